@@ -1,0 +1,3 @@
+from glmem.cli.main import main
+
+main()

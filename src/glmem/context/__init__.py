@@ -1,0 +1,1 @@
+"""What is injected into an agent's prompt."""

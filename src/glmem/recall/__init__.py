@@ -1,0 +1,1 @@
+"""Ranked search: the index, the ranking and the embeddings."""

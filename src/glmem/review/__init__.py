@@ -1,0 +1,1 @@
+"""Finders for what is wrong, stale, repeated or secret."""
