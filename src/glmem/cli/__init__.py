@@ -1,0 +1,1 @@
+"""The `glmem` command."""

@@ -1,0 +1,5 @@
+"""Commands: agents."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands: context."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands: doctor."""
+
+import typer
+
+commands = typer.Typer()

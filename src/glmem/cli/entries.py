@@ -1,0 +1,5 @@
+"""Commands: entries."""
+
+import typer
+
+commands = typer.Typer()

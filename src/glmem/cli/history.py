@@ -1,0 +1,5 @@
+"""Commands: history."""
+
+import typer
+
+commands = typer.Typer()

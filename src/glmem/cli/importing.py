@@ -1,0 +1,5 @@
+"""Commands: importing."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands: projects."""
+
+import typer
+
+commands = typer.Typer()

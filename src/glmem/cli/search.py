@@ -1,0 +1,5 @@
+"""Commands: search."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands: servers."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands: settings."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands: setup."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands: todo."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,1 @@
+"""Locating, parsing, editing, locking and journalling the Markdown files."""

@@ -1,0 +1,137 @@
+"""What agents did that changed no file: recalls, injections, refusals and errors."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import TYPE_CHECKING
+
+from glmem.store import journal
+from glmem.store.database import Connection
+from glmem.store.errors import JournalError
+from glmem.store.model import Actor, Entry, Who
+
+if TYPE_CHECKING:
+    from glmem.store.memory import Memory
+
+_MAX_SUMMARY = 500
+_MAX_ENTRIES = 50
+
+
+class EventKind(StrEnum):
+    RECALL = "recall"
+    INJECTION = "injection"
+    READ = "read"
+    REFUSAL = "refusal"
+    ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Event:
+    id: int
+    time: float
+    kind: EventKind
+    summary: str
+    actor: Actor
+    entries: Sequence[str]
+    """Ids only: an entry's text is never copied here."""
+
+    @property
+    def when(self) -> datetime:
+        return datetime.fromtimestamp(self.time, UTC)
+
+
+@dataclass(frozen=True)
+class Activity:
+    memory: Memory
+
+    def record(self, kind: EventKind, summary: str, entries: Sequence[Entry] = ()) -> None:
+        """Note an event. An unusable journal never fails the call that it belongs to."""
+        memory, now, entries = self.memory, time.time(), entries[:_MAX_ENTRIES]
+        actor = memory.actor
+
+        def insert(db: Connection) -> None:
+            ids = {store.scope: journal.store_id(db, store) for store in memory.stores}
+            db.execute(
+                "INSERT INTO events (time, kind, summary, who, interface, session, origin, entries)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                (
+                    *(
+                        now,
+                        kind,
+                        journal.storable(summary[:_MAX_SUMMARY]),
+                        actor.who,
+                        actor.interface,
+                    ),
+                    *(
+                        actor.session and journal.storable(actor.session),
+                        ids[memory.stores[-1].scope],
+                    ),
+                    " ".join(entry.id for entry in entries),
+                ),
+            )
+            db.executemany(
+                "INSERT INTO recalls VALUES (?, ?, 1, ?)"
+                " ON CONFLICT DO UPDATE SET count = count + 1, last = excluded.last",
+                [(ids[e.scope], e.id, now) for e in entries if kind is EventKind.RECALL],
+            )
+
+        try:
+            memory.database.write(insert)
+        except JournalError as error:
+            memory.warn(f"{error} History is not being kept.")
+
+    def events(self, limit: int = 200) -> list[Event]:
+        """The events in this project, and those outside any project, newest first."""
+
+        def find(db: Connection) -> list[Event]:
+            rows = db.execute(
+                "SELECT id, time, kind, summary, who, interface, session, entries FROM events"
+                f" WHERE origin IN {journal.store_ids(db, self.memory.stores)} ORDER BY id DESC LIMIT ?",
+                (limit,),
+            )
+            return [
+                Event(
+                    id,
+                    at,
+                    EventKind(kind),
+                    summary,
+                    Actor(Who(who), interface, session),
+                    ids.split(),
+                )
+                for id, at, kind, summary, who, interface, session, ids in rows
+            ]
+
+        return self.memory.database.read(find)
+
+    def times_recalled(self, entry: Entry) -> int:
+        def find(db: Connection) -> int:
+            store = journal.find_store(db, self.memory.store(entry.scope))
+            sql = "SELECT count FROM recalls WHERE store = ? AND entry = ?"
+            return int((db.execute(sql, (store, entry.id)).fetchone() or [0])[0])
+
+        return self.memory.database.read(find)
+
+    def last_calls(self) -> dict[str, datetime]:
+        """When an agent last called from this project, by interface."""
+
+        def find(db: Connection) -> dict[str, datetime]:
+            here = f"who = 'agent' AND origin IN {journal.store_ids(db, self.memory.stores[-1:])}"
+            rows = db.execute(
+                f"SELECT interface, max(time) FROM (SELECT interface, time FROM events WHERE {here}"
+                f" UNION ALL SELECT interface, time FROM changes WHERE {here}) GROUP BY interface"
+            )
+            return {interface: datetime.fromtimestamp(at, UTC) for interface, at in rows}
+
+        return self.memory.database.read(find)
+
+    def revision(self) -> tuple[int, ...]:
+        """A value that differs whenever there is a new change or event, in any project."""
+        sql = (
+            "SELECT (SELECT max(id) FROM events),"
+            " (SELECT id FROM changes WHERE state != 'pending' ORDER BY id DESC LIMIT 1)"
+        )
+        return self.memory.database.read(lambda db: tuple(db.execute(sql).fetchone()))

@@ -1,0 +1,193 @@
+"""The journal's SQLite file: its schema, and what happens when it cannot be used."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sqlite3
+import struct
+import threading
+import time
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from glmem.store.errors import JournalError, cause
+from glmem.store.locations import make_private
+
+T = TypeVar("T")
+Connection = sqlite3.Connection
+
+SCHEMA_VERSION = 1
+FILE_NAME = "journal.sqlite3"
+_BUSY_SECONDS = 10.0
+_SCHEMA = """
+CREATE TABLE stores (
+    id INTEGER PRIMARY KEY, path BLOB UNIQUE, scope TEXT NOT NULL, identity TEXT,
+    observed INTEGER NOT NULL DEFAULT 0, listed INTEGER NOT NULL DEFAULT 1);
+CREATE TABLE files (
+    id INTEGER PRIMARY KEY, store INTEGER NOT NULL, name BLOB NOT NULL,
+    signature TEXT, size INTEGER NOT NULL, crc INTEGER NOT NULL, encoding TEXT,
+    UNIQUE (store, name));
+CREATE TABLE bases (file INTEGER PRIMARY KEY, content BLOB NOT NULL);
+CREATE TABLE changes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, action TEXT NOT NULL,
+    summary TEXT NOT NULL, who TEXT NOT NULL, interface TEXT NOT NULL, session TEXT,
+    origin INTEGER, reverts INTEGER, entries TEXT NOT NULL, state TEXT NOT NULL);
+CREATE INDEX changes_by_time ON changes (time);
+CREATE INDEX changes_pending ON changes (id) WHERE state = 'pending';
+CREATE TABLE patches (
+    id INTEGER PRIMARY KEY, change INTEGER NOT NULL, file INTEGER NOT NULL,
+    encoding_before TEXT, encoding_after TEXT, mode INTEGER,
+    size INTEGER NOT NULL, crc INTEGER NOT NULL, hunks BLOB NOT NULL);
+CREATE INDEX patches_by_change ON patches (change);
+CREATE INDEX patches_by_file ON patches (file);
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, kind TEXT NOT NULL,
+    summary TEXT NOT NULL, who TEXT NOT NULL, interface TEXT NOT NULL, session TEXT,
+    origin INTEGER, entries TEXT NOT NULL);
+CREATE TABLE recalls (
+    store INTEGER NOT NULL, entry TEXT NOT NULL, count INTEGER NOT NULL, last REAL NOT NULL,
+    PRIMARY KEY (store, entry));
+CREATE TABLE dismissals (store INTEGER NOT NULL, key TEXT NOT NULL, PRIMARY KEY (store, key));
+"""
+
+
+class Database:
+    """One connection, shared by a process's threads and opened when it is first needed."""
+
+    def __init__(self, folder: Path, warn: Callable[[str], None]) -> None:
+        self.path = folder / FILE_NAME
+        self._warn = warn
+        self._guard = threading.RLock()
+        self._connection: Connection | None = None
+        self._inode: int | None = None
+
+    def write(self, work: Callable[[Connection], T]) -> T:
+        """Run `work` in one transaction that is on disk on return. Raises JournalError."""
+        return self._run(work, "BEGIN IMMEDIATE")
+
+    def read(self, work: Callable[[Connection], T]) -> T:
+        """Run `work` on a snapshot. If there is no journal yet, an empty one stands in for it."""
+        if os.path.exists(self.path):
+            return self._run(work, "BEGIN")
+        with contextlib.closing(sqlite3.connect(":memory:")) as empty:
+            empty.executescript(_SCHEMA)
+            return work(empty)
+
+    def compact(self) -> bool:
+        """Rewrite the file and empty its log. False if a reader kept old pages in the log."""
+
+        def work(db: Connection) -> bool:
+            db.execute("VACUUM")
+            return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
+        return self._run(work, None)
+
+    def set_aside_copies(self) -> list[Path]:
+        return sorted(self.path.parent.glob(f"{FILE_NAME}.corrupt-*"))
+
+    def close(self) -> None:
+        with self._guard:
+            if self._connection:
+                self._connection.close()
+            self._connection = None
+
+    def _run(self, work: Callable[[Connection], T], begin: str | None, again: bool = True) -> T:
+        with self._guard:
+            try:
+                db = self._connect()
+                if begin is None:
+                    return work(db)
+                db.execute(begin)
+                with db:
+                    return work(db)
+            except (sqlite3.Error, zlib.error, struct.error) as error:
+                if again and _means_corrupt(error):
+                    self._set_aside()
+                    return self._run(work, begin, again=False)
+                raise JournalError(f"Cannot use the journal {self.path}: {error}.") from error
+
+    def _connect(self) -> Connection:
+        if self._connection and self._inode == _inode(self.path):
+            return self._connection
+        self.close()
+        try:
+            make_private(self.path.parent)
+            # Never opened if it exists: closing any descriptor would drop SQLite's locks on it.
+            with contextlib.suppress(FileExistsError):
+                os.close(os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+        except OSError as error:
+            raise JournalError(f"Cannot use the journal {self.path}: {cause(error)}.") from error
+        self._inode = _inode(self.path)
+        db = sqlite3.connect(
+            self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        try:
+            self._prepare(db)
+        except BaseException:
+            db.close()
+            raise
+        self._connection = db
+        return db
+
+    def _prepare(self, db: Connection) -> None:
+        db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA secure_delete = ON")
+        if (version := db.execute("PRAGMA user_version").fetchone()[0]) > SCHEMA_VERSION:
+            raise JournalError(
+                f"The journal {self.path} has format {version}, from a newer glmem. Upgrade glmem."
+            )
+        if version == 0:
+            use_write_ahead_log(db)
+            db.execute("BEGIN IMMEDIATE")
+            with db:
+                if db.execute("PRAGMA user_version").fetchone()[0] == 0:
+                    for statement in _SCHEMA.split(";"):
+                        db.execute(statement)
+                    db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
+
+    def _set_aside(self) -> None:
+        aside = f"{self.path}.corrupt-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+        self.close()
+        if self._inode != _inode(self.path):
+            return  # Another process has already done it.
+        for suffix in ("-shm", "-wal", ""):
+            with contextlib.suppress(OSError):
+                os.replace(f"{self.path}{suffix}", aside + suffix)
+        self._warn(
+            f"The journal was corrupt and is set aside as {aside}. "
+            "Memory is intact; history and undo start afresh."
+        )
+
+
+def use_write_ahead_log(db: Connection) -> None:
+    """Switch to WAL. SQLite does not wait here when several processes create a file at once."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+        else:
+            return
+
+
+def _means_corrupt(error: Exception) -> bool:
+    if not isinstance(error, sqlite3.Error):
+        return True
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    garbled = any(
+        sign in str(error) for sign in ("no such table", "Could not decode", "file format")
+    )
+    return garbled or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def _inode(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except OSError:
+        return None

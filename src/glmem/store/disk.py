@@ -1,0 +1,122 @@
+"""Writes that are on disk when they return, and that leave a file whole when they fail."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+import sys
+import time
+import zlib
+from pathlib import Path
+
+from glmem.store.errors import FileError
+
+_BINARY = getattr(os, "O_BINARY", 0)
+
+
+def require_writable(path: Path) -> None:
+    """Honour a read-only file or folder, which a rename, or root, would simply get past."""
+    existing = next(place for place in (path, *path.parents) if os.path.exists(place))
+    if not (os.access(existing, os.W_OK) and existing.stat().st_mode & 0o222):
+        raise FileError(f"Cannot write {path}: {existing.name} is read-only. Make it writable.")
+
+
+def append(path: Path, raw: bytes) -> None:
+    is_new = not path.exists()
+    make_folder(path.parent)
+    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | _BINARY, 0o666)
+    try:
+        size = os.fstat(descriptor).st_size
+        try:
+            _write(descriptor, raw)
+        except OSError:
+            with contextlib.suppress(OSError):
+                os.ftruncate(descriptor, size)
+                if is_new:
+                    path.unlink()
+            raise
+    finally:
+        os.close(descriptor)
+    if is_new:
+        sync_folder(path.parent)
+
+
+def staging_path(path: Path) -> Path:
+    """Always the same for one file, so that recovery finds what a killed writer left."""
+    return path.with_name(f".glmem-{zlib.crc32(os.fsencode(path.name)):08x}.tmp")
+
+
+def stage(path: Path, raw: bytes, mode: int | None = None) -> None:
+    """Write the next version of `path` beside it, with its mode and owner."""
+    make_folder(path.parent)
+    staged = staging_path(path)
+    staged.unlink(missing_ok=True)
+    status = path.stat() if path.exists() else None
+    mode = stat.S_IMODE(status.st_mode) if status else mode
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY
+    descriptor = os.open(staged, flags, 0o666 if mode is None else 0o600)
+    try:
+        # Some file systems, such as a Windows drive under WSL, have neither owners nor modes.
+        with contextlib.suppress(OSError):
+            if status and sys.platform != "win32":
+                os.fchown(descriptor, status.st_uid, status.st_gid)
+        with contextlib.suppress(OSError):
+            if mode is not None:
+                staged.chmod(mode)
+        _write(descriptor, raw)
+    finally:
+        os.close(descriptor)
+
+
+def unstage(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        staging_path(path).unlink()
+
+
+def rename(source: Path, path: Path) -> None:
+    # Windows refuses while any program, a virus scanner included, has the file open.
+    for pause in (0.01, 0.05, 0.2, 0.5) if os.name == "nt" else ():
+        with contextlib.suppress(PermissionError):
+            return os.replace(source, path)
+        time.sleep(pause)
+    os.replace(source, path)
+    sync_folder(path.parent)
+    return None
+
+
+def replace(path: Path, raw: bytes, mode: int | None = None) -> None:
+    try:
+        stage(path, raw, mode)
+        rename(staging_path(path), path)
+    finally:
+        unstage(path)
+
+
+def remove(path: Path) -> None:
+    path.unlink()
+    sync_folder(path.parent)
+
+
+def make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        sync_folder(folder.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    # Windows and some network file systems cannot sync a folder.
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _write(descriptor: int, raw: bytes) -> None:
+    rest = memoryview(raw)
+    while rest:
+        rest = rest[os.write(descriptor, rest) :]
+    os.fsync(descriptor)

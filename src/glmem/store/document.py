@@ -1,0 +1,181 @@
+"""One file as it was read. Entries are parsed only when asked for, and only as far as needed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice, takewhile
+
+from glmem.store import parsing
+from glmem.store.encoding import UTF8
+from glmem.store.errors import ConflictError
+from glmem.store.model import HUMAN_TAG, Entry, Scope
+from glmem.store.names import FileKind, holds_entries, kind_of
+from glmem.store.parsing import Parser, Section, Span, tell_twins_apart
+from glmem.store.stamps import stamp_line
+
+Signature = tuple[int, int, int, int]
+"""A file's mtime, ctime, size and inode: if they are the same, so is the file."""
+
+_FEW = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    scope: Scope
+    name: str
+    data: bytes = b""
+    """The content as UTF-8, whatever the encoding on disk."""
+    encoding: str = UTF8
+    signature: Signature | None = None
+    """None if the file does not exist."""
+    problem: str = ""
+    """A sentence naming the file and what is wrong with it."""
+    readable: bool = True
+    """False if the file was skipped, so that `data` says nothing about it."""
+
+    @property
+    def exists(self) -> bool:
+        return self.signature is not None
+
+    @property
+    def kind(self) -> FileKind:
+        return kind_of(self.name)
+
+    @property
+    def text(self) -> str:
+        return self.data.decode(errors="replace").replace("\r\n", "\n")
+
+    @cached_property
+    def entries(self) -> Sequence[Entry]:
+        return _distinct(list(self._parse(self._sections())))
+
+    def parse_after(self, earlier: Document) -> Sequence[Entry]:
+        """`entries`, taking over those of an `earlier` reading if the file has only grown."""
+        kept = earlier.entries
+        if kept and kept[-1].time and self.data.startswith(earlier.data):
+            last = parsing.section_at(earlier.data, len(earlier.data) - 1)
+            kept = kept[: len(kept) - len(list(earlier._parse([last])))]
+            added = list(self._parse(parsing.sections(self.data, last.start)))
+            new_ids = {entry.id for entry in added}
+            # A twin's id depends on the twins after it, so a new twin calls for a full parse.
+            times = {entry.time for entry in added}
+            texts = {entry.text for entry in added}
+            if len(new_ids) == len(added) and not any(
+                entry.time in times and entry.text in texts for entry in kept
+            ):
+                self.__dict__["entries"] = [*kept, *added]
+        return self.entries
+
+    def count(self) -> int:
+        """`len(entries)`, several times faster."""
+        if "entries" in self.__dict__ or self.kind is FileKind.SLOT:
+            return len(self.entries)
+        total, parser, data = 0, self._parser(), self.data
+        for section in self._sections():
+            if section.time is None or section.end - section.body > parsing.SPLIT_OVER:
+                total += len(parser.spans(section))
+            else:
+                total += bool(data[section.body : section.end].strip())
+        return total
+
+    def first(self, count: int) -> list[Entry]:
+        """The first entries. One that has a twin further down gets that twin's id."""
+        return _distinct(list(islice(self._parse(self._sections()), count)))
+
+    def last_first(self) -> Iterator[Entry]:
+        """The entries from the end of the file, parsed as they are taken."""
+        if self.kind is FileKind.SLOT or not holds_entries(self.name):
+            return iter(self.entries)
+        parser = self._parser()
+        backwards = parsing.sections_backwards(self.data)
+        spans = (span for section in backwards for span in reversed(parser.spans(section)))
+        return tell_twins_apart(span.entry for span in spans)
+
+    def pinned(self) -> list[Entry]:
+        return [entry for entry in self.containing(b" pinned") if entry.pinned]
+
+    def by_person(self) -> list[Entry]:
+        unstamped = takewhile(lambda section: section.time is None, self._sections())
+        stamped = self.containing(f"[{HUMAN_TAG}] -->".encode())
+        return _distinct(list(self._parse(unstamped))) + [
+            entry for entry in stamped if entry.session == HUMAN_TAG
+        ]
+
+    def containing(self, needle: bytes) -> list[Entry]:
+        """The entries of every section in which these very bytes occur, stamp included."""
+        if self.kind is FileKind.SLOT or not holds_entries(self.name):
+            return list(self.entries) if needle in self.data else []
+        return _distinct(list(self._parse(parsing.sections_with(self.data, needle))))
+
+    def parts(self, entry: Entry) -> list[Entry]:
+        """The paragraphs and list items of a whole entry; none if it has only one."""
+        if entry.part or self.kind is FileKind.SLOT or "\n" not in entry.text:
+            return []
+        section = self.locate([entry])[0].section
+        found = [span.entry for span in self._parser().spans(section, split=True)]
+        return _distinct(found) if len(found) > 1 else []
+
+    def find(self, id: str) -> Entry | None:
+        """The entry with this id, or the part of an entry."""
+        whole = next((entry for entry in self.entries if entry.id == id), None)
+        if whole or self.kind is FileKind.SLOT:
+            return whole
+        span = self._by_id(self._sections(), split=True).get(id)
+        return span.entry if span else None
+
+    def entry_at(self, offset: int, *, part: bool = False) -> Entry | None:
+        """The first entry that ends after this byte, within its section."""
+        is_slot = self.kind is FileKind.SLOT
+        sections = self._sections() if is_slot else [parsing.section_at(self.data, offset)]
+        return next((s.entry for s in self._spans(sections, split=part) if s.end > offset), None)
+
+    def locate(self, entries: Sequence[Entry]) -> list[Span]:
+        """Where these entries stand now. Raises ConflictError if one was changed or removed."""
+        candidates = self._sections_stamped_like(entries)
+        found = self._by_id(candidates, split=False)
+        if any(entry.id not in found for entry in entries):
+            found = self._by_id(candidates, split=True) | found
+        if any(entry.id not in found for entry in entries):
+            raise ConflictError(
+                f"That entry in {self.scope} {self.name} was changed or removed meanwhile. "
+                "Look at it again, then retry."
+            )
+        return [found[entry.id] for entry in entries]
+
+    def _sections_stamped_like(self, entries: Sequence[Entry]) -> list[Section]:
+        times = {entry.time for entry in entries}
+        if None in times or len(times) > _FEW:
+            return list(self._sections())
+        needles = {
+            stamp_line(time, "")[: len("<!-- 2026-06-21 09:14:03")] for time in times if time
+        }
+        return sorted({s for needle in needles for s in parsing.sections_with(self.data, needle)})
+
+    def _by_id(self, sections: Iterable[Section], *, split: bool) -> dict[str, Span]:
+        spans = list(self._spans(sections, split=split))[::-1]
+        entries = tell_twins_apart(span.entry for span in spans)
+        return {e.id: span._replace(entry=e) for e, span in zip(entries, spans, strict=True)}
+
+    def _sections(self) -> Iterator[Section]:
+        if self.kind is FileKind.SLOT:
+            return iter([Section(0, 0, len(self.data))])
+        return parsing.sections(self.data) if holds_entries(self.name) else iter(())
+
+    def _spans(self, sections: Iterable[Section], *, split: bool = False) -> Iterator[Span]:
+        parser, is_slot = self._parser(), self.kind is FileKind.SLOT
+        for section in sections:
+            yield from parser.whole(section) if is_slot else parser.spans(section, split=split)
+
+    def _parse(self, sections: Iterable[Section]) -> Iterator[Entry]:
+        return (span.entry for span in self._spans(sections))
+
+    def _parser(self) -> Parser:
+        return Parser(self.scope, self.name, self.data)
+
+
+def _distinct(entries: list[Entry]) -> list[Entry]:
+    if len({entry.id for entry in entries}) == len(entries):
+        return entries
+    return list(tell_twins_apart(reversed(entries)))[::-1]

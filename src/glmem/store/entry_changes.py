@@ -1,0 +1,134 @@
+"""Editing, deleting, moving and marking entries, as steps of a draft."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from glmem.store import editing, names, parsing
+from glmem.store.display import counted, excerpt
+from glmem.store.document import Document
+from glmem.store.draft import Draft
+from glmem.store.errors import RefusedError
+from glmem.store.files import slot_text
+from glmem.store.folder import Store
+from glmem.store.model import Entry, EntryType, Scope
+from glmem.store.names import FileKind
+from glmem.store.parsing import Span
+
+Stores = Mapping[Scope, Store]
+Marks = Callable[[Entry], tuple[EntryType | None, bool]]
+
+
+def describe(entries: Sequence[Entry]) -> str:
+    return (
+        f"“{excerpt(entries[0].text)}”"
+        if len(entries) == 1
+        else counted(len(entries), "entry", "entries")
+    )
+
+
+def require_entry_file(store: Store, name: str) -> None:
+    if store.scope is Scope.GLOBAL and name != names.MEMORY:
+        raise RefusedError(f"Global memory is one file, {names.MEMORY}; it has no {name}.")
+    kind = names.kind_of(name)
+    is_markdown = name.endswith(".md") or kind is FileKind.NOTE
+    if not is_markdown or not names.holds_entries(name) or kind is FileKind.SLOT:
+        raise RefusedError(f"Entries go into {names.MEMORY}, a daily log or a note, not {name}.")
+
+
+def edit(draft: Draft, store: Store, entry: Entry, text: str) -> Entry:
+    document = draft.read(store, entry.file)
+    span = document.locate([entry])[0]
+    draft.spare_pinned([span.entry])
+    if document.kind is FileKind.SLOT and len(text) > len(entry.text):
+        text = slot_text(text)
+    draft.put(store, entry.file, editing.replace_text(document.data, span, text))
+    draft.summary = f"Edited “{excerpt(text)}” in {entry.scope} {entry.file}"
+    edited = draft.read(store, entry.file).entry_at(span.start, part=span.entry.part) or span.entry
+    draft.written.append(edited.id)
+    return edited
+
+
+def delete(draft: Draft, stores: Stores, entries: Sequence[Entry]) -> list[Entry]:
+    draft.summary = f"Deleted {describe(entries)} from {_places(entries)}"
+    return [
+        removed
+        for scope, store in stores.items()
+        for removed in draft.remove(store, (entry for entry in entries if entry.scope is scope))
+    ]
+
+
+def move(
+    draft: Draft, stores: Stores, entries: Sequence[Entry], target: Store, file: str
+) -> list[Entry]:
+    moving = [entry for entry in entries if (entry.scope, entry.file) != (target.scope, file)]
+    if not moving:
+        raise RefusedError(f"That is already in {target.scope} {file}.")
+    blocks = [
+        _own_block(draft, document, span, span.entry.type, span.entry.pinned)
+        for _, document, spans in _located(draft, stores, moving)
+        for span in spans
+    ]
+    delete(draft, stores, moving)
+    draft.summary = f"Moved {describe(moving)} from {_places(moving)} to {target.scope} {file}"
+    return draft.append(target, file, *blocks)
+
+
+def mark(draft: Draft, stores: Stores, entries: Sequence[Entry], marks: Marks) -> list[Entry]:
+    """Set type and pin. Unstamped text has nowhere to keep them, so it moves below a stamp."""
+    marked = []
+    for store, document, spans in _located(draft, stores, entries):
+        name = document.name
+        if document.kind is FileKind.SLOT:
+            raise RefusedError("A slot has no type or pin: it is always injected first.")
+        changing = [s for s in spans if marks(s.entry) != (s.entry.type, s.entry.pinned)]
+        marked += [span.entry for span in spans if span not in changing]
+        draft.spare_pinned(span.entry for span in changing)
+        # From the bottom up, so that the offsets of those above still hold.
+        data = document.data
+        for span in reversed([span for span in changing if span.entry.time]):
+            type, pinned = marks(span.entry)
+            here = span._replace(section=parsing.section_at(data, span.start))
+            data = editing.set_marks(data, here, type, pinned)
+            marked.append(span.entry._replace(type=type, pinned=pinned))
+        loose = [span for span in changing if not span.entry.time]
+        draft.put(store, name, editing.remove(data, loose) if loose else data)
+        marked += draft.append(
+            store, name, *(_own_block(draft, document, s, *marks(s.entry)) for s in loose)
+        )
+    draft.written += [entry.id for entry in marked]
+    return marked
+
+
+def _located(
+    draft: Draft, stores: Stores, entries: Sequence[Entry]
+) -> Iterator[tuple[Store, Document, list[Span]]]:
+    """Each file's spans in order, leaving out a part whose whole entry is among them."""
+    by_file: defaultdict[tuple[Scope, str], list[Entry]] = defaultdict(list)
+    for entry in entries:
+        by_file[entry.scope, entry.file].append(entry)
+    for (scope, name), wanted in by_file.items():
+        document = draft.read(stores[scope], name)
+        spans = sorted(document.locate(wanted), key=lambda span: span.start)
+        whole = {span.section for span in spans if not span.entry.part}
+        yield (
+            stores[scope],
+            document,
+            [s for s in spans if not (s.entry.part and s.section in whole)],
+        )
+
+
+def _own_block(
+    draft: Draft, document: Document, span: Span, type: EntryType | None, pinned: bool
+) -> bytes:
+    entry, raw = span.entry, document.data[span.start : span.end]
+    # A slot is not cut at stamps, so its text may hold what would be one anywhere else.
+    text = entry.text if document.kind is FileKind.SLOT else raw
+    tag = draft.actor.tag if entry.session is None else entry.session
+    return editing.stamped(text, entry.time or draft.now, tag, type, pinned)
+
+
+def _places(entries: Sequence[Entry]) -> str:
+    places = {f"{entry.scope} {entry.file}" for entry in entries}
+    return places.pop() if len(places) == 1 else counted(len(places), "file")

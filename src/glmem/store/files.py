@@ -1,0 +1,160 @@
+"""Changes to whole files: notes, slots, and what comes back from an external editor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from glmem.store import editing, names
+from glmem.store.display import counted, excerpt
+from glmem.store.document import Document
+from glmem.store.draft import Draft
+from glmem.store.errors import ConflictError, NotFoundError, RefusedError
+from glmem.store.markdown import newline_of
+from glmem.store.merging import merge
+from glmem.store.model import Entry, Scope
+from glmem.store.names import FileKind
+from glmem.store.stamps import checked, escape
+
+if TYPE_CHECKING:
+    from glmem.store.memory import Memory
+
+MAX_SLOT_CHARACTERS = 2000
+
+
+def slot_text(text: str) -> str:
+    text = checked(text.lstrip("\ufeff"))
+    if len(text) > MAX_SLOT_CHARACTERS:
+        raise RefusedError(
+            f"A slot holds at most {MAX_SLOT_CHARACTERS:,} characters, and this has {len(text):,}. Shorten it."
+        )
+    return text
+
+
+@dataclass(frozen=True)
+class Files:
+    memory: Memory
+
+    def note(self, title: str) -> str:
+        """The file that a note's title means: one that exists, with or without `.md`, or a new one."""
+        given = "notes/" + names.logical(title.strip().removeprefix("notes/"))
+        existing = self.memory.store(Scope.LOCAL).scan(folders=(FileKind.NOTE,)).files
+        for name in (given, f"{given}.md", given.removesuffix(".md")):
+            if name in existing:
+                return name
+        return names.note_name(title)
+
+    def slot(self, title: str) -> str:
+        """The file that a slot's name means, however either is spelled."""
+        existing = sorted(self.memory.store(Scope.LOCAL).scan(folders=(FileKind.SLOT,)).files)
+        slots = [name for name in existing if names.kind_of(name) is FileKind.SLOT]
+        same = [name for name in slots if names.slot_key(name) == names.slot_key(title)]
+        return same[-1] if same else names.slot_name(title)
+
+    def write_slot(self, title: str, text: str) -> Entry:
+        store, name, body = self.memory.store(Scope.LOCAL), self.slot(title), slot_text(text)
+
+        def plan(draft: Draft) -> Entry:
+            newline = newline_of(draft.read(store, name).data)
+            draft.put(store, name, (escape(body) + "\n").encode().replace(b"\n", newline))
+            draft.summary = f"Set the slot {names.slot_key(name)} to “{excerpt(body)}”"
+            entry = draft.read(store, name).entries[0]
+            draft.written.append(entry.id)
+            return entry
+
+        return self.memory.change("slot", plan, stores=[store])
+
+    def create_note(self, title: str) -> str:
+        store, name = self.memory.store(Scope.LOCAL), self.note(title)
+
+        def plan(draft: Draft) -> str:
+            if draft.read(store, name).exists:
+                raise RefusedError(f"{name} already exists. Choose another name.")
+            draft.summary = f"Created {name}"
+            draft.put(store, name, b"")
+            return name
+
+        return self.memory.change("create", plan, stores=[store])
+
+    def rename(self, name: str, title: str) -> str:
+        """Give a note or a slot another name."""
+        store, kind = self.memory.store(Scope.LOCAL), names.kind_of(name)
+        if kind not in (FileKind.NOTE, FileKind.SLOT):
+            raise RefusedError(f"Only notes and slots can be renamed, not {name}.")
+        new = names.note_name(title) if kind is FileKind.NOTE else self.slot(title)
+
+        def plan(draft: Draft) -> str:
+            document = _existing(draft.read(store, name))
+            if new != name:
+                if draft.read(store, new).exists:
+                    raise RefusedError(f"{new} already exists. Choose another name.")
+                draft.summary = f"Renamed {name} to {new}"
+                draft.put(store, new, document.data, encoding=document.encoding)
+                draft.put(store, name, None)
+            return new
+
+        return self.memory.change("rename", plan, stores=[store])
+
+    def delete(self, seen: Sequence[Document]) -> None:
+        """Delete whole files, unless one has changed since it was `seen`."""
+
+        def plan(draft: Draft) -> None:
+            what = seen[0].name if len(seen) == 1 else counted(len(seen), "file")
+            draft.summary = f"Deleted {what}"
+            for document in seen:
+                store = self.memory.store(document.scope)
+                now = _existing(draft.read(store, document.name))
+                if now.data != document.data:
+                    raise ConflictError(
+                        f"{now.name} has just changed. Look at it again, then retry."
+                    )
+                draft.spare_pinned(now.pinned())
+                draft.put(store, document.name, None)
+
+        self.memory.change("delete", plan, stores=[self.memory.store(d.scope) for d in seen])
+
+    def save(self, opened: Document, edited: bytes) -> None:
+        """Apply what a person made of a file in an editor, keeping what others wrote meanwhile."""
+        store = self.memory.store(opened.scope)
+
+        def plan(draft: Draft) -> None:
+            place = f"{opened.scope} {opened.name}"
+            draft.summary = f"Edited {place}"
+            now = draft.read(store, opened.name).data
+            draft.put(store, opened.name, merge(opened.data, edited, now, place))
+
+        if edited != opened.data:
+            self.memory.change("edit", plan, stores=[store])
+
+    def overwrite(
+        self, scope: Scope, name: str, text: str, keep: Callable[[Entry], bool] = lambda _: False
+    ) -> tuple[list[Entry], list[Entry]]:
+        """Replace a file with one stamped text. Gives the new entries and those that were kept.
+
+        Pinned entries are always kept, and so are those for which `keep` is true.
+        """
+        store, body = self.memory.store(scope), checked(text)
+
+        def plan(draft: Draft) -> tuple[list[Entry], list[Entry]]:
+            draft.summary = f"Overwrote {scope} {name} with “{excerpt(body)}”"
+            document = draft.read(store, name)
+            kept = [entry for entry in document.entries if entry.pinned or keep(entry)]
+            block = editing.stamped(body, draft.now, draft.actor.tag)
+            if kept:
+                staying = {entry.id for entry in kept}
+                draft.remove(store, (e for e in document.entries if e.id not in staying))
+            else:
+                draft.put(store, name, b"")
+            added = draft.append(store, name, block)
+            if not kept:
+                draft.put(store, name, block.replace(b"\n", newline_of(document.data)))
+            return added, kept
+
+        return self.memory.change("overwrite", plan, stores=[store])
+
+
+def _existing(document: Document) -> Document:
+    if not document.exists:
+        raise NotFoundError(f"There is no {document.name} in {document.scope} memory.")
+    return document

@@ -1,0 +1,235 @@
+"""Everyone's changes: listing them, undo and redo, reverting one, and earlier versions of a file."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from glmem.store import journal, jsonc, observing, recovery, settings
+from glmem.store.database import Connection
+from glmem.store.draft import Draft
+from glmem.store.errors import ConflictError, JournalError, NotFoundError, RefusedError
+from glmem.store.folder import Listing, Store
+from glmem.store.journal import Change, Patch, State
+from glmem.store.merging import merge
+from glmem.store.model import Actor, Entry, Scope, Who, iso_time
+from glmem.store.names import SETTINGS
+
+if TYPE_CHECKING:
+    from glmem.store.memory import Memory
+
+UNDO, REDO, PURGE = "undo", "redo", "purge"
+_Versions = list[tuple[Store, str, Patch, bytes, bytes]]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One place that a change altered."""
+
+    scope: Scope
+    file: str
+    removed: str
+    added: str
+
+
+@dataclass(frozen=True)
+class History:
+    memory: Memory
+
+    def observe(self, listings: dict[Store, Listing] | None = None) -> None:
+        """Record changes made outside glmem, settle interrupted ones, and drop expired history."""
+        memory = self.memory
+        try:
+            recovery.settle_if_abandoned(memory.database, memory.stores)
+            for store in memory.stores:
+                observing.observe(memory.database, store, (listings or {}).get(store))
+            if not memory.config.problems:  # The default could be shorter than what was meant.
+                observing.expire(memory.database, memory.config.retention_days)
+        except JournalError as error:
+            memory.warn(f"{error} History is not being kept.")
+
+    def changes(self, limit: int | None = None) -> list[Change]:
+        """The changes to this project and to global memory, newest first."""
+        return self._where("state != 'pending'", limit=-1 if limit is None else limit)
+
+    def get(self, id: int) -> Change:
+        if 0 < id < 1 << 62 and (found := self._where("id = ? AND state != 'pending'", id)):
+            return found[0]
+        raise NotFoundError(
+            f"No change {id} in this project or in global memory. See `glmem history`."
+        )
+
+    def differences(self, change: Change) -> list[Difference]:
+        patches = self.memory.database.read(lambda db: journal.patches_of(db, change.id))
+        return [
+            Difference(store.scope, name, _shown(hunk.old), _shown(hunk.new))
+            for (store, name), patch in zip(change.files, patches, strict=False)
+            for hunk in patch.hunks
+        ]
+
+    def undo(self) -> Change:
+        """Take back the person's latest change, and give it. An agent's is never touched."""
+        mine = "who = 'person' AND state = 'done' AND action NOT IN (?, ?, ?)"
+        if not (found := self._where(mine, UNDO, REDO, PURGE, limit=1)):
+            raise NotFoundError("Nothing of yours to undo here. `glmem history` shows all changes.")
+        return self._step(found[0], UNDO, f"Undid: {found[0].summary}")
+
+    def redo(self) -> Change:
+        """Make again what was last undone, and give it."""
+        fresh = self._where("who = 'person' AND action NOT IN (?, ?)", UNDO, REDO, limit=1)
+        since = fresh[0].id if fresh else 0
+        found = self._where("action = ? AND state = 'done' AND id > ?", UNDO, since, limit=1)
+        original = self._where("id = ?", found[0].reverts) if found else []
+        if not original:
+            raise NotFoundError("Nothing to redo.")
+        self._step(found[0], REDO, f"Redid: {original[0].summary}")
+        return original[0]
+
+    def revert(self, id: int) -> Change:
+        """Take back anyone's change, keeping all that was written since."""
+        change = self.get(id)
+        if change.action == PURGE:
+            raise RefusedError(f"Change {id} is a purge, whose text is gone for good.")
+        if change.state is State.REVERTED:
+            raise RefusedError(f"Change {id} is already reverted.")
+        try:
+            self._revert(change, "restore", f"Reverted change {id}: {change.summary}")
+        except ConflictError as error:
+            raise ConflictError(
+                f"Cannot revert change {id}: {error} Revert the later change first, or put the "
+                f"whole file back with `glmem restore {id} --file`."
+            ) from None
+        return change
+
+    def restore_files(self, id: int) -> Change:
+        """Put each file that a change touched back as it was just before. This too can be undone."""
+        change = self.get(id)
+        if change.action == PURGE:
+            raise RefusedError(f"Change {id} is a purge, whose text is gone for good.")
+
+        def plan(draft: Draft) -> None:
+            draft.summary = (
+                f"Restored {', '.join(n for _, n in change.files[:3])} to before change {id}"
+            )
+            for store, name, patch, before, _ in self._versions(change):
+                data = before if patch.encoding_before else None
+                draft.put(store, name, data, encoding=patch.encoding_before or "", mode=patch.mode)
+
+        self.memory.change("restore", plan, stores=[store for store, _ in change.files])
+        return change
+
+    def origins(self, entries: Iterable[Entry]) -> dict[str, Actor]:
+        """Who wrote these entries, with full session id and interface, where the journal knows."""
+        stamped = [entry for entry in entries if entry.when]
+        times = [when.timestamp() for entry in stamped if (when := entry.when)]
+        sql = (
+            "SELECT time, who, interface, session, entries FROM changes"
+            " WHERE time >= ? AND time < ? AND entries != '' ORDER BY id"
+        )
+        span = (min(times, default=0), max(times, default=0) + 1)
+        by_stamp: defaultdict[tuple[str | None, str | None], list[tuple[Actor, str]]] = defaultdict(
+            list
+        )
+        for at, who, interface, session, ids in self.memory.database.read(
+            lambda db: db.execute(sql, span).fetchall()
+        ):
+            actor = Actor(Who(who), interface, session)
+            by_stamp[iso_time(at), actor.tag].append((actor, ids))
+        found = {}
+        for entry in stamped:
+            candidates = by_stamp.get((entry.time, entry.session), [])
+            # An edited or moved entry has a new id, but still the stamp of whoever wrote it.
+            actors = {a for a, ids in candidates if entry.id in ids} or {a for a, _ in candidates}
+            if len(actors) == 1:
+                found[entry.id] = actors.pop()
+        return found
+
+    def removals(self, text: str) -> list[Change]:
+        """The changes that took out a line which holds `text`, ignoring case. Newest first."""
+        needle = " ".join(text.casefold().split())
+
+        def count(passages: Sequence[str]) -> int:
+            return sum(" ".join(passage.casefold().split()).count(needle) for passage in passages)
+
+        return [
+            change
+            for change in self._where("state != 'pending' AND action NOT IN ('add', ?)", PURGE)
+            if (found := self.differences(change))
+            and count([d.removed for d in found]) > count([d.added for d in found])
+        ]
+
+    def _where(self, condition: str, *arguments: object, limit: int = -1) -> list[Change]:
+        def find(db: Connection) -> list[Change]:
+            ids = journal.store_ids(db, self.memory.stores)
+            here = f"(origin IN {ids} OR {journal.touching(ids)})"
+            return journal.changes_where(db, f"{condition} AND {here}", *arguments, limit=limit)
+
+        for store in self.memory.stores:
+            observing.follow_move(self.memory.database, store)
+        return self.memory.database.read(find)
+
+    def _step(self, change: Change, action: str, summary: str) -> Change:
+        try:
+            self._revert(change, action, summary)
+        except ConflictError as error:
+            sql = "UPDATE changes SET state = 'skipped' WHERE id = ? AND state = 'done'"
+            self.memory.database.write(lambda db: db.execute(sql, (change.id,)))
+            raise ConflictError(
+                f"Cannot {action} “{change.summary}”: {error} Nothing was changed; "
+                f"the next {action} steps over it."
+            ) from None
+        return change
+
+    def _revert(self, change: Change, action: str, summary: str) -> None:
+        def plan(draft: Draft) -> None:
+            draft.summary = summary
+            if self.get(change.id).state is State.REVERTED:
+                raise ConflictError("It has just been reverted elsewhere.")
+            for store, name, patch, before, after in self._versions(change):
+                now = draft.read(store, name)
+                if name == SETTINGS and now.data != after and now.exists:
+                    data = _revert_keys(before, after, now.data, store)
+                else:
+                    data = merge(after, before, now.data, f"{store.scope} {name}")
+                is_gone = not data.strip() and patch.encoding_before is None
+                encoding = patch.encoding_before or ""
+                draft.put(
+                    store, name, None if is_gone else data, encoding=encoding, mode=patch.mode
+                )
+            if not any(file.differs for file in draft.files.values()):
+                raise ConflictError("It has already been taken back some other way.")
+
+        stores = [store for store, _ in change.files]
+        if lost := [
+            store for store in stores if not store.exists and store not in self.memory.stores
+        ]:
+            raise ConflictError(f"The store {lost[0].root} is gone.")
+        self.memory.writer.change(action, stores, plan, reverts=change.id)
+
+    def _versions(self, change: Change) -> _Versions:
+        def load(db: Connection) -> _Versions:
+            pairs = zip(change.files, journal.patches_of(db, change.id), strict=False)
+            return [
+                (store, name, patch, *journal.around(db, patch)) for (store, name), patch in pairs
+            ]
+
+        return self.memory.database.read(load)
+
+
+def _revert_keys(before: bytes, after: bytes, now: bytes, store: Store) -> bytes:
+    """The settings fit on one line, so they are merged by key and not by line."""
+    with contextlib.suppress(jsonc.JsonError):
+        old, new = settings.values(before or settings.DEFAULT), settings.values(after)
+        changed = {
+            key: old.get(key) for key in old.keys() | new.keys() if old.get(key) != new.get(key)
+        }
+        if changed:
+            return settings.updated(now, changed, store.path(SETTINGS))
+    return merge(after, before, now, SETTINGS)
+
+
+def _shown(raw: bytes) -> str:
+    return raw.decode(errors="replace").replace("\r\n", "\n").strip("\n")

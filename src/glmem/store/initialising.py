@@ -1,0 +1,41 @@
+"""Making a store. Nothing that exists is ever overwritten."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from glmem.store import disk, names, settings
+from glmem.store.errors import file_error
+from glmem.store.folder import Store
+from glmem.store.locations import resolved
+from glmem.store.model import Scope
+
+_LOCAL_FILES = {names.MEMORY: b"", names.SCRATCHPAD: b"", names.SETTINGS: settings.DEFAULT}
+
+
+def init_project(directory: Path) -> list[str]:
+    """Create `.pi-gl-mem/` in `directory`, or what it lacks. Gives the names of what was made."""
+    store = Store(Scope.LOCAL, resolved(directory / names.STORE_FOLDER))
+    return _create(store, ("daily", "notes"), _LOCAL_FILES)
+
+
+def init_global(store: Store) -> list[str]:
+    return _create(store, (), {names.MEMORY: b""})
+
+
+def _create(store: Store, folders: tuple[str, ...], files: dict[str, bytes]) -> list[str]:
+    made = []
+    try:
+        for name in (*folders, *files):
+            if os.path.lexists(path := store.path(name)):
+                continue
+            disk.require_writable(path)
+            if name in folders:
+                disk.make_folder(path)
+            else:
+                disk.append(path, files[name])
+            made.append(name + "/" * (name in folders))
+    except OSError as error:
+        raise file_error("create", store.root, error) from error
+    return made

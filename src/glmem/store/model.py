@@ -1,0 +1,131 @@
+"""The values that every layer shares."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from glmem.store.errors import RefusedError
+
+HUMAN_TAG = "human"
+UNKNOWN_TAG = "--------"
+
+
+class Scope(StrEnum):
+    GLOBAL = "global"
+    LOCAL = "local"
+
+    @property
+    def other(self) -> Scope:
+        return Scope.LOCAL if self is Scope.GLOBAL else Scope.GLOBAL
+
+
+class EntryType(StrEnum):
+    FACT = "fact"
+    PATTERN = "pattern"
+    PREFERENCE = "preference"
+    ARCHITECTURE = "architecture"
+    BUG = "bug"
+    WORKFLOW = "workflow"
+    DECISION = "decision"
+
+    @classmethod
+    def parse(cls, word: str) -> EntryType:
+        """Read a type in any letter case, in the plural, or by a plain synonym."""
+        key = word.strip().casefold().replace("_", "-").replace(" ", "-")
+        for form in (key, key.removesuffix("s"), key.removesuffix("es")):
+            for member in cls:
+                if form == member or form in _SYNONYMS[member].split():
+                    return member
+        raise RefusedError(f"Unknown type {word[:40]!r}. Use one of: {', '.join(cls)}.")
+
+
+_SYNONYMS = {
+    EntryType.FACT: "info information knowledge note reference",
+    EntryType.PATTERN: "convention idiom practice best-practice",
+    EntryType.PREFERENCE: "pref style user-preference",
+    EntryType.ARCHITECTURE: "arch architectural design structure",
+    EntryType.BUG: "bugfix bug-fix defect error fix gotcha issue pitfall",
+    EntryType.WORKFLOW: "howto how-to procedure process runbook work-flow",
+    EntryType.DECISION: "adr choice decided",
+}
+
+
+class Entry(NamedTuple):
+    """One remembered statement. A tuple, because 100,000 of them must load quickly."""
+
+    id: str
+    scope: Scope
+    file: str
+    """The name inside the store, such as `daily/2026-06-21.md`."""
+    line: int
+    """Where the text begins, counted from 1."""
+    text: str
+    time: str | None = None
+    """The stamp's time as ISO 8601 in UTC; None for unstamped text."""
+    session: str | None = None
+    """The stamp's tag: the start of an agent's session id, or `human`."""
+    type: EntryType | None = None
+    pinned: bool = False
+    heading: str = ""
+    """The heading that a part stands under."""
+    part: bool = False
+    """Whether this is one paragraph or list item of a longer text."""
+
+    @property
+    def when(self) -> datetime | None:
+        try:
+            return datetime.fromisoformat(self.time) if self.time else None
+        except ValueError:
+            return None
+
+    @property
+    def by_person(self) -> bool:
+        return self.session in (None, HUMAN_TAG)
+
+    @property
+    def place(self) -> str:
+        return f"{self.scope} {self.file}:{self.line}"
+
+    def to_json(self) -> dict[str, Any]:
+        fields = ("id", "scope", "file", "line", "text", "time", "session", "type", "pinned")
+        return {name: getattr(self, name) for name in fields}
+
+
+class Who(StrEnum):
+    PERSON = "person"
+    AGENT = "agent"
+    OUTSIDE = "outside"
+    """Any program that does not go through glmem."""
+
+
+@dataclass(frozen=True)
+class Actor:
+    """Who makes a change, and through which interface (`tui`, `cli`, `pi`, `mcp`, `http`)."""
+
+    who: Who = Who.PERSON
+    interface: str = "library"
+    session: str | None = None
+
+    @property
+    def is_agent(self) -> bool:
+        return self.who is Who.AGENT
+
+    @property
+    def tag(self) -> str:
+        """What stands in the brackets of a stamp. An agent can never pass for a person."""
+        if not self.is_agent:
+            return HUMAN_TAG
+        tag = "".join(c if c.isascii() and c.isalnum() else "-" for c in (self.session or "")[:8])
+        return tag if tag and tag != HUMAN_TAG else UNKNOWN_TAG
+
+    def __str__(self) -> str:
+        if self.is_agent:
+            return f"{self.interface} {self.tag}" if self.session else f"agent ({self.interface})"
+        return f"you ({self.interface})" if self.who is Who.PERSON else "outside glmem"
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(int(seconds), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
