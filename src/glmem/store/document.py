@@ -56,16 +56,14 @@ class Document:
         kept = earlier.entries
         if kept and kept[-1].time and self.data.startswith(earlier.data):
             last = parsing.section_at(earlier.data, len(earlier.data) - 1)
-            kept = kept[: len(kept) - len(list(earlier._parse([last])))]
+            dropped = list(earlier._parse([last]))
+            kept = kept[: len(kept) - len(dropped)]
             added = list(self._parse(parsing.sections(self.data, last.start)))
-            new_ids = {entry.id for entry in added}
-            # A twin's id depends on the twins after it, so a new twin calls for a full parse.
-            times = {entry.time for entry in added}
-            texts = {entry.text for entry in added}
-            if len(new_ids) == len(added) and not any(
-                entry.time in times and entry.text in texts for entry in kept
-            ):
-                self.__dict__["entries"] = [*kept, *added]
+            # A twin's id depends on the twins after it, so twins call for a full parse.
+            texts = {entry.text for entry in (*dropped, *added)}
+            times = {entry.time for entry in (*dropped, *added)}
+            if not any(entry.time in times and entry.text in texts for entry in kept):
+                self.__dict__["entries"] = [*kept, *_distinct(added)]
         return self.entries
 
     def count(self) -> int:
