@@ -1,0 +1,46 @@
+"""Which characters of a text match a query."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+
+from glmem.recall.query import Query, may_begin_a_word
+from glmem.recall.terms import normal, tokens
+
+_MAX_CHARACTERS = 50_000
+# A character with those that normalising joins to it: accents, Hangul jamo, voicing marks.
+_CLUSTER = re.compile("(?s).[\u0300-\u036f\u1160-\u11ff\u3099\u309a\uff9e\uff9f]*")
+_parse = lru_cache(maxsize=4)(Query.parse)
+
+
+def match_spans(text: str, query: str) -> list[tuple[int, int]]:
+    """The ranges to highlight, in order and apart. Only the first 50,000 characters are read."""
+    parsed = _parse(query)
+    plain, starts, ends = _with_places(text[:_MAX_CHARACTERS])
+    if parsed.weights:
+        beginnings = tuple(filter(may_begin_a_word, parsed.weights))
+        found = [
+            (token.start, token.end)
+            for token in tokens(plain)
+            if token.term in parsed.weights or token.term.startswith(beginnings)
+        ]
+    else:
+        found = [m.span() for m in re.finditer(re.escape(parsed.text), plain) if m[0]]
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted((starts[start], ends[end - 1]) for start, end in found):
+        if merged and start <= merged[-1][1]:
+            start, end = merged[-1][0], max(end, merged.pop()[1])
+        merged.append((start, end))
+    return merged
+
+
+def _with_places(text: str) -> tuple[str, Sequence[int], Sequence[int]]:
+    """The normal text, and where each of its characters starts and ends in the original."""
+    if unicodedata.is_normalized("NFKC", text):
+        return text, range(len(text)), range(1, len(text) + 1)
+    places = [(c, *m.span()) for m in _CLUSTER.finditer(text) for c in normal(m[0])]
+    characters, starts, ends = zip(*places, strict=True)
+    return "".join(characters), starts, ends

@@ -1,0 +1,147 @@
+"""Reading an index: the entries that are worth scoring for a query, and those that were chosen."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from glmem.recall.index import Index
+from glmem.recall.indexing import LASTING, month_term, name_of, type_term
+from glmem.recall.query import Query, may_begin_a_word
+from glmem.recall.ranking import NEIGHBOURS, Candidate, Statistics
+from glmem.store.database import Connection
+from glmem.store.model import HUMAN_TAG, UNKNOWN_TAG, Entry, EntryType
+from glmem.store.parsing import tell_twins_apart
+
+_SCORED = 2000
+"""How many matches FTS5 scores in one pass. Of a commoner word it gets the newest."""
+_LONGER_WORDS = 6
+_SITTING_SECONDS = 3600
+_BESIDE = "SELECT key FROM sources WHERE file = s.file AND line {} s.line ORDER BY line {} LIMIT 1 OFFSET {}"
+_PLACES = ", ".join(
+    "(" + _BESIDE.format(*(("<", "DESC") if place < 0 else (">", "ASC")), abs(place) - 1) + ")"
+    for place in NEIGHBOURS
+)
+
+
+class Reader:
+    """One search's view of one index, inside a transaction."""
+
+    def __init__(self, index: Index, db: Connection, type: EntryType | None) -> None:
+        self._index, self._db, self._type = index, db, type
+
+    def matching(self, query: Query, count: int, statistics: Statistics) -> list[int]:
+        """The keys of the best matches by FTS5's reckoning. Adds this store to `statistics`."""
+        forms = {term: self._forms(term) for term in query.weights}
+        frequency = {term: sum(found.values()) for term, found in forms.items() if found}
+        entries, length = self._db.execute("SELECT entries, length FROM about").fetchone()
+        statistics.add(entries, length, frequency)
+        if not query.weights:
+            sql = "SELECT key FROM memories WHERE instr(text, ?) AND ifnull(type = ?, ?) ORDER BY key DESC LIMIT ?"
+            return self._keys(sql, query.text, self._type, not self._type, count)
+        rare, common, total = [], [], 0
+        for term in sorted(frequency, key=frequency.__getitem__):
+            total += frequency[term]
+            is_rare = total <= _SCORED or entries <= _SCORED
+            (rare if is_rare else common).append(_any(f'"{form}"' for form in forms[term]))
+        keys = self._best(_any(rare), count) if rare else []
+        if common:
+            keys += self._among_common(rare, common, count)
+        months = [f'"{month_term(p.year, p.month)}"' for p in query.periods if p.year]
+        if months and frequency:
+            keys += self._best(f"{_any(months)} AND {_any(rare + common)}", count // 2)
+        return keys
+
+    def _among_common(self, rare: list[str], common: list[str], count: int) -> list[int]:
+        """Entries with many of the words, newest first: scoring every match would take too long."""
+        keys = self._newest(f"{_any(rare)} AND {_any(common)}", count // 2) if rare else []
+        wanted, found = common[:6], []
+        while wanted and len(found) < count:
+            every = " AND ".join(wanted)
+            found += self._newest(f'{every} AND "{LASTING}"', count // 2)
+            found = list(dict.fromkeys(found + self._newest(every, count // 2)))
+            wanted.pop()
+        return keys + found
+
+    def _forms(self, term: str) -> dict[str, int]:
+        """The indexed terms that match this one, and how many entries have each."""
+        cache = self._index.frequencies
+        if term not in cache:
+            if len(cache) > 5000:
+                cache.clear()
+            # Digits and the `/` of joined words sort before `a`, so longer words start there.
+            sql = "SELECT term, doc FROM vocabulary WHERE term = ?"
+            found = dict(self._db.execute(sql, (term,)))
+            if may_begin_a_word(term):
+                sql = "SELECT term, doc FROM vocabulary WHERE term >= ? AND term <= ? LIMIT 40"
+                rows = self._db.execute(sql, (term + "a", term + "\U0010ffff"))
+                longer = sorted((row for row in rows if "/" not in row[0]), key=lambda r: -r[1])
+                found.update(longer[:_LONGER_WORDS])
+            cache[term] = found
+        return cache[term]
+
+    def _best(self, match: str, count: int) -> list[int]:
+        sql = (
+            "SELECT rowid FROM (SELECT rowid, bm25(words) AS score FROM words WHERE words MATCH ?"
+            " ORDER BY rowid DESC LIMIT ?) ORDER BY score, rowid DESC LIMIT ?"
+        )
+        return self._keys(sql, self._typed(match), _SCORED, count)
+
+    def _newest(self, match: str, count: int) -> list[int]:
+        sql = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rowid DESC LIMIT ?"
+        return self._keys(sql, self._typed(match), count)
+
+    def _typed(self, match: str) -> str:
+        return f'{match} AND "{type_term(self._type)}"' if self._type else match
+
+    def _keys(self, sql: str, *arguments: object) -> list[int]:
+        return [key for (key,) in self._db.execute(sql, arguments)]
+
+    def candidates(self, keys: Iterable[int]) -> list[Candidate]:
+        """These entries, and those that the same session wrote just before and after them."""
+        sql = f"SELECT key, {_PLACES} FROM sources s WHERE key IN {_listed(keys)}"
+        places = self._db.execute(sql).fetchall()
+        rows = self._db.execute(
+            "SELECT key, terms, length, time, session, type FROM memories JOIN sources USING (key)"
+            f" WHERE key IN {_listed(key for row in places for key in row if key)}"
+        ).fetchall()
+        scope = self._index.store.scope
+        found = {row[0]: Candidate(scope, *row[:4]) for row in rows}
+        sessions = {row[0]: row[4] for row in rows}
+        for key, *others in places:
+            one, session = found[key], sessions[key]
+            for place, other in zip(NEIGHBOURS, others, strict=True):
+                if not session or sessions.get(other) != session:
+                    continue
+                if session not in (HUMAN_TAG, UNKNOWN_TAG) or _in_one_sitting(one, found[other]):
+                    one.neighbours[place], found[other].neighbours[-place] = found[other], one
+        return [found[row[0]] for row in rows if self._type in (None, row[5])]
+
+    def entry(self, key: int) -> Entry:
+        id, name, line, text, time, tag, type, pinned, heading, part = self._db.execute(
+            "SELECT id, name, line, text, time, tag, type, pinned, heading, part FROM memories m"
+            " JOIN sources s USING (key) JOIN files f ON f.key = s.file WHERE m.key = ?",
+            (key,),
+        ).fetchone()
+        marks = (type and EntryType(type), bool(pinned), heading, bool(part))
+        entry = Entry(id, self._index.store.scope, name_of(name), line, text, time, tag, *marks)
+        sql = "SELECT count(*) FROM memories JOIN sources USING (key) WHERE id = ? AND line > ?"
+        (twins_below,) = self._db.execute(sql, (id, line)).fetchone()
+        return list(tell_twins_apart([entry] * (twins_below + 1)))[-1]
+
+
+def _in_one_sitting(one: Candidate, other: Candidate) -> bool:
+    """People, and agents that gave no session id, have one tag for all their sessions."""
+    try:
+        gap = datetime.fromisoformat(one.time or "") - datetime.fromisoformat(other.time or "")
+    except ValueError:
+        return False
+    return abs(gap.total_seconds()) <= _SITTING_SECONDS
+
+
+def _any(matches: Iterable[str]) -> str:
+    return f"({' OR '.join(matches)})"
+
+
+def _listed(keys: Iterable[int]) -> str:
+    return f"({','.join(map(str, set(keys)))})"
