@@ -1,0 +1,123 @@
+"""Whether two texts say the same, and whether a file already says what a new text does."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from glmem.review.statements import LONGEST, Statement, opposed, statement, unshared
+from glmem.review.terms import FAMILY, QUALIFIERS, WORD, word_terms
+from glmem.store import parsing
+from glmem.store.document import Document
+from glmem.store.model import Entry
+
+SHARE = 0.66
+"""How much of their terms two texts must share."""
+
+_BULLET = re.compile(r"(?:[-*+]|\d{1,3}[.)]) ")
+_DIRECTED = re.compile(r"\b(?:from|than|into)\b|から|より|보다|->|→")
+_ANCHORS, _ANCHORS_TRIED, _SECTIONS_TRIED = 3, 6, 200
+
+
+def wording(text: str) -> str:
+    """What exact duplicates have in common: all but their spacing and a leading bullet."""
+    if len(text) > LONGEST:
+        return text
+    text = " ".join(text.split())
+    return text[bullet.end() :] if (bullet := _BULLET.match(text)) else text
+
+
+def say_the_same(one: str, other: str) -> bool:
+    """False if a value, a negation or the subject differs, however alike the rest is."""
+    if wording(one) == wording(other):
+        return True
+    if max(len(one), len(other)) > LONGEST:
+        return False
+    a, b = statement(one), statement(other)
+    if not a.terms or not b.terms or opposed(a, b):
+        return False
+    only_a, only_b = unshared(a, b)
+    if not only_a and not only_b:
+        return not _swapped(a, b, directed=bool(_DIRECTED.search(one) and _DIRECTED.search(other)))
+    differing = only_a + only_b
+    shared = min(len(a.terms) - len(only_a), len(b.terms) - len(only_b))
+    if shared < 3 or shared < SHARE * (shared + len(differing)):
+        return False
+    if any(term in QUALIFIERS or (len(term) == 1 and "a" <= term <= "z") for term in differing):
+        return False
+    return not (only_a and only_b) or _reworded(a, b, only_a, only_b, shared)
+
+
+def _swapped(a: Statement, b: Statement, *, directed: bool) -> bool:
+    """Whether two terms have traded places, as in `lint before tests`."""
+    if len(a.terms) != len(b.terms):
+        return False
+    moved = [at for at, term in enumerate(a.terms) if term != b.terms[at]]
+    if len(moved) != 2 or a.terms[moved[0]] != b.terms[moved[1]]:
+        return False
+    return directed or moved[1] - moved[0] > 1
+
+
+def _reworded(
+    a: Statement, b: Statement, only_a: list[str], only_b: list[str], shared: int
+) -> bool:
+    """Whether the terms that each has alone are just other words for the same."""
+    if all(
+        any(term in side.names or term in FAMILY for term in only)
+        for side, only in ((a, only_a), (b, only_b))
+    ):
+        return False
+    if only_a[0] in a.terms[:2] and only_b[0] in b.terms[:2]:
+        return False
+    # One word in the very place of another is usually the point of the sentence.
+    return shared >= 8 or not _places(a, only_a) & _places(b, only_b)
+
+
+def _places(said: Statement, terms: list[str]) -> set[tuple[str, str]]:
+    padded = ("", *said.terms, "")
+    return {(padded[at], padded[at + 2]) for at in map(said.terms.index, terms)}
+
+
+def near_repeat(text: str, document: Document) -> Entry | None:
+    """An entry of `document` that says what `text` does. Only likely places are parsed."""
+    data = document.data.lower()
+    parser = parsing.Parser(document.scope, document.name, document.data)
+    wanted = set(statement(text[:LONGEST]).terms)
+    tried: set[int] = set()
+    for anchor in _anchors(text, data):
+        for section in _sections_with(document.data, data, anchor):
+            if section.start in tried:
+                continue
+            tried.add(section.start)
+            for span in reversed(parser.spans(section)):
+                if anchor not in data[span.start : span.end]:
+                    continue
+                words = WORD.findall(span.entry.text[:LONGEST])
+                common = wanted.intersection(term for word in words for term in word_terms(word))
+                if 2 * len(common) >= len(wanted) and say_the_same(text, span.entry.text):
+                    return span.entry
+    return None
+
+
+def _anchors(text: str, data: bytes) -> list[bytes]:
+    """Pieces of `text` that are rare in `data`, but there: a repeat is bound to hold one."""
+    pieces = {text.strip().partition("\n")[0][:80]}
+    for word in WORD.findall(text[:LONGEST]):
+        if terms := word_terms(word):
+            pieces.add(terms[0] if word.lower().startswith(terms[0]) else word)
+    needles = {piece.encode(errors="replace").lower() for piece in pieces if piece}
+    # A small file can afford to count every one.
+    tried = max(_ANCHORS_TRIED, 20_000_000 // (len(data) + 1))
+    longest = sorted(needles, key=lambda needle: (-len(needle), needle))[:tried]
+    counts = {needle: count for needle in longest if (count := data.count(needle))}
+    return sorted(counts, key=counts.__getitem__)[:_ANCHORS]
+
+
+def _sections_with(content: bytes, lowered: bytes, needle: bytes) -> Iterator[parsing.Section]:
+    end = len(content)
+    for _ in range(_SECTIONS_TRIED):
+        if (at := lowered.rfind(needle, 0, end)) < 0:
+            return
+        section = parsing.section_at(content, at)
+        yield section
+        end = section.start
