@@ -1,0 +1,176 @@
+"""Adding what is new in a source to the stores, as one step of history."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from glmem.importers.recognising import Seen, parts, words
+from glmem.importers.source import Incoming, Source
+from glmem.store import checklist, editing, names, parsing
+from glmem.store.display import counted
+from glmem.store.draft import Draft, entries_in
+from glmem.store.errors import RefusedError
+from glmem.store.folder import Store
+from glmem.store.journal import State
+from glmem.store.locations import resolved
+from glmem.store.markdown import Block, front_matter_end, newline_of
+from glmem.store.memory import Memory
+from glmem.store.model import Scope
+from glmem.store.stamps import STAMP
+
+ACTION = "import"
+
+
+@dataclass(frozen=True)
+class Addition:
+    scope: Scope
+    file: str
+    texts: list[str]
+    """The new entries, or the new items of the scratchpad."""
+
+
+@dataclass
+class Outcome:
+    additions: list[Addition] = field(default_factory=list)
+    present: int = 0
+    """How many entries of the source are in memory already."""
+    removed: int = 0
+    """How many an earlier import brought that have been edited or removed since."""
+
+    @property
+    def count(self) -> int:
+        return sum(len(addition.texts) for addition in self.additions)
+
+
+def preview(memory: Memory, source: Source, *, again: bool = False) -> Outcome:
+    """What `apply` would do now. Nothing is written."""
+    return _Import(memory, Draft(memory.actor), again).run(source)
+
+
+def apply(memory: Memory, source: Source, *, again: bool = False) -> Outcome:
+    """Import what is new. With `again`, also what was imported before and removed since."""
+    return memory.change(ACTION, lambda draft: _Import(memory, draft, again).run(source))
+
+
+class _Import:
+    def __init__(self, memory: Memory, draft: Draft, again: bool) -> None:
+        self._memory, self._draft = memory, draft
+        self._outcome, self._here, self._earlier = Outcome(), Seen(), Seen()
+        for store in memory.stores:
+            for name in store.scan().files:
+                self._here.add((store.scope, name), store.read(name).data)
+        if not again:
+            self._recall_earlier_imports()
+
+    def _recall_earlier_imports(self) -> None:
+        history = self._memory.history
+        for change in history.changes():
+            if change.action == ACTION and change.state is not State.REVERTED:
+                ours = {(s.scope, name) for s, name in change.files if s in self._memory.stores}
+                for difference in history.differences(change):
+                    if (place := (difference.scope, difference.file)) in ours:
+                        self._earlier.add(place, difference.added.encode())
+
+    def run(self, source: Source) -> Outcome:
+        if any(resolved(source.folder) == store.root for store in self._memory.stores):
+            raise RefusedError(f"{source.folder} is glmem's own store. Name the other tool's.")
+        originals = {resolved(file.path) for file in source.files}
+        for file in source.files:
+            if not file.data.strip():
+                continue
+            store = self._memory.store(file.scope)
+            is_tasks = file.name == names.SCRATCHPAD
+            if resolved(store.path(file.name)) in originals:
+                self._memory.warn(
+                    f"{store.path(file.name)} is a link into {source.folder}, so it is left alone."
+                )
+            elif texts := (self._add_tasks if is_tasks else self._add_entries)(store, file):
+                self._outcome.additions.append(Addition(file.scope, file.name, texts))
+        count = counted(self._outcome.count, "entry", "entries")
+        self._draft.summary = f"Imported {count} from {source.tool}"
+        return self._outcome
+
+    def _is_new(self, file: Incoming, time: str | None, tag: str, texts: list[str]) -> list[bool]:
+        """For the parts of one entry. If none is new, the outcome counts why."""
+        place, rewritten = (file.scope, file.name), (time or "").encode() in file.rewritten
+        here, earlier = (
+            [seen.has(place, time, tag, text, rewritten=rewritten) for text in texts]
+            for seen in (self._here, self._earlier)
+        )
+        new = [not (a or b) for a, b in zip(here, earlier, strict=True)]
+        if texts and not any(new):
+            self._outcome.present += all(here)
+            self._outcome.removed += not all(here)
+        return new
+
+    def _add_entries(self, store: Store, file: Incoming) -> list[str]:
+        data, draft = file.data, self._draft
+        is_first = not draft.read(store, file.name).data.strip()
+        head, stamped = b"", []
+        for section in parsing.sections(data):
+            found = list(parts(data, section))
+            if section.time:
+                time, tag = section.time.decode(), section.tag.decode()
+                new = self._is_new(file, time, tag, [text for _, text in found])
+            else:
+                new = [self._is_new(file, None, "", [text])[0] for _, text in found]
+            chosen = [block for (block, _), wanted in zip(found, new, strict=True) if wanted]
+            body = data[section.body : section.end] if all(new) else _excerpts(data, chosen)
+            if section.time and chosen:
+                stamped.append((data[section.start : section.body] + body).rstrip())
+            elif not section.time and (chosen or (is_first and not found)):
+                # A title or front matter belongs on top, so only a new file takes it over.
+                head = (data[: section.body] * is_first + body).rstrip().lstrip(b"\n")
+        texts = [entry.text for entry in entries_in(store, file.name, head)]
+        if head and (texts or stamped):
+            draft.put(store, file.name, _with_head(draft.read(store, file.name).data, head))
+        return texts + [entry.text for entry in draft.append(store, file.name, *stamped)]
+
+    def _add_tasks(self, store: Store, file: Incoming) -> list[str]:
+        place, before = (file.scope, file.name), self._draft.read(store, file.name).data
+        new, known = list[checklist.Item](), list[checklist.Item]()
+        for item in checklist.items(file.data):
+            is_new = self._is_new(file, item.time, item.session or "", [item.text])[0]
+            (new if is_new else known).append(item)
+        rest = checklist.remove(file.data, known)
+        if before.strip():
+            rest = rest[front_matter_end(rest) :]
+
+        def is_repeat(line: bytes) -> bool:
+            if not line.strip() or STAMP.match(line) or checklist.items(line):
+                return False
+            return any(
+                seen.has(place, None, "", words(line), rewritten=False)
+                for seen in (self._here, self._earlier)
+            )
+
+        lines = [line for line in rest.split(b"\n") if not (before.strip() and is_repeat(line))]
+        added = b"\n".join(lines).strip(b"\n") + b"\n"
+        prose = parts(added, parsing.Section(0, front_matter_end(added), len(added)))
+        texts = [item.text for item in new] or [text for _, text in prose]
+        if texts:
+            gap = b"\n" if before and not before.endswith(b"\n") else b""
+            grown = before + (gap + added).replace(b"\n", newline_of(before))
+            self._draft.put(store, file.name, grown)
+        return texts
+
+
+def _excerpts(data: bytes, chosen: list[Block]) -> bytes:
+    """Some parts of a text, each still under its heading."""
+    return b"\n\n".join(
+        piece
+        for heading, group in groupby(chosen, lambda block: block.heading)
+        for piece in [f"## {heading}".encode()] * bool(heading)
+        + [data[block.start : block.end] for block in group]
+    )
+
+
+def _with_head(data: bytes, head: bytes) -> bytes:
+    """Unstamped text goes above the first stamp: below one, it would join that entry."""
+    first = STAMP.search(data)
+    if not first:
+        return data + editing.addition(data, head)
+    above, newline = data[: first.start()], newline_of(data)
+    gap = b"\n" if above.strip() and not above.endswith(newline * 2) else b""
+    return above + (gap + head + b"\n\n").replace(b"\n", newline) + data[first.start() :]

@@ -1,0 +1,77 @@
+import os
+import re
+
+import pytest
+
+from glmem.importers import claude_code, plan
+from glmem.store.errors import NotFoundError
+from tests.support.stores import stamp, tree, write
+
+MARCH = 1772359200  # 2026-03-01 10:00 UTC
+FILES = {
+    "MEMORY.md": "# Memory index\n\n- [Testing](feedback_testing.md) — use a real database\n"
+    "* [배포](./배포%20절차.md) — 금요일 금지\n- [Gone](gone.md) — its file was deleted\n\n"
+    "## Build\n- Run make first.\n",
+    "feedback_testing.md": "---\nname: Testing\ndescription: >\n  Why: mocks hid\n  a bug\n"
+    "metadata:\n  type: feedback\n---\n\nNever mock the database.\n\n**Why:** it hid a bug.\n",
+    "배포 절차.md": f"Quoted:\n{stamp()}\n금요일에는 배포하지 않는다.",
+}
+
+
+def put(folder, encode=str.encode):
+    for name, text in FILES.items():
+        os.utime(write(folder / name, encode(text)), (MARCH, MARCH))
+    return folder
+
+
+def slug(home, path, replaced="[/.]"):
+    return home / ".claude/projects" / re.sub(replaced, "-", str(path)) / "memory"
+
+
+@pytest.mark.parametrize("encode", [str.encode, lambda t: t.replace("\n", "\r\n").encode("utf-16")])
+def test_the_index_becomes_long_term_entries_and_topics_become_notes(memory, home, encode):
+    plan.apply(memory, claude_code.read(put(home / "source", encode)))
+    assert [(e.file, e.type, e.text) for e in memory.entries()] == [
+        ("MEMORY.md", "preference", "[Testing](notes/feedback_testing.md) — use a real database"),
+        ("MEMORY.md", None, "[배포](notes/배포%20절차.md) — 금요일 금지"),
+        ("MEMORY.md", None, "[Gone](gone.md) — its file was deleted"),
+        ("MEMORY.md", None, "## Build\n\n- Run make first."),
+        (
+            "notes/feedback_testing.md",
+            "preference",
+            "# Testing\n\nWhy: mocks hid a bug\n\nNever mock the database.\n\n**Why:** it hid a bug.",
+        ),
+        ("notes/배포 절차.md", None, FILES["배포 절차.md"]),
+    ]
+    assert {(e.time, e.session) for e in memory.entries()} == {("2026-03-01T10:00:00Z", "claude")}
+
+
+def test_a_repeat_after_files_were_saved_again_adds_only_new_text(memory, home):
+    folder = put(home / "source")
+    plan.apply(memory, claude_code.read(folder))
+    first, second, *_ = memory.entries()
+    memory.move(first, scope="global")
+    memory.pin(second)
+    for name, text in FILES.items():
+        write(folder / name, text + "\n\nSeed it first." * ("feedback" in name))
+    outcome = plan.apply(memory, claude_code.read(folder))
+    assert [addition.texts for addition in outcome.additions] == [["## Testing\n\nSeed it first."]]
+
+
+def test_the_command_finds_the_folder_of_the_git_root(glmem, memory, project, home):
+    (project.parent / ".git").mkdir()
+    source = tree(folder := put(slug(home, project.parent)))
+    assert "Imported 6 entries" in glmem("import", "claude-code", input="y\n").stdout
+    assert tree(folder) == source
+    memory.history.undo()
+    assert memory.entries() == []
+
+
+@pytest.mark.parametrize("replaced", ["[/.]", "[^A-Za-z0-9]"])
+def test_the_working_directory_is_tried_too(home, replaced):
+    directory = home / "my_app.v2" / "웹"
+    (directory.parent / ".git").mkdir(parents=True)
+    with pytest.raises(NotFoundError, match="glmem import claude-code PATH"):
+        claude_code.find_folder(directory, None)
+    folder = put(slug(home, directory, replaced))
+    assert claude_code.find_folder(directory, None) == folder
