@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import sqlite3
 import time
 from collections.abc import Sequence
 
 from glmem.recall import indexing
 from glmem.recall.freshness import changed
-from glmem.recall.index_file import IndexFile, is_busy, transaction
+from glmem.recall.index_file import FAULTS, IndexFile, is_busy, transaction
 from glmem.recall.indexing import FileUpdate
 from glmem.store import names
 from glmem.store.database import Connection
@@ -41,12 +40,12 @@ class Index:
         self._failures = 0
 
     @property
-    def can_work(self) -> bool:
-        return bool(self.pending) and self._failures < _MAX_FAILURES
+    def is_usable(self) -> bool:
+        return self._failures < _MAX_FAILURES
 
     @property
-    def size(self) -> int:
-        return sum(signature[2] for signature in self._listed.values())
+    def can_work(self) -> bool:
+        return bool(self.pending) and self.is_usable
 
     @property
     def bytes_left(self) -> int:
@@ -61,7 +60,7 @@ class Index:
         self._listed, self._failures = listing.files, 0
         try:
             self._follow_others(self.file.open())
-        except sqlite3.Error as error:
+        except FAULTS as error:
             self.failed(error)
         self._queue()
         faults = [problem for name, problem in self._problems.items() if name not in self.pending]
@@ -78,10 +77,10 @@ class Index:
                 self.frequencies.clear()
                 while self.pending and time.monotonic() < deadline:
                     self._advance(db)
-        except sqlite3.Error as error:
+        except FAULTS as error:
             self.failed(error)
 
-    def failed(self, error: sqlite3.Error) -> None:
+    def failed(self, error: Exception) -> None:
         if is_busy(error):
             return
         self._failures += 1

@@ -18,7 +18,9 @@ from glmem.store.locations import Dirs, make_private
 VERSION = 1
 """Raise it when the schema or the terms of any text change: every index is then rebuilt."""
 
-SUFFIXES = ("-wal", "-shm", "")
+FAULTS = (sqlite3.Error, ValueError, TypeError, KeyError)
+"""What a damaged index raises: SQLite does not notice every row that has become nonsense."""
+
 _BUSY_SECONDS = 0.05
 _SCHEMA = f"""
 CREATE TABLE about (
@@ -55,6 +57,11 @@ def index_path(dirs: Dirs, store: Store) -> Path:
     return index_folder(dirs) / f"{name}.sqlite3"
 
 
+def remove_index(path: Path, suffixes: tuple[str, ...] = ("-wal", "-shm", "")) -> None:
+    for suffix in suffixes:
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
 def connect(path: Path | str, wait: float = _BUSY_SECONDS) -> Connection:
     db = sqlite3.connect(path, wait, isolation_level=None, check_same_thread=False)
     try:
@@ -78,7 +85,7 @@ def transaction(db: Connection, *, write: bool = False) -> Iterator[Connection]:
         yield db
 
 
-def is_busy(error: sqlite3.Error) -> bool:
+def is_busy(error: Exception) -> bool:
     return _code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
 
 
@@ -121,7 +128,7 @@ class IndexFile:
             self._db.close()
         self._db = None
 
-    def recover(self, error: sqlite3.Error) -> None:
+    def recover(self, error: Exception) -> None:
         """Start afresh after a failure: the index holds nothing that the Markdown does not."""
         if is_busy(error):
             return
@@ -133,7 +140,7 @@ class IndexFile:
             self._go_temporary(str(error))
             return
         try:
-            self._remove(*SUFFIXES)
+            remove_index(self.path)
         except OSError as failure:
             self._go_temporary(cause(failure))
 
@@ -141,12 +148,10 @@ class IndexFile:
         make_private(self.path.parent.parent)
         make_private(self.path.parent)
         # Never opened if it exists: closing any descriptor would drop SQLite's locks on it.
-        with contextlib.suppress(FileExistsError):
-            os.close(os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
-
-    def _remove(self, *suffixes: str) -> None:
-        for suffix in suffixes:
-            Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+        if not self.path.exists():
+            remove_index(self.path, ("-wal", "-shm"))  # Another process may hold a deleted file's.
+            with contextlib.suppress(FileExistsError):
+                self.path.touch(0o600, exist_ok=False)
 
     def _prepare(self, db: Connection) -> None:
         if version_of(db) == 0:

@@ -26,7 +26,7 @@ def purge_indexes(dirs: Dirs) -> list[Path]:
     for path in sorted(found):
         try:
             if not _clean(path):
-                _destroy(path)
+                index_file.remove_index(path)
         except (OSError, sqlite3.Error):
             failed.append(path)
     return failed
@@ -42,30 +42,27 @@ def _clean(path: Path) -> bool:
                 return False
             root, scope = db.execute("SELECT root, scope FROM about").fetchone()
             store = Store(Scope(scope), Path(os.fsdecode(root)))
+            if not store.exists:
+                return False
             with transaction(db, write=True):
                 _drop_what_is_gone(db, store)
             db.execute("VACUUM")
             if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 raise OSError("A reader keeps old pages in the log.")
-            return store.exists
-    except sqlite3.Error as error:
+            return True
+    except index_file.FAULTS as error:
         if index_file.is_busy(error):
             raise
         return False
 
 
 def _drop_what_is_gone(db: Connection, store: Store) -> None:
+    """Changed blocks go whole. The next search puts back what is left of them."""
     listed = store.scan().files
     for name, signature in indexing.known_files(db)[0].items():
         if signature is None or signature != listed.get(name):
-            update = indexing.FileUpdate(store, name, listed=name in listed)
-            update.plan(db)
-            while not update.advance(db, lambda _: {}):
-                pass
+            indexing.FileUpdate(store, name, listed=name in listed).plan(db)
+    while indexing.sweep(db):
+        pass
     # FTS5 deletes by adding a note that repeats the terms. Only a rebuild is sure to drop both.
     db.execute("INSERT INTO words (words) VALUES ('rebuild')")
-
-
-def _destroy(path: Path) -> None:
-    for suffix in index_file.SUFFIXES:
-        Path(f"{path}{suffix}").unlink(missing_ok=True)

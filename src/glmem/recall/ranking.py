@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from glmem.recall.query import Query, may_begin_a_word
@@ -14,6 +14,7 @@ _LONGER_WORD = 0.4
 _AROUND = 0.5
 NEIGHBOURS = {-1: 0.5, 1: 0.3, -2: 0.3, 2: 0.2}
 """What a term counts for in an entry that lacks it, by where the entry that has it stands."""
+_LABEL = 0.0
 _DATE = 1.0
 _SIMILAR = 0.35
 _MEANING = 1.0
@@ -89,13 +90,27 @@ class _Bm25:
         return sum(best.values())
 
 
-def rank(query: Query, candidates: Iterable[Candidate], statistics: Statistics) -> list[Ranked]:
+def rank(query: Query, candidates: Sequence[Candidate], statistics: Statistics) -> list[Ranked]:
     """Best first. An entry that only stands beside a match comes after every match."""
-    bm25, ranked = _Bm25(query, statistics), []
-    for candidate in candidates:
-        score = bm25.with_neighbours(candidate) if query.weights else 1.0
-        direct = bool(bm25.by_term(candidate)) or not query.weights
-        ranked.append(Ranked(candidate, score, direct))
-    ranked = [hit for hit in ranked if hit.score]
-    ranked.sort(key=lambda h: (h.direct, h.score, h.candidate.time or ""), reverse=True)
-    return ranked
+    bm25 = _Bm25(query, statistics)
+    words = {c: bm25.with_neighbours(c) if query.weights else 1.0 for c in candidates}
+    best = max(words.values(), default=0.0) or 1.0
+    closest = max((c.similarity for c in candidates if c.similarity is not None), default=0.0)
+    direct, beside = [], []
+    for candidate, score in words.items():
+        share, similarity = score / best, candidate.similarity
+        boost = _DATE * max((p.nearness(candidate.time or "") for p in query.periods), default=0)
+        if bm25.by_term(candidate) or not query.weights:
+            # An entry without a vector is taken to be as close as its words suggest.
+            meaning = closest * share if similarity is None else similarity
+            if _LABEL and candidate.terms.split(None, 1)[0] in query.weights:
+                boost += _LABEL
+            score = (share + _MEANING * max(0.0, meaning)) * (1 + boost)
+            direct.append(Ranked(candidate, score, direct=True))
+        elif similarity is not None and similarity >= _SIMILAR:
+            direct.append(Ranked(candidate, _MEANING * similarity * (1 + boost), direct=True))
+        elif share:
+            beside.append((candidate, share))
+    weakest = min((hit.score for hit in direct), default=1.0)
+    ranked = direct + [Ranked(c, weakest * share / 2, direct=False) for c, share in beside]
+    return sorted(ranked, key=lambda hit: (hit.score, hit.candidate.time or ""), reverse=True)

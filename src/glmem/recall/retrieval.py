@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from glmem.recall.index import Index
 from glmem.recall.indexing import LASTING, month_term, name_of, type_term
@@ -12,6 +13,9 @@ from glmem.recall.ranking import NEIGHBOURS, Candidate, Statistics
 from glmem.store.database import Connection
 from glmem.store.model import HUMAN_TAG, UNKNOWN_TAG, Entry, EntryType
 from glmem.store.parsing import tell_twins_apart
+
+if TYPE_CHECKING:
+    from glmem.recall.vectors import Similarities
 
 _SCORED = 2000
 """How many matches FTS5 scores in one pass. Of a commoner word it gets the newest."""
@@ -28,18 +32,36 @@ class Reader:
     """One search's view of one index, inside a transaction."""
 
     def __init__(self, index: Index, db: Connection, type: EntryType | None) -> None:
-        self._index, self._db, self._type = index, db, type
+        self.index, self._db, self._type = index, db, type
 
-    def matching(self, query: Query, count: int, statistics: Statistics) -> list[int]:
+    def candidates(
+        self, query: Query, count: int, statistics: Statistics, near: Similarities | None
+    ) -> list[Candidate]:
+        """The best matches by words and by meaning, with their neighbours."""
+        keys = self._matching(query, count, statistics)
+        if near:
+            among = self._newest(f'"{type_term(self._type)}"', -1) if self._type else None
+            keys += near.nearest(count // 2, among)
+        found = self._with_neighbours(keys)
+        for candidate in found:
+            candidate.similarity = near.of(candidate.key) if near else None
+        return found
+
+    def _matching(self, query: Query, count: int, statistics: Statistics) -> list[int]:
         """The keys of the best matches by FTS5's reckoning. Adds this store to `statistics`."""
         forms = {term: self._forms(term) for term in query.weights}
         frequency = {term: sum(found.values()) for term, found in forms.items() if found}
         entries, length = self._db.execute("SELECT entries, length FROM about").fetchone()
         statistics.add(entries, length, frequency)
         if not query.weights:
-            sql = "SELECT key FROM memories WHERE instr(text, ?) AND ifnull(type = ?, ?) ORDER BY key DESC LIMIT ?"
+            sql = (
+                "SELECT key FROM memories WHERE instr(text, ?) AND (type = ? OR ?)"
+                " ORDER BY key DESC LIMIT ?"
+            )
             return self._keys(sql, query.text, self._type, not self._type, count)
-        rare, common, total = [], [], 0
+        rare: list[str] = []
+        common: list[str] = []
+        total = 0
         for term in sorted(frequency, key=frequency.__getitem__):
             total += frequency[term]
             is_rare = total <= _SCORED or entries <= _SCORED
@@ -55,7 +77,8 @@ class Reader:
     def _among_common(self, rare: list[str], common: list[str], count: int) -> list[int]:
         """Entries with many of the words, newest first: scoring every match would take too long."""
         keys = self._newest(f"{_any(rare)} AND {_any(common)}", count // 2) if rare else []
-        wanted, found = common[:6], []
+        wanted = common[:6]
+        found: list[int] = []
         while wanted and len(found) < count:
             every = " AND ".join(wanted)
             found += self._newest(f'{every} AND "{LASTING}"', count // 2)
@@ -65,7 +88,7 @@ class Reader:
 
     def _forms(self, term: str) -> dict[str, int]:
         """The indexed terms that match this one, and how many entries have each."""
-        cache = self._index.frequencies
+        cache = self.index.frequencies
         if term not in cache:
             if len(cache) > 5000:
                 cache.clear()
@@ -97,15 +120,19 @@ class Reader:
     def _keys(self, sql: str, *arguments: object) -> list[int]:
         return [key for (key,) in self._db.execute(sql, arguments)]
 
-    def candidates(self, keys: Iterable[int]) -> list[Candidate]:
+    def _with_neighbours(self, keys: Iterable[int]) -> list[Candidate]:
         """These entries, and those that the same session wrote just before and after them."""
         sql = f"SELECT key, {_PLACES} FROM sources s WHERE key IN {_listed(keys)}"
+        if self.index.pending:
+            # What the index has of a changed file may be gone from it.
+            behind, files = set(self.index.pending), self._db.execute("SELECT key, name FROM files")
+            sql += f" AND file NOT IN {_listed(k for k, name in files if name_of(name) in behind)}"
         places = self._db.execute(sql).fetchall()
         rows = self._db.execute(
             "SELECT key, terms, length, time, session, type FROM memories JOIN sources USING (key)"
             f" WHERE key IN {_listed(key for row in places for key in row if key)}"
         ).fetchall()
-        scope = self._index.store.scope
+        scope = self.index.store.scope
         found = {row[0]: Candidate(scope, *row[:4]) for row in rows}
         sessions = {row[0]: row[4] for row in rows}
         for key, *others in places:
@@ -124,7 +151,7 @@ class Reader:
             (key,),
         ).fetchone()
         marks = (type and EntryType(type), bool(pinned), heading, bool(part))
-        entry = Entry(id, self._index.store.scope, name_of(name), line, text, time, tag, *marks)
+        entry = Entry(id, self.index.store.scope, name_of(name), line, text, time, tag, *marks)
         sql = "SELECT count(*) FROM memories JOIN sources USING (key) WHERE id = ? AND line > ?"
         (twins_below,) = self._db.execute(sql, (id, line)).fetchone()
         return list(tell_twins_apart([entry] * (twins_below + 1)))[-1]
