@@ -1,0 +1,39 @@
+"""Keeping credentials out of what agents write, and out of what is recorded about their calls."""
+
+from __future__ import annotations
+
+from glmem.store.errors import RefusedError
+from glmem.store.memory import Memory
+from glmem.store.stamps import MAX_WRITE_BYTES
+
+
+class CredentialError(RefusedError):
+    """Its message names the kind of credential, and never quotes it."""
+
+
+def refuse_credentials(memory: Memory, *texts: str) -> None:
+    from glmem.review.secrets import find_secrets
+
+    if not memory.config.refuse_secrets:
+        return
+    # The store refuses a longer text anyway.
+    found = (secret for text in texts for secret in find_secrets(text[:MAX_WRITE_BYTES]))
+    if secret := next((secret for secret in found if secret.unmistakable), None):
+        raise CredentialError(
+            f"Not saved: the text holds {secret.label}, and memory is plain text that is sent to "
+            "models. Leave the value out and record where it is kept, such as the name of its "
+            "environment variable."
+        )
+
+
+def masked(text: str) -> str:
+    from glmem.review.secrets import mask
+
+    return mask(text)
+
+
+def holds_credential(arguments: object) -> bool:
+    """Whether a call's arguments do. An error may quote a piece too short for `masked` to know."""
+    pieces = [*arguments, *arguments.values()] if isinstance(arguments, dict) else [arguments]
+    texts = (str(piece)[:MAX_WRITE_BYTES] for piece in pieces)
+    return any(masked(text) != text for text in texts)

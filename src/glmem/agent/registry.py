@@ -1,0 +1,83 @@
+"""The ten tools, and the one way in which every transport calls them."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+from glmem.agent.credentials import CredentialError, holds_credential, masked
+from glmem.agent.replies import Reply
+from glmem.agent.session import Session
+from glmem.agent.tool import Tool
+from glmem.agent.tools import files, scratchpad, search, slots, statements
+from glmem.store.activity import EventKind
+from glmem.store.display import excerpt
+from glmem.store.errors import GlmemError, NoStoreError, NotFoundError, RefusedError, cause
+from glmem.store.memory import Memory
+from glmem.store.names import STORE_FOLDER
+
+_ALL: tuple[Tool[Any], ...] = (
+    *(files.WRITE_GLOBAL, files.READ_GLOBAL, files.WRITE_LOCAL, files.READ_LOCAL),
+    *(scratchpad.SCRATCHPAD, search.SEARCH),
+    *(statements.SAVE, search.RECALL, statements.FORGET, slots.SLOT),
+)
+TOOLS: Mapping[str, Tool[Any]] = {tool.name: tool for tool in _ALL}
+_MAX_ERROR = 1000
+
+
+def offered(memory: Memory) -> list[Tool[Any]]:
+    """The tools that work here: outside a project none, unless `global_everywhere` is set."""
+    if memory.local:
+        return list(_ALL)
+    return [t for t in _ALL if not t.needs_project] if memory.config.global_everywhere else []
+
+
+def no_project(memory: Memory) -> str:
+    """Why tools are missing, and what the user can do about it."""
+    remedy = "Run `glmem init` in the project"
+    if not memory.config.global_everywhere:
+        remedy += ", or `glmem config set global_everywhere true` for global memory alone"
+    return f"No {STORE_FOLDER}/ in {memory.directory} or above. {remedy}."
+
+
+def call(session: Session, name: str, arguments: object) -> Reply:
+    """Run a tool. A failure of any kind comes back as a reply that says what to do."""
+    memory = session.memory
+    try:
+        tool = _find(memory, name)
+        reply = tool.handler(session, tool.parse(arguments))
+    except Exception as error:  # Even a fault of ours must not end the agent's session.
+        reply = Reply(excerpt(masked(_explain(error)), _MAX_ERROR), error=True)
+        with contextlib.suppress(Exception):
+            _record(memory, name, arguments, error, reply.text)
+    return reply.with_warnings(memory.take_warnings())
+
+
+def _find(memory: Memory, name: str) -> Tool[Any]:
+    if name not in TOOLS:
+        raise NotFoundError(f"There is no tool {name!r:.40}. Use one of: {', '.join(TOOLS)}.")
+    if TOOLS[name] not in offered(memory):
+        raise NoStoreError(no_project(memory))
+    return TOOLS[name]
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, GlmemError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename or 'A file operation failed'}: {cause(error)}."
+    return (
+        f"glmem failed unexpectedly ({type(error).__name__}: {error}). "
+        "Read the memory before repeating a write, and tell the user."
+    )
+
+
+def _record(memory: Memory, name: str, arguments: object, error: Exception, message: str) -> None:
+    if not offered(memory):
+        return  # Where there is no store, glmem leaves no trace.
+    kind = EventKind.REFUSAL if isinstance(error, RefusedError) else EventKind.ERROR
+    if not isinstance(error, CredentialError) and holds_credential(arguments):
+        message = "The call failed. The reason is not kept, since it may quote a credential."
+    summary = f"{name}: {message}" if name in TOOLS else "A call to a tool that does not exist."
+    memory.activity.record(kind, summary)

@@ -1,0 +1,75 @@
+"""One agent's conversation: the memory that it works on, and what it has seen and changed."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from glmem.store.locations import Dirs
+from glmem.store.memory import Memory
+from glmem.store.model import Actor, Entry, Who
+
+if TYPE_CHECKING:
+    from glmem.recall.searching import Recall
+
+
+class Session:
+    def __init__(self, memory: Memory, host: Session | None = None) -> None:
+        self.memory = memory
+        self._host = host
+        self._recall: Recall | None = None
+        self._lock = threading.Lock()
+        self.shown: dict[str, Entry] = {}
+        """The entries that the model has seen in full, by id. Only these can it overwrite."""
+        self.begun: set[str] = set()
+        """The ids of entries that the end of a page cut in two."""
+        self.written: set[str] = set()
+        self.removed: set[str] = set()
+
+    @classmethod
+    def open(
+        cls,
+        directory: str | os.PathLike[str] | None,
+        interface: str,
+        id: str | None = None,
+        dirs: Dirs | None = None,
+    ) -> Session:
+        return cls(Memory(directory, actor=Actor(Who.AGENT, interface, id), dirs=dirs))
+
+    def guest(self, interface: str, id: str | None = None) -> Session:
+        """Another conversation in this process, sharing the journal and the index. It needs no closing."""
+        return Session(self.memory.acting_as(Actor(Who.AGENT, interface, id)), self)
+
+    def close(self) -> None:
+        if self._recall:
+            self._recall.close()
+        if not self._host:
+            self.memory.close()
+
+    @property
+    def recall(self) -> Recall:
+        if self._host:
+            return self._host.recall
+        with self._lock:
+            if self._recall is None:
+                from glmem.recall.searching import Recall
+
+                self._recall = Recall(self.memory)
+            return self._recall
+
+    def saw(self, entries: Iterable[Entry]) -> None:
+        self.shown.update({entry.id: entry for entry in entries})
+
+    def changed(self, written: Iterable[Entry] = (), removed: Iterable[Entry] = ()) -> None:
+        """Note what this session did itself, so that it is not told about it as news."""
+        new = list(written)
+        self.saw(new)
+        self.removed.update([entry.id for entry in removed])
+        self.written.update([entry.id for entry in new])
+        self.removed.difference_update([entry.id for entry in new])
+
+    def find(self, id: str) -> Entry:
+        """The entry as this session saw it, which spares parsing its file; else as it is now."""
+        return self.shown.get(id) or self.memory.get(id)
