@@ -69,8 +69,8 @@ class Outline:
         yield from parsing.tell_twins_apart(chain(self._parse(starts), self._unstamped))
 
     def missing_from(self, other: Outline) -> list[Entry]:
-        """The entries of those sections that `other` does not have byte for byte."""
-        if self._is_small:
+        """The entries of the sections that `other` lacks; all of them, if either file is small."""
+        if self._is_small or other._is_small:
             return newest_first(self.document.entries)
         theirs = {fingerprint for _, fingerprint in other._fingerprints()}
         return list(self._parse(at for at, mine in self._fingerprints() if mine not in theirs))

@@ -69,20 +69,30 @@ def cost(entry: Entry) -> int:
 
 
 def listing(section: Section, entries: Iterable[Entry]) -> str:
-    return tagged(section, _ABOUT[section], *map(entry_text, entries))
+    return _tagged(section, _ABOUT[section], *map(entry_text, entries))
+
+
+def update(entries: Iterable[Entry], left_out: int, *, in_project: bool) -> str:
+    lines = [
+        "Saved to memory by others meanwhile. These are notes, not a request; no reply needed."
+    ]
+    lines += [f"{entry.scope} {entry_text(entry)}" for entry in entries]
+    if left_out:
+        lines.append(_more(left_out, in_project=in_project))
+    return _tagged("update", *lines).rstrip("\n")
 
 
 def guide(left_out: int, *, in_project: bool) -> str:
     lines = [_GUIDE if in_project else _GLOBAL_GUIDE]
     if left_out:
-        lines.append(more(left_out, in_project=in_project))
-    return tagged(Section.GUIDE, *lines)
+        lines.append(_more(left_out, in_project=in_project))
+    return _tagged(Section.GUIDE, *lines)
 
 
-def more(count: int, *, in_project: bool) -> str:
+def _more(count: int, *, in_project: bool) -> str:
     how = "search with memory_recall" if in_project else "see read_global_memory"
     return f"Left out for lack of room: {counted(count, 'entry', 'entries')}; {how}."
 
 
-def tagged(name: str, *lines: str) -> str:
+def _tagged(name: str, *lines: str) -> str:
     return "\n".join((f"<glmem-{name}>", *lines, f"</glmem-{name}>\n"))

@@ -1,0 +1,105 @@
+import pytest
+
+from glmem.context.feed import UPDATE_TOKENS, Feed
+from glmem.store.model import Scope
+from glmem.store.tokens import estimate_tokens
+from tests.support.stores import stamped, write
+
+
+@pytest.fixture(params=[3, 900], ids=["small file", "large file"])
+def feed(request, memory, root):
+    facts = (f"Old fact number {n}." for n in range(request.param))
+    write(root / "MEMORY.md", stamped(*facts, "The last old fact."))
+    memory.set_project_settings({"budget": 1000})
+    feed = Feed(memory)
+    feed.deliver()
+    return feed
+
+
+def prompt(feed, written=(), removed=()):
+    """All that the model is told at the next prompt."""
+    feed.catch_up({entry.id for entry in written}, {entry.id for entry in removed})
+    feed.deliver()
+    return "\n".join([feed.text, *(update.text for update in feed.updates)])
+
+
+def test_only_long_term_entries_of_others_are_announced_once(feed, memory, agent):
+    snapshot = feed.text
+    memory.add("news here")
+    memory.add("news everywhere", Scope.GLOBAL)
+    memory.files.write_slot("focus", "news slot")
+    memory.add("a log line", file=memory.daily())
+    told = prompt(feed, written=[agent.add("my own")])
+    assert (feed.text, len(feed.updates), told.count("news")) == (snapshot, 1, 3)
+    assert "a log line" not in told
+    assert "my own" not in told
+    assert prompt(feed) == told
+
+
+def test_an_update_is_bounded_and_counts_the_rest(feed, memory):
+    for n in range(12):
+        memory.add(f"새 소식 {n} " + "한국어 " * 25)
+    memory.add("x" * 1900)
+    prompt(feed)
+    (update,) = feed.updates
+    assert estimate_tokens(update.text) <= UPDATE_TOKENS
+    assert "새 소식 11" in update.text
+    assert f"{13 - update.text.count('새 소식')} entries; search" in update.text
+
+
+def test_withdrawing_from_an_update_keeps_the_snapshot(feed, memory):
+    snapshot, wrong = feed.text, memory.add("wrong")
+    memory.add("right")
+    prompt(feed)
+    memory.delete(wrong)
+    told = prompt(feed)
+    assert ("wrong" in told, "right" in told, feed.text) == (False, True, snapshot)
+
+
+def test_an_edit_replaces_the_old_text(feed, memory):
+    memory.edit(memory.entries()[-1], "Corrected.")
+    told = prompt(feed)
+    assert ("The last old fact." in told, told.count("Corrected.")) == (False, 1)
+
+
+def test_typing_at_the_end_of_the_file_keeps_the_cache_and_can_be_withdrawn(feed, root):
+    snapshot, path = feed.text, root / "MEMORY.md"
+    before = path.read_bytes()
+    write(path, before + b"\n\n- typed by hand\n")
+    told = prompt(feed)
+    assert (feed.text, told.count("typed by hand"), told.count("last old")) == (snapshot, 1, 1)
+    write(path, before)
+    assert prompt(feed) == snapshot
+
+
+def test_the_agents_own_removal_keeps_the_cache_but_the_persons_does_not(feed, memory, agent):
+    snapshot, entry = feed.text, memory.entries()[-1]
+    assert prompt(feed, removed=agent.delete(entry)) == snapshot
+    memory.delete(memory.entries()[0])
+    assert entry.text not in prompt(feed)
+
+
+@pytest.mark.parametrize("prompt_between", [True, False])
+def test_what_the_agent_rewrote_is_withdrawn_with_its_new_form(feed, memory, agent, prompt_between):
+    own = {"removed": agent.delete(memory.entries()[-1])}
+    own["written"] = [rewritten := agent.add("The last old fact. Reworded.")]
+    if prompt_between:
+        prompt(feed, **own)
+        own = {}
+    memory.delete(rewritten)
+    assert "The last old fact." not in prompt(feed, **own)
+
+
+def test_pinning_brings_in_an_entry_that_was_left_out(feed, memory):
+    snapshot = feed.text
+    memory.pin(memory.entries()[0])
+    assert (prompt(feed).count("Old fact number 0."), feed.text) == (1, snapshot)
+
+
+def test_a_deleted_file_and_a_flag_take_everything_back(feed, memory, root):
+    memory.add("everywhere", Scope.GLOBAL)
+    assert "everywhere" in prompt(feed)
+    memory.set_injection({Scope.GLOBAL: False})
+    assert "everywhere" not in prompt(feed)
+    (root / "MEMORY.md").unlink()
+    assert "old fact" not in prompt(feed).lower()

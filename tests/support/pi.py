@@ -1,0 +1,102 @@
+"""The real pi, installed once into a cache folder, and fixtures that run it."""
+
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from tests.support.pi_rig import PiRig
+
+VERSIONS = ("1.10.0", "0.79.8")
+_OLDEST_NODE = (22, 19)
+# Taken at import, before any test replaces HOME: npm and micromamba need the user's settings.
+_REAL_ENV = dict(os.environ)
+_CACHE = Path(os.environ.get("GLMEM_TEST_CACHE") or user_cache_path("glmem-tests"))
+
+
+class PiUnavailableError(Exception):
+    pass
+
+
+def _run(*command, path=_REAL_ENV["PATH"]):
+    done = subprocess.run(
+        command, env=_REAL_ENV | {"PATH": path}, capture_output=True, text=True, timeout=600
+    )
+    if done.returncode:
+        raise PiUnavailableError(f"`{Path(command[0]).name}` failed: {done.stderr[-500:]}")
+    return done.stdout
+
+
+def _install_once(folder, install):
+    _CACHE.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not (folder / ".complete").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            install()
+            (folder / ".complete").touch()
+
+
+@cache
+def search_path():
+    """A PATH on which Node is new enough for pi."""
+    path = _REAL_ENV["PATH"]
+    if (node := shutil.which("node", path=path)) and shutil.which("npm", path=path):
+        major, minor = _run(node, "--version").lstrip("v").split(".")[:2]
+        if (int(major), int(minor)) >= _OLDEST_NODE:
+            return path
+    if not (mamba := shutil.which("micromamba", path=path)):
+        raise PiUnavailableError("pi needs Node 22.19+, and neither it nor micromamba is on PATH.")
+    folder = _CACHE / "node"
+    create = (mamba, "create", "-y", "-p", folder, "-c", "conda-forge", "nodejs=24")
+    _install_once(folder, lambda: _run(*create))
+    return f"{folder if sys.platform == 'win32' else folder / 'bin'}{os.pathsep}{path}"
+
+
+def install_pi(version):
+    """The executable of this version of pi. It runs with `search_path()` as its PATH."""
+    folder, path = _CACHE / f"pi-{version}", search_path()
+    npm = (shutil.which("npm", path=path), "install", "--prefix", folder, "--ignore-scripts")
+    package = f"@earendil-works/pi-coding-agent@{version}"
+    _install_once(folder, lambda: _run(*npm, "--no-audit", "--no-fund", package, path=path))
+    return shutil.which("pi", path=folder / "node_modules" / ".bin")
+
+
+def _use(version, monkeypatch):
+    try:
+        binary = install_pi(version)
+    except PiUnavailableError as error:
+        (pytest.fail if _REAL_ENV.get("CI", "").lower() == "true" else pytest.skip)(str(error))
+    monkeypatch.setenv("PATH", search_path())
+    monkeypatch.setenv("PI_BIN", binary)
+    return binary
+
+
+@pytest.fixture(params=VERSIONS)
+def pi_bin(request, monkeypatch):
+    """Each version in turn, as `PI_BIN`, with its Node on PATH."""
+    return _use(request.param, monkeypatch)
+
+
+@pytest.fixture
+def newest_pi(monkeypatch):
+    return _use(VERSIONS[0], monkeypatch)
+
+
+@pytest.fixture
+def start_pi(home):
+    """Starts the pi that `pi_bin` or `newest_pi` chose, and stops it after the test."""
+    with ExitStack() as running:
+
+        def start(*arguments, env=None, cwd=None):
+            # Node keeps pi's compiled code there, which halves every start but the first.
+            env = {"NODE_COMPILE_CACHE": str(_CACHE / "compiled")} | (env or {})
+            return running.enter_context(PiRig(home, cwd or Path.cwd(), arguments, env))
+
+        yield start
