@@ -1,4 +1,3 @@
-import os
 import re
 import stat
 import subprocess
@@ -9,9 +8,7 @@ import pytest
 from glmem.store import disk, locking
 from glmem.store.errors import ConflictError, FileError, NoStoreError, RefusedError
 from glmem.store.memory import Memory
-from tests.support.stores import stamp, stamped, texts, tree, write
-
-posix_only = pytest.mark.skipif(os.name == "nt", reason="needs links and modes")
+from tests.support.stores import posix_only, stamp, stamped, texts, tree, write
 
 
 def test_an_append_has_the_format_of_pi_gl_mem_and_does_not_rewrite_the_file(memory, agent, root):

@@ -1,14 +1,15 @@
+import errno
 import shutil
 import sqlite3
 import time
 
 import pytest
 
+from glmem.store import disk
 from glmem.store.activity import EventKind
-from glmem.store.errors import ConflictError, JournalError, NotFoundError, RefusedError
+from glmem.store.errors import ConflictError, FileError, JournalError, NotFoundError, RefusedError
 from glmem.store.memory import Memory
-from glmem.store.purging import purge
-from tests.support.stores import stamp, stamped, texts, tree, write
+from tests.support.stores import stamped, texts, write
 
 
 def test_the_journal_says_what_when_who_and_how(memory, agent):
@@ -163,25 +164,53 @@ def test_expired_history_goes_and_newer_changes_still_undo(memory, root, monkeyp
     assert texts(memory.entries()) == ["old"]
 
 
-def test_a_purge_leaves_no_byte_of_the_text(memory, agent, root, home):
-    word = "zq" + "7f3k" * 6
-    write(root / "MEMORY.md", stamped("stays", f"older wording {word}"))
-    entry = memory.edit(memory.entries()[1], f"the key is {word}\nsecond line of it")
-    (entry,) = memory.move(entry, scope="global")
-    agent.activity.record(EventKind.RECALL, f"query {word}", [entry])
-    memory.add("after")
-    purged = purge(memory, entry, also=[word])
-    assert (purged.still_in, purged.log_emptied) == ([], True)
-    for raw in tree(home).values():
-        assert word[:12].encode() not in raw
-        assert b"second line of it" not in raw
-    memory.history.restore_files(1)  # The compressed base is clean as well.
-    assert word not in (root / "MEMORY.md").read_text()
+def test_undoing_an_add_never_takes_a_line_from_a_later_entry(memory, agent):
+    first = agent.add("first")
+    memory.add("```\nmine\n```")
+    agent.add("```\ntheirs\n```")
+    agent.edit(first, "reworded")
+    memory.history.undo()
+    assert texts(memory.entries()) == ["reworded", "```\ntheirs\n```"]
 
 
-def test_a_purge_names_other_files_that_hold_the_text(memory, root):
-    write(root / "notes" / "n.md", f"{stamp()}\nthe same secret")
-    assert purge(memory, memory.add("the same secret")).still_in == [root / "notes" / "n.md"]
+def test_undo_does_not_mistake_a_later_entrys_line_for_one_that_was_edited(memory, agent):
+    mine = memory.add("mine\nstatus: open")
+    agent.edit(mine, "mine\nstatus: done")
+    agent.add("theirs\nstatus: open")
+    with pytest.raises(ConflictError):
+        memory.history.undo()
+    assert texts(memory.entries()) == ["mine\nstatus: done", "theirs\nstatus: open"]
+
+
+def test_undoing_a_move_puts_the_text_back_before_it_takes_it_away(memory, root, monkeypatch):
+    write(root / "MEMORY.md", stamped("moved", "stays"))
+    memory.move(memory.entries()[0], scope="global")
+    real_rename, renames = disk.rename, []
+
+    def rename(source, path):
+        renames.append(path)
+        if len(renames) == 2:
+            raise OSError(errno.EIO, "Input/output error")
+        real_rename(source, path)
+
+    monkeypatch.setattr(disk, "rename", rename)
+    monkeypatch.setattr(disk, "remove", lambda path: rename(None, path))
+    with pytest.raises(FileError, match="only in part"):
+        memory.history.undo()
+    assert texts(memory.entries("local")) == ["moved", "stays"]
+
+
+def test_a_damaged_patch_is_never_restored(memory, root):
+    memory.delete(memory.add("the right text"))
+    (hunks,) = memory.database.read(
+        lambda db: db.execute("SELECT hunks FROM patches WHERE id = 1").fetchone()
+    )
+    sql = "UPDATE patches SET hunks = ? WHERE id = 1"
+    memory.database.write(lambda db: db.execute(sql, (hunks.replace(b"right", b"wrong"),)))
+    with pytest.raises(JournalError, match="Nothing was changed"):
+        memory.history.undo()
+    assert memory.entries() == []
+    assert "set aside" in memory.take_warnings()[0]
 
 
 def test_a_corrupt_journal_is_set_aside_and_memory_stays_usable(memory):

@@ -20,7 +20,7 @@ from glmem.store.markdown import (
 from glmem.store.stamps import STAMP, checked, stamp_line, stamp_time
 
 TITLE = b"# Scratchpad\n\n"
-_ITEM = re.compile(rb"[ \t]*+(?:[-*+]|\d{1,9}[.)])[ \t]++\[([ xX])\][ \t]++(.+)", re.DOTALL)
+ITEM = re.compile(rb"[ \t]*+(?:[-*+]|\d{1,9}[.)])[ \t]++\[([ xX])\][ \t]++(.+)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def outline(data: bytes) -> list[Heading | Item]:
         elif (title := heading_text(line)) is not None:
             rows.append(Heading(title, offset, _after_line(data, offset)))
             indents.clear()
-        elif found := _ITEM.fullmatch(line):
+        elif found := ITEM.fullmatch(line):
             indent, text = indent_of(line), plain(found[2])
             while indents and indents[-1] + 2 > indent:
                 indents.pop()

@@ -102,7 +102,10 @@ def load_config(dirs: Dirs) -> Config:
     except (ValueError, RecursionError) as error:
         return Config(problems=(f"{path} is not valid TOML: {error}. Using the defaults.",))
     found: dict[str, Any] = {}
-    problems = []
+    problems = [
+        f"{path}: there is no setting {key!r:.40}. `glmem config list` shows them all."
+        for key in table.keys() - OPTIONS.keys() - {KEYS_TABLE}
+    ]
     for key in OPTIONS.keys() & table.keys():
         try:
             found[key] = parse_value(key, table[key])

@@ -22,6 +22,7 @@ Connection = sqlite3.Connection
 SCHEMA_VERSION = 1
 FILE_NAME = "journal.sqlite3"
 _BUSY_SECONDS = 10.0
+_GARBLED = ("no such", "no column", "already exists", "Could not decode", "file format")
 _SCHEMA = """
 CREATE TABLE stores (
     id INTEGER PRIMARY KEY, path BLOB UNIQUE, scope TEXT NOT NULL, identity TEXT,
@@ -52,6 +53,10 @@ CREATE TABLE recalls (
     PRIMARY KEY (store, entry));
 CREATE TABLE dismissals (store INTEGER NOT NULL, key TEXT NOT NULL, PRIMARY KEY (store, key));
 """
+
+
+class DamagedError(sqlite3.DatabaseError):
+    """A row that SQLite reads without complaint, but that glmem never wrote."""
 
 
 class Database:
@@ -149,13 +154,19 @@ class Database:
                     db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
 
     def _set_aside(self) -> None:
-        aside = f"{self.path}.corrupt-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+        aside = f"{self.path}.corrupt-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
         self.close()
         if self._inode != _inode(self.path):
             return  # Another process has already done it.
         for suffix in ("-shm", "-wal", ""):
-            with contextlib.suppress(OSError):
+            try:
                 os.replace(f"{self.path}{suffix}", aside + suffix)
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                raise JournalError(
+                    f"The journal {self.path} is corrupt and cannot be set aside: {cause(error)}."
+                ) from error
         self._warn(
             f"The journal was corrupt and is set aside as {aside}. "
             "Memory is intact; history and undo start afresh."
@@ -180,9 +191,7 @@ def _means_corrupt(error: Exception) -> bool:
     if not isinstance(error, sqlite3.Error):
         return True
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    garbled = any(
-        sign in str(error) for sign in ("no such table", "Could not decode", "file format")
-    )
+    garbled = isinstance(error, DamagedError) or any(sign in str(error) for sign in _GARBLED)
     return garbled or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 

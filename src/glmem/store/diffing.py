@@ -13,7 +13,7 @@ from glmem.store.stamps import STAMP
 
 # A unit is a line with the blank space before it, because files grow by "\n\n" + text.
 # A stamp is one unit with its first line, so that the two are never matched apart.
-_REST = rb"[^\n]*?(?=\r?\n|\Z)"
+_REST = rb"(?:[^\r\n]++|\r(?!\n))*+"
 _HEAD = STAMP.pattern + rb"[ \t\r]*+\n(?:<!-- glmem [^\n]*+\n)?(?=\S)(?!<!-- \d)"
 _UNIT = re.compile(rb"(?:[ \t\r]*+\n)*+(?:" + _HEAD + rb")?" + _REST)
 _HUNK_HEAD = struct.Struct("<III")
@@ -42,12 +42,14 @@ def matches(a: Sequence[bytes], b: Sequence[bytes]) -> list[tuple[int, int]]:
         while i < i_end and j < j_end and a[i] == b[j]:
             pairs.append((i, j))
             i, j = i + 1, j + 1
-        while i < i_end and j < j_end and a[i_end - 1] == b[j_end - 1]:
+        if i == i_end or j == j_end:
+            continue
+        found = _anchors(a[i:i_end], b[j:j_end]) if depth < _MAX_DEPTH else []
+        # The common end comes last, or a closing line would pair with that of a later entry.
+        while not found and i < i_end and j < j_end and a[i_end - 1] == b[j_end - 1]:
             i_end, j_end = i_end - 1, j_end - 1
             pairs.append((i_end, j_end))
-        if i == i_end or j == j_end or depth == _MAX_DEPTH:
-            continue
-        anchors = [(i + x, j + y) for x, y in _anchors(a[i:i_end], b[j:j_end])]
+        anchors = [(i + x, j + y) for x, y in found]
         for x, y in anchors:
             if x > i and y > j:
                 todo.append((i, x, j, y, depth + 1))
@@ -81,7 +83,7 @@ def _anchors(a: Sequence[bytes], b: Sequence[bytes]) -> list[tuple[int, int]]:
 
 
 def diff(old: bytes, new: bytes) -> list[Hunk]:
-    """Hunks of whole lines, so that a purge finds every line of an entry in one piece."""
+    """Hunks of whole lines, so that they can be shown as they are."""
     head = max(0, old.rfind(b"\n", 0, _shared(old, new, 1)))
     while head and old[head - 1] in b"\r\n":
         head -= 1
@@ -122,6 +124,15 @@ def apply(content: bytearray, hunks: Sequence[Hunk]) -> None:
         pieces += [content[position:offset], new]
         position = offset + len(old)
     content[:] = b"".join([*pieces, content[position:]])
+
+
+def inverse(hunks: Iterable[Hunk]) -> list[Hunk]:
+    """The hunks that lead back from the later version to the earlier one."""
+    back, shift = [], 0
+    for offset, old, new in hunks:
+        back.append(Hunk(offset + shift, new, old))
+        shift += len(new) - len(old)
+    return back
 
 
 def pack(hunks: Iterable[Hunk]) -> bytes:

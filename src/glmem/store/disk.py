@@ -85,6 +85,22 @@ def rename(source: Path, path: Path) -> None:
     return None
 
 
+def swap_in(path: Path, old: bytes) -> None:
+    """Put the staged file in place of `path`, which was seen to hold `old` a moment ago.
+
+    A program that takes no lock can still append in that moment, to the file that is going.
+    What it adds is carried over, except on Windows, where an open file cannot be replaced.
+    """
+    if os.name == "nt" or not path.exists():
+        return rename(staging_path(path), path)
+    with path.open("rb") as going:
+        rename(staging_path(path), path)
+        with contextlib.suppress(OSError):
+            if os.fstat(going.fileno()).st_size > len(old) and going.read(len(old)) == old:
+                append(path, going.read())
+    return None
+
+
 def replace(path: Path, raw: bytes, mode: int | None = None) -> None:
     try:
         stage(path, raw, mode)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, takewhile
@@ -117,11 +117,15 @@ class Document:
 
     def find(self, id: str) -> Entry | None:
         """The entry with this id, or the part of an entry."""
-        whole = next((entry for entry in self.entries if entry.id == id), None)
-        if whole or self.kind is FileKind.SLOT:
-            return whole
-        span = self._by_id(self._sections(), split=True).get(id)
-        return span.entry if span else None
+        return self.find_all({id}).get(id)
+
+    def find_all(self, ids: Set[str]) -> dict[str, Entry]:
+        """Those of the ids that name an entry here, or a part of one."""
+        found = {entry.id: entry for entry in self.entries if entry.id in ids}
+        if len(found) == len(ids):
+            return found
+        parts = self._by_id(self._sections(), split=True)
+        return {id: parts[id].entry for id in ids if id in parts} | found
 
     def entry_at(self, offset: int, *, part: bool = False) -> Entry | None:
         """The first entry that ends after this byte, within its section."""

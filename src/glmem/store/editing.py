@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from glmem.store.markdown import blocks, newline_of, plain
 from glmem.store.model import EntryType
@@ -50,30 +50,33 @@ def replace_text(data: bytes, span: Span, text: str) -> bytes:
     return data[: span.start] + b"\n".join(new).removesuffix(b"\r") + data[span.end :]
 
 
-def set_marks(data: bytes, span: Span, type: EntryType | None, pinned: bool) -> bytes:
-    """Set the type and pin of a stamped entry. A part becomes an entry of its own, just below."""
-    section, entry = span.section, span.entry
-    newline = newline_of(data[section.start : section.body])
-    if entry.part and entry.time and len(blocks(data, section.body, section.end)) > 1:
-        block = stamped(data[span.start : span.end], entry.time, entry.session or "", type, pinned)
-        end = _line_end(data, _content_end(data, section.end))
-        grown = data[:end] + (b"\n\n" + block).replace(b"\n", newline) + data[end:]
-        return _cut(grown, [(span.start, span.end)], {section.body})
-    marks = marks_line(type, pinned, section.marks or b"")
-    if section.marks is None:
-        head = data[section.start : section.body]
-        head += b"" if head.endswith(b"\n") else newline
-    else:
-        head = data[section.start : data.index(b"<!-- glmem", section.start)]
-    return data[: section.start] + head + (marks and marks + newline) + data[section.body :]
+def set_marks(data: bytes, wanted: Mapping[Span, tuple[EntryType | None, bool]]) -> bytes:
+    """Set the type and pin of stamped entries. A part becomes an entry of its own, just below."""
+    pieces, position = [], 0
+    for section, spans in _by_section(wanted).items():
+        end = _line_end(data, max(section.body, _content_end(data, section.end)))
+        head, newline = data[section.start : section.body], newline_of(data[section.start : end])
+        if not spans[0].entry.part or len(spans) == len(blocks(data, section.body, section.end)):
+            # One of them has to stay below the stamp that is there.
+            marks = marks_line(*wanted[spans.pop(0)], section.marks or b"")
+            head = b"".join(head.partition(b"\n")[:2]) if b"\n" in head else head + newline
+            head += marks and marks + newline
+        own = b"".join(
+            b"\n\n"
+            + stamped(data[s.start : s.end], s.entry.time or "", s.entry.session or "", *wanted[s])
+            for s in spans
+        )
+        shift = len(head) - section.body
+        grown = head + data[section.body : end] + own.replace(b"\n", newline)
+        ranges = [(span.start + shift, span.end + shift) for span in spans]
+        pieces += [data[position : section.start], _cut(grown, ranges, {len(head)})]
+        position = end
+    return b"".join([*pieces, data[position:]])
 
 
 def remove(data: bytes, doomed: Sequence[Span]) -> bytes:
     """Take entries out. A stamp goes with the last of its parts."""
-    by_section: defaultdict[Section, set[Span]] = defaultdict(set)
-    for span in doomed:
-        by_section[span.section].add(span)
-    ranges = []
+    by_section, ranges = _by_section(doomed), []
     for section, spans in by_section.items():
         if section.time is not None and (
             not all(span.entry.part for span in spans)
@@ -83,6 +86,14 @@ def remove(data: bytes, doomed: Sequence[Span]) -> bytes:
         else:
             ranges += [(span.start, span.end) for span in spans]
     return _cut(data, ranges, {section.body for section in by_section if section.time})
+
+
+def _by_section(spans: Iterable[Span]) -> dict[Section, list[Span]]:
+    """In the order of the file."""
+    found: defaultdict[Section, list[Span]] = defaultdict(list)
+    for span in sorted(set(spans), key=lambda span: span.start):
+        found[span.section].append(span)
+    return found
 
 
 def _cut(data: bytes, ranges: list[tuple[int, int]], bodies: set[int]) -> bytes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from glmem.store import editing, names, parsing
+from glmem.store import editing
 from glmem.store.display import counted, excerpt
 from glmem.store.document import Document
 from glmem.store.draft import Draft
@@ -26,15 +26,6 @@ def describe(entries: Sequence[Entry]) -> str:
         if len(entries) == 1
         else counted(len(entries), "entry", "entries")
     )
-
-
-def require_entry_file(store: Store, name: str) -> None:
-    if store.scope is Scope.GLOBAL and name != names.MEMORY:
-        raise RefusedError(f"Global memory is one file, {names.MEMORY}; it has no {name}.")
-    kind = names.kind_of(name)
-    is_markdown = name.endswith(".md") or kind is FileKind.NOTE
-    if not is_markdown or not names.holds_entries(name) or kind is FileKind.SLOT:
-        raise RefusedError(f"Entries go into {names.MEMORY}, a daily log or a note, not {name}.")
 
 
 def edit(draft: Draft, store: Store, entry: Entry, text: str) -> Entry:
@@ -82,20 +73,23 @@ def mark(draft: Draft, stores: Stores, entries: Sequence[Entry], marks: Marks) -
         name = document.name
         if document.kind is FileKind.SLOT:
             raise RefusedError("A slot has no type or pin: it is always injected first.")
-        changing = [s for s in spans if marks(s.entry) != (s.entry.type, s.entry.pinned)]
-        marked += [span.entry for span in spans if span not in changing]
+        wanted = {span: marks(span.entry) for span in spans}
+        changing = [s for s in spans if wanted[s] != (s.entry.type, s.entry.pinned)]
         draft.spare_pinned(span.entry for span in changing)
-        # From the bottom up, so that the offsets of those above still hold.
-        data = document.data
-        for span in reversed([span for span in changing if span.entry.time]):
-            type, pinned = marks(span.entry)
-            here = span._replace(section=parsing.section_at(data, span.start))
-            data = editing.set_marks(data, here, type, pinned)
-            marked.append(span.entry._replace(type=type, pinned=pinned))
-        loose = [span for span in changing if not span.entry.time]
-        draft.put(store, name, editing.remove(data, loose) if loose else data)
+        if not changing:
+            marked += [span.entry for span in spans]
+            continue
+        # Unstamped text lies above every stamp, so its offsets still hold after this.
+        data = editing.set_marks(document.data, {s: wanted[s] for s in changing if s.entry.time})
+        loose = dict.fromkeys(span for span in changing if not span.entry.time)
+        marked += [
+            span.entry._replace(type=type, pinned=pinned)
+            for span, (type, pinned) in wanted.items()
+            if span not in loose
+        ]
+        draft.put(store, name, editing.remove(data, list(loose)))
         marked += draft.append(
-            store, name, *(_own_block(draft, document, s, *marks(s.entry)) for s in loose)
+            store, name, *(_own_block(draft, document, s, *wanted[s]) for s in loose)
         )
     draft.written += [entry.id for entry in marked]
     return marked

@@ -22,6 +22,10 @@ class ConflictError(GlmemError):
     """Someone else changed the same text first."""
 
 
+class BusyError(ConflictError):
+    """Another program keeps changing the file. The same request may work in a moment."""
+
+
 class RefusedError(GlmemError):
     """The request breaks a rule or a limit. Nothing was changed."""
 

@@ -11,6 +11,7 @@ from glmem.store.display import counted, excerpt
 from glmem.store.document import Document
 from glmem.store.draft import Draft
 from glmem.store.errors import ConflictError, NotFoundError, RefusedError
+from glmem.store.folder import Store
 from glmem.store.markdown import newline_of
 from glmem.store.merging import merge
 from glmem.store.model import Entry, Scope
@@ -30,6 +31,15 @@ def slot_text(text: str) -> str:
             f"A slot holds at most {MAX_SLOT_CHARACTERS:,} characters, and this has {len(text):,}. Shorten it."
         )
     return text
+
+
+def require_entry_file(store: Store, name: str) -> None:
+    if store.scope is Scope.GLOBAL and name != names.MEMORY:
+        raise RefusedError(f"Global memory is one file, {names.MEMORY}; it has no {name}.")
+    kind = names.kind_of(name)
+    is_markdown = name.endswith(".md") or kind is FileKind.NOTE
+    if not is_markdown or not names.holds_entries(name) or kind is FileKind.SLOT:
+        raise RefusedError(f"Entries go into {names.MEMORY}, a daily log or a note, not {name}.")
 
 
 @dataclass(frozen=True)
@@ -135,6 +145,7 @@ class Files:
         Pinned entries are always kept, and so are those for which `keep` is true.
         """
         store, body = self.memory.store(scope), checked(text)
+        require_entry_file(store, name)
 
         def plan(draft: Draft) -> tuple[list[Entry], list[Entry]]:
             draft.summary = f"Overwrote {scope} {name} with “{excerpt(body)}”"

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from glmem.store import journal, jsonc, observing, recovery, settings
 from glmem.store.database import Connection
 from glmem.store.draft import Draft
-from glmem.store.errors import ConflictError, JournalError, NotFoundError, RefusedError
+from glmem.store.errors import BusyError, ConflictError, JournalError, NotFoundError, RefusedError
 from glmem.store.folder import Listing, Store
 from glmem.store.journal import Change, Patch, State
 from glmem.store.merging import merge
@@ -174,6 +174,8 @@ class History:
     def _step(self, change: Change, action: str, summary: str) -> Change:
         try:
             self._revert(change, action, summary)
+        except BusyError:
+            raise
         except ConflictError as error:
             sql = "UPDATE changes SET state = 'skipped' WHERE id = ? AND state = 'done'"
             self.memory.database.write(lambda db: db.execute(sql, (change.id,)))
@@ -216,7 +218,11 @@ class History:
                 (store, name, patch, *journal.around(db, patch)) for (store, name), patch in pairs
             ]
 
-        return self.memory.database.read(load)
+        if not (versions := self.memory.database.read(load)):
+            raise JournalError(
+                f"The journal no longer has change {change.id}. Nothing was changed."
+            )
+        return versions
 
 
 def _revert_keys(before: bytes, after: bytes, now: bytes, store: Store) -> bytes:

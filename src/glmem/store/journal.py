@@ -14,15 +14,17 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from glmem.store import diffing
-from glmem.store.database import Connection
+from glmem.store.database import Connection, DamagedError
 from glmem.store.diffing import Hunk
 from glmem.store.document import Document, Signature
 from glmem.store.folder import Store
 from glmem.store.locking import identity
 from glmem.store.model import Actor, Scope, Who, iso_time
+
+E = TypeVar("E", bound=StrEnum)
 
 OUTSIDE = Actor(Who.OUTSIDE, "file")
 _MAX_NAMED_ENTRIES = 50
@@ -139,6 +141,8 @@ def catch_up(db: Connection, store: Store, id: int, document: Document) -> Known
     """Bring the journal level with a file, recording whatever was done to it outside glmem."""
     data, encoding = document.data, document.encoding if document.exists else None
     last = known(db, id, document.name)
+    if last and last.id in being_written(db):
+        return last
     if last is None:
         # In a store that was seen before, a new file is news. Otherwise it is where history starts.
         is_news = db.execute("SELECT observed FROM stores WHERE id = ?", (id,)).fetchone()[0]
@@ -199,11 +203,21 @@ def content(db: Connection, file: int, before_patch: int = 1 << 62) -> bytes:
 
 
 def around(db: Connection, patch: Patch) -> tuple[bytes, bytes]:
-    """The file just before and just after a patch."""
+    """The file just before and just after a patch, checked so that no damage is ever restored."""
     before = content(db, patch.file, patch.id)
     after = bytearray(before)
     diffing.apply(after, patch.hunks)
+    if zlib.crc32(after) != patch.crc or not all(
+        before.startswith(old, offset) for offset, old, _ in patch.hunks
+    ):
+        raise DamagedError("a checksum does not match")
     return before, bytes(after)
+
+
+def being_written(db: Connection) -> set[int]:
+    """The files that have a pending patch, after which no other may be recorded."""
+    sql = "SELECT file FROM changes c JOIN patches p ON p.change = c.id WHERE c.state = 'pending'"
+    return {file for (file,) in db.execute(sql)}
 
 
 def insert_change(
@@ -247,7 +261,8 @@ def finish(db: Connection, change: int, written: dict[int, Signature | None]) ->
     # Reverting an undo puts back what that undo had reverted, and so on down the chain.
     state = State.DONE
     next_id: int | None = change
-    while row := db.execute("SELECT reverts FROM changes WHERE id = ?", (next_id,)).fetchone():
+    sql = "SELECT CASE WHEN reverts < id THEN reverts END FROM changes WHERE id = ?"
+    while row := db.execute(sql, (next_id,)).fetchone():
         db.execute("UPDATE changes SET state = ? WHERE id = ?", (state, next_id))
         state = State.REVERTED if state is State.DONE else State.DONE
         next_id = row[0] if len(written) == len(found) else None
@@ -273,11 +288,22 @@ def changes_where(
     ).fetchall()
     return [
         Change(
-            *(action, summary, Actor(Who(who), interface, session), at, entries.split(), reverts),
-            *(id, State(state), _files_of(db, id)),
+            *(action, summary, actor_of(who, interface, session), at, entries.split(), reverts),
+            *(id, _member(State, state), _files_of(db, id)),
         )
         for id, at, action, summary, who, interface, session, reverts, entries, state in rows
     ]
+
+
+def actor_of(who: str, interface: str, session: str | None) -> Actor:
+    return Actor(_member(Who, who), interface, session)
+
+
+def _member(kind: type[E], value: str) -> E:
+    try:
+        return kind(value)
+    except ValueError as error:
+        raise DamagedError(str(error)) from None
 
 
 def _files_of(db: Connection, change: int) -> list[tuple[Store, str]]:
@@ -289,7 +315,7 @@ def _files_of(db: Connection, change: int) -> list[tuple[Store, str]]:
     )
     return [
         # A store whose place another has taken has no path. Nothing can be written to devnull.
-        (Store(Scope(scope), Path(os.fsdecode(path or os.devnull))), name_text(name))
+        (Store(_member(Scope, scope), Path(os.fsdecode(path or os.devnull))), name_text(name))
         for scope, path, name in rows
     ]
 

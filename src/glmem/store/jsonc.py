@@ -106,13 +106,15 @@ def set_member(data: bytes, key: str, value: object) -> bytes:
     """Set every member that is named `key` in any letter case, or add one. None removes them."""
     found = members(data)
     named = [member for member in found if member.key.casefold() == key.casefold()]
-    encoded = json.dumps(value).encode()
-    for member in reversed(named):
-        if value is None:
-            return set_member(_without(data, found, member), key, None)
-        data = data[: member.start] + encoded + data[member.end :]
-    if named or value is None:
+    if value is None:
+        while named:
+            data = _without(data, found, named.pop())
+            found = members(data)
         return data
+    encoded = json.dumps(value).encode()
+    if named:
+        starts, ends = [0, *(m.end for m in named)], [*(m.start for m in named), len(data)]
+        return encoded.join(data[start:end] for start, end in zip(starts, ends, strict=True))
     addition = json.dumps(key).encode()
     if not found:
         reader = _Reader(data)

@@ -12,6 +12,7 @@ from pathlib import Path
 from glmem.store import disk
 from glmem.store.errors import FileError, NoStoreError, file_error
 from glmem.store.folder import Store
+from glmem.store.locations import resolved
 from glmem.store.model import Scope
 from glmem.store.names import LOCK
 
@@ -27,31 +28,44 @@ def try_lock(descriptor: int) -> bool:
     return bool(lock_descriptor(descriptor, blocking=False))
 
 
+def _acquire(descriptor: int, path: Path, wait: float | None) -> None:
+    wait = WAIT_SECONDS if wait is None else wait
+    deadline = time.monotonic() + wait
+    while not try_lock(descriptor):
+        if time.monotonic() >= deadline:
+            raise FileError(
+                f"Waited {wait:g} s for the lock {path}, which another process holds. "
+                "Nothing was changed; try again."
+            )
+        # The jitter keeps a crowd of waiters from starving one of them.
+        time.sleep(0.001 + os.urandom(1)[0] / 64_000)
+
+
 @contextlib.contextmanager
 def file_lock(path: Path, wait: float | None = None, mode: int = 0o666) -> Iterator[int]:
-    wait = WAIT_SECONDS if wait is None else wait
-    try:
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | _SAFE_OPEN, mode)
-    except OSError as error:
-        raise file_error("lock", path, error) from error
-    try:
-        deadline = time.monotonic() + wait
-        while True:
-            try:
-                if try_lock(descriptor):
-                    break
-            except OSError as error:
-                raise file_error("lock", path, error) from error
-            if time.monotonic() >= deadline:
-                raise FileError(
-                    f"Waited {wait:g} s for the lock {path}, which another process holds. "
-                    "Nothing was changed; try again."
-                )
-            # The jitter keeps a crowd of waiters from starving one of them.
-            time.sleep(0.001 + os.urandom(1)[0] / 64_000)
+    with contextlib.ExitStack() as stack:
+        try:
+            descriptor = os.open(path, os.O_RDWR | os.O_CREAT | _SAFE_OPEN, mode)
+            stack.callback(os.close, descriptor)
+            _acquire(descriptor, path, wait)
+        except OSError as error:
+            raise file_error("lock", path, error) from error
         yield descriptor
-    finally:
-        os.close(descriptor)
+
+
+@contextlib.contextmanager
+def folders_locked(files: Iterable[Path]) -> Iterator[None]:
+    """Keep apart writers who reach one file by links from different stores, and so share no `.lock`.
+
+    Windows and some network file systems cannot lock a folder, and go without.
+    """
+    with contextlib.ExitStack() as stack:
+        for folder in sorted({resolved(parent) for parent in {file.parent for file in files}}):
+            with contextlib.suppress(OSError):
+                descriptor = os.open(folder, os.O_RDONLY | getattr(os, "O_DIRECTORY", 0))
+                stack.callback(os.close, descriptor)
+                _acquire(descriptor, folder, None)
+        yield
 
 
 @contextlib.contextmanager

@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
+_SLICE = 256
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
 _HEADING = re.compile(rb" {0,3}#{1,6}(?:[ \t]|$)")
 _RULE = re.compile(rb" {0,3}(?:-[- ]{2,}|\*[* ]{2,}|_[_ ]{2,})$")
@@ -54,8 +55,23 @@ def plain(raw: bytes) -> str:
     """Text as it is read: LF line ends, no trailing spaces, composed accents and Hangul."""
     if b"\n" in raw:
         raw = b"\n".join([line.rstrip() for line in raw.split(b"\n")])
-    text = raw.decode(errors="replace")
-    return text if text.isascii() else unicodedata.normalize("NFC", text)
+    return composed(raw.decode(errors="replace"))
+
+
+def composed(text: str) -> str:
+    """NFC, a slice at a time, because Python sorts a run of combining marks in quadratic time."""
+    if len(text) <= _SLICE or text.isascii():
+        return unicodedata.normalize("NFC", text)
+    slices, start = [], 0
+    while start < len(text):
+        end = start + _SLICE
+        for char in text[end : end + 32]:
+            if unicodedata.category(char)[0] != "M" and not "\u1160" <= char <= "\u11ff":
+                break  # Neither a mark nor the rest of a Hangul syllable.
+            end += 1
+        slices.append(unicodedata.normalize("NFC", text[start:end]))
+        start = end
+    return "".join(slices)
 
 
 def heading_text(line: bytes) -> str | None:
@@ -100,10 +116,10 @@ def blocks(data: bytes, start: int, end: int) -> list[Block]:
             and not after_blank
             and item_indent is None
             and _UNDERLINE.match(line)
-            and b"\n" not in (above := data[found[-1].start : found[-1].end])
+            and data.rfind(b"\n", found[-1].start, found[-1].end) < 0
         ):
-            found.pop()
-            heading, is_open = plain(above.strip())[:200], False
+            above = found.pop()
+            heading, is_open = plain(data[above.start : above.end].strip())[:200], False
             continue
         elif _RULE.match(line):
             is_open = False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self, TypeVar
@@ -17,7 +18,7 @@ from glmem.store.display import excerpt
 from glmem.store.document import Document
 from glmem.store.draft import Draft
 from glmem.store.errors import FileError, NoStoreError, NotFoundError, RefusedError
-from glmem.store.files import Files
+from glmem.store.files import Files, require_entry_file
 from glmem.store.folder import Store, signature_of
 from glmem.store.history import History
 from glmem.store.locations import Dirs, find_project, resolved
@@ -46,7 +47,10 @@ class Memory:
         actor: Actor = _LIBRARY_USER,
         dirs: Dirs | None = None,
     ) -> None:
-        self.directory = resolved(Path(directory or "."))
+        try:
+            self.directory = resolved(Path(directory or "."))
+        except FileNotFoundError:
+            raise FileError("The working directory no longer exists. Change to another.") from None
         self.actor = actor
         self.dirs = dirs or Dirs.default()
         self.global_store = Store(Scope.GLOBAL, resolved(self.dirs.global_store))
@@ -208,12 +212,26 @@ class Memory:
         return [entry for document in self.documents(scope) for entry in document.entries]
 
     def get(self, id: str) -> Entry:
-        id = id.strip().lower()
-        for store in self.stores:
+        return self._get_all([id])[id]
+
+    def _get_all(self, ids: Sequence[str]) -> dict[str, Entry]:
+        """Entries by id as it was given, reading each file that could hold one only once."""
+        missing: defaultdict[str, set[str]] = defaultdict(set)
+        for id in map(_plain_id, ids):
+            missing[id[:2]].add(id)
+        found: dict[str, Entry] = {}
+        for store in self.stores if ids else ():
             for name in store.scan().entry_files():
-                if file_key(store.scope, name) == id[:2] and (entry := store.read(name).find(id)):
-                    return entry
-        raise NotFoundError(f"No entry has the id {id!r:.40}. It may have been edited or removed.")
+                if wanted := missing.get(file_key(store.scope, name)):
+                    here = store.read(name).find_all(wanted)
+                    wanted.difference_update(here)
+                    found |= here
+        for id in ids:
+            if _plain_id(id) not in found:
+                raise NotFoundError(
+                    f"No entry has the id {id!r:.40}. It may have been edited or removed."
+                )
+        return {id: found[_plain_id(id)] for id in ids}
 
     # Changing
 
@@ -234,7 +252,7 @@ class Memory:
     ) -> Entry:
         """Append an entry. A text of over 2,000 characters becomes several; this gives the first."""
         store, body = self.store(scope), checked(text)
-        entry_changes.require_entry_file(store, file)
+        require_entry_file(store, file)
         kind, tag = EntryType.parse(type) if type else None, self.actor.tag
         summary = f"Added “{excerpt(body)}” to {store.scope} {file}"
         return self.writer.append(
@@ -265,7 +283,7 @@ class Memory:
         """Move entries, with their stamps, to the end of a file. Gives them as they are there."""
         found, target = self._resolve(entries), self.store(scope)
         stores = self._stores_of(found) | {target.scope: target}
-        entry_changes.require_entry_file(target, file)
+        require_entry_file(target, file)
         return self.change(
             "move",
             lambda draft: entry_changes.move(draft, stores, found, target, file),
@@ -295,11 +313,16 @@ class Memory:
 
         return self.change("mark", plan, stores=stores.values())
 
-    def _resolve(self, entries: Iterable[Entry | str]) -> list[Entry]:
-        found = [self.get(entry) if isinstance(entry, str) else entry for entry in entries]
+    def _resolve(self, entries: Sequence[Entry | str]) -> list[Entry]:
+        by_id = self._get_all([entry for entry in entries if isinstance(entry, str)])
+        found = [by_id[entry] if isinstance(entry, str) else entry for entry in entries]
         if not found:
             raise RefusedError("Name at least one entry.")
         return list({entry.id: entry for entry in found}.values())
 
     def _stores_of(self, entries: Iterable[Entry]) -> dict[Scope, Store]:
         return {scope: self.store(scope) for scope in {entry.scope for entry in entries}}
+
+
+def _plain_id(id: str) -> str:
+    return id.strip().lower()

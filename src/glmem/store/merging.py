@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import NamedTuple
 
+from glmem.store.checklist import ITEM
 from glmem.store.diffing import matches, units
 from glmem.store.errors import ConflictError
 from glmem.store.markdown import newline_of
@@ -26,7 +27,7 @@ def merge(base: bytes, wanted: bytes, current: bytes, name: str) -> bytes:
     if current in (base, wanted):
         return wanted
     (old, old_tail), (new, new_tail), (now, tail) = _split(base), _split(wanted), _split(current)
-    place = dict(matches(_keys(old), _keys(now)))
+    place = dict(matches(_keys_by_entry(old), _keys_by_entry(now)))
     known = set(place.values())
     dropped: set[int] = set()
     inserted: defaultdict[int, list[_Unit]] = defaultdict(list)
@@ -36,7 +37,7 @@ def merge(base: bytes, wanted: bytes, current: bytes, name: str) -> bytes:
             raise ConflictError(f"The same text in {name} has changed since.")
         dropped.update(place[index] for index in range(i, x))
         if y > j:
-            spot = place[i] if x > i else _spot(now, known, at, new[j])
+            spot = at = place[i] if x > i else _spot(now, known, at, new[j])
             if _keys(now[spot : spot + y - j]) != _keys(new[j:y]) or spot in known:
                 inserted[spot] += new[j:y]
         if x > i:
@@ -73,6 +74,19 @@ def _split(data: bytes) -> tuple[list[_Unit], bytes]:
 
 def _keys(found: list[_Unit]) -> list[bytes]:
     return [unit.text.replace(b"\r\n", b"\n") for unit in found]
+
+
+def _keys_by_entry(found: list[_Unit]) -> list[bytes]:
+    """Keys that tie a line to its stamp, so that it is never taken for one of another entry."""
+    keys, stamp = [], b""
+    for key in _keys(found):
+        if match := STAMP.match(key):
+            # A task's stamp covers the task alone.
+            stamp = b"" if ITEM.match(key, match.end() + 1) else match[0]
+            keys.append(key)
+        else:
+            keys.append(stamp + b"\0" + key)
+    return keys
 
 
 def _join(found: list[_Unit], newline: bytes) -> bytes:

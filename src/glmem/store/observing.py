@@ -53,14 +53,8 @@ def _signatures(store: Store, db: Connection) -> tuple[bool, dict[str, str | Non
 def _catch_up(store: Store, remaining: Iterator[str], db: Connection) -> bool:
     """Files are read inside the transaction: no writer can then begin, and one who has is pending."""
     id, deadline = journal.store_id(db, store), time.monotonic() + _TURN_SECONDS
-    busy = db.execute(
-        "SELECT f.name FROM changes c JOIN patches p ON p.change = c.id JOIN files f ON f.id = p.file"
-        " WHERE c.state = 'pending' AND f.store = ?",
-        (id,),
-    )
-    being_written = {journal.name_text(name) for (name,) in busy}
     for name in remaining:
-        if name not in being_written and (document := store.read(name)).readable:
+        if (document := store.read(name)).readable:
             journal.catch_up(db, store, id, document)
         if time.monotonic() > deadline:
             return True

@@ -1,28 +1,31 @@
-"""Removing an entry's text from the Markdown and from every byte of the journal."""
+"""Removing an entry from the Markdown, and rewriting the journal as if it had never been there."""
 
 from __future__ import annotations
 
-import unicodedata
+import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from glmem.store import diffing, journal
+from glmem.store import diffing, editing, journal, parsing
 from glmem.store.database import Connection
 from glmem.store.diffing import Hunk
+from glmem.store.display import excerpt
 from glmem.store.draft import Draft
 from glmem.store.history import PURGE
 from glmem.store.model import Entry
-from glmem.store.stamps import STAMP
+from glmem.store.parsing import Parser, Span
+from glmem.store.wordings import Wordings, adds_entries_only, spellings_of
 
 if TYPE_CHECKING:
     from glmem.store.memory import Memory
 
-_SHORTEST = 8
-"""Shorter lines of a longer entry, such as a code fence, belong to too much else to be erased."""
+# Inside other entries, anything shorter is more likely a coincidence than a quotation.
+_SHORTEST_TEXT, _SHORTEST_LINE = 8, 24
+_LONG_WORD = re.compile(r"[\w+/-]{12,}")
 
 
 @dataclass(frozen=True)
@@ -41,78 +44,143 @@ def purge(memory: Memory, entry: Entry, also: Iterable[str] = ()) -> Purged:
     store = memory.store(entry.scope)
     memory.history.observe()
 
-    def plan(draft: Draft) -> bytes:
+    def plan(draft: Draft) -> tuple[float, bytes]:
         document = draft.read(store, entry.file)
         span = document.locate([entry])[0]
         draft.remove(store, [entry])
-        draft.summary = f"Purged an entry from {entry.scope} {entry.file}"
-        return document.data[span.start : span.end]
+        draft.summary = f"Deleted an entry from {entry.scope} {entry.file}"
+        return draft.time, document.data[span.start : span.end]
 
-    raw = memory.change(PURGE, plan, stores=[store])
-    lines = [line.strip() for line in raw.splitlines()]
-    pieces = {line for line in lines if len(line) >= _SHORTEST} or {raw.strip()}
-    pieces |= {
-        unicodedata.normalize(form, text).encode() for text in also for form in ("NFC", "NFD")
-    }
-    ordered = sorted(filter(None, pieces), key=len, reverse=True)
-    still_in = memory.database.write(partial(_scrub, entry, ordered))
+    # Until the journal is clean, this is a delete: cut short, it shows as one and can be undone.
+    time, raw = memory.change("delete", plan, stores=[store])
+    secrets = {spelling for text in also if text for spelling in spellings_of(text)}
+
+    def scrub(db: Connection) -> list[Path]:
+        db.execute(
+            "UPDATE changes SET action = ?, summary = ? WHERE time = ? AND action = 'delete'",
+            (PURGE, f"Purged an entry from {entry.scope} {entry.file}", time),
+        )
+        return _Eraser(db, entry, Wordings(entry.text, raw), secrets).run()
+
+    still_in = memory.database.write(scrub)
     return Purged(entry, still_in, memory.database.compact(), memory.database.set_aside_copies())
 
 
-def _scrub(entry: Entry, pieces: list[bytes], db: Connection) -> list[Path]:
-    """Overwrite in place with as many `*`, so that the offsets of all later patches still hold."""
-    still_in, touched = [], set()
-    rows = db.execute(
-        "SELECT f.id, f.name, s.path, b.content FROM files f JOIN stores s ON s.id = f.store"
-        " JOIN bases b ON b.file = f.id"
-    ).fetchall()
-    for file, name, root, packed in rows:
-        base = zlib.decompress(packed)
-        patches = db.execute(
-            "SELECT id, change, hunks FROM patches WHERE file = ?", (file,)
-        ).fetchall()
-        found = [p for p in pieces if p in base or any(p in hunks for _, _, hunks in patches)]
-        if not found:
-            continue
-        now = journal.content(db, file)
-        if root and any(piece in now for piece in found):
-            still_in.append(Path(journal.name_text(root), journal.name_text(name)))
-        gone = [piece for piece in found if piece not in now]
-        journal.set_base(db, file, _blanked(base, gone))
-        for id, change, hunks in patches:
-            if any(piece in hunks for piece in gone):
-                touched.add(change)
-                clean = (
-                    Hunk(at, _blanked(a, gone), _blanked(b, gone))
-                    for at, a, b in diffing.unpack(hunks)
+@dataclass
+class _Eraser:
+    db: Connection
+    entry: Entry
+    wordings: Wordings
+    secrets: set[bytes]
+
+    def run(self) -> list[Path]:
+        known = 0
+        while known < len(self.wordings.spellings):  # An earlier wording may lead to another file.
+            known = len(self.wordings.spellings)
+            for file, name, _ in self._files_with(self.wordings.needles):
+                patches = [diffing.unpack(hunks) for _, _, hunks in self._patches(file)]
+                self.wordings.follow(name, journal.content(self.db, file), patches)
+        spellings = {raw for found in self.wordings.spellings.values() for raw in found}
+        lines = {line.strip() for raw in spellings for line in raw.split(b"\n")}
+        pieces = {raw for raw in spellings if len(raw) >= _SHORTEST_TEXT}
+        pieces |= {line for line in lines if len(line) >= _SHORTEST_LINE}
+        self._clean_summaries(pieces | self.secrets)
+        self._clean_events(pieces | self.secrets)
+        signs, still_in = self.wordings.needles | pieces | self.secrets, []
+        for file, name, root in self._files_with(signs):
+            now = journal.content(self.db, file)
+            live = {
+                span.entry.text for span in self._spans(name, set(self.wordings.spellings), now)
+            }
+            if root and (live or any(piece in now for piece in pieces | self.secrets)):
+                still_in.append(Path(journal.name_text(root), name))
+            # What lives on in another entry keeps its history, unless it is the very same text.
+            texts = self.wordings.spellings.keys() - live | {self.entry.text}
+            rest = editing.remove(now, self._spans(name, texts, now))
+            quoted = {piece for piece in pieces if piece not in rest} | self.secrets
+            ordered = sorted(quoted, key=len, reverse=True)
+            self._rewrite(file, signs, partial(self._cleaned, name, texts, ordered))
+        return still_in
+
+    def _files_with(self, signs: set[bytes]) -> Iterator[tuple[int, str, bytes | None]]:
+        sql = "SELECT f.id, f.name, s.path FROM files f JOIN stores s ON s.id = f.store"
+        for file, name, root in self.db.execute(sql).fetchall():
+            stored = [journal.content(self.db, file, 0), *(row[2] for row in self._patches(file))]
+            if any(sign in blob for blob in stored for sign in signs):
+                yield file, journal.name_text(name), root
+
+    def _patches(self, file: int) -> list[tuple[int, int, bytes]]:
+        sql = "SELECT id, change, hunks FROM patches WHERE file = ? ORDER BY id"
+        return self.db.execute(sql, (file,)).fetchall()
+
+    def _spans(self, name: str, texts: set[str], data: bytes) -> list[Span]:
+        """The entries, and parts of entries, that read as one of `texts`."""
+        parser, found = Parser(self.entry.scope, name, data), []
+        sections = {s for n in self.wordings.needles for s in parsing.sections_with(data, n)}
+        for section in sorted(sections, key=lambda section: section.start):
+            whole = [span for span in parser.whole(section) if span.entry.text in texts]
+            found += whole or [
+                s for s in parser.spans(section, split=True) if s.entry.text in texts
+            ]
+        return found
+
+    def _cleaned(self, name: str, texts: set[str], quoted: list[bytes], data: bytes) -> bytes:
+        data = editing.remove(data, self._spans(name, texts, data))
+        for piece in quoted:
+            data = data.replace(piece, b"[purged]")
+        return data
+
+    def _rewrite(self, file: int, signs: set[bytes], clean: Callable[[bytes], bytes]) -> None:
+        """Clean each version of a file, and make its patches lead from one to the next again."""
+        db, data = self.db, bytearray(journal.content(self.db, file, 0))
+        kept = bytearray(clean(bytes(data)))
+        crc, is_pending = zlib.crc32(kept), file in journal.being_written(db)
+        journal.set_base(db, file, bytes(kept))
+        states = [(len(kept), crc)]
+        for id, change, packed in self._patches(file):
+            hunks = diffing.unpack(packed)
+            appends = adds_entries_only(hunks) and hunks[0].offset == len(data)
+            diffing.apply(data, hunks)
+            if appends and not any(sign in packed for sign in signs):
+                hunks, crc = [Hunk(len(kept), b"", hunks[0].new)], zlib.crc32(hunks[0].new, crc)
+            else:
+                version = clean(bytes(data))
+                hunks, crc = diffing.diff(bytes(kept), version), zlib.crc32(version)
+            diffing.apply(kept, hunks)
+            states.append((len(kept), crc))
+            sql = "UPDATE patches SET size = ?, crc = ?, hunks = ? WHERE id = ?"
+            db.execute(sql, (*states[-1], diffing.pack(hunks), id))
+            if packed and not hunks:
+                db.execute(
+                    "UPDATE changes SET state = 'skipped' WHERE id = :id AND state = 'done' AND"
+                    " NOT EXISTS (SELECT 1 FROM patches WHERE change = :id AND length(hunks))",
+                    {"id": change},
                 )
-                db.execute("UPDATE patches SET hunks = ? WHERE id = ?", (diffing.pack(clean), id))
-    _scrub_summaries(db, entry, pieces, touched)
-    return still_in
+        sql = "UPDATE files SET size = ?, crc = ? WHERE id = ?"
+        db.execute(sql, (*states[-2 if is_pending else -1], file))
 
+    def _clean_summaries(self, pieces: set[bytes]) -> None:
+        """A summary quotes the start of a text, cut anywhere, so its patches are searched too."""
+        quotes = [f"“{excerpt(text)}”" for text in self.wordings.spellings]
+        quotes += [piece.decode(errors="replace") for piece in pieces]
+        touched = {
+            change
+            for change, hunks in self.db.execute("SELECT change, hunks FROM patches")
+            if any(piece in hunks for piece in pieces)
+        }
+        for id, summary in self.db.execute("SELECT id, summary FROM changes").fetchall():
+            if id in touched or any(quote in summary for quote in quotes):
+                sql = "UPDATE changes SET summary = ?, entries = '' WHERE id = ?"
+                self.db.execute(sql, (re.sub("“.*”", "“[purged]”", summary, count=1), id))
 
-def _scrub_summaries(db: Connection, entry: Entry, pieces: list[bytes], touched: set[int]) -> None:
-    """Summaries quote the start of a text, cut anywhere, so they are replaced and not searched."""
-    words = [piece.decode(errors="replace") for piece in pieces]
-    for id, summary, reverts in db.execute(
-        "SELECT id, summary, reverts FROM changes ORDER BY id"
-    ).fetchall():
-        if id in touched or reverts in touched or any(word in summary for word in words):
-            touched.add(id)
-            db.execute(
-                "UPDATE changes SET summary = 'A change to text that was purged', entries = '',"
-                " state = CASE state WHEN 'done' THEN 'skipped' ELSE state END"
-                " WHERE id = ? AND action != ?",
-                (id, PURGE),
-            )
-    for id, summary, entries in db.execute("SELECT id, summary, entries FROM events").fetchall():
-        if entry.id in entries or any(word in summary for word in words):
-            db.execute("DELETE FROM events WHERE id = ?", (id,))
-    db.execute("DELETE FROM recalls WHERE entry = ?", (entry.id,))
-
-
-def _blanked(data: bytes, pieces: list[bytes]) -> bytes:
-    for piece in pieces:
-        if not STAMP.fullmatch(piece):
-            data = data.replace(piece, b"*" * len(piece))
-    return data
+    def _clean_events(self, pieces: set[bytes]) -> None:
+        """A query or a refusal can hold any stretch of the text, so one long word is enough."""
+        texts = [piece.decode(errors="replace") for piece in pieces]
+        signs = {excerpt(text, 30).removesuffix("…").casefold() for text in texts}
+        signs |= {word[:12].casefold() for text in texts for word in _LONG_WORD.findall(text)}
+        rows = self.db.execute("SELECT id, summary, entries FROM events").fetchall()
+        for id, summary, entries in rows:
+            folded = summary.casefold()
+            if self.entry.id in entries or any(sign in folded for sign in signs):
+                self.db.execute("DELETE FROM events WHERE id = ?", (id,))
+        self.db.execute("DELETE FROM recalls WHERE entry = ?", (self.entry.id,))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
@@ -12,6 +11,7 @@ from glmem.store.checklist import Item
 from glmem.store.display import counted, excerpt
 from glmem.store.draft import Draft
 from glmem.store.errors import NotFoundError, RefusedError
+from glmem.store.markdown import composed
 from glmem.store.model import Scope
 from glmem.store.names import SCRATCHPAD
 
@@ -104,7 +104,7 @@ class Scratchpad:
 
 
 def _first_with(data: bytes, text: str, done: bool) -> Item:
-    needle = unicodedata.normalize("NFC", text).casefold().strip()
+    needle = composed(text).casefold().strip()
     if not needle:
         raise RefusedError("Give some of the item's text.")
     for item in checklist.items(data):

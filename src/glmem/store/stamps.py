@@ -13,11 +13,12 @@ _STAMP = rb"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) \[([^\]\n]{0,64})\] -->"
 # The line start is checked after the literal, which lets `re` skip ahead to each `<!--`.
 STAMP = re.compile(rb"<!-- (?<![^\n]<!-- )" + _STAMP)
 HEADER = re.compile(
-    STAMP.pattern + rb"[ \t\r]*\n?(?:<!-- glmem\b([^\n>]{0,200})-->[ \t\r]*(?:\n|\Z))?"
+    STAMP.pattern + rb"[ \t\r]*(?:\n(?:<!-- glmem\b([^\n>]{0,200})-->[ \t\r]*(?:\n|\Z))?)?"
 )
 _LOOKALIKE = r"(\\*<!-- (?:glmem\b|" + _STAMP.decode() + "))"
-_ESCAPE = re.compile("^(?=" + _LOOKALIKE + ")", re.MULTILINE)
-_UNESCAPE = re.compile(r"^\\(?=" + _LOOKALIKE + ")", re.MULTILINE)
+# ASCII, so that `\b` means here what it means in the bytes that HEADER reads.
+_ESCAPE = re.compile("^(?=" + _LOOKALIKE + ")", re.MULTILINE | re.ASCII)
+_UNESCAPE = re.compile(r"^\\(?=" + _LOOKALIKE + ")", re.MULTILINE | re.ASCII)
 _TYPES = {f"type={member}".encode(): member for member in EntryType}
 
 

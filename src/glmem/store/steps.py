@@ -9,8 +9,9 @@ from typing import NamedTuple
 from glmem.store import disk
 from glmem.store.document import Signature
 from glmem.store.draft import FileChange
-from glmem.store.errors import FileError, file_error
+from glmem.store.errors import FileError, RefusedError, file_error
 from glmem.store.folder import Store
+from glmem.store.locations import resolved
 
 
 class OvertakenError(Exception):
@@ -51,6 +52,8 @@ def plan_steps(files: list[FileChange]) -> list[Step]:
         if not grows:
             disk.require_writable(path.parent)
         steps.append(Step(How.APPEND if grows else How.REPLACE, file, path, raw))
+    if len({resolved(step.path) for step in steps}) < len(steps):
+        raise RefusedError("Two of these files are links to the same one. Change one at a time.")
     return steps + [Step(How.REMOVE, file, file.store.path(file.name)) for file in doomed]
 
 
@@ -88,7 +91,7 @@ def carry_out(steps: list[Step], reached: dict[FileChange, Signature | None]) ->
 
 def _outcome(reached: dict[FileChange, Signature | None]) -> str:
     if reached:
-        return "The change is made only in part, and nothing is lost; `glmem undo` takes it back."
+        return "The change is made only in part, and nothing is lost; `glmem history` shows it."
     return "Nothing was changed."
 
 
@@ -113,7 +116,7 @@ def _do(step: Step) -> None:
     elif step.source:
         disk.rename(step.source.store.path(step.source.name), step.path)
     else:
-        disk.rename(disk.staging_path(step.path), step.path)
+        disk.swap_in(step.path, step.file.raw_before)
 
 
 def signature_if_size(store: Store, name: str, size: int) -> Signature | None:

@@ -18,11 +18,11 @@ from glmem.store.diffing import Hunk, diff
 from glmem.store.document import Signature
 from glmem.store.draft import Draft, FileChange, entries_in, require_room
 from glmem.store.encoding import UTF8
-from glmem.store.errors import ConflictError, JournalError, RefusedError, file_error
+from glmem.store.errors import BusyError, JournalError, RefusedError, file_error
 from glmem.store.folder import Store
 from glmem.store.journal import Change, Patch
 from glmem.store.locations import resolved
-from glmem.store.locking import locked
+from glmem.store.locking import folders_locked, locked
 from glmem.store.model import Actor, Entry, iso_time
 from glmem.store.names import BOOTSTRAP, FileKind, kind_of, slot_key
 from glmem.store.steps import OvertakenError, carry_out, plan_steps, signature_if_size
@@ -85,8 +85,9 @@ class Writer:
                 left = recovery.unfinished(self.database, held)
                 needed = held | {s for change in left for s, _ in change.files if s.exists}
                 if {store.root for store in needed} == {store.root for store in held}:
-                    for change in left:
-                        recovery.settle(self.database, change)
+                    with contextlib.suppress(JournalError):  # `_insert` then refuses.
+                        for change in left:
+                            recovery.settle(self.database, change)
                     yield
                     return
             held = needed
@@ -98,7 +99,7 @@ class Writer:
             draft = Draft(self.actor)
             result = plan(draft)
             # What gains text goes first, so that a move cut short leaves two copies and never none.
-            files = sorted((f for f in draft.files.values() if f.differs), key=_loses_text)
+            files = sorted((f for f in draft.files.values() if f.differs), key=_shrinkage)
             change = Change(action, draft.summary, self.actor, draft.time, draft.written, reverts)
             try:
                 if files:
@@ -108,7 +109,7 @@ class Writer:
             else:
                 return result
         path = files[0].store.path(files[0].name)
-        raise ConflictError(f"Another program keeps changing {path}. Nothing was changed; retry.")
+        raise BusyError(f"Another program keeps changing {path}. Nothing was changed; retry.")
 
     def _commit(self, change: Change, files: list[FileChange], harmless: bool) -> None:
         for file in files:
@@ -125,7 +126,8 @@ class Writer:
             self.warn(f"{error} Changes are saved, but cannot be undone.")
         reached: dict[FileChange, Signature | None] = {}
         try:
-            carry_out(steps, reached)
+            with folders_locked(step.path for step in steps):
+                carry_out(steps, reached)
         finally:
             pairs = zip(file_ids, files, strict=False)
             self._finish(id, {number: reached[file] for number, file in pairs if file in reached})
@@ -153,6 +155,8 @@ class Writer:
         return self._insert(db, change, patches), [patch.file for patch in patches]
 
     def _insert(self, db: Connection, change: Change, patches: list[Patch]) -> int:
+        if journal.being_written(db) & {patch.file for patch in patches}:
+            raise JournalError(f"The journal {self.database.path} has a change it cannot settle.")
         origin = journal.store_id(db, self.origin) if self.origin else None
         return journal.insert_change(db, change, origin, patches)
 
@@ -169,7 +173,11 @@ class Writer:
         path, signature = store.target(name), store.signature(name)
         if signature is None or signature[2] < 16 * _TAIL:
             return None
-        last = self.database.read(lambda db: journal.known(db, journal.find_store(db, store), name))
+
+        def known(db: Connection) -> journal.Known | None:
+            return journal.known(db, journal.find_store(db, store), name)
+
+        last = self.database.read(known)
         if not last or last.signature != journal.signature_text(signature):
             return None
         if last.encoding not in (UTF8, "utf-8-bom"):
@@ -195,10 +203,14 @@ class Writer:
             [Hunk(last.size, b"", added)],
         )
         patch = Patch(last.id, last.encoding, last.encoding, None, size, crc, hunks)
-        id = self.database.write(lambda db: self._insert(db, change, [patch]))
+        # A purge, or a journal set aside, may have come in between.
+        id = self.database.write(lambda db: known(db) == last and self._insert(db, change, [patch]))
+        if not id:
+            return None
         written = {}
         try:
-            disk.append(path, added)
+            with folders_locked([path]):
+                disk.append(path, added)
             written[last.id] = signature_if_size(store, name, signature[2] + len(added))
         except OSError as error:
             raise file_error("write", path, error) from error
@@ -221,6 +233,10 @@ class Writer:
                 "The bootstrap slot holds the user's standing instructions, and only they can "
                 "change it. Use another slot, or ask them."
             )
+
+
+def _shrinkage(file: FileChange) -> int:
+    return len(file.before.data) - len(file.data or b"")
 
 
 def _loses_text(file: FileChange) -> bool:
