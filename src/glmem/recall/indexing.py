@@ -9,41 +9,16 @@ from itertools import islice
 from glmem.recall import blocks
 from glmem.recall.blocks import Block
 from glmem.recall.freshness import settled
-from glmem.recall.terms import terms_of
+from glmem.recall.marks import entry_terms
 from glmem.store.database import Connection
 from glmem.store.document import Document, Signature
 from glmem.store.folder import Store
 from glmem.store.journal import storable
-from glmem.store.model import Actor, Entry, EntryType
-from glmem.store.names import FileKind, kind_of
+from glmem.store.model import Actor, Entry
 
 Origins = Callable[[Sequence[Entry]], Mapping[str, Actor]]
 
-LASTING = "_lasting"
-"""A term of every entry outside the logs. No text gives a term that starts with `_`."""
-
 _SWEEP_ROWS = 500
-_MAX_INDEXED_CHARACTERS = 1_000_000
-
-
-def type_term(type: EntryType | None) -> str:
-    return f"_{type}" if type else ""
-
-
-def month_term(year: int | str, month: int | str) -> str:
-    return f"_{year}-{month:0>2}"
-
-
-def entry_terms(entry: Entry) -> tuple[int, str]:
-    """An entry's length, and its terms: those of its text, and then those of where it stands."""
-    own = terms_of(entry.text[:_MAX_INDEXED_CHARACTERS])
-    kind = kind_of(entry.file)
-    is_titled = kind not in (FileKind.DAILY, FileKind.MEMORY)
-    title = entry.file.rpartition("/")[2].removesuffix(".md") if is_titled else ""
-    around = terms_of(f"{entry.heading} {title} {entry.type or ''}")
-    month = month_term(entry.time[:4], entry.time[5:7]) if entry.time else ""
-    marks = f"{type_term(entry.type)} {month} {'' if kind is FileKind.DAILY else LASTING}"
-    return own.count(" ") + 1, f" {own} \t {around} {marks} "
 
 
 def name_of(raw: bytes) -> str:

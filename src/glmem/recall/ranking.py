@@ -1,4 +1,4 @@
-"""Scoring candidates: BM25, with a little from neighbours, dates and embeddings."""
+"""Scoring candidates: BM25, with a little from neighbours, labels, dates and embeddings."""
 
 from __future__ import annotations
 
@@ -6,18 +6,21 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from glmem.recall.marks import AROUND, label_term
 from glmem.recall.query import Query, may_begin_a_word
 from glmem.store.model import Entry, Scope
 
-_K1, _B = 0.9, 0.4
-_LONGER_WORD = 0.4
-_AROUND = 0.5
-NEIGHBOURS = {-1: 0.5, 1: 0.3, -2: 0.3, 2: 0.2}
+NEIGHBOURS = {-1: 0.6, 1: 0.6, -2: 0.4, 2: 0.4}
 """What a term counts for in an entry that lacks it, by where the entry that has it stands."""
-_LABEL = 0.0
-_DATE = 1.0
-_SIMILAR = 0.35
-_MEANING = 1.0
+
+# Entries are short, and a longer one mostly says more, so repeats and length matter little.
+_K1, _B = 0.9, 0.3
+_INDIRECT = 0.5
+"""What a term counts for as the start of a longer word, or in a heading or a note's name."""
+_LABEL, _DATE = 0.25, 1.0
+_MEANING, _NEIGHBOURS_MEANING = 1.5, 0.3
+_SIMILAR = 0.3
+"""The cosine from which an entry matches by meaning alone."""
 
 
 @dataclass(eq=False, slots=True)
@@ -52,65 +55,85 @@ class Statistics:
         return math.log(1 + (self.entries - count + 0.5) / (count + 0.5))
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Ranked:
     candidate: Candidate
     score: float
     direct: bool
 
 
-class _Bm25:
-    def __init__(self, query: Query, statistics: Statistics) -> None:
-        self._average = max(1.0, statistics.length / max(1, statistics.entries))
-        self._terms = [
-            (f" {term} ", may_begin_a_word(term), weight * statistics.rarity(term))
-            for term, weight in query.weights.items()
-        ]
-        self._scores: dict[Candidate, dict[str, float]] = {}
-
-    def by_term(self, candidate: Candidate) -> dict[str, float]:
-        if (scores := self._scores.get(candidate)) is not None:
-            return scores
-        scores = self._scores[candidate] = {}
-        damping = _K1 * (1 - _B + _B * candidate.length / self._average)
-        terms = candidate.terms
-        for term, may_begin, weight in self._terms:
-            if (term[:-1] if may_begin else term) in terms:
-                count = terms.count(term, 0, terms.index("\t"))
-                share = 1.0 if count else _AROUND if term in terms else _LONGER_WORD
-                count = count or 1
-                scores[term] = share * weight * count * (_K1 + 1) / (count + damping)
-        return scores
-
-    def with_neighbours(self, candidate: Candidate) -> float:
-        best = dict(self.by_term(candidate))
-        for place, neighbour in candidate.neighbours.items():
-            for term, score in self.by_term(neighbour).items():
-                best[term] = max(best.get(term, 0.0), score * NEIGHBOURS[place])
-        return sum(best.values())
-
-
 def rank(query: Query, candidates: Sequence[Candidate], statistics: Statistics) -> list[Ranked]:
     """Best first. An entry that only stands beside a match comes after every match."""
-    bm25 = _Bm25(query, statistics)
-    words = {c: bm25.with_neighbours(c) if query.weights else 1.0 for c in candidates}
+    own = _bm25(query, candidates, statistics)
+    words = _with_neighbours(own)
     best = max(words.values(), default=0.0) or 1.0
     closest = max((c.similarity for c in candidates if c.similarity is not None), default=0.0)
+    labels = [f" {label_term(term)} " for term in query.weights]
     direct, beside = [], []
     for candidate, score in words.items():
         share, similarity = score / best, candidate.similarity
-        boost = _DATE * max((p.nearness(candidate.time or "") for p in query.periods), default=0)
-        if bm25.by_term(candidate) or not query.weights:
+        if own[candidate]:
             # An entry without a vector is taken to be as close as its words suggest.
-            meaning = closest * share if similarity is None else similarity
-            if _LABEL and candidate.terms.split(None, 1)[0] in query.weights:
-                boost += _LABEL
-            score = (share + _MEANING * max(0.0, meaning)) * (1 + boost)
-            direct.append(Ranked(candidate, score, direct=True))
+            meaning = closest * share if similarity is None else _in_context(candidate)
+            score = share + _MEANING * max(0.0, meaning)
         elif similarity is not None and similarity >= _SIMILAR:
-            direct.append(Ranked(candidate, _MEANING * similarity * (1 + boost), direct=True))
-        elif share:
+            score = _MEANING * similarity
+        else:
             beside.append((candidate, share))
+            continue
+        boost = _LABEL * any(map(candidate.terms.__contains__, labels))
+        if query.periods and candidate.time:
+            boost += _DATE * max(period.nearness(candidate.time) for period in query.periods)
+        direct.append(Ranked(candidate, score * (1 + boost), direct=True))
     weakest = min((hit.score for hit in direct), default=1.0)
-    ranked = direct + [Ranked(c, weakest * share / 2, direct=False) for c, share in beside]
+    ranked = direct + [Ranked(c, weakest * share / 2, direct=False) for c, share in beside if share]
     return sorted(ranked, key=lambda hit: (hit.score, hit.candidate.time or ""), reverse=True)
+
+
+def _bm25(
+    query: Query, candidates: Sequence[Candidate], statistics: Statistics
+) -> dict[Candidate, dict[str, float]]:
+    """Each candidate's score for each term that it has."""
+    if not query.weights:  # Bare punctuation was looked for as it is.
+        return {candidate: {query.text: 1.0} for candidate in candidates}
+    average = max(1.0, statistics.length / max(1, statistics.entries))
+    wanted = [
+        (f" {t} ", f" {t}" if may_begin_a_word(t) else f" {t} ", weight * statistics.rarity(t))
+        for t, weight in query.weights.items()
+    ]
+    found = {}
+    for candidate in candidates:
+        terms, scores = candidate.terms, {}
+        damping = _K1 * (1 - _B + _B * candidate.length / average)
+        for term, start, weight in wanted:
+            if start in terms:
+                count = terms.count(term, 0, terms.index(AROUND))
+                share = count / (count + damping) if count else _INDIRECT / (1 + damping)
+                scores[term] = weight * share
+        found[candidate] = scores
+    return found
+
+
+def _with_neighbours(own: Mapping[Candidate, dict[str, float]]) -> dict[Candidate, float]:
+    """An entry borrows the terms that it lacks, but never gets past one that has them all."""
+    every = len({term for scores in own.values() for term in scores})
+    complete = [sum(scores.values()) for scores in own.values() if len(scores) == every]
+    ceiling = 0.99 * min(complete, default=math.inf)
+    totals = {}
+    for candidate, scores in own.items():
+        borrowed: dict[str, float] = {}
+        for place, neighbour in candidate.neighbours.items():
+            for term, score in own.get(neighbour, {}).items():
+                if term not in scores:
+                    borrowed[term] = max(borrowed.get(term, 0.0), score * NEIGHBOURS[place])
+        total = sum(scores.values())
+        totals[candidate] = max(total, min(total + sum(borrowed.values()), ceiling))
+    return totals
+
+
+def _in_context(candidate: Candidate) -> float:
+    adjacent = [other for place, other in candidate.neighbours.items() if abs(place) == 1]
+    beside = max((other.similarity or 0.0 for other in adjacent), default=None)
+    own = candidate.similarity or 0.0
+    # An entry that stands alone is its own context, or every fact would lose to the logs.
+    return own + _NEIGHBOURS_MEANING * (own if beside is None else beside)

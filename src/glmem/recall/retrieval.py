@@ -7,7 +7,8 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from glmem.recall.index import Index
-from glmem.recall.indexing import LASTING, month_term, name_of, type_term
+from glmem.recall.indexing import name_of
+from glmem.recall.marks import LASTING, month_term, type_term
 from glmem.recall.query import Query, may_begin_a_word
 from glmem.recall.ranking import NEIGHBOURS, Candidate, Statistics
 from glmem.store.database import Connection
@@ -22,8 +23,8 @@ _SCORED = 2000
 _LONGER_WORDS = 6
 _SITTING_SECONDS = 3600
 _BESIDE = "SELECT key FROM sources WHERE file = s.file AND line {} s.line ORDER BY line {} LIMIT 1 OFFSET {}"
-_PLACES = ", ".join(
-    "(" + _BESIDE.format(*(("<", "DESC") if place < 0 else (">", "ASC")), abs(place) - 1) + ")"
+_PLACES = "".join(
+    ", (" + _BESIDE.format(*(("<", "DESC") if place < 0 else (">", "ASC")), abs(place) - 1) + ")"
     for place in NEIGHBOURS
 )
 
@@ -42,7 +43,7 @@ class Reader:
         if near:
             among = self._newest(f'"{type_term(self._type)}"', -1) if self._type else None
             keys += near.nearest(count // 2, among)
-        found = self._with_neighbours(keys)
+        found = self._with_neighbours(keys, look_around=bool(query.weights))
         for candidate in found:
             candidate.similarity = near.of(candidate.key) if near else None
         return found
@@ -120,9 +121,9 @@ class Reader:
     def _keys(self, sql: str, *arguments: object) -> list[int]:
         return [key for (key,) in self._db.execute(sql, arguments)]
 
-    def _with_neighbours(self, keys: Iterable[int]) -> list[Candidate]:
+    def _with_neighbours(self, keys: Iterable[int], *, look_around: bool) -> list[Candidate]:
         """These entries, and those that the same session wrote just before and after them."""
-        sql = f"SELECT key, {_PLACES} FROM sources s WHERE key IN {_listed(keys)}"
+        sql = f"SELECT key{_PLACES * look_around} FROM sources s WHERE key IN {_listed(keys)}"
         if self.index.pending:
             # What the index has of a changed file may be gone from it.
             behind, files = set(self.index.pending), self._db.execute("SELECT key, name FROM files")
@@ -137,7 +138,7 @@ class Reader:
         sessions = {row[0]: row[4] for row in rows}
         for key, *others in places:
             one, session = found[key], sessions[key]
-            for place, other in zip(NEIGHBOURS, others, strict=True):
+            for place, other in zip(NEIGHBOURS, others, strict=False):
                 if not session or sessions.get(other) != session:
                     continue
                 if session not in (HUMAN_TAG, UNKNOWN_TAG) or _in_one_sitting(one, found[other]):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -148,13 +149,15 @@ class Recall:
             time.sleep(BREATH_SECONDS)
         self._semantic.load()
 
-    def embed(self, progress: Progress | None = None) -> None:
-        """After `sync`, embed every entry that is waiting. Progress is in entries."""
-        done, total = self.embedded()
-        while count := self._embed_some():
+    def embed(self, progress: Progress | None = None, at_most: float = math.inf) -> None:
+        """After `sync`, embed the entries that are waiting. Progress is in entries."""
+        if not self._semantic.embedder:
+            return
+        (before, total), done = self.embedded(), 0
+        while done < at_most and (count := self._embed_some()):
             done += count
             if progress:
-                progress(min(done, total), total)
+                progress(min(done, total - before), total - before)
 
     def embedded(self) -> tuple[int, int]:
         """How many of the indexed entries have been through the model, and how many there are."""
@@ -214,7 +217,7 @@ class Recall:
         if self._semantic.should_load:
             self._loading.start()
             self._loading.wait(max(0, self._loading.started + _MODEL_SECONDS - time.monotonic()))
-        embedder = self._semantic.embedder
+        embedder = self._semantic.embedder if query.weights else None
         vector = embedder.query(query.text) if embedder else None
         return None if embedder is None or vector is None else (embedder.name, vector)
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from glmem.recall import blocks
-from glmem.recall.indexing import entry_terms
+from glmem.recall.marks import entry_terms
 from glmem.recall.query import Query
 from glmem.recall.ranking import Candidate, Statistics
 from glmem.store.folder import Store
