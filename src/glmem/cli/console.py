@@ -18,8 +18,11 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 YesFlag = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
 
-def open_memory(context: typer.Context, interface: str = "cli") -> Memory:
-    """The person's memory in the working directory. Its warnings are printed as the command ends."""
+def open_memory(context: typer.Context, interface: str = "cli", *, observe: bool = False) -> Memory:
+    """The person's memory in the working directory. Its warnings are printed as the command ends.
+
+    With `observe`, changes that were made outside glmem are recorded first.
+    """
     from glmem.store.memory import Memory
     from glmem.store.model import Actor
 
@@ -31,6 +34,8 @@ def open_memory(context: typer.Context, interface: str = "cli") -> Memory:
         memory.close()
 
     context.call_on_close(finish)
+    if observe:
+        memory.history.observe()
     return memory
 
 

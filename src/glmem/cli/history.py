@@ -1,5 +1,100 @@
-"""Commands: history."""
+"""`glmem undo`, `redo`, `history`, `restore` and `purge`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from glmem.cli.console import JsonFlag, YesFlag, confirm, open_memory, say, say_entry, say_json
+from glmem.store.display import local_time
+from glmem.store.errors import RefusedError
+
+if TYPE_CHECKING:
+    from glmem.store.journal import Change
+
 commands = typer.Typer()
+
+
+def _summary(change: Change) -> str:
+    from glmem.review.secrets import mask
+
+    return mask(change.summary)
+
+
+@commands.command()
+def undo(context: typer.Context) -> None:
+    """Undo your latest change in this project or in global memory; never an agent's."""
+    say(f"Undid: {_summary(open_memory(context, observe=True).history.undo())}")
+
+
+@commands.command()
+def redo(context: typer.Context) -> None:
+    """Make again the change that you last undid."""
+    say(f"Redid: {_summary(open_memory(context, observe=True).history.redo())}")
+
+
+@commands.command()
+def history(
+    context: typer.Context,
+    as_json: JsonFlag = False,
+    limit: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Only the newest N.")
+    ] = None,
+    diff: Annotated[bool, typer.Option("--diff", help="Show the lines that each changed.")] = False,
+) -> None:
+    """List everyone's changes, newest first."""
+    from glmem.review.secrets import mask
+    from glmem.store.journal import State
+
+    memory = open_memory(context, observe=True)
+    changes = memory.history.changes(limit)
+    if as_json:
+        say_json([change.to_json() | {"summary": _summary(change)} for change in changes])
+        return
+    for change in changes:
+        note = " (reverted)" if change.state is State.REVERTED else ""
+        say(
+            f"{change.id:>5}  {local_time(change.when):<13} {change.actor!s:<14} {_summary(change)}{note}"
+        )
+        for difference in memory.history.differences(change) if diff else ():
+            for sign, text in (("-", difference.removed), ("+", difference.added)):
+                for line in mask(text).split("\n") if text else ():
+                    say(f"       {sign} {line}")
+    if not changes:
+        say("No changes are recorded yet.")
+
+
+@commands.command()
+def restore(
+    context: typer.Context,
+    change: Annotated[int, typer.Argument(metavar="CHANGE", help="An id from `glmem history`.")],
+    file: Annotated[
+        bool, typer.Option("--file", help="Put its whole files back as they were just before it.")
+    ] = False,
+) -> None:
+    """Revert anyone's change, keeping what was written since."""
+    history = open_memory(context, observe=True).history
+    done = history.restore_files(change) if file else history.revert(change)
+    say(
+        f"{'Restored the files to before' if file else 'Reverted'} change {change}: {_summary(done)}"
+    )
+
+
+@commands.command()
+def purge(
+    context: typer.Context,
+    id: Annotated[str, typer.Argument(metavar="ID", help="As `glmem list` shows it.")],
+    yes: YesFlag = False,
+) -> None:
+    """Remove an entry beyond recovery: from the Markdown, the journal and the index."""
+    from glmem.recall.erasing import erase
+    from glmem.review.secrets import mask
+
+    memory = open_memory(context)
+    entry = memory.get(id)
+    say_entry(entry, mask(entry.text))
+    if not confirm("Purge this entry? It cannot be undone.", yes):
+        raise RefusedError("Nothing was purged. Answer y, or pass --yes.")
+    for line in erase(memory, entry):
+        say(line)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer.exceptions import TyperException
 
 from glmem import __version__
 from glmem.cli import (
@@ -80,7 +81,13 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         arguments = [_as_utf8(argument) for argument in sys.argv[1:]]
     try:
-        app(arguments, prog_name="glmem")
+        sys.exit(app(arguments, prog_name="glmem", standalone_mode=False))
+    except typer.Abort:
+        sys.exit(1)
+    except TyperException as error:
+        command = getattr(getattr(error, "ctx", None), "command_path", "glmem")
+        complain(f"{error.format_message().rstrip('.')}. See `{command} --help`.")
+        sys.exit(error.exit_code)
     except GlmemError as error:
         complain(str(error))
         sys.exit(1)

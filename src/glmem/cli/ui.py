@@ -1,9 +1,37 @@
-"""Commands: ui."""
+"""`glmem` without a command, and `glmem demo`."""
+
+from __future__ import annotations
+
+import sys
 
 import typer
+
+from glmem.cli.console import open_memory
+from glmem.store.errors import RefusedError
 
 commands = typer.Typer()
 
 
+def _require_terminal() -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise RefusedError(
+            "The UI needs a terminal. For scripts, see `glmem list` and `glmem --help`."
+        )
+
+
 def open_ui(context: typer.Context) -> None:
-    print(context.get_help())
+    _require_terminal()
+    from glmem.tui.app import GlmemApp
+
+    app = GlmemApp(open_memory(context, "tui"))
+    app.run()
+    raise typer.Exit(app.return_code or 0)
+
+
+@commands.command()
+def demo() -> None:
+    """Open the UI on temporary stores, with a simulated agent writing. Yours are not touched."""
+    _require_terminal()
+    from glmem.tui.demo.running import run_demo
+
+    raise typer.Exit(run_demo())

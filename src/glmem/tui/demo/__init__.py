@@ -1,0 +1,1 @@
+"""`glmem demo`: temporary stores, and a simulated agent that writes to them."""

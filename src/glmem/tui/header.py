@@ -1,0 +1,99 @@
+"""The two lines at the top: the project, both flags, the budget, who is attached, and the tabs."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+
+from glmem.store.display import compact
+from glmem.store.locations import shorten_home
+from glmem.store.model import Scope
+from glmem.tui.tabs.tab import TABS
+from glmem.tui.widgets.chip import Chip
+from glmem.tui.wording import one_line, plain
+from glmem.tui.workspace import Workspace
+
+_WIDE = 100
+
+
+class Header(Vertical):
+    def __init__(self, workspace: Workspace, label: str) -> None:
+        super().__init__()
+        self._workspace, self._label = workspace, label
+        self._place = Chip("screen.tab(6)", id="place")
+        self._flags = {
+            scope: Chip(f"screen.flag('{scope}')", id=f"{scope}-flag") for scope in Scope
+        }
+        self._gauge = Chip("screen.tab(3)", id="gauge")
+        self._agents = Chip("screen.tab(5)", id="agents")
+        self._tabs = [
+            Chip(f"screen.tab({number})", id=f"tab-{number}") for number in range(1, len(TABS) + 1)
+        ]
+
+    def compose(self) -> ComposeResult:
+        yield Horizontal(self._place, *self._flags.values(), self._gauge, self._agents, id="status")
+        yield Horizontal(*self._tabs, id="tabs")
+
+    def update_view(self, active: int) -> None:
+        workspace, is_wide = self._workspace, self.app.size.width >= _WIDE
+        folder = workspace.memory.project or workspace.memory.directory
+        place = plain(one_line(shorten_home(folder) if is_wide else folder.name))
+        label = (f" {self._label}" * bool(self._label), "bold $text-warning")
+        self._place.show(Content.assemble(("glmem", "bold $text-accent"), label, "  ", place))
+        for scope, chip in self._flags.items():
+            chip.show(Content.assemble(f"{scope} ", self._flag(scope)))
+        self._gauge.show(self._budget(is_wide))
+        self._agents.show(self._attached())
+        for number, (chip, tab) in enumerate(zip(self._tabs, TABS, strict=True), 1):
+            chip.set_class(number == active, "-active")
+            chip.show(Content.assemble((f"{number} ", "dim"), tab.name, self._badge(tab.name)))
+
+    def _flag(self, scope: Scope) -> tuple[str, str]:
+        snapshot = self._workspace.snapshot
+        if snapshot.settings.problem:
+            return ("! off", "bold $text-error")
+        if snapshot.has_local:
+            is_on = snapshot.settings.injects(scope)
+        else:
+            is_on = scope is Scope.GLOBAL and self._workspace.memory.config.global_everywhere
+        return ("● on", "$text-success") if is_on else ("○ off", "$text-warning")
+
+    def _budget(self, is_wide: bool) -> Content:
+        if not (injection := self._workspace.injection):
+            return Content("")
+        tokens, budget = injection.context.tokens, injection.context.budget
+        if not budget:
+            return Content(f"{compact(tokens)} tokens")
+        cells = 8 if is_wide else 4
+        filled = min(cells, -(-tokens * cells // budget))
+        is_over = injection.context.long_term_left_out > 0
+        bar = [
+            ("▓" * filled, "$text-warning" if is_over else "$text-primary"),
+            ("░" * (cells - filled), "$text-muted"),
+        ]
+        words = (
+            f" {compact(tokens)} of {compact(budget)} tokens"
+            if is_wide
+            else f" {compact(tokens)}/{compact(budget)}"
+        )
+        return Content.assemble(*bar, words, (" !" * is_over, "$text-warning"))
+
+    def _attached(self) -> Content:
+        workspace = self._workspace
+        local = workspace.memory.local
+        here = Counter(
+            a.actor.interface for a in workspace.agents if a.store == (local and local.root)
+        )
+        live = " ".join(f"{count} {one_line(interface)}" for interface, count in here.items())
+        parts = [Content.styled(f"● {live} live", "$text-success")] if here else []
+        parts += [Content.styled("polling", "$text-warning")] if workspace.polling else []
+        return Content("  ").join(parts)
+
+    def _badge(self, tab: str) -> tuple[str, str]:
+        workspace = self._workspace
+        if tab == "Review" and workspace.findings:
+            return (f" ({compact(len(workspace.findings))})", "$text-warning")
+        return ("•" * (tab == "Scratchpad" and bool(workspace.fresh_tasks)), "$text-warning")

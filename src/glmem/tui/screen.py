@@ -1,0 +1,160 @@
+"""The screen for one project: the header, the tabs, and the keys that work in all of them."""
+
+from __future__ import annotations
+
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.screen import Screen
+from textual.widgets import Footer
+
+from glmem.store.memory import Memory
+from glmem.store.model import Scope
+from glmem.tui.header import Header
+from glmem.tui.jobs import Job
+from glmem.tui.keys import bind
+from glmem.tui.tabs.memory.tab import MemoryTab
+from glmem.tui.tabs.tab import TABS, Tab
+from glmem.tui.wording import toast
+from glmem.tui.workspace import Topic, Workspace
+
+
+class ProjectScreen(Screen[None]):
+    AUTO_FOCUS = ""
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]
+    BINDINGS = [
+        *(
+            bind(str(n), f"tab({n})", tab.name, f"{tab.name}: {tab.help}")
+            for n, tab in enumerate(TABS, 1)
+        ),
+        bind("i", "injection", "injection", "Toggle injection of the focused store", show=True),
+        bind("I", "global_injection", "global", "Toggle injection of global memory"),
+        bind("u", "undo", "undo", "Undo your latest change", show=True),
+        bind("ctrl+r", "redo", "redo", "Redo what you undid"),
+        bind("v", "reveal", "reveal", "Reveal or mask credentials"),
+        bind("T", "switch_theme", "theme", "Switch between the light and the dark theme"),
+        bind("question_mark,f1", "help", "help", "Show the keys", show=True),
+        bind("q", "quit", "quit", "Quit", show=True),
+        bind("ctrl+c", "interrupt", "quit", "Copy the selected text; with none, quit"),
+    ]
+
+    def __init__(self, memory: Memory, label: str = "") -> None:
+        super().__init__()
+        self.workspace = Workspace(self, memory, self._changed)
+        self._header = Header(self.workspace, label)
+        self._memory_tab = MemoryTab(self.workspace)
+        self._tabs: dict[int, Tab] = {1: self._memory_tab}
+        self._body = Container(self._memory_tab, id="body")
+        self._active = 1
+        self._checking = Job[str](self, self._warn, delay=0.3)
+
+    @property
+    def tab(self) -> Tab:
+        return self._tabs[self._active]
+
+    def compose(self) -> ComposeResult:
+        yield self._header
+        yield self._body
+        yield Footer(show_command_palette=False, compact=True)
+
+    def on_mount(self) -> None:
+        self._header.update_view(self._active)
+        self.tab.enter()
+        self.call_after_refresh(self._start)
+
+    def _start(self) -> None:
+        """All that can wait for the first frame."""
+
+        def clash() -> str:
+            from glmem.tui.analysis import clash_warning
+
+            return clash_warning(self.workspace.memory)
+
+        self.workspace.start()
+        self._checking.request(clash)
+        self.set_interval(60, self._show_ages_anew)
+
+    def _warn(self, warning: str) -> None:
+        if warning:
+            toast(self, warning, "warning")
+
+    def _show_ages_anew(self) -> None:
+        for rows in self.tab.query("RowList"):
+            rows.refresh()
+
+    def on_unmount(self) -> None:
+        self.workspace.stop()
+
+    def on_resize(self) -> None:
+        self._header.update_view(self._active)
+
+    def _changed(self, topic: Topic) -> None:
+        if self.is_attached and self._header.is_attached:
+            self._header.update_view(self._active)
+            self.tab.update_view(topic)
+
+    async def action_tab(self, number: int) -> None:
+        if number == self._active:
+            return
+        self.tab.leave()
+        with self.app.batch_update():
+            self.set_focus(None)
+            self.tab.display = False
+            if number not in self._tabs:
+                tab = TABS[number - 1].load()(self.workspace)
+                await self._body.mount(tab)
+                self._tabs[number] = tab
+            self._active = number
+            self.tab.display = True
+            self.tab.enter()
+            self._header.update_view(number)
+
+    def on_tab_jump(self, event: Tab.Jump) -> None:
+        async def jump() -> None:
+            await self.action_tab(1)
+            self._memory_tab.jump_to(event.entry)
+
+        self.app.call_later(jump)
+
+    async def action_injection(self) -> None:
+        await self.tab.toggle_injection(self.tab.scope)
+
+    async def action_flag(self, scope: str) -> None:
+        """From the header, which always speaks of this project, whatever the tab has selected."""
+        await self._memory_tab.toggle_injection(Scope(scope))
+
+    async def action_global_injection(self) -> None:
+        await self.tab.toggle_injection(Scope.GLOBAL)
+
+    async def action_undo(self) -> None:
+        await self.workspace.undo()
+        await self.tab.reload()
+
+    async def action_redo(self) -> None:
+        await self.workspace.attempt(
+            lambda m: m.history.redo(), lambda change: f"Redid: {change.summary}"
+        )
+        await self.tab.reload()
+
+    def action_reveal(self) -> None:
+        self.workspace.toggle_reveal()
+        self.workspace.say(
+            "Credentials are shown." if self.workspace.reveal else "Credentials are masked."
+        )
+
+    def action_switch_theme(self) -> None:
+        self.app.theme = "light" if self.app.current_theme.dark else "dark"
+
+    async def action_help(self) -> None:
+        from glmem.tui.help import help_dialog
+
+        await self.app.push_screen(help_dialog(self, TABS[self._active - 1].name))
+
+    def action_quit(self) -> None:
+        self.app.exit()
+
+    def action_interrupt(self) -> None:
+        if selected := self.get_selected_text():
+            self.app.copy_to_clipboard(selected)
+            self.clear_selection()
+        else:
+            self.app.exit()

@@ -1,0 +1,189 @@
+"""Both stores as the UI last read them, and the reader that keeps that up to date."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from glmem.store import checklist, names
+from glmem.store.document import Document
+from glmem.store.folder import Listing, Store
+from glmem.store.memory import Memory
+from glmem.store.model import Entry, Scope
+from glmem.store.settings import Settings
+
+_FIRST_ENTRIES = 120
+
+
+@dataclass(frozen=True, eq=False)
+class File:
+    document: Document
+    entries: Sequence[Entry]
+    folded: Sequence[str]
+    """Each entry's text without letter case, ready for the filter."""
+
+    @cached_property
+    def name(self) -> str:
+        return self.document.name
+
+    @cached_property
+    def title(self) -> str:
+        """The part of the name that someone chose, for the filter to match."""
+        return (
+            ""
+            if self.name == names.MEMORY
+            else self.name.rpartition("/")[2].removesuffix(".md").casefold()
+        )
+
+    @cached_property
+    def latest(self) -> Entry | None:
+        return max(self.entries, key=lambda entry: entry.time or "", default=None)
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    version: int = 0
+    """0 for the first glimpse, which has only the top of each MEMORY.md."""
+    files: Mapping[Scope, Mapping[str, File]] = field(default_factory=dict)
+    """The files that hold entries. Without a local store there is no local key."""
+    scratchpad: Document | None = None
+    settings: Settings = field(default_factory=Settings)
+    problems: Sequence[str] = ()
+    arrivals: Mapping[str, Entry] = field(default_factory=dict)
+    """The entries that others wrote since the snapshot before, by id."""
+    listings: dict[Store, Listing] = field(default_factory=dict)
+    new_tasks: Set[Hashable] = frozenset()
+    """Likewise the keys of scratchpad items that others added or ticked."""
+
+    @property
+    def has_local(self) -> bool:
+        return Scope.LOCAL in self.files
+
+    @property
+    def documents(self) -> list[Document]:
+        return [file.document for files in self.files.values() for file in files.values()]
+
+    def count(self) -> int:
+        return sum(len(file.entries) for files in self.files.values() for file in files.values())
+
+    def entries(self) -> Iterator[Entry]:
+        for files in self.files.values():
+            for file in files.values():
+                yield from file.entries
+
+    def find(self, ids: Iterable[str]) -> dict[str, Entry]:
+        """Those of the entries that are still there."""
+        wanted = set(ids)
+        keys = {id[:2] for id in wanted}
+        files = [f for found in self.files.values() for f in found.values() if f.entries]
+        return {
+            e.id: e
+            for f in files
+            if f.entries[0].id[:2] in keys
+            for e in f.entries
+            if e.id in wanted
+        }
+
+    def file(self, scope: Scope, name: str) -> File | None:
+        return self.files.get(scope, {}).get(name)
+
+
+class Reader:
+    """Reads again only the files whose signature has changed. Any thread may call it."""
+
+    def __init__(self, memory: Memory) -> None:
+        self.lock = threading.RLock()
+        self._memory = memory
+        self._last = Snapshot()
+
+    def glimpse(self) -> Snapshot:
+        """Enough for the first frame, in a time that does not depend on the stores' size."""
+        files: dict[Scope, dict[str, File]] = {}
+        for store in self._stores():
+            document = store.read(names.MEMORY)
+            entries = document.first(_FIRST_ENTRIES)
+            files[store.scope] = {names.MEMORY: File(document, entries, _fold(entries))}
+        self._last = Snapshot(0, files, settings=self._memory.settings(env={}))
+        return self._last
+
+    def rescan(self, *, own: bool = False) -> Snapshot:
+        """The stores as they stand; the same object if nothing changed. `own` changes are no news."""
+        with self.lock:
+            last = self._last
+            listings = {store: store.scan() for store in self._stores()}
+            if last.version and listings == last.listings:
+                return last
+            arrivals: dict[str, Entry] | None = {} if last.version and not own else None
+            files = {
+                store.scope: self._files(store, listing, arrivals)
+                for store, listing in listings.items()
+            }
+            local = self._memory.local if Scope.LOCAL in files else None
+            pad = local.read(names.SCRATCHPAD) if local else None
+            settings = self._memory.settings(env={})
+            problems = [settings.problem, pad.problem if pad else ""]
+            problems += [problem for listing in listings.values() for problem in listing.problems]
+            problems += [
+                file.document.problem for found in files.values() for file in found.values()
+            ]
+            self._last = Snapshot(
+                last.version + 1,
+                files,
+                pad,
+                settings,
+                [*filter(None, problems)],
+                arrivals or {},
+                listings,
+                set() if arrivals is None else _new_tasks(last.scratchpad, pad),
+            )
+            return self._last
+
+    def _stores(self) -> list[Store]:
+        return [s for s in self._memory.stores if s.scope is Scope.GLOBAL or s.exists]
+
+    def _files(
+        self, store: Store, listing: Listing, arrivals: dict[str, Entry] | None
+    ) -> dict[str, File]:
+        last = self._last
+        known = last.files.get(store.scope, {})
+        earlier = last.listings.get(store)
+        same_names = earlier is not None and earlier.files.keys() == listing.files.keys()
+        files = {}
+        for name in known if same_names else dict.fromkeys([names.MEMORY, *listing.entry_files()]):
+            old, signature = known.get(name), listing.files.get(name)
+            if old and old.document.signature == signature:
+                document = old.document
+                files[name] = (
+                    old
+                    if last.version
+                    else File(document, document.entries, _fold(document.entries))
+                )
+            else:
+                files[name] = _reread(store.read(name), old if last.version else None, arrivals)
+        return files
+
+
+def _reread(document: Document, old: File | None, arrivals: dict[str, Entry] | None) -> File:
+    before = old.entries if old else ()
+    entries = document.parse_after(old.document) if old else document.entries
+    # After an append, all but the last few entries are the very same objects.
+    same = min(len(before), len(entries))
+    while same and entries[same - 1] is not before[same - 1]:
+        same -= 1
+    if arrivals is not None:
+        ids = {entry.id for entry in before[same:]}
+        arrivals.update((entry.id, entry) for entry in entries[same:] if entry.id not in ids)
+    return File(document, entries, [*(old.folded[:same] if old else ()), *_fold(entries[same:])])
+
+
+def _new_tasks(before: Document | None, now: Document | None) -> set[Hashable]:
+    if now is None or (before and before.data == now.data):
+        return set()
+    known = {(item.key, item.done) for item in checklist.items(before.data if before else b"")}
+    return {item.key for item in checklist.items(now.data) if (item.key, item.done) not in known}
+
+
+def _fold(entries: Sequence[Entry]) -> list[str]:
+    return [entry.text.casefold() for entry in entries]

@@ -1,0 +1,1 @@
+"""The Memory tab: both stores as trees, side by side."""

@@ -1,0 +1,178 @@
+"""The Paths tab: for each way in, the path from tool to file, with its evidence."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Hashable
+
+from textual.app import ComposeResult
+from textual.content import Content
+from textual.widgets import Static
+
+from glmem.doctor.model import Layer, PathMap, Problem, Route, Status
+from glmem.doctor.pathmap import survey
+from glmem.doctor.proof import prove
+from glmem.doctor.why import explain
+from glmem.tui.jobs import Job, from_thread
+from glmem.tui.keys import bind
+from glmem.tui.tabs.tab import Tab
+from glmem.tui.widgets.detail import Detail
+from glmem.tui.widgets.dialogs import Ask, Notice
+from glmem.tui.widgets.rows import Line, RowList, padded
+from glmem.tui.wording import one_line, plain
+from glmem.tui.workspace import Topic, Workspace
+
+Row = Route | Problem
+_NAME_CELLS = 14
+_TITLES = {
+    Layer.DECLARED: "Declared",
+    Layer.ENTRY: "Entry point",
+    Layer.CALLER: "Caller",
+    Layer.STORAGE: "Storage",
+}
+_LOOKS = {
+    Status.OK: ("good", "$text-success"),
+    Status.UNUSED: ("muted", "$text-muted"),
+    Status.NOTICE: ("warn", "$text-warning"),
+    Status.BROKEN: ("bad", "$text-error"),
+}
+
+
+class PathsTab(Tab):
+    BINDINGS = [
+        bind("p", "prove", "prove", "Prove each path on a temporary store", show=True),
+        bind("w", "why", "why", "Ask why something is not remembered", show=True),
+        bind("r", "survey", "check again", "Check the paths again", show=True),
+    ]
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._columns = Static(id="layers", markup=False)
+        self.list = RowList[Row](self._line, _identify)
+        self._detail = Detail()
+        self._map: PathMap | None = None
+        self._settings: object = None
+        self._checking = Job[PathMap](self, self._show_map)
+
+    def compose(self) -> ComposeResult:
+        yield self._columns
+        yield self.list
+        yield self._detail
+
+    def enter(self) -> None:
+        self.list.empty = ("Checking…",)
+        self._settings = None
+        super().enter()
+
+    def update_view(self, topic: Topic) -> None:
+        snapshot = self.workspace.snapshot
+        if (settings := (snapshot.settings, snapshot.has_local)) != self._settings:
+            self._settings = settings
+            self.action_survey()
+
+    @property
+    def _cell_width(self) -> int:
+        return max(6, (self.size.width - _NAME_CELLS - 5) // len(Layer))
+
+    def on_resize(self) -> None:
+        titles = "".join(padded(title, self._cell_width) for title in _TITLES.values())
+        self._columns.update(" " * (_NAME_CELLS + 2) + titles)
+
+    def _show_map(self, path_map: PathMap) -> None:
+        self._map = path_map
+        is_proved = any(route.proof for route in path_map.routes)
+        self.list.border_title = plain(
+            f"Paths · {'nothing is broken' if path_map.ok else 'something is broken'}"
+        )
+        self.list.border_subtitle = plain(
+            "proved on a temporary store" if is_proved else "p proves each path"
+        )
+        self.list.show([*path_map.routes, *path_map.problems])
+
+    def _line(self, row: Row) -> Line:
+        if isinstance(row, Problem):
+            status = Status.BROKEN if row.broken else Status.NOTICE
+            return Line(
+                [
+                    (padded(f"{status.glyph} {row.layer}", _NAME_CELLS), _LOOKS[status][0]),
+                    (one_line(row.message), ""),
+                ]
+            )
+        pieces = [(padded(row.way.title, _NAME_CELLS), "strong")]
+        for layer in Layer:
+            status = self._status(row, layer)
+            summary = padded(one_line(row.cells[layer].summary), self._cell_width - 3) + " "
+            pieces += [
+                (f"{status.glyph} ", _LOOKS[status][0]),
+                (summary, "muted" * (status is Status.UNUSED)),
+            ]
+        return Line(pieces)
+
+    def _status(self, route: Route, layer: Layer) -> Status:
+        return self._map.status(route.way, layer) if self._map else route.cells[layer].status
+
+    def on_row_list_moved(self) -> None:
+        row = self.list.current
+        if isinstance(row, Problem):
+            body = Content("\n\n").join(
+                [plain(row.message), plain("Fix: ", "bold $text-accent") + plain(row.fix)]
+            )
+            self._detail.show(_TITLES[row.layer], body, _identify(row))
+        elif row:
+            self._detail.show(
+                row.way.title, Content("\n").join(self._evidence(row)), _identify(row)
+            )
+
+    def _evidence(self, route: Route) -> list[Content]:
+        lines = []
+        for layer, title in _TITLES.items():
+            status, cell = self._status(route, layer), route.cells[layer]
+            lines.append(
+                Content.assemble(
+                    (f"{status.glyph} ", _LOOKS[status][1]),
+                    (f"{title}: ", "bold"),
+                    plain(cell.summary),
+                )
+            )
+            lines += [plain(f"    {fact}", "$text-muted") for fact in cell.evidence]
+        lines += [Content(""), plain("Proof", "bold")] * bool(route.proof)
+        for step in route.proof:
+            status = Status.OK if step.passed else Status.BROKEN
+            lines.append(
+                Content.assemble(
+                    (f"{status.glyph} ", _LOOKS[status][1]),
+                    plain(step.name),
+                    plain(f"  {step.detail}", "$text-muted"),
+                )
+            )
+        return lines
+
+    def action_survey(self) -> None:
+        self._checking.request(lambda: survey(self.workspace.memory))
+
+    def action_prove(self) -> None:
+        def progress(step: str) -> None:
+            from_thread(
+                self, lambda: setattr(self.list, "border_subtitle", plain(f"proving: {step}"))
+            )
+
+        memory = self.workspace.memory
+        progress("…")
+        self._checking.request(lambda: prove(memory, survey(memory), progress))
+
+    async def action_why(self) -> None:
+        async def ask(text: str) -> None:
+            lines = []
+            for answer in await asyncio.to_thread(explain, self.workspace.memory, text):
+                lines += [plain(answer.message, "bold")]
+                lines += [plain(one_line(answer.entry.text), "$text-muted")] if answer.entry else []
+                lines += [plain(answer.fix), Content("")]
+            self.app.call_later(
+                self.app.push_screen, Notice(f"Why not “{text}”?", Content("\n").join(lines))
+            )
+
+        await self.app.push_screen(Ask("Why doesn't it remember…", ask, hint="some of the text"))
+
+
+def _identify(row: Row) -> Hashable:
+    return row.way if isinstance(row, Route) else row.message

@@ -1,0 +1,211 @@
+"""The Projects tab: every known store, and what several of them repeat."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+from textual.app import ComposeResult
+from textual.widgets import Static
+
+from glmem.doctor import projects, promotion
+from glmem.doctor.projects import Project, Summary
+from glmem.doctor.promotion import Repeat
+from glmem.store.display import age, compact, counted
+from glmem.store.locations import shorten_home
+from glmem.store.model import Scope
+from glmem.tui.jobs import Job, from_thread
+from glmem.tui.keys import bind
+from glmem.tui.tabs.tab import UNDO_HINT, Tab
+from glmem.tui.widgets.dialogs import Ask
+from glmem.tui.widgets.rows import Line, Piece, RowList, padded
+from glmem.tui.wording import one_line, plain
+from glmem.tui.workspace import Topic, Workspace
+
+_CELL = 8
+_COLUMNS = ("entries", "tokens", "review", "active", "global", "local")
+
+
+class ProjectsTab(Tab):
+    BINDINGS = [
+        bind("enter", "switch", "switch", "Switch to the project", show=True),
+        bind(
+            "o",
+            "only_here",
+            "global only here",
+            "Leave injectGlobal on in this project only",
+            show=True,
+        ),
+        bind(
+            "p",
+            "promote_repeat",
+            "promote",
+            "Promote the repeated statement to global memory",
+            show=True,
+        ),
+        bind("s", "scan", "scan", "Look for stores under a folder", show=True),
+        bind("d,delete", "forget", "forget", "Take the project off the list; its files stay"),
+        bind("tab,shift+tab", "other_list", "other pane", "Go to the other pane"),
+    ]
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.list = RowList[Project](self._line, lambda project: project.path, id="projects")
+        self.repeats = RowList[Repeat](_repeat_line, lambda repeat: repeat.id, id="repeats")
+        self._summaries: dict[Path, Summary] = {}
+        self._listing = Job[Sequence[Project]](self, self.list.show)
+        self._studying = Job[Sequence[Repeat]](self, self._show_repeats)
+
+    def compose(self) -> ComposeResult:
+        yield Static("".join(f"{name:>{_CELL}}" for name in _COLUMNS), id="columns", markup=False)
+        yield self.list
+        yield self.repeats
+
+    def on_mount(self) -> None:
+        self.list.border_title = plain("Projects")
+        self.list.empty = ("No project is known yet.", "Press s to look for stores under a folder.")
+        self.repeats.border_title = plain("Repeated in several projects")
+        self.repeats.empty = ("Comparing the projects…",)
+
+    def enter(self) -> None:
+        super().enter()
+        self._study()
+
+    def update_view(self, topic: Topic) -> None:
+        if topic is Topic.FILES:
+            self._listing.request(lambda: projects.projects(self.workspace.memory))
+
+    def _study(self) -> None:
+        memory = self.workspace.memory
+
+        def work() -> Sequence[Repeat]:
+            projects.discover(memory)
+            found = projects.projects(memory)
+            from_thread(self, lambda: self.list.show(found))
+            for project in found:
+                self._summaries[project.path] = projects.summarise(memory, project)
+                from_thread(self, self.list.refresh)
+            return promotion.repeated(memory, found)
+
+        self._studying.request(work)
+
+    def _show_repeats(self, repeats: Sequence[Repeat]) -> None:
+        self.repeats.empty = (
+            "No statement is repeated.",
+            "One that several projects hold is offered here for global memory.",
+        )
+        self.repeats.show(repeats)
+
+    def _line(self, project: Project) -> Line:
+        name = (padded(one_line(project.name), 16) + " ", "done" if project.vanished else "strong")
+        left = [
+            ("▸ " if project.current else "  ", "accent"),
+            name,
+            (one_line(shorten_home(project.path)), "muted"),
+        ]
+        if project.vanished:
+            return Line(left, [("✗ vanished; d forgets it", "bad")])
+        summary = self._summaries.get(project.path)
+        figures = (
+            [f"{summary.entries:,}", compact(summary.tokens), f"{summary.findings:,}"]
+            if summary
+            else ["…"] * 3
+        )
+        cells = [*((figure, "") for figure in figures), (age(project.last_activity), "muted")]
+        cells += [_flag(project, scope) for scope in Scope]
+        return Line(left, [(f"{text:>{_CELL}}", role) for text, role in cells])
+
+    def on_row_list_clicked(self, event: RowList.Clicked) -> None:
+        if event.rows is not self.list:
+            return
+        from_right = (self.list.scrollable_content_region.width - 2 - event.column) // _CELL
+        if from_right in (0, 1):
+            self.app.call_later(self.toggle_injection, Scope.GLOBAL if from_right else Scope.LOCAL)
+        elif event.double:
+            self.action_switch()
+
+    def _project(self) -> Project | None:
+        project = self.list.current
+        if project and not project.vanished:
+            return project
+        self.workspace.say(
+            "That store has vanished. Press d to forget it."
+            if project
+            else "No project is known yet."
+        )
+        return None
+
+    async def reload(self) -> None:
+        self.list.show(await asyncio.to_thread(projects.projects, self.workspace.memory))
+        self._study()
+
+    async def toggle_injection(self, scope: Scope) -> None:
+        if project := self._project():
+            is_on = not project.settings.injects(scope)
+            done = f"{scope.title()} memory is {'' if is_on else 'not '}injected in {project.name}."
+            await self.workspace.attempt(
+                lambda memory: projects.set_flag(memory, project, scope, is_on), done
+            )
+            await self.reload()
+
+    def action_other_list(self) -> None:
+        self.screen.set_focus(self.repeats if self.list.has_focus else self.list)
+
+    def action_switch(self) -> None:
+        if self.list.has_focus and (project := self._project()):
+            self.post_message(self.SwitchProject(project.path))
+
+    async def action_only_here(self) -> None:
+        if not (project := self._project()):
+            return
+
+        def told(outcome: projects.Isolation) -> str:
+            failed = "".join(f" Not changed: {other.name}. {why}" for other, why in outcome.failed)
+            return f"Global memory is injected in {project.name} only. {UNDO_HINT}{failed}"
+
+        await self.workspace.attempt(lambda memory: projects.global_only_in(memory, project), told)
+        await self.reload()
+
+    async def action_promote_repeat(self) -> None:
+        if not (repeat := self.repeats.current):
+            self.workspace.say("No statement is repeated across projects.")
+            return
+
+        def told(outcome: promotion.Promotion) -> str:
+            kept = f" Projects without global memory keep theirs ({len(outcome.kept)})." * bool(
+                outcome.kept
+            )
+            copies = counted(outcome.removed, "copy", "copies")
+            return f"Promoted to global, replacing {copies}.{kept} {UNDO_HINT}"
+
+        await self.workspace.attempt(lambda memory: promotion.promote(memory, [repeat]), told)
+        await self.reload()
+
+    async def action_scan(self) -> None:
+        async def scan(text: str) -> None:
+            found = await asyncio.to_thread(
+                projects.scan, self.workspace.memory, Path(text.strip()).expanduser()
+            )
+            self.workspace.say(f"Found {counted(len(found), 'store')}.")
+            await self.reload()
+
+        folder = (self.workspace.memory.project or self.workspace.memory.directory).parent
+        await self.app.push_screen(Ask("Look for stores under", scan, shorten_home(folder)))
+
+    async def action_forget(self) -> None:
+        if self.list.has_focus and (project := self.list.current):
+            done = f"{project.name} is off the list. Its files stay, and a scan finds it again."
+            await self.workspace.attempt(lambda memory: projects.forget(memory, [project]), done)
+            await self.reload()
+
+
+def _flag(project: Project, scope: Scope) -> Piece:
+    if project.settings.problem:
+        return ("! off", "bad")
+    return ("● on ", "good") if project.settings.injects(scope) else ("○ off", "warn")
+
+
+def _repeat_line(repeat: Repeat) -> Line:
+    where = ", ".join(dict.fromkeys(copy.project.name for copy in repeat.copies))
+    return Line([(one_line(repeat.text), "")], [(one_line(where, 36), "muted")])

@@ -1,0 +1,265 @@
+"""The Review tab: a queue of findings, each settled with one key."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.content import Content, Span
+from textual.widgets import Static
+
+from glmem.review import choices
+from glmem.review.differences import differing_words
+from glmem.review.finding import Choice, Finding, Kind
+from glmem.store.display import compact, counted, local_time
+from glmem.store.errors import GlmemError
+from glmem.store.memory import Memory
+from glmem.store.model import Entry
+from glmem.tui import external
+from glmem.tui.keys import bind
+from glmem.tui.tabs.bulk import choose_bulk_action
+from glmem.tui.tabs.tab import UNDO_HINT, Tab
+from glmem.tui.widgets.detail import Detail
+from glmem.tui.widgets.editor import Editor
+from glmem.tui.widgets.purging import ask_to_purge
+from glmem.tui.widgets.rows import Line, RowList
+from glmem.tui.wording import one_line, plain, safe
+from glmem.tui.workspace import Topic, Workspace
+
+_LETTERS = "ABC"
+_URGENT = (Kind.SECRET, Kind.INJECTION, Kind.DAMAGE)
+_NEEDS = {"keep": Choice.KEEP, "merge": Choice.MERGE, "edit_finding": Choice.EDIT}
+
+
+class ReviewTab(Tab):
+    BINDINGS = [
+        *(
+            bind(
+                c.lower(),
+                f"keep({n})",
+                f"keep {c}",
+                f"Keep entry {c} and delete the others",
+                show=True,
+            )
+            for n, c in enumerate(_LETTERS)
+        ),
+        bind("m", "merge", "merge", "Merge the entries into one, in the editor", show=True),
+        bind("e", "edit_finding", "edit", "Edit the entry or file", show=True),
+        bind(
+            "d,delete",
+            "delete_finding",
+            "delete",
+            "Delete the entries, or clear the tasks",
+            show=True,
+        ),
+        bind("X", "purge_finding", "purge", "Purge the entry beyond recovery", show=True),
+        bind("x", "dismiss", "dismiss", "Dismiss the finding for good", show=True),
+        bind(
+            "B", "bulk", "bulk", "Bulk actions: exact duplicates, old logs, one session", show=True
+        ),
+        bind("enter", "go_to_finding", "go to", "Show the entry in the Memory tab"),
+    ]
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.list = RowList[Finding](self._line, lambda finding: finding.key)
+        self._reason = Static(id="reason", markup=False)
+        self._cards = [Detail() for _ in _LETTERS]
+        self._case = Vertical(self._reason, Horizontal(*self._cards), id="case")
+        self._compared: Sequence[Entry] = ()
+        self._offered: object = None
+
+    def compose(self) -> ComposeResult:
+        yield self.list
+        yield self._case
+
+    def enter(self) -> None:
+        self.workspace.wants_findings = True
+        self.workspace.analyse()
+        super().enter()
+
+    def leave(self) -> None:
+        self.workspace.wants_findings = False
+
+    def update_view(self, topic: Topic) -> None:
+        findings = self.workspace.findings
+        if findings is None:
+            self.list.empty = ("Looking through every entry…",)
+        else:
+            self.list.empty = (
+                "Nothing needs your attention.",
+                "Press B to prune old logs or one session.",
+            )
+        saving = sum(finding.tokens for finding in findings or ())
+        title = (
+            f"Review · {counted(len(findings), 'finding')} · {compact(saving)} tokens to save"
+            if findings
+            else "Review"
+        )
+        self.list.border_title = plain(title)
+        self.list.show(findings or ())
+
+    def _line(self, finding: Finding) -> Line:
+        role = (
+            "bad"
+            if finding.kind in _URGENT
+            else "warn"
+            if finding.kind is Kind.CONFLICT
+            else "accent"
+        )
+        about = (
+            finding.entries[-1].text
+            if finding.entries and finding.kind is not Kind.BLOAT
+            else finding.reason
+        )
+        many = f"×{len(finding.entries):,} " * (len(finding.entries) > 1)
+        left = [
+            (f"{'!' if finding.kind in _URGENT else '•'} {finding.kind:<10}", role),
+            (one_line(about), ""),
+        ]
+        return Line(left, [(many, "muted"), (f"{compact(finding.tokens):>5} t", "muted")])
+
+    def on_row_list_moved(self) -> None:
+        finding = self.list.current
+        self._case.display = finding is not None
+        entries = finding.entries if finding else ()
+        room = 3 if self.screen.has_class("-wide") else 2
+        self._compared = [*entries[:-1][: room - 1], *entries[-1:]]
+        if finding:
+            self._show(finding)
+        if (
+            offered := finding and (finding.kind, finding.choices, len(self._compared))
+        ) != self._offered:
+            self._offered = offered
+            self.refresh_bindings()
+
+    def _show(self, finding: Finding) -> None:
+        hidden = len(finding.entries) - len(self._compared)
+        notes = [f"Saves {counted(finding.tokens, 'token')}."] * bool(finding.tokens)
+        notes += [f"{hidden:,} more are not shown; a choice applies to all."] * bool(hidden)
+        self._reason.update(
+            Content(" ").join(
+                [plain(finding.reason, "bold"), plain(" ".join(notes), "$text-muted")]
+            )
+        )
+        texts = [safe(entry.text, 4000, reveal=self.workspace.reveal) for entry in self._compared]
+        is_comparison = Choice.KEEP in finding.choices
+        marks = differing_words(texts) if is_comparison else [[] for _ in texts]
+        for card, letter, entry, text, spans in zip(
+            self._cards, _LETTERS, self._compared, texts, marks, strict=False
+        ):
+            facts = [
+                letter * is_comparison,
+                "★" * entry.pinned,
+                entry.place,
+                local_time(entry.when),
+            ]
+            body = Content(text, [Span(a, b, "bold underline on $warning 30%") for a, b in spans])
+            card.show(" · ".join(filter(None, facts)), body, entry.id)
+        if not texts:
+            tasks = "\n".join(f"[x] {one_line(task.text)}" for task in finding.tasks[:200])
+            self._cards[0].show(
+                f"{finding.scope} {finding.file}", plain(tasks or "Press e to open the file.")
+            )
+        for index, card in enumerate(self._cards):
+            card.display = index < max(1, len(texts))
+
+    def on_row_list_clicked(self, event: RowList.Clicked) -> None:
+        if event.double:
+            self.action_go_to_finding()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        finding = self.list.current
+        if action in ("bulk", "read_on", "read_back"):
+            return True
+        if finding is None or (parameters and parameters[0] not in range(len(self._compared))):
+            return False
+        if action == "delete_finding":
+            return Choice.DELETE in finding.choices or Choice.CLEAR_DONE in finding.choices
+        if action == "purge_finding":
+            return finding.kind is Kind.SECRET and bool(finding.entries)
+        return action not in _NEEDS or _NEEDS[action] in finding.choices
+
+    async def _settle(self, finding: Finding, work: Callable[[Memory], object], done: str) -> None:
+        if await self.workspace.attempt(work, f"{done} {UNDO_HINT}") is not None:
+            self.workspace.drop_finding(finding.key)
+            self.on_row_list_moved()
+
+    async def action_keep(self, index: int) -> None:
+        if finding := self.list.current:
+            entry, others = self._compared[index], counted(len(finding.entries) - 1, "other")
+            done = f"Kept {_LETTERS[index]} and deleted {others}."
+            await self._settle(finding, lambda memory: choices.keep(memory, finding, entry), done)
+
+    async def action_delete_finding(self) -> None:
+        if finding := self.list.current:
+            size = (
+                counted(len(finding.tasks), "task")
+                if finding.tasks
+                else counted(len(finding.entries), "entry", "entries")
+            )
+            await self._settle(
+                finding, lambda memory: choices.delete(memory, finding), f"Deleted {size}."
+            )
+
+    async def _open_editor(
+        self, finding: Finding, title: str, text: str, work: Callable[[Memory, str], Entry]
+    ) -> None:
+        async def save(text: str) -> None:
+            await self.workspace.change(lambda memory: work(memory, text))
+
+        async def add(text: str) -> None:
+            await self.workspace.change(lambda memory: memory.add(text, finding.entries[-1].scope))
+
+        await self.app.push_screen(Editor(title, text, save, rescue=add))
+
+    async def action_merge(self) -> None:
+        if finding := self.list.current:
+            title, draft = (
+                f"Merge {len(finding.entries):,} entries into one",
+                choices.merge_draft(finding),
+            )
+            await self._open_editor(
+                finding, title, draft, lambda m, text: choices.merge(m, finding, text)
+            )
+
+    async def action_edit_finding(self) -> None:
+        finding = self.list.current
+        if finding and finding.entries and finding.kind is not Kind.DAMAGE:
+            entry = finding.entries[-1]
+            await self._open_editor(
+                finding, f"Edit {entry.place}", entry.text, lambda m, text: m.edit(entry, text)
+            )
+        elif finding:
+            name = finding.file or finding.entries[0].file
+            scope = finding.entries[0].scope if finding.entries else finding.scope
+            await external.edit_file(
+                self.app, self.workspace, self.workspace.memory.store(scope).read(name)
+            )
+
+    async def action_purge_finding(self) -> None:
+        if finding := self.list.current:
+            await ask_to_purge(self.app, self.workspace, finding.entries[0])
+
+    async def action_dismiss(self) -> None:
+        if not (finding := self.list.current):
+            return
+        try:
+            await asyncio.to_thread(choices.dismiss, self.workspace.memory, finding)
+        except GlmemError as error:
+            self.workspace.say(str(error), failed=True)
+            return
+        self.workspace.dismissed.append(partial(choices.undismiss, finding=finding))
+        self.workspace.drop_finding(finding.key)
+        self.on_row_list_moved()
+        self.workspace.say(f"Dismissed. {UNDO_HINT}")
+
+    async def action_bulk(self) -> None:
+        await choose_bulk_action(self.app, self.workspace)
+
+    def action_go_to_finding(self) -> None:
+        if self._compared:
+            self.post_message(self.Jump(self._compared[-1]))

@@ -1,0 +1,181 @@
+"""The Scratchpad tab: the project's checklist."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from datetime import datetime
+
+from textual.app import ComposeResult
+
+from glmem.store import checklist
+from glmem.store.checklist import Heading, Item
+from glmem.store.display import age, counted, excerpt
+from glmem.store.errors import ConflictError
+from glmem.store.names import SCRATCHPAD
+from glmem.tui import external
+from glmem.tui.keys import bind
+from glmem.tui.tabs.tab import NO_PROJECT, UNDO_HINT, Tab
+from glmem.tui.widgets.detail import Detail, markdown
+from glmem.tui.widgets.dialogs import Ask
+from glmem.tui.widgets.rows import Line, RowList
+from glmem.tui.wording import one_line, plain, safe
+from glmem.tui.workspace import Topic, Workspace
+
+Row = Heading | Item
+
+
+class ScratchpadTab(Tab):
+    BINDINGS = [
+        bind("space,x,enter", "tick", "tick", "Tick or untick the task", show=True),
+        bind("a", "add_task", "add", "Add a task", show=True),
+        bind("e", "edit_task", "edit", "Edit the task", show=True),
+        bind("E", "edit_scratchpad", "editor", "Edit the whole file in $VISUAL or $EDITOR"),
+        bind("d,delete", "delete_task", "delete", "Delete the task", show=True),
+        bind("J,ctrl+down", "lower", "down", "Move the task down"),
+        bind("K,ctrl+up", "lift", "up", "Move the task up"),
+        bind("c", "clear_done", "clear done", "Remove all finished tasks", show=True),
+    ]
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.list = RowList[Row](self._line, _identify)
+        self._detail = Detail()
+        self._data: bytes | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self.list
+        yield self._detail
+
+    def update_view(self, topic: Topic) -> None:
+        snapshot = self.workspace.snapshot
+        pad = snapshot.scratchpad
+        self.list.empty = (
+            ("Nothing to do.", "Press a to add a task.") if snapshot.has_local else NO_PROJECT
+        )
+        if pad and not pad.readable:
+            self.list.empty = (f"{SCRATCHPAD} cannot be read.", one_line(pad.problem))
+        if (data := pad.data if pad else b"") != self._data:
+            is_first, self._data = not self.list.rows, data
+            rows = checklist.outline(data)
+            # The file's own title says no more than the tab's does.
+            self.list.show(
+                rows[1:] if rows and rows[0].text == "Scratchpad" and rows[0].start == 0 else rows
+            )
+            if is_first:
+                self.list.go_to(
+                    next((i for i, row in enumerate(self.list.rows) if isinstance(row, Item)), 0)
+                )
+        done = [row.done for row in self.list.rows if isinstance(row, Item)]
+        self.list.border_title = plain(
+            f"Scratchpad · {done.count(False):,} open · {done.count(True):,} done"
+        )
+        self.list.border_subtitle = plain("J K reorder") if done else None
+        self.list.refresh()
+        self.on_row_list_moved()
+
+    def _line(self, row: Row) -> Line:
+        text = one_line(row.text, reveal=self.workspace.reveal)
+        if isinstance(row, Heading):
+            return Line([(text, "strong")])
+        box = ("[x] ", "good") if row.done else ("[ ] ", "accent")
+        is_new = row.key in self.workspace.fresh_tasks
+        right = [("new " * is_new, "warn"), (age(_when(row)), "muted")]
+        return Line([("  " * (row.depth + 1), ""), box, (text, "done" * row.done)], right)
+
+    def on_row_list_moved(self) -> None:
+        row = self.list.current
+        self._detail.display = row is not None
+        if row:
+            session = row.session if isinstance(row, Item) else None
+            title = f"added by agent {session}" if session not in (None, "human") else ""
+            self._detail.show(
+                title, markdown(safe(row.text, reveal=self.workspace.reveal)), _identify(row)
+            )
+
+    def leave(self) -> None:
+        self.workspace.fresh_tasks.clear()
+
+    def on_row_list_clicked(self, event: RowList.Clicked) -> None:
+        row = self.list.current
+        if isinstance(row, Item) and event.column < 2 * row.depth + 7:
+            self.app.call_later(self.action_tick)
+        elif event.double:
+            self.app.call_later(self.action_edit_task)
+
+    def _item(self) -> Item | None:
+        if isinstance(row := self.list.current, Item):
+            return row
+        self.workspace.say("Move to a task first, or press a to add one.")
+        return None
+
+    async def action_tick(self) -> None:
+        if item := self._item():
+            await self.workspace.attempt(
+                lambda memory: memory.scratchpad.set_done(item, not item.done)
+            )
+
+    async def _add(self, text: str) -> None:
+        added = await self.workspace.change(lambda memory: memory.scratchpad.add(text))
+        self.list.go_to(self.list.index_of(added))
+
+    async def action_add_task(self) -> None:
+        await self.app.push_screen(Ask("New task", self._add))
+
+    async def action_edit_task(self) -> None:
+        if not (item := self._item()):
+            return
+        is_gone = False
+
+        async def save(text: str) -> None:
+            nonlocal is_gone
+            if is_gone:
+                return await self._add(text)
+            try:
+                await self.workspace.change(lambda memory: memory.scratchpad.edit(item, text))
+            except ConflictError:
+                is_gone = True
+                raise ConflictError(
+                    "Conflict: someone changed or removed this task. Enter now adds yours as a new one."
+                ) from None
+
+        await self.app.push_screen(Ask("Edit task", save, item.text))
+
+    async def action_edit_scratchpad(self) -> None:
+        if pad := self.workspace.snapshot.scratchpad:
+            await external.edit_file(self.app, self.workspace, pad)
+
+    async def action_delete_task(self) -> None:
+        if item := self._item():
+            done = f"Deleted “{excerpt(item.text)}”. {UNDO_HINT}"
+            await self.workspace.attempt(lambda memory: memory.scratchpad.delete(item), done)
+
+    async def action_lift(self) -> None:
+        if item := self._item():
+            await self.workspace.attempt(lambda memory: memory.scratchpad.move(item, up=True))
+            self.list.go_to(self.list.cursor)
+
+    async def action_lower(self) -> None:
+        if item := self._item():
+            await self.workspace.attempt(lambda memory: memory.scratchpad.move(item, up=False))
+            self.list.go_to(self.list.cursor)
+
+    async def action_clear_done(self) -> None:
+        await self.workspace.attempt(
+            lambda memory: memory.scratchpad.clear_done(),
+            lambda gone: (
+                f"Cleared {counted(len(gone), 'task')}. {UNDO_HINT}"
+                if gone
+                else "No task is ticked."
+            ),
+        )
+
+
+def _identify(row: Row) -> Hashable:
+    return row.key if isinstance(row, Item) else row.text
+
+
+def _when(item: Item) -> datetime | None:
+    try:
+        return datetime.fromisoformat(item.time or "")
+    except ValueError:
+        return None

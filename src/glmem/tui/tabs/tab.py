@@ -1,0 +1,108 @@
+"""What every tab has in common, and the list of tabs."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+from textual.containers import Vertical
+from textual.message import Message
+
+from glmem.store.memory import Memory
+from glmem.store.model import Entry, Scope
+from glmem.tui.keys import bind
+from glmem.tui.widgets.detail import Detail
+from glmem.tui.widgets.rows import RowList
+from glmem.tui.workspace import Topic, Workspace
+
+UNDO_HINT = "Press u to undo."
+NO_PROJECT = ("This folder has no memory of its own.", "Press 1, then enter, to create it.")
+
+
+class Tab(Vertical):
+    """Owns its state. It is brought up to date only while it is the one on the screen."""
+
+    BINDINGS = [
+        bind(
+            "shift+down,right_square_bracket", "read_on", "read on", "Scroll the detail pane down"
+        ),
+        bind("shift+up,left_square_bracket", "read_back", "read back", "Scroll the detail pane up"),
+    ]
+
+    class Jump(Message):
+        """Asks for an entry to be shown in the Memory tab."""
+
+        def __init__(self, entry: Entry) -> None:
+            super().__init__()
+            self.entry = entry
+
+    class SwitchProject(Message):
+        def __init__(self, folder: Path) -> None:
+            super().__init__()
+            self.folder = folder
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.workspace = workspace
+
+    @property
+    def scope(self) -> Scope:
+        """The store whose injection `i` toggles."""
+        return Scope.LOCAL
+
+    def enter(self) -> None:
+        """The tab has come to the front."""
+        self.update_view(Topic.FILES)
+        self.screen.set_focus(self.query(RowList).first())
+
+    def leave(self) -> None:
+        """Another tab has come to the front."""
+
+    def update_view(self, topic: Topic) -> None:
+        """Something in the workspace has changed."""
+
+    async def reload(self) -> None:
+        """Undo or redo may have changed something that the workspace does not watch."""
+
+    async def toggle_injection(self, scope: Scope) -> None:
+        def toggle(memory: Memory) -> bool:
+            is_on = not memory.settings(env={}).injects(scope)
+            memory.set_injection({scope: is_on})
+            return is_on
+
+        await self.workspace.attempt(
+            toggle,
+            lambda is_on: (
+                f"{scope.title()} memory is {'' if is_on else 'not '}injected from the next prompt on."
+            ),
+        )
+
+    def action_read_on(self) -> None:
+        for detail in self.query(Detail):
+            detail.scroll_relative(y=max(1, detail.size.height - 1), animate=False)
+
+    def action_read_back(self) -> None:
+        for detail in self.query(Detail):
+            detail.scroll_relative(y=-max(1, detail.size.height - 1), animate=False)
+
+
+class TabInfo(NamedTuple):
+    name: str
+    module: str
+    help: str
+
+    def load(self) -> type[Tab]:
+        tab: type[Tab] = getattr(import_module(f"glmem.tui.tabs.{self.module}"), f"{self.name}Tab")
+        return tab
+
+
+TABS = (
+    TabInfo("Memory", "memory.tab", "Browse and prune both stores"),
+    TabInfo("Scratchpad", "scratchpad", "The project's checklist"),
+    TabInfo("Context", "context", "What a new session is told"),
+    TabInfo("Review", "review", "What is wrong, stale, repeated or secret"),
+    TabInfo("Activity", "activity", "What agents are doing, and all changes"),
+    TabInfo("Projects", "projects", "Every known store"),
+    TabInfo("Paths", "paths", "The path from tool to file"),
+)

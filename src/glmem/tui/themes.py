@@ -1,0 +1,32 @@
+"""glmem's own dark and light themes."""
+
+from textual.theme import Theme
+
+DARK = Theme(
+    name="dark",
+    dark=True,
+    primary="#6ea8fe",
+    secondary="#8f9bb3",
+    accent="#4fd1c5",
+    success="#7ccf82",
+    warning="#f0b35a",
+    error="#f2727f",
+    foreground="#d9dee8",
+    background="#14171f",
+    surface="#1b202b",
+    panel="#242b3a",
+)
+LIGHT = Theme(
+    name="light",
+    dark=False,
+    primary="#2f6fdd",
+    secondary="#5b6579",
+    accent="#0f9b8e",
+    success="#2e9e44",
+    warning="#d97f00",
+    error="#d6334a",
+    foreground="#232833",
+    background="#fbfaf7",
+    surface="#f1efe9",
+    panel="#e4e2da",
+)

@@ -1,0 +1,58 @@
+"""The bordered pane that shows the selected thing in full."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+from textual.visual import VisualType
+from textual.widgets import Static
+
+from glmem.tui.wording import one_line, plain
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from rich.markdown import Markdown
+
+
+class Detail(VerticalScroll, can_focus=False):
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id, classes="pane detail")
+        self._body = Static(markup=False)
+        self._subject: object = None
+
+    def compose(self) -> ComposeResult:
+        yield self._body
+
+    def show(self, title: str, body: VisualType, subject: object = None) -> None:
+        """The scroll position is kept for as long as the `subject` is the same."""
+        self.border_title = plain(one_line(title))
+        self._body.update(body)
+        if subject is None or subject != self._subject:
+            self.scroll_home(animate=False, immediate=True)
+        self._subject = subject
+
+
+@cache
+def _parser() -> MarkdownIt:
+    from markdown_it import MarkdownIt
+
+    # Each of these would make some of the text vanish, or turn it into other characters.
+    hiding = ["html_block", "html_inline", "reference", "entity", "image", "escape"]
+    return MarkdownIt("commonmark").disable(hiding).enable(["table", "strikethrough"])
+
+
+def markdown(safe_text: str) -> Markdown:
+    from rich.markdown import Markdown
+
+    rendered = Markdown("", code_theme="ansi_dark", hyperlinks=False, justify="left")
+    rendered.parsed = _parser().parse(safe_text)
+    for token in rendered.parsed:
+        if token.tag == "h1":
+            token.tag = "h2"  # Rich centres a first-level heading.
+        for child in token.children or ():
+            if child.type == "softbreak":
+                child.type = "hardbreak"
+    return rendered

@@ -1,0 +1,169 @@
+"""Questions in a box: yes or no, one of a list, a line of text."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Generic, TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widgets import Input, Static
+
+from glmem.store.errors import GlmemError
+from glmem.tui.disguise import Disguise
+from glmem.tui.widgets.chip import Chip
+from glmem.tui.widgets.rows import Line, RowList
+from glmem.tui.wording import one_line, plain
+
+T = TypeVar("T")
+
+
+class Dialog(ModalScreen[None]):
+    """Stays open, with the reason, if what it was asked for fails."""
+
+    BINDINGS = [Binding("escape", "cancel", "cancel")]
+
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self._title = title
+        self._complaint = Static(classes="complaint", markup=False)
+
+    def content(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def buttons(self) -> Sequence[tuple[str, str, str]]:
+        """The key, label and action of each."""
+        return [("esc", "cancel", "cancel")]
+
+    def compose(self) -> ComposeResult:
+        box = Vertical(classes="dialog")
+        box.border_title = plain(one_line(self._title))
+        with box:
+            yield from self.content()
+            yield self._complaint
+            with Horizontal(classes="buttons"):
+                for key, label, action in self.buttons():
+                    yield Chip(action, Content.assemble((key, "bold $text-accent"), f" {label}"))
+
+    def complain(self, message: str) -> None:
+        self._complaint.update(plain(message))
+        self._complaint.add_class("-shown")
+
+    async def finish(self, work: Awaitable[object]) -> None:
+        try:
+            await work
+        except GlmemError as error:
+            self.complain(str(error))
+        else:
+            self.close()
+
+    def close(self) -> None:
+        if self.is_active:
+            self.dismiss()
+
+    def action_cancel(self) -> None:
+        self.close()
+
+
+class Confirm(Dialog):
+    BINDINGS = [
+        Binding("y", "yes", "yes", priority=True),
+        Binding("n", "cancel", "no", priority=True),
+    ]
+
+    def __init__(
+        self, title: str, body: Content, verb: str, then: Callable[[], Awaitable[object]]
+    ) -> None:
+        super().__init__(title)
+        self._body, self._verb, self._then = body, verb, then
+
+    def content(self) -> ComposeResult:
+        yield VerticalScroll(Static(self._body))
+
+    def buttons(self) -> Sequence[tuple[str, str, str]]:
+        return [("y", self._verb, "yes"), ("n", "cancel", "cancel")]
+
+    async def action_yes(self) -> None:
+        self.close()
+        await self._then()
+
+
+class Notice(Dialog):
+    BINDINGS = [Binding("enter,q,question_mark", "cancel", "close")]
+
+    def __init__(self, title: str, body: Content) -> None:
+        super().__init__(title)
+        self._body = body
+
+    def content(self) -> ComposeResult:
+        yield VerticalScroll(Static(self._body))
+
+    def buttons(self) -> Sequence[tuple[str, str, str]]:
+        return [("esc", "close", "cancel")]
+
+
+class Choose(Dialog, Generic[T]):
+    BINDINGS = [Binding("enter", "choose", "choose", priority=True)]
+
+    def __init__(
+        self,
+        title: str,
+        options: Sequence[tuple[str, T]],
+        then: Callable[[T], Awaitable[object]],
+        start: int = 0,
+    ) -> None:
+        super().__init__(title)
+        self._then = then
+        self._list = RowList[tuple[str, T]](
+            lambda row: Line([(one_line(row[0]), "")]), lambda row: row[0]
+        )
+        self._list.show(options)
+        self._list.cursor = start
+        self._list.styles.height = min(len(options), 12)
+
+    def content(self) -> ComposeResult:
+        yield self._list
+
+    def buttons(self) -> Sequence[tuple[str, str, str]]:
+        return [("enter", "choose", "choose"), *super().buttons()]
+
+    def on_mount(self) -> None:
+        self.set_focus(self._list)
+
+    def on_row_list_clicked(self) -> None:
+        self.app.call_later(self.action_choose)
+
+    async def action_choose(self) -> None:
+        if self.is_active and (option := self._list.current):
+            self.close()
+            await self._then(option[1])
+
+
+class Ask(Dialog):
+    def __init__(
+        self, title: str, then: Callable[[str], Awaitable[object]], value: str = "", hint: str = ""
+    ) -> None:
+        super().__init__(title)
+        self._then, self._disguise = then, Disguise(value)
+        self._input = Input(
+            self._disguise.shown, placeholder=hint, select_on_focus=False, compact=True
+        )
+
+    def content(self) -> ComposeResult:
+        yield self._input
+
+    def buttons(self) -> Sequence[tuple[str, str, str]]:
+        return [("enter", "save", "save"), *super().buttons()]
+
+    def on_mount(self) -> None:
+        self.set_focus(self._input)
+
+    async def on_input_submitted(self) -> None:
+        await self.action_save()
+
+    async def action_save(self) -> None:
+        if self.is_active:
+            await self.finish(self._then(self._disguise.undo(self._input.value)))

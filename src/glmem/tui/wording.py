@@ -1,0 +1,37 @@
+"""The one way for stored text, file names and messages to reach the screen: as plain, safe text."""
+
+from __future__ import annotations
+
+from textual.content import Content
+from textual.message_pump import MessagePump
+from textual.notifications import Notification, Notify, SeverityLevel
+
+from glmem.review.secrets import mask
+from glmem.store.display import printable
+
+_MASK_MARGIN = 400
+
+
+def safe(text: str, limit: int = 8000, *, reveal: bool = False) -> str:
+    """At most `limit` characters, with credentials masked and terminal controls made visible."""
+    # Masked before it is cut, so that a credential across the cut is still recognised.
+    start = text[: limit + _MASK_MARGIN]
+    start = start if reveal else mask(start)
+    cut = len(start) > limit or len(text) > limit + _MASK_MARGIN
+    return printable(start[:limit]).expandtabs(4) + "…" * cut
+
+
+def one_line(text: str, limit: int = 300, *, reveal: bool = False) -> str:
+    return " ".join(safe(text, limit, reveal=reveal).split())
+
+
+def plain(text: str, style: str = "") -> Content:
+    """Text for a label or title, where a `str` would be taken for markup."""
+    return Content.styled(safe(text), style) if style else Content(safe(text))
+
+
+def toast(source: MessagePump, message: str, severity: SeverityLevel = "information") -> None:
+    seconds = 4 if severity == "information" else 10
+    source.app.post_message(
+        Notify(Notification(safe(message, 600), "", severity, seconds, markup=False))
+    )

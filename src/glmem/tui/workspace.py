@@ -1,0 +1,211 @@
+"""What the tabs share: one project's memory, kept current, and the way to change it."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+from collections.abc import Callable, Hashable, Sequence
+from enum import Enum, auto
+from typing import TYPE_CHECKING, TypeVar
+
+from textual.message_pump import MessagePump
+
+from glmem.store.errors import GlmemError
+from glmem.store.memory import Memory
+from glmem.store.model import Entry
+from glmem.tui.jobs import Job, from_thread
+from glmem.tui.snapshot import Reader, Snapshot
+from glmem.tui.watcher import Watcher
+from glmem.tui.wording import toast
+
+if TYPE_CHECKING:
+    from glmem.review.finding import Finding
+    from glmem.store.presence import Agent
+    from glmem.tui.analysis import Injection
+
+T = TypeVar("T")
+
+_REVIEW_UNASKED_UP_TO = 20_000
+"""In a larger store the review runs only while its tab is open: it would keep a core busy."""
+
+
+class Topic(Enum):
+    FILES = auto()
+    INJECTION = auto()
+    FINDINGS = auto()
+    AGENTS = auto()
+
+
+class Workspace:
+    def __init__(
+        self, owner: MessagePump, memory: Memory, changed: Callable[[Topic], None]
+    ) -> None:
+        self.memory = memory
+        self._owner, self._changed = owner, changed
+        self._reader = Reader(memory)
+        self.snapshot = self._reader.glimpse()
+        self.injection: Injection | None = None
+        self.findings: Sequence[Finding] | None = None
+        self.dismissed: list[Callable[[Memory], object]] = []
+        """How to take back each dismissal since the last change; the journal has none of them."""
+        self._settled: set[str] = set()
+        self.agents: list[Agent] = []
+        self.fresh: dict[str, Entry] = {}
+        """What others wrote while the UI was open, until the person has looked at it."""
+        self.fresh_tasks: set[Hashable] = set()
+        self.polling = ""
+        """Why changes are polled for, if they are."""
+        self.reveal = False
+        self.wants_findings = False
+        self._basis: object = None
+        self._reported: set[str] = set()
+        self._watcher = Watcher(memory, self._rescan, self._poll)
+        self._observing = Job[None](owner, lambda _: self._report(), delay=0.15)
+        self._injecting = Job["Injection"](owner, self._set_injection, delay=0.1)
+        self._reviewing = Job["Sequence[Finding]"](owner, self._set_findings, delay=0.1)
+        self._counting = Job["list[Agent]"](owner, self._set_agents)
+
+    def start(self) -> None:
+        self._watcher.start()
+        self._owner.set_interval(2, self.count_agents)
+        self._owner.set_interval(2, self.analyse_if_outdated)
+
+    def stop(self) -> None:
+        self._watcher.stop()
+
+    async def change(self, work: Callable[[Memory], T]) -> T:
+        """Make a change off the UI's thread, and show its result. Raises GlmemError."""
+
+        def run() -> T:
+            with self._reader.lock:
+                try:
+                    return work(self.memory)
+                finally:
+                    seen.append(self._reader.rescan(own=True))
+
+        seen: list[Snapshot] = []
+        self.dismissed = []
+        try:
+            return await asyncio.to_thread(run)
+        finally:
+            for snapshot in seen:
+                self._adopt(snapshot)
+
+    async def attempt(
+        self, work: Callable[[Memory], T], done: str | Callable[[T], str] = ""
+    ) -> T | None:
+        """`change`, with its outcome as a toast. Gives None if it failed."""
+        try:
+            result = await self.change(work)
+        except GlmemError as error:
+            self.say(str(error), failed=True)
+            return None
+        if message := done(result) if callable(done) else done:
+            self.say(message)
+        return result
+
+    def say(self, message: str, *, failed: bool = False) -> None:
+        """A toast that replaces the one before, so that quick pruning does not bury the screen."""
+        self._owner.app.clear_notifications()
+        toast(self._owner, message, "error" if failed else "information")
+
+    async def undo(self) -> None:
+        if earlier := list(self.dismissed):
+            await self.attempt(earlier.pop(), "Undid: Dismissed a finding")
+            self.dismissed = earlier
+            self.analyse()
+        else:
+            await self.attempt(
+                lambda m: m.history.undo(), lambda change: f"Undid: {change.summary}"
+            )
+
+    def drop_finding(self, key: str) -> None:
+        """Take a settled finding off the queue now, without waiting for the next review."""
+        self._settled.add(key)
+        self._set_findings([finding for finding in self.findings or () if finding.key != key])
+
+    def toggle_reveal(self) -> None:
+        self.reveal = not self.reveal
+        self._changed(Topic.INJECTION)
+
+    def analyse(self) -> None:
+        """Work out again what is injected, and then what the review finds."""
+        snapshot = self.snapshot
+
+        def work() -> Injection:
+            from glmem.tui.analysis import injection_of
+
+            return injection_of(self.memory, snapshot)
+
+        if snapshot.version:
+            self._injecting.request(work)
+
+    def analyse_if_outdated(self) -> None:
+        """The day and the user's settings decide what is injected too, and neither is in a store."""
+        basis = (self.memory.config, self.memory.daily())
+        if self._basis not in (None, basis):
+            self.analyse()
+        self._basis = basis
+
+    def count_agents(self) -> None:
+        from glmem.store.presence import attached
+
+        self._counting.request(lambda: attached(self.memory.dirs))
+
+    def _rescan(self) -> None:
+        snapshot = self._reader.rescan()
+        if snapshot is not self.snapshot:
+            from_thread(self._owner, lambda: self._adopt(snapshot))
+
+    def _adopt(self, snapshot: Snapshot) -> None:
+        if snapshot.version > self.snapshot.version:
+            if not self.snapshot.version:
+                gc.freeze()  # Or every full collection would walk all the entries: a visible hitch.
+                self.count_agents()
+            self.snapshot = snapshot
+            self.fresh.update(snapshot.arrivals)
+            self.fresh_tasks.update(snapshot.new_tasks)
+            self._changed(Topic.FILES)
+            self._observing.request(lambda: self.memory.history.observe(snapshot.listings))
+            self.analyse()
+        self._report()
+
+    def _report(self) -> None:
+        """Tell each problem once, for as long as it lasts."""
+        problems = dict.fromkeys([*self.snapshot.problems, *self.memory.take_warnings()])
+        news = [problem for problem in problems if problem not in self._reported]
+        self._reported = {*problems, *(p for p in self._reported if "journal" in p)}
+        if news:
+            more = f" (And {len(news) - 1} more: look for ! in the trees.)" * (len(news) > 1)
+            toast(self._owner, news[0] + more, "warning")
+
+    def _poll(self, reason: str) -> None:
+        def tell() -> None:
+            self.polling = reason
+            toast(self._owner, f"Polling for changes, because {reason}.", "warning")
+            self._changed(Topic.AGENTS)
+
+        from_thread(self._owner, tell)
+
+    def _set_injection(self, injection: Injection) -> None:
+        from glmem.tui.analysis import findings_of
+
+        def review() -> Sequence[Finding]:
+            self._settled = settled = set[str]()
+            found = findings_of(self.memory, self.snapshot, injection)
+            # What the person settled while this ran must not come back for a moment.
+            return [finding for finding in found if finding.key not in settled]
+
+        self.injection = injection
+        self._changed(Topic.INJECTION)
+        if self.wants_findings or self.snapshot.count() <= _REVIEW_UNASKED_UP_TO:
+            self._reviewing.request(review)
+
+    def _set_findings(self, findings: Sequence[Finding]) -> None:
+        self.findings = findings
+        self._changed(Topic.FINDINGS)
+
+    def _set_agents(self, agents: list[Agent]) -> None:
+        if agents != self.agents:
+            self.agents = agents
+            self._changed(Topic.AGENTS)
