@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 from contextlib import closing
 from typing import Annotated
 
 import typer
 
-from glmem.cli.console import JsonFlag, say, say_json
+from glmem.cli.console import JsonFlag, say, say_json, warn
 from glmem.store.errors import GlmemError
 
 commands = typer.Typer()
@@ -46,3 +47,42 @@ def tool(
         raise GlmemError(reply.text)
     if not as_json:
         say(reply.text)
+
+
+@commands.command()
+def mcp() -> None:
+    """Serve the tools and the context to an MCP client, on stdin and stdout."""
+    from glmem.agent.mcp_server import serve_stdio
+    from glmem.agent.registry import no_project, offered
+    from glmem.agent.session import Session
+
+    with closing(Session.open(None, "mcp", os.urandom(16).hex())) as session:
+        if not offered(session.memory):
+            warn(no_project(session.memory))
+        if sys.stdin.isatty():
+            warn("This command is for an MCP client to start. It waits for one; ctrl+d ends it.")
+        serve_stdio(session)
+
+
+@commands.command()
+def serve(
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="The port; 0 picks a free one.")
+    ] = 7437,
+) -> None:
+    """Serve this project's memory over HTTP on loopback, behind a bearer token."""
+    from glmem.agent import bearer, http_server
+    from glmem.agent.registry import no_project, offered
+    from glmem.agent.session import Session
+
+    with closing(Session.open(None, "http")) as session:
+        memory = session.memory
+        if not offered(memory):
+            raise GlmemError(no_project(memory))
+        token = bearer.load_token(memory.dirs)
+        with http_server.listen(port) as listener:
+            address = f"http://{http_server.HOST}:{listener.getsockname()[1]}"
+            say(f"Serving {memory.project or 'global memory'} at {address}")
+            say(f"The token is in {bearer.token_source(memory.dirs)}")
+            sys.stdout.flush()
+            http_server.serve(session, listener, token)

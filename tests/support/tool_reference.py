@@ -1,0 +1,41 @@
+"""Write docs/tools.md from the registry: python -m tests.support.tool_reference."""
+
+import json
+from pathlib import Path
+
+from glmem.agent.registry import TOOLS
+from glmem.store.tokens import estimate_tokens
+
+PAGE = Path(__file__).parents[2] / "docs" / "tools.md"
+
+
+def definition_tokens():
+    definitions = [tool.to_json() for tool in TOOLS.values()]
+    return estimate_tokens(json.dumps(definitions, separators=(",", ":")))
+
+
+def _section(tool):
+    lines = [f"## `{tool.name}`", "", tool.description, ""]
+    lines += ["| Argument | Required | Values | Notes |", "|---|---|---|---|"]
+    for name, field in tool.schema["properties"].items():
+        values = ", ".join(f"`{value}`" for value in field.get("enum", ())) or field["type"]
+        if "minimum" in field:
+            values += f", from {field['minimum']}"
+        required = "yes" if name in tool.schema.get("required", ()) else ""
+        lines.append(f"| `{name}` | {required} | {values} | {field.get('description', '')} |")
+    return "\n".join(lines)
+
+
+def render():
+    head = (
+        "# Tool reference\n\n"
+        "The tools as a model is told about them. [Agents](agents.md) explains how they behave.\n"
+        f"As compact JSON, the {len(TOOLS)} definitions take {definition_tokens():,} tokens by "
+        "glmem's estimate.\n"
+        "`python -m tests.support.tool_reference` generates this page."
+    )
+    return "\n\n".join([head, *map(_section, TOOLS.values())]) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_bytes(render().encode())
