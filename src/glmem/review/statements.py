@@ -104,7 +104,8 @@ def _roles(text: str) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
         if word[0].isdigit() and (previous in _COUNTED or lead.endswith("#")):
             is_subject = True
         elif particles:
-            ending = word if word[0] >= "가" else following if not word_terms(following) else ""
+            is_particle = following and not word_terms(following)
+            ending = word if word[0] >= "가" else following if is_particle else ""
             is_subject = not has_topic and bool(_AFTER_SUBJECT.search(ending))
         else:
             is_subject = previous == "for" and not word[0].isdigit()

@@ -21,7 +21,8 @@ WORD = re.compile(
 _NO_CONTENT = re.compile(
     r"^[ \t]*(?:[-*+]|\d{1,3}[.)])[ \t]|\b(?:the )?user(?:'s)? (?=prefer|like|want|always|never|d[oi])"
     r"|\b(?:don['’]t|do not|never) forget\b|\bno (?:more|later) than\b|\bnot only\b"
-    r"|사용자는 |잊지 (?:말|마)\w*|(?:으)?면 (?=안 ?[되된됩돼])|ユーザーは|忘れ(?:ない|ず)|な(?:ければ|くては)(?:なら|いけ|なり)(?:ない|ません)",
+    r"|사용자는 |잊지 (?:말|마)\w*|(?:으)?면 (?=안 ?[되된됩돼])"
+    r"|ユーザーは|忘れ(?:ない|ず)|な(?:ければ|くては)(?:なら|いけ|なり)(?:ない|ません)",
     re.IGNORECASE | re.MULTILINE,
 )
 _NO_CONTENT_CUE = re.compile(r"ser|orget|than|only|[1-9][.)][ \t]|[자잊면ユ忘な]")
@@ -30,7 +31,7 @@ _KOREAN_VERB = re.compile(r"(..+?)(?:[하해했한합할함되돼됐된됩될됨
 _KOREAN_ENDING = re.compile(
     r"(?:입니다|습니다|이에요|예요|세요|에서|에게|으로|까지|부터|마다|보다|이다|이며|이고|이야|는다|어야|아야|[은는이가을를에의로와과도만임지들씩])$"
 )
-_KOREAN_NOT = re.compile(r"않|없|아[니닌님닙]|말[것아라고자]|말$|마[라세십]|마$|안[되된됩돼함한]")
+_KOREAN_NOT = re.compile(r"[안못]$|않|없|아[니닌님닙]|말[것아라고자]|말$|마[라세십]|마$|안[되된됩돼함한]")
 _JAPANESE_NOT = re.compile(
     r"ない|ません|なかっ|なく|なし|^[らわかさたせ]?ずに?$|だめ|[るうすむくぐ]な$"
 )
@@ -64,8 +65,8 @@ def word_terms(word: str) -> tuple[str, ...]:
     pieces = word.split("-")
     if len(pieces) > 1 and all(map(str.isalpha, pieces)) and stem not in FAMILY:
         return tuple(term for piece in pieces for term in word_terms(piece) if term != NOT)
-    if len(stem) > 3 and stem[-2:] in ("禁止", "不可", "不要", "금지", "불가"):
-        return (*word_terms(stem[:-2]), NOT)
+    if len(word) > 3 and word.endswith(("禁止", "不可", "不要", "금지", "불가")):
+        return (*word_terms(word[:-2]), NOT)
     return (stem,) if stem else ()
 
 
