@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from glmem.agent.pi_sessions import working_directories
-from glmem.context.snapshot import Reason, build_context
+from glmem.context.snapshot import build_context
 from glmem.store import disk, names, settings
 from glmem.store.display import counted
 from glmem.store.draft import Draft
@@ -133,7 +133,6 @@ def forget(memory: Memory, gone: Sequence[Project]) -> None:
 
 def summarise(memory: Memory, project: Project) -> Summary:
     """Reads and reviews the whole store, so it takes as long as `glmem review` does there."""
-    from glmem.review.finding import Budget
     from glmem.review.queue import review
 
     with Memory(project.path, actor=memory.actor, dirs=memory.dirs) as there:
@@ -141,9 +140,7 @@ def summarise(memory: Memory, project: Project) -> Summary:
             return Summary()
         documents = list(there.documents())
         context = build_context(there, documents, env={})
-        too_much = (Reason.OVER_BUDGET, Reason.TOO_LARGE)
-        left_out = [entry for entry, reason in context.omitted if reason in too_much]
-        findings = review(there, Budget(context.budget, context.entries, left_out), documents)
+        findings = review(there, context.review_budget(), documents)
         entries = sum(len(d.entries) for d in documents if d.scope is Scope.LOCAL)
         return Summary(entries, context.tokens, len(findings))
 

@@ -1,0 +1,170 @@
+"""Why doesn't it remember this?"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from glmem.context.snapshot import Context, Reason, build_context
+from glmem.doctor.projects import projects
+from glmem.doctor.storage import making_room, turning_on
+from glmem.doctor.viewing import viewing
+from glmem.review.secrets import mask
+from glmem.store import names, observing
+from glmem.store.display import excerpt, local_time
+from glmem.store.errors import JournalError, RefusedError
+from glmem.store.journal import Change, State
+from glmem.store.locations import find_project
+from glmem.store.markdown import composed
+from glmem.store.memory import Memory
+from glmem.store.model import Entry, Scope, Who
+from glmem.store.settings import FLAG_KEYS
+
+_MAX_ANSWERS = 10
+
+
+class Verdict(StrEnum):
+    INJECTED = "injected"
+    FLAG_OFF = "flag_off"
+    OVER_BUDGET = "over_budget"
+    NOT_INJECTED = "not_injected"
+    DELETED = "deleted"
+    ELSEWHERE = "elsewhere"
+    NEVER_SAVED = "never_saved"
+
+
+@dataclass(frozen=True)
+class Answer:
+    verdict: Verdict
+    message: str
+    fix: str
+    entry: Entry | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        entry = self.entry and self.entry._replace(text=mask(self.entry.text)).to_json()
+        return {"verdict": self.verdict, "message": self.message, "fix": self.fix, "entry": entry}
+
+
+def explain(memory: Memory, text: str) -> list[Answer]:
+    """At least one answer, the most telling first. It changes nothing."""
+    if not (phrase := _plain(text)):
+        raise RefusedError("Give some of the text that it should remember.")
+    with viewing(memory) as view:
+        answers = _explain(view, phrase)
+        for warning in view.take_warnings():
+            memory.warn(warning)
+    return sorted(answers, key=lambda answer: list(Verdict).index(answer.verdict))[:_MAX_ANSWERS]
+
+
+def _plain(text: str) -> str:
+    return " ".join(composed(text).casefold().split())
+
+
+def _explain(memory: Memory, phrase: str) -> list[Answer]:
+    context, entries = build_context(memory), memory.entries()
+
+    def exact(text: str) -> bool:
+        return phrase in _plain(text)
+
+    def loose(text: str) -> bool:
+        plain = _plain(text)
+        return all(word in plain for word in phrase.split())
+
+    def stored(matches: Callable[[str], bool]) -> list[Answer]:
+        found = [_about(e, context) for e in entries if matches(f"{e.heading}\n{e.text}")]
+        return found + list(_in_scratchpad(memory, matches))
+
+    found = stored(exact)
+    try:
+        # A log may still mention what was taken out of long-term memory.
+        if all(answer.verdict is Verdict.NOT_INJECTED for answer in found):
+            found += _removal(memory, phrase)
+        found = found or stored(loose) or list(_elsewhere(memory, exact))
+    except JournalError as error:
+        memory.warn(f"{error} So it is not known what was removed.")
+    days = memory.config.retention_days
+    span = f"the last {days} days of history" if days else "the history"
+    never = Answer(
+        Verdict.NEVER_SAVED,
+        f"It was never saved: no entry has these words, and nothing in {span} removed them.",
+        "If it may be worded differently, try `glmem search`. To save it, use `glmem add`.",
+    )
+    return found or stored(loose) or [never]
+
+
+def _about(entry: Entry, context: Context) -> Answer:
+    place, reason, settings = entry.place, context.reason(entry), context.terms.settings
+    if reason is None:
+        verdict, message = Verdict.INJECTED, f"It is injected now, from {place}."
+        fix = "If the agent still does not know it, run `glmem doctor` to check the path."
+    elif reason is Reason.ON_DEMAND:
+        verdict = Verdict.NOT_INJECTED
+        message = f"It is in {place}, a file that is not injected but read on demand."
+        fix = f"Ask the agent to look it up, or move it to {names.MEMORY}."
+    elif reason is Reason.NO_PROJECT:
+        verdict = Verdict.NOT_INJECTED
+        message = f"It is in {place}, which is not injected outside a project."
+        fix = "Run `glmem init` here, or `glmem config set global_everywhere true`."
+    elif reason in (Reason.FLAG_OFF, Reason.BAD_SETTINGS):
+        verdict = Verdict.FLAG_OFF
+        message = f"It is in {place}, but the flag {FLAG_KEYS[entry.scope]} is off."
+        fix = settings.problem or turning_on(settings, entry.scope)
+    else:
+        verdict, fix = Verdict.OVER_BUDGET, making_room(context)
+        size = " It is too large: shorten or split it." if reason is Reason.TOO_LARGE else ""
+        message = (
+            f"It is in {place}, but left out by the budget of {context.budget:,} tokens.{size}"
+        )
+    return Answer(verdict, message, fix, entry)
+
+
+def _in_scratchpad(memory: Memory, matches: Callable[[str], bool]) -> Iterator[Answer]:
+    lines = memory.local.read(names.SCRATCHPAD).text.split("\n") if memory.local else []
+    for number, line in enumerate(lines, 1):
+        if matches(line):
+            yield Answer(
+                Verdict.NOT_INJECTED,
+                f"It is in local {names.SCRATCHPAD}:{number}, a file that is not injected but "
+                f"read on demand: {excerpt(mask(line))}",
+                "Ask the agent to read its scratchpad.",
+            )
+
+
+def _removal(memory: Memory, phrase: str) -> list[Answer]:
+    history = memory.history
+    known = max((change.id for change in history.changes(1)), default=0)
+    for store in memory.stores:
+        observing.observe(memory.database, store)  # Into the view's copy of the journal.
+    removals = [change for change in history.removals(phrase) if change.state is not State.REVERTED]
+    return [_removed_by(removals[0], is_recorded=removals[0].id <= known)] if removals else []
+
+
+def _removed_by(change: Change, *, is_recorded: bool) -> Answer:
+    when, what = f"on {local_time(change.when)}", mask(change.summary)
+    fix = f"`glmem restore {change.id}` brings it back."
+    if change.actor.who is not Who.OUTSIDE:
+        by_whom = "an agent, " * bool(change.actor.is_agent and change.actor.session)
+        message = f"It was deleted {when} by {by_whom}{change.actor}: {what}"
+    elif is_recorded:
+        message = f"It was deleted outside glmem, by an editor or other program, and missed {when}: {what}"
+    else:
+        message = f"It was deleted outside glmem, by an editor or other program, since it last looked: {what}"
+        fix = "Run `glmem history`, which records that change, and `glmem restore` it."
+    return Answer(Verdict.DELETED, message, fix)
+
+
+def _elsewhere(memory: Memory, matches: Callable[[str], bool]) -> Iterator[Answer]:
+    paths = [project.path for project in projects(memory) if not project.vanished]
+    hidden = memory.project and find_project(memory.project.parent)
+    for path in dict.fromkeys(filter(None, [hidden, *paths])):
+        with Memory(path, dirs=memory.dirs) as there:
+            entries = there.entries(Scope.LOCAL) if there.local != memory.local else []
+        if entry := next((entry for entry in entries if matches(entry.text)), None):
+            yield Answer(
+                Verdict.ELSEWHERE,
+                f"It is not here, but in another project's store: {path}, {entry.file}:{entry.line}.",
+                "Start the agent there, or move the entry to global memory.",
+                entry,
+            )
