@@ -18,7 +18,19 @@ config = typer.Typer(help="List, read and write settings.")
 commands.add_typer(config, name="config")
 
 _PROJECT_KEYS = ("injectLocal", "injectGlobal", "budget")
-Key = Annotated[str, typer.Argument(help="A name from `glmem config list`.")]
+
+
+def _setting_names(incomplete: str) -> list[str]:
+    from glmem.store.config import OPTIONS
+
+    return [
+        name for name in dict.fromkeys([*OPTIONS, *_PROJECT_KEYS]) if name.startswith(incomplete)
+    ]
+
+
+Key = Annotated[
+    str, typer.Argument(help="A name from `glmem config list`.", autocompletion=_setting_names)
+]
 ProjectFlag = Annotated[
     bool,
     typer.Option("--project", help="This project's pi_gl_settings.json, not your config.toml."),

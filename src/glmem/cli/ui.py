@@ -13,7 +13,8 @@ commands = typer.Typer()
 
 
 def _require_terminal() -> None:
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+    """Textual reads the input and draws on the error stream."""
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise RefusedError(
             "The UI needs a terminal. For scripts, see `glmem list` and `glmem --help`."
         )

@@ -10,5 +10,5 @@ def bind(keys: str, action: str, name: str, help: str, *, show: bool = False) ->
 
     Priority bindings run before the next key is read, so keys typed ahead reach the right place.
     """
-    id = action.replace("(", "_").replace(")", "").replace("'", "")
+    id = action.removeprefix("do(").replace("(", "_").replace(")", "").replace("'", "")
     return Binding(keys, action, name, show=show, priority=True, tooltip=help, id=id)

@@ -12,9 +12,9 @@ DARK = Theme(
     warning="#f0b35a",
     error="#f2727f",
     foreground="#d9dee8",
-    background="#14171f",
-    surface="#1b202b",
-    panel="#242b3a",
+    background="#16181c",
+    surface="#1f2127",
+    panel="#2b2e36",
 )
 LIGHT = Theme(
     name="light",
@@ -27,6 +27,6 @@ LIGHT = Theme(
     error="#d6334a",
     foreground="#232833",
     background="#fbfaf7",
-    surface="#f1efe9",
-    panel="#e4e2da",
+    surface="#efeeec",
+    panel="#e2e1de",
 )

@@ -59,7 +59,7 @@ SHOP = [
     Seed(9, "The checkout timeout is 45 seconds.", Type.FACT),
     Seed(
         2,
-        "Webhooks are retried for **72 hours**, so handlers in `src/payments/webhook.ts` must be idempotent:\n\n"
+        "Webhooks are retried for **72 hours**, so `src/payments/webhook.ts` must be idempotent:\n\n"
         "```ts\nif (await seen.has(event.id)) return ok();\n```",
         Type.ARCHITECTURE,
     ),

@@ -160,9 +160,9 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         )
 
     def _strip(self, line: Line, width: int, base: Style) -> Strip:
-        right = [Segment(text, self._style(role, base)) for text, role in line.right]
+        right = [Segment(text, self._style(role, base)) for text, role in line.right if text]
         room = max(2, width - sum(cell_len(segment.text) for segment in right))
-        left = Strip([Segment(text, self._style(role, base)) for text, role in line.left])
+        left = Strip([Segment(text, self._style(role, base)) for text, role in line.left if text])
         if left.cell_length > room - 1:
             left = Strip([*left.crop(0, room - 2), Segment("…", self._style("muted", base))])
         return Strip([*left.adjust_cell_length(room, base), *right]).adjust_cell_length(width, base)

@@ -1,0 +1,57 @@
+"""Every speed figure, as a Markdown table: python -m tests.benchmarks [--sizes N...] [--only TOPIC...]"""
+
+import argparse
+import sys
+import tempfile
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+from tests.benchmarks.harness import make_site
+
+TOPICS = ["ui_speed", "pi_start", "search_speed", "append", "review_speed"]
+
+
+def cell(figure):
+    if figure is None:
+        return ""
+    value = f"{figure.value:,.{int(figure.value < 20) + int(figure.value < 2)}f} {figure.unit}"
+    measured = figure.value / figure.baseline if figure.baseline else figure.value
+    text = f"{measured:.2f}× ({value})" if figure.baseline else value
+    return f"**{text}**" if figure.target and measured > figure.target else text
+
+
+def target(figure):
+    unit = "×" if figure.baseline else f" {figure.unit}"
+    return f"{figure.target:g}{unit}" if figure.target else ""
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000, 100_000])
+    parser.add_argument("--only", nargs="+", choices=TOPICS, default=TOPICS, metavar="TOPIC")
+    arguments = parser.parse_args()
+    sizes = sorted(arguments.sizes)
+    columns = {f"{size:,}": (size, False) for size in sizes}
+    columns[f"{sizes[-1]:,} in one file"] = (sizes[-1], True)
+    table = {}
+    for topic in arguments.only:
+        for column, shape in columns.items():
+            print(f"{topic}: {column}", file=sys.stderr, flush=True)
+            with tempfile.TemporaryDirectory() as folder:
+                figures = import_module(f"tests.benchmarks.{topic}").measure(
+                    make_site(Path(folder), *shape)
+                )
+            for figure in figures:
+                row = table.setdefault(figure.name, {})
+                smallest = next(iter(row.values()), figure)
+                row[column] = (
+                    replace(figure, baseline=smallest.value) if figure.against_smallest else figure
+                )
+    print(f"| What | {' | '.join(columns)} | Target |\n|{'---|' * (len(columns) + 2)}")
+    for name, row in table.items():
+        cells = [name, *(cell(row.get(column)) for column in columns), target([*row.values()][-1])]
+        print(f"| {' | '.join(cells)} |")
+
+
+main()

@@ -1,0 +1,39 @@
+from glmem.store.config import set_option
+from tests.support.stores import stamped, texts, write
+from tests.support.ui import running
+
+
+async def test_keys_are_remapped_and_the_help_shows_the_real_ones(memory, root):
+    write(root / "MEMORY.md", stamped("a", "b"))
+    set_option(memory.dirs, "keys.delete", "z")
+    async with running(memory, (120, 60)) as ui:
+        await ui.press("d", "z")
+        assert texts(memory.entries()) == ["b"]
+        await ui.press("question_mark")
+        assert "z               Delete the entry" in ui.text
+        await ui.press("escape", "2", "question_mark")
+        assert ("Tick or untick" in ui.text, "Promote" in ui.text) == (True, False)
+
+
+async def test_the_palette_runs_an_action_of_the_current_tab(memory, root):
+    write(root / "MEMORY.md", stamped("a"))
+    async with running(memory) as ui:
+        await ui.press("ctrl+p")
+        await ui.type("Pin or unpin")
+        await ui.until("safe from agents")
+        await ui.press("enter")
+        await ui.until(lambda: memory.entries()[0].pinned)
+
+
+async def test_the_theme_is_remembered(memory):
+    async with running(memory) as ui:
+        await ui.press("T")
+        await ui.until(lambda: memory.config.theme == "light")
+    async with running(memory) as ui:
+        assert not ui.app.current_theme.dark
+
+
+async def test_ctrl_c_quits(memory):
+    async with running(memory) as ui:
+        await ui.press("ctrl+c")
+        assert ui.app.return_code == 0

@@ -1,0 +1,27 @@
+import os
+
+from glmem.review.finding import Kind
+from glmem.store.activity import EventKind
+from glmem.tui.demo.content import TURNS
+from glmem.tui.demo.running import LABEL, staged
+from tests.support.stores import tree
+from tests.support.ui import running
+
+
+async def test_the_demo_shows_everything_and_leaves_nothing_behind(home):
+    environment = dict(os.environ)
+    with staged() as (memory, agent):
+        for _ in range(len(TURNS) + 1):
+            agent.take_turn()
+        kinds = {event.kind for event in memory.activity.events()}
+        assert kinds == {EventKind.INJECTION, EventKind.RECALL, EventKind.REFUSAL}
+        async with running(memory, label=LABEL) as ui:
+            await ui.settle()
+            assert {finding.kind for finding in ui.workspace.findings} == set(Kind)
+            assert ("DEMO" in ui.text, "1 simulated live" in ui.text) == (True, True)
+            await ui.press("slash", *"tax was", "enter")
+            await ui.until("Prompt: The cart total")
+            await ui.press("6")
+            await ui.until("Run the formatter")
+            assert "vanished" in ui.text
+    assert (tree(home), dict(os.environ), memory.project.exists()) == ({}, environment, False)
