@@ -1,5 +1,6 @@
 """The two search tools in a warm process, against one run of ripgrep."""
 
+import re
 from functools import partial
 
 from glmem.agent.registry import call
@@ -7,13 +8,17 @@ from glmem.agent.session import Session
 from glmem.store.model import Actor, Who
 from tests.benchmarks.harness import Figure, median_ms, milliseconds, ripgrep_ms
 
-WORDS = {"rare": "lososu", "common": "vitest", "absent": "kubernetes", "Korean": "버그"}
+WORDS = {"common": "vitest", "absent": "kubernetes", "Korean": "버그"}
 QUESTION = "why did we decide to use Redis for the billing service"
 
 
 def measure(site):
     site.forget_index()
     session = Session(site.memory(actor=Actor(Who.AGENT, "pi", "benchmark")))
+
+    text = (site.root / "MEMORY.md").read_bytes()
+    words = {"rare": re.findall(rb"/(\w{6})\.py", text[-20_000:])[-1].decode(), **WORDS}
+    del text
 
     def ask(tool, query):
         reply = call(session, tool, {"query": query})
@@ -35,7 +40,7 @@ def measure(site):
         compared("memory_recall", "a question", QUESTION, 2),
     ]
     for tool, target in (("memory_recall", 2), ("search_local_memory", 1.25)):
-        figures += [compared(tool, f"{kind} word", word, target) for kind, word in WORDS.items()]
+        figures += [compared(tool, f"{kind} word", word, target) for kind, word in words.items()]
     appends = sorted(after_an_append() for _ in range(5))
     figures.append(Figure("memory_recall, after an append", appends[2]))
     session.close()

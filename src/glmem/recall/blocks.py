@@ -64,13 +64,13 @@ def cut(document: Document, known: Iterable[Block]) -> Iterator[tuple[int, Block
         start, line = start + found.size, line + found.lines
 
 
-def entries_in(document: Document, start: int, block: Block) -> Iterator[Entry]:
-    """Entries with the same stamp and text all get the id of the last of them."""
+def entries_in(document: Document, start: int, end: int, line: int) -> Iterator[Entry]:
+    """The entries of whole sections that begin on `line`. Twins all get the id of the last."""
     if document.kind is FileKind.SLOT:
         yield from document.entries
         return
-    data = document.data[start : start + block.size]
+    data = document.data[start:end]
     parser = parsing.Parser(document.scope, document.name, data)
     for section in parsing.sections(data):
         for span in parser.spans(section):
-            yield span.entry._replace(line=span.entry.line + block.line - 1)
+            yield span.entry._replace(line=span.entry.line + line - 1)

@@ -35,11 +35,12 @@ _IRREGULAR = {
     for form in forms
 }
 _PLURAL = re.compile(r"(?<=..[^su])s$")
-_TENSE = re.compile(r"(.*[aeiouy].*?)(?:ing|(?<!e)ed)")
+_FORM_OF_Y = re.compile(r"(?<=..)ie[sd]$|(?<=f)ications?$")
+_TENSE = re.compile(r"(.*[aeiouy].*?)(?:ing|(?<!e)(?<!emb)ed)")
 _DOUBLED = re.compile(r"(?<=..)([^aeiouflsz])\1$")
 _DERIVED = re.compile(
-    r"(?<=....)(?:[ai]?bility|i?zation|ication|ation|ator|ate?|(?<=[st])ion|ment|ness|ful|ly|"
-    r"[ae]nce|ive?|ity|ize?|ous|able|al|er)$"
+    r"(?<=....)(?:[ai]?bility|i?zation|ation|ator|ate?|(?<=[st])ion|ment|ness|ful|ly|"
+    r"[ae]nce|ive?|ity|ize?|ous|able|al|(?<=.....)er)$"
 )
 # Without its `e`, each of `note`, `plane` and `site` would be another word.
 _NEEDS_E = re.compile(r"[^aeiou]*[aeiou][^aeiouwxy]")
@@ -51,12 +52,12 @@ def stem(word: str) -> str:
     word = _IRREGULAR.get(word, word)
     if not (3 < len(word) <= _LONGEST and word.isascii() and word.isalpha()):
         return word
-    word = _PLURAL.sub("", word)
+    word = _PLURAL.sub("", _FORM_OF_Y.sub("y", word))
     if tense := _TENSE.fullmatch(word):
         word = tense[1] + "e" if _NEEDS_E.fullmatch(tense[1]) else _DOUBLED.sub(r"\1", tense[1])
     word = _DERIVED.sub("", _DERIVED.sub("", word))
     if word[-1] == "e" and len(word) > 3 and not _NEEDS_E.fullmatch(word[:-1]):
         return word[:-1]
-    if word[-1] == "y" and len(word) > 2 and word[-2] not in "aeiou":
+    if word[-1] == "y" and len(word) > 3 and word[-2] not in "aeiou":
         return word[:-1] + "i"
     return word

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from glmem.recall import indexing
 from glmem.recall.freshness import changed
@@ -11,14 +11,16 @@ from glmem.recall.index_file import FAULTS, IndexFile, is_busy, transaction
 from glmem.recall.indexing import FileUpdate
 from glmem.store import names
 from glmem.store.database import Connection
-from glmem.store.document import Signature
+from glmem.store.document import Document, Signature
 from glmem.store.errors import JournalError
 from glmem.store.folder import Store
+from glmem.store.locking import WAIT_SECONDS
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Entry
 from glmem.store.names import FileKind
 
 _STEP_SECONDS = 0.05
+_LITTLE_BYTES = 256 * 1024
 _MAX_FAILURES = 4
 
 
@@ -38,6 +40,7 @@ class Index:
         self._seen: tuple[Connection, int] | None = None
         self._update: FileUpdate | None = None
         self._failures = 0
+        self._blocked_since: float | None = None
 
     @property
     def is_usable(self) -> bool:
@@ -52,43 +55,60 @@ class Index:
         sizes = (self._listed[name][2] for name in self.pending if name in self._listed)
         return max(0, sum(sizes) - (self._update.bytes_done if self._update else 0))
 
+    def unindexed(self) -> Iterator[Document]:
+        """The pending files, those that matter most first."""
+        for name in self.pending:
+            is_open = self._update and self._update.document.name == name
+            yield self._update.document if self._update and is_open else self.store.read(name)
+
     def look(self) -> None:
         """Find out which files differ from what is indexed."""
-        listing = self.store.scan()
-        for name in (names.SCRATCHPAD, names.SETTINGS):
-            listing.files.pop(name, None)
-        self._listed, self._failures = listing.files, 0
+        self._failures, self._blocked_since = 0, None
         try:
-            self._follow_others(self.file.open())
+            self._reload(self.file.open())
         except FAULTS as error:
             self.failed(error)
-        self._queue()
-        faults = [problem for name, problem in self._problems.items() if name not in self.pending]
-        for problem in (*listing.problems, *faults):
-            self._memory.warn(problem)
+        self._compare()
+        for name, problem in self._problems.items():
+            if name not in self.pending:
+                self._memory.warn(problem)
+
+    def follow_others(self, db: Connection) -> None:
+        """Begin a transaction with this: another process may have indexed more, or purged."""
+        if self._reload(db):
+            self._compare()
 
     def step(self) -> None:
         """Index for a moment, in one transaction."""
-        deadline = time.monotonic() + _STEP_SECONDS
         try:
             with transaction(self.file.open(), write=True) as db:
-                if self._follow_others(db):
-                    self._queue()
+                self.follow_others(db)
                 self.frequencies.clear()
+                self._blocked_since, deadline = None, time.monotonic() + _STEP_SECONDS
                 while self.pending and time.monotonic() < deadline:
                     self._advance(db)
         except FAULTS as error:
             self.failed(error)
 
+    def finish_if_little(self) -> None:
+        """Catch up now if that is quick. A few steps at most, as the index may be held."""
+        for _ in range(4):
+            if self.can_work and len(self.pending) < 50 and self.bytes_left < _LITTLE_BYTES:
+                self.step()
+
     def failed(self, error: Exception) -> None:
         if is_busy(error):
-            return
-        self._failures += 1
-        if self._failures == _MAX_FAILURES:
-            self._memory.warn(f"Cannot build the search index: {error}. Search reads the files.")
-        self.file.recover(error)
-        self._known, self._seen, self._update = {}, None, None
-        self._queue()
+            # A process that was suspended in the middle of a step holds the index for good.
+            self._blocked_since = self._blocked_since or time.monotonic()
+            if time.monotonic() - self._blocked_since > WAIT_SECONDS:
+                self._failures = _MAX_FAILURES
+        else:
+            self._failures += 1
+            self.file.recover(error)
+            self._known, self._seen, self._update = {}, None, None
+            self._compare()
+        if not self.is_usable:
+            self._memory.warn(f"Cannot update the search index {self.file.path}: {error}.")
 
     def _advance(self, db: Connection) -> None:
         name = self.pending[-1]
@@ -109,7 +129,7 @@ class Index:
         self._update = None
         self.pending.pop()
 
-    def _follow_others(self, db: Connection) -> bool:
+    def _reload(self, db: Connection) -> bool:
         """Read anew what is indexed if another process has written. True if one has."""
         seen = (db, db.execute("PRAGMA data_version").fetchone()[0])
         if seen == self._seen:
@@ -119,7 +139,13 @@ class Index:
         self.frequencies.clear()
         return True
 
-    def _queue(self) -> None:
+    def _compare(self) -> None:
+        listing = self.store.scan()
+        for problem in listing.problems:
+            self._memory.warn(problem)
+        self._listed = listing.files
+        for name in (names.SCRATCHPAD, names.SETTINGS):
+            self._listed.pop(name, None)
         # Logs go in oldest first and long-term memory last, so that a higher key matters more.
         self.pending = sorted(changed(self._listed, self._known), key=_importance, reverse=True)
         if update := self._update:

@@ -67,7 +67,7 @@ def connect(path: Path | str, wait: float = _BUSY_SECONDS) -> Connection:
     try:
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("PRAGMA secure_delete = ON")
-        db.execute("PRAGMA cache_size = -8000")
+        db.execute("PRAGMA cache_size = -4000")
     except sqlite3.Error:
         db.close()
         raise

@@ -82,7 +82,7 @@ class FileUpdate:
             start, block = missing
             sql = "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?)"
             key = db.execute(sql, (self._file, *block[1:])).lastrowid
-            entries = blocks.entries_in(self.document, start, block)
+            entries = blocks.entries_in(self.document, start, start + block.size, block.line)
             while some := list(islice(entries, 1000)):
                 self._insert(db, key, some, origins(some))
             self.bytes_done = start + block.size

@@ -80,6 +80,8 @@ class Reader:
         keys = self._newest(f"{_any(rare)} AND {_any(common)}", count // 2) if rare else []
         wanted = common[:6]
         found: list[int] = []
+        if not rare and len(common) <= 2:
+            found = self._best(" AND ".join(common), count // 2)
         while wanted and len(found) < count:
             every = " AND ".join(wanted)
             found += self._newest(f'{every} AND "{LASTING}"', count // 2)

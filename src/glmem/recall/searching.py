@@ -124,7 +124,7 @@ class Recall:
                     return results
         statistics, found = Statistics(), []
         for store in stores:
-            found += skim(store, store.scan().entry_files(), parsed, kind, statistics)
+            found += skim(store.documents(), parsed, kind, statistics)
         ranked = rank(parsed, found, statistics)[:limit]
         return Results(
             [Hit(e, r.score, r.direct) for r in ranked if (e := r.candidate.entry)], False
@@ -229,12 +229,14 @@ class Recall:
         try:
             with contextlib.ExitStack() as transactions:
                 for index in indexes:
+                    index.finish_if_little()  # Another thread may have just seen a change.
                     db = transactions.enter_context(transaction(index.file.open()))
+                    index.follow_others(db)
                     near = request.meaning and self._semantic.compare(index, db, *request.meaning)
                     reader = Reader(index, db, request.type)
                     readers[index.store.scope] = reader
                     found += reader.candidates(query, count, statistics, near)
-                    found += skim(index.store, index.pending, query, request.type, statistics)
+                    found += skim(index.unindexed(), query, request.type, statistics)
                 hits = []
                 for ranked in rank(query, found, statistics)[: request.limit]:
                     index = readers[ranked.candidate.scope].index

@@ -10,7 +10,7 @@ from glmem.recall import blocks
 from glmem.recall.marks import entry_terms
 from glmem.recall.query import Query
 from glmem.recall.ranking import Candidate, Statistics
-from glmem.store.folder import Store
+from glmem.store.document import Document
 from glmem.store.model import EntryType
 
 _SECONDS = 0.4
@@ -20,14 +20,14 @@ _LARGEST_BLOCK = 1_000_000
 
 
 def skim(
-    store: Store, files: Iterable[str], query: Query, type: EntryType | None, counts: Statistics
+    documents: Iterable[Document], query: Query, type: EntryType | None, counts: Statistics
 ) -> list[Candidate]:
     """Read for a moment, each file from its end, and parse only where a word of the query stands."""
     deadline = time.monotonic() + _SECONDS
     needles = {term: _needle(term) for term in query.weights or [query.text]}
     found: list[Candidate] = []
     parsed: Counter[str] = Counter()
-    for document in map(store.read, files):
+    for document in documents:
         for start, block in reversed(list(blocks.cut(document, ()))):
             data = document.data[start : start + block.size].lower()
             here = {term: n for term, needle in needles.items() if (n := data.count(needle))}
@@ -37,12 +37,12 @@ def skim(
             wanted = [term for term in here if parsed[term] < _BLOCK_BYTES_PER_TERM]
             if wanted and block.size <= _LARGEST_BLOCK:
                 parsed.update(dict.fromkeys(wanted, block.size))
-                for entry in blocks.entries_in(document, start, block):
+                for entry in blocks.entries_in(document, start, start + block.size, block.line):
                     text = entry.text.encode().lower()
                     if type in (None, entry.type) and any(needles[t] in text for t in wanted):
                         length, terms = entry_terms(entry)
                         found.append(
-                            Candidate(store.scope, 0, terms, length, entry.time, entry=entry)
+                            Candidate(entry.scope, 0, terms, length, entry.time, entry=entry)
                         )
             if time.monotonic() > deadline:
                 return found

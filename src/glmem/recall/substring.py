@@ -9,18 +9,21 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
+from glmem.recall.blocks import entries_in
 from glmem.recall.freshness import changed, settled
-from glmem.store import names
-from glmem.store.document import Signature
+from glmem.recall.pages import Page, fold, matches, paged
+from glmem.store import names, parsing
+from glmem.store.document import Document, Signature
 from glmem.store.errors import RefusedError
 from glmem.store.folder import Store
 from glmem.store.memory import Memory
-from glmem.store.model import Scope
+from glmem.store.model import Entry, Scope
 from glmem.store.names import FileKind
 
-_PAGE_BYTES = 128 * 1024
 _KEPT_BYTES = 64 * 1024 * 1024
 _MAX_LINE = 2000
+_MAX_SECTION_BYTES = 256 * 1024
+_FAR = 1 << 40
 
 
 class Line(NamedTuple):
@@ -38,21 +41,15 @@ class TextMatches:
     """The files whose name matches. They come with the first page only."""
     lines: list[Line]
     more: bool
+    entries: list[Entry]
+    """The entries of MEMORY.md under the stamps that these lines stand under."""
 
 
-class _Page(NamedTuple):
-    """Some whole lines of a file."""
-
-    words: bytes
-    """Each folded word once. A fraction of the size, it rules most pages out."""
+class _Match(NamedTuple):
+    name: str
     data: bytes
-    folded: bytes | None
-    """None where lowering the ASCII letters gives it, which is nearly everywhere."""
     line: int
-
-
-def _fold(text: str) -> str:
-    return unicodedata.normalize("NFC", text.casefold())
+    offset: int
 
 
 class TextFinder:
@@ -63,23 +60,23 @@ class TextFinder:
         self._listed: Mapping[str, Signature] = {}
         self._order: list[tuple[str, str]] = []
         self._signatures: dict[str, Signature | None] = {}
-        self._pages: dict[str, list[_Page]] = {}
+        self._texts: dict[str, tuple[bytes, list[Page]]] = {}
         self._problems: dict[str, str] = {}
 
     def find(self, query: str, limit: int, offset: int) -> TextMatches:
-        store, wanted = self._memory.store(Scope.LOCAL), _fold(query)
+        store, wanted = self._memory.store(Scope.LOCAL), fold(query)
         if not wanted.strip():
             raise RefusedError("The query is empty. Give the text to look for.")
         if limit < 1 or offset < 0:
             raise RefusedError("Ask for at least 1 result, from an offset of 0 or more.")
         stale = self._look(store)
         named = [] if offset else [name for name, folded in self._order if wanted in folded]
-        found = self._lines(store, stale, wanted.encode(errors="surrogatepass"))
-        page = list(islice(found, min(offset, 1 << 40), min(offset + limit, 1 << 40) + 1))
+        every = self._matches(store, stale, wanted.encode(errors="surrogatepass"))
+        found = list(islice(every, min(offset, _FAR), min(offset + limit, _FAR) + 1))
         for problem in self._problems.values():
             self._memory.warn(problem)
-        lines = [Line(name, number, _shown(raw, wanted)) for name, number, raw in page[:limit]]
-        return TextMatches(named, lines, len(page) > limit)
+        lines = [Line(match.name, match.line, _shown(match, wanted)) for match in found[:limit]]
+        return TextMatches(named, lines, len(found) > limit, _long_term(found[:limit]))
 
     def _look(self, store: Store) -> set[str]:
         """List the files, and give those that have to be read."""
@@ -93,82 +90,60 @@ class TextFinder:
             logs = {name for name in files if names.kind_of(name) is FileKind.DAILY}
             rest = sorted(files.keys() - logs, key=lambda n: (n != names.MEMORY, "/" in n, n))
             order = (*rest, *sorted(logs, reverse=True))
-            self._order = [(name, _fold(name.rpartition("/")[2])) for name in order]
+            self._order = [(name, fold(name.rpartition("/")[2])) for name in order]
+            for name in self._listed.keys() - files.keys():
+                self._texts.pop(name, None)
+                self._problems.pop(name, None)
         for name in stale:
-            self._problems.pop(name, None)
             self._signatures.pop(name, None)
-            if name not in files:
-                self._pages.pop(name, None)
         self._listed = files
         return stale
 
-    def _lines(
-        self, store: Store, stale: set[str], needle: bytes
-    ) -> Iterator[tuple[str, int, bytes]]:
+    def _matches(self, store: Store, stale: set[str], needle: bytes) -> Iterator[_Match]:
         word = max(needle.split(), key=len)
         kept = sum(self._listed[name][2] for name in self._signatures) if stale else 0
         for name, _ in self._order if b"\n" not in needle else ():
             if name in stale:
                 kept += self._listed[name][2]
-                pages = self._read(store, name, keep=kept <= _KEPT_BYTES)
+                data, pages = self._read(store, name, keep=kept <= _KEPT_BYTES)
             else:
-                pages = self._pages[name]
+                data, pages = self._texts[name]
             for page in pages:
                 if word in page.words:
-                    for number, raw in _matches(page, needle):
-                        yield name, number, raw
+                    for line, offset in matches(data, page, needle):
+                        yield _Match(name, data, line, offset)
 
-    def _read(self, store: Store, name: str, *, keep: bool) -> list[_Page]:
+    def _read(self, store: Store, name: str, *, keep: bool) -> tuple[bytes, list[Page]]:
+        # The old text is let go first, so that a large file is never in memory twice.
+        earlier = self._texts.pop(name, (b"", []))[1]
         read_at, document = time.time_ns(), store.read(name)
+        self._problems.pop(name, None)
         if document.problem:
             self._problems[name] = document.problem
-        pages = list(_paged(document.data, self._pages.pop(name, [])))
+        text = document.data, list(paged(document.data, earlier))
         if keep:
-            self._pages[name], self._signatures[name] = pages, settled(document.signature, read_at)
-        return pages
+            self._texts[name], self._signatures[name] = text, settled(document.signature, read_at)
+        return text
 
 
-def _paged(data: bytes, earlier: list[_Page]) -> Iterator[_Page]:
-    """Takes over the `earlier` pages up to the first that has changed, so an append costs one."""
-    at, line = 0, 1
-    while at < len(data):
-        end = data.find(b"\n", at + _PAGE_BYTES) + 1 or len(data)
-        page = earlier.pop(0) if earlier else None
-        if (
-            page
-            and (len(page.data), page.line) == (end - at, line)
-            and data.startswith(page.data, at)
-        ):
-            line = earlier[0].line if earlier else line + page.data.count(b"\n")
-        else:
-            raw = data[at:end]
-            lowered = raw.lower()
-            folded = lowered if raw.isascii() else _fold(raw.decode(errors="replace")).encode()
-            words = b" ".join(set(folded.split()))
-            page = _Page(words, raw, None if folded == lowered else folded, line)
-            line += raw.count(b"\n")
-        yield page
-        at = end
-
-
-def _matches(page: _Page, needle: bytes) -> Iterator[tuple[int, bytes]]:
-    folded = page.folded or page.data.lower()
-    # Folding keeps every line, and every offset too unless the page has a folded copy.
-    lines = page.data.split(b"\n") if page.folded else None
-    start = index = 0
-    while (at := folded.find(needle, start)) >= 0:
-        index += folded.count(b"\n", start, at)
-        start = folded.find(b"\n", at) + 1 or len(folded)
-        raw = lines[index] if lines else page.data[folded.rfind(b"\n", 0, at) + 1 : start]
-        yield page.line + index, raw
-        index += 1
-
-
-def _shown(raw: bytes, wanted: str) -> str:
+def _shown(match: _Match, wanted: str) -> str:
+    raw = match.data[match.offset : match.data.find(b"\n", match.offset) + 1 or None]
     text = raw.decode(errors="replace").rstrip("\r\n")
     if len(text) <= _MAX_LINE:
         return text
     text = unicodedata.normalize("NFC", text)
-    start = max(0, min(_fold(text).find(wanted) - _MAX_LINE // 2, len(text) - _MAX_LINE))
+    start = max(0, min(fold(text).find(wanted) - _MAX_LINE // 2, len(text) - _MAX_LINE))
     end = start + _MAX_LINE
     return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
+
+
+def _long_term(found: list[_Match]) -> list[Entry]:
+    entries: list[Entry] = []
+    end = 0
+    for name, data, line, offset in found:
+        if name == names.MEMORY and offset >= end:
+            start, _, end = parsing.section_at(data, offset)[:3]
+            if end - start <= _MAX_SECTION_BYTES:
+                first = line - data.count(b"\n", start, offset)
+                entries += entries_in(Document(Scope.LOCAL, name, data), start, end, first)
+    return list(parsing.tell_twins_apart(reversed(entries)))[::-1]

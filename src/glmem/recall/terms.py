@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterator
-from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -39,21 +38,12 @@ _ASKING = frozenset(
 )
 
 
-class Role(Enum):
-    WORD = auto()
-    WHOLE = auto()
-    """An identifier, or two words joined by punctuation, whose parts are terms as well."""
-    LETTER = auto()
-    """One Han character of several."""
-    FILLER = auto()
-    """A stop word or an ending, which counts only in a query that has nothing else."""
-
-
 class Token(NamedTuple):
     term: str
     start: int
     end: int
-    role: Role
+    filler: bool = False
+    """A stop word or an ending, which counts only in a query that has nothing else."""
 
 
 def normal(text: str) -> str:
@@ -71,7 +61,7 @@ def _joined(chunk: str) -> str:
     return " ".join([token.term for token in tokens(chunk)])
 
 
-_cached = lru_cache(maxsize=20_000)(_joined)
+_cached = lru_cache(maxsize=10_000)(_joined)
 
 
 def tokens(text: str) -> Iterator[Token]:
@@ -83,14 +73,14 @@ def tokens(text: str) -> Iterator[Token]:
             yield from _word(found, start)
             if last and last.end() == start - 1 and text[start - 1] in _JOINERS:
                 pair = f"{_folded(last[0])}/{_folded(found)}"
-                yield Token(pair, last.start(), end, Role.WHOLE)
+                yield Token(pair, last.start(), end)
             last = piece
         elif piece.lastgroup == "hangul":
             yield from _korean(found, start)
         elif piece.lastgroup == "unspaced":
             yield from _unspaced(found, start)
         else:
-            yield Token(found[:_LONGEST], start, end, Role.FILLER if found == "..." else Role.WORD)
+            yield Token(found[:_LONGEST], start, end, found == "...")
 
 
 def _folded(word: str) -> str:
@@ -100,17 +90,23 @@ def _folded(word: str) -> str:
 
 def _word(word: str, at: int) -> Iterator[Token]:
     """`getUserById`, `get_user_by_id` and `getuserbyid` all give the same whole term."""
-    plain = not word.isascii() or word[-1] in "+#" or len(word) > _LONGEST
-    parts = list(re.finditer("[^_]+", word) if plain else _PART.finditer(word))
+    if word.isascii() and (word.isdigit() or (word.isalpha() and word[1:].islower())):
+        yield _plain(word[:_LONGEST].lower(), at, at + len(word))  # Most words need no more.
+        return
+    has_humps = word.isascii() and word[-1] not in "+#" and len(word) <= _LONGEST
+    parts = list(_PART.finditer(word) if has_humps else re.finditer("[^_]+", word))
     if len(parts) > 1:
-        yield Token(stem(_folded(word)), at, at + len(word), Role.WHOLE)
+        yield Token(stem(_folded(word)), at, at + len(word))
     # The pieces of a hash or a key are not words.
     if sum(part[0].isdigit() for part in parts) > 1 and "_" not in word:
         return
     for part in parts:
         if folded := _folded(part[0]):
-            role = Role.FILLER if folded in STOP_WORDS else Role.WORD
-            yield Token(stem(folded), at + part.start(), at + part.end(), role)
+            yield _plain(folded, at + part.start(), at + part.end())
+
+
+def _plain(word: str, start: int, end: int) -> Token:
+    return Token(stem(word), start, end, word in STOP_WORDS)
 
 
 def _korean(word: str, at: int) -> Iterator[Token]:
@@ -120,18 +116,19 @@ def _korean(word: str, at: int) -> Iterator[Token]:
     asks = word in _ASKING or word[:size] in _ASKING
     if size == 1:
         is_particle = len(word) == 1 and _KOREAN_ENDING.search(" " + word)
-        yield Token(word[0], at, at + 1, Role.FILLER if asks or is_particle else Role.WORD)
+        yield Token(word[0], at, at + 1, asks or bool(is_particle))
     for i in range(len(word) - 1):
         # A word of two syllables, such as 속도 or 경로, may only look as if it had a particle.
-        role = Role.WORD if (i + 2 <= size or i == 0) and not asks else Role.FILLER
-        yield Token(word[i : i + 2], at + i, at + i + 2, role)
+        is_ending = i > 0 and i + 2 > size
+        yield Token(word[i : i + 2], at + i, at + i + 2, asks or is_ending)
 
 
 def _unspaced(run: str, at: int) -> Iterator[Token]:
+    """Pairs of characters. A Han character is a term too, since one alone can be a word."""
     for i, char in enumerate(run):
         if len(run) == 1 or _IS_HAN(char):
-            is_filler = char in _ASKING or _HAS_HIRAGANA(char)
-            yield Token(char, at + i, at + i + 1, Role.FILLER if is_filler else Role.LETTER)
+            in_compound = _IS_HAN(run[i - 1 : i]) or _IS_HAN(run[i + 1 : i + 2])
+            is_filler = in_compound or char in _ASKING or _HAS_HIRAGANA(char)
+            yield Token(char, at + i, at + i + 1, bool(is_filler))
         if len(pair := run[i : i + 2]) == 2:
-            is_filler = pair in _ASKING or _HAS_HIRAGANA(pair)
-            yield Token(pair, at + i, at + i + 2, Role.FILLER if is_filler else Role.WORD)
+            yield Token(pair, at + i, at + i + 2, pair in _ASKING or bool(_HAS_HIRAGANA(pair)))
