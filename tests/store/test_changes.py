@@ -245,3 +245,32 @@ def test_eight_processes_append_while_one_deletes(memory, root):
         f"{p}-{n}" for p in range(8) for n in range(40)
     )
     assert len(memory.history.changes()) == 360
+
+
+@posix_only
+def test_an_append_without_the_lock_during_the_rename_survives(memory, root, monkeypatch):
+    path = write(root / "MEMORY.md", stamped("a", "b"))
+    real_rename = disk.rename
+
+    def rename(*arguments):
+        with path.open("a") as file:
+            file.write(f"\n\n{stamp(9)}\nfrom a shell")
+        real_rename(*arguments)
+
+    monkeypatch.setattr(disk, "rename", rename)
+    memory.delete(memory.entries()[0])
+    assert texts(memory.entries()) == ["b", "from a shell"]
+
+
+@pytest.mark.parametrize("text", ["<!-- glmem pinned -->\nx", "<!-- glmemé pinned -->\nx"])
+def test_an_agents_text_never_becomes_a_pin(memory, agent, text):
+    agent.add(text)
+    assert [(entry.text, entry.pinned) for entry in memory.entries()] == [(text, False)]
+
+
+def test_pinning_every_part_of_an_entry_keeps_their_order_and_line_ends(memory, root):
+    path = write(root / "MEMORY.md", stamped("- a\n- b", "next").replace("\n", "\r\n"))
+    memory.pin(*memory.read("local").parts(memory.entries()[0]))
+    pinned = f"{stamp()}\n<!-- glmem pinned -->\n"
+    expected = f"{pinned}- a\n\n{pinned}- b\n\n{stamp(1)}\nnext"
+    assert path.read_bytes().decode() == expected.replace("\n", "\r\n")

@@ -1,7 +1,9 @@
+import contextlib
 import errno
 import shutil
 import sqlite3
 import time
+from pathlib import Path
 
 import pytest
 
@@ -235,3 +237,18 @@ def test_a_newer_journal_is_left_alone_and_only_additions_go_on(memory):
     with pytest.raises(JournalError, match="could not be undone"):
         memory.delete(memory.entries()[0])
     assert texts(memory.entries()) == ["a", "b"]
+
+
+def test_a_journal_of_schema_version_1_keeps_opening(memory, agent, root):
+    content = "<!-- 2026-06-21 09:14:03 [019ee9a1] -->\nUse pnpm"
+    path = write(root / "MEMORY.md", content)
+    write(root / ".lock", "\n" + "a1" * 12 + "\n")
+    memory.dirs.data.mkdir(parents=True)
+    with contextlib.closing(sqlite3.connect(memory.database.path)) as db:
+        db.executescript(Path(__file__).with_name("journal-v1.sql").read_text("utf-8"))
+    (entry,) = memory.entries()
+    assert [change.action for change in memory.history.changes()] == ["delete", "add"]
+    assert memory.history.origins([entry]) == {entry.id: agent.actor}
+    assert (memory.activity.times_recalled(entry), memory.dismissals.keys()) == (1, {"key"})
+    memory.history.undo()
+    assert (path.read_text(), memory.take_warnings()) == ("typed by hand\n\n" + content, [])

@@ -19,7 +19,7 @@ posix_only = pytest.mark.skipif(os.name == "nt", reason="needs links, modes or f
 
 
 def stamp(second=0, tag="019ee9a1", day="2026-06-21"):
-    return f"<!-- {day} 09:{second // 60:02}:{second % 60:02} [{tag}] -->"
+    return f"<!-- {day} 09:{second // 60 % 60:02}:{second % 60:02} [{tag}] -->"
 
 
 def stamped(*texts, tag="019ee9a1", day="2026-06-21"):
@@ -74,7 +74,10 @@ def in_child(work):
 
 
 def unprivileged(folder, work):
-    """`in_child`, as a user whom permissions bind. Under root, `folder` is given to that user."""
+    """`in_child`, as a user whom permissions bind. Under root, `folder` is given to that user.
+
+    Pytest's own folders are closed to other users, so `folder` has to lie outside them.
+    """
 
     def run():
         if os.geteuid() == 0:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from glmem.store import journal
 from glmem.store.database import Connection
 from glmem.store.errors import JournalError
-from glmem.store.model import Actor, Entry, Who
+from glmem.store.model import Actor, Entry
 
 if TYPE_CHECKING:
     from glmem.store.memory import Memory
@@ -97,9 +97,9 @@ class Activity:
                 Event(
                     id,
                     at,
-                    EventKind(kind),
+                    journal.member(EventKind, kind),
                     summary,
-                    Actor(Who(who), interface, session),
+                    journal.actor_of(who, interface, session),
                     ids.split(),
                 )
                 for id, at, kind, summary, who, interface, session, ids in rows

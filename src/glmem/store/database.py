@@ -131,8 +131,10 @@ class Database:
         )
         try:
             self._prepare(db)
-        except BaseException:
+        except BaseException as error:
             db.close()
+            if isinstance(error, UnicodeError):  # SQLite's complaint quotes a garbled schema.
+                raise DamagedError("its schema is garbled") from error
             raise
         self._connection = db
         return db
@@ -191,7 +193,9 @@ def _means_corrupt(error: Exception) -> bool:
     if not isinstance(error, sqlite3.Error):
         return True
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    garbled = isinstance(error, DamagedError) or any(sign in str(error) for sign in _GARBLED)
+    garbled = isinstance(error, DamagedError | sqlite3.IntegrityError) or any(
+        sign in str(error) for sign in _GARBLED
+    )
     return garbled or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 

@@ -103,9 +103,9 @@ class Store:
 
     def path(self, name: str) -> Path:
         """Where the file is, under whichever spelling of its name exists."""
-        folder, _, base = name.rpartition("/")
+        folder, slash, base = name.rpartition("/")
         if (
-            folder not in ("", *names.FOLDERS)
+            (slash and folder not in names.FOLDERS)
             or base[:1] in ("", ".")
             or "\0" in base
             or (os.name == "nt" and ("\\" in base or ":" in base))

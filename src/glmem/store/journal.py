@@ -289,17 +289,17 @@ def changes_where(
     return [
         Change(
             *(action, summary, actor_of(who, interface, session), at, entries.split(), reverts),
-            *(id, _member(State, state), _files_of(db, id)),
+            *(id, member(State, state), _files_of(db, id)),
         )
         for id, at, action, summary, who, interface, session, reverts, entries, state in rows
     ]
 
 
 def actor_of(who: str, interface: str, session: str | None) -> Actor:
-    return Actor(_member(Who, who), interface, session)
+    return Actor(member(Who, who), interface, session)
 
 
-def _member(kind: type[E], value: str) -> E:
+def member(kind: type[E], value: str) -> E:
     try:
         return kind(value)
     except ValueError as error:
@@ -315,7 +315,7 @@ def _files_of(db: Connection, change: int) -> list[tuple[Store, str]]:
     )
     return [
         # A store whose place another has taken has no path. Nothing can be written to devnull.
-        (Store(_member(Scope, scope), Path(os.fsdecode(path or os.devnull))), name_text(name))
+        (Store(member(Scope, scope), Path(os.fsdecode(path or os.devnull))), name_text(name))
         for scope, path, name in rows
     ]
 

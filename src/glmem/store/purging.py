@@ -10,14 +10,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from glmem.store import diffing, editing, journal, parsing
+from glmem.store import diffing, editing, journal
 from glmem.store.database import Connection
 from glmem.store.diffing import Hunk
 from glmem.store.display import excerpt
 from glmem.store.draft import Draft
 from glmem.store.history import PURGE
 from glmem.store.model import Entry
-from glmem.store.parsing import Parser, Span
 from glmem.store.wordings import Wordings, adds_entries_only, spellings_of
 
 if TYPE_CHECKING:
@@ -90,13 +89,13 @@ class _Eraser:
         for file, name, root in self._files_with(signs):
             now = journal.content(self.db, file)
             live = {
-                span.entry.text for span in self._spans(name, set(self.wordings.spellings), now)
+                span.entry.text for span in self.wordings.spans(name, now, self.wordings.spellings)
             }
             if root and (live or any(piece in now for piece in pieces | self.secrets)):
                 still_in.append(Path(journal.name_text(root), name))
             # What lives on in another entry keeps its history, unless it is the very same text.
             texts = self.wordings.spellings.keys() - live | {self.entry.text}
-            rest = editing.remove(now, self._spans(name, texts, now))
+            rest = editing.remove(now, self.wordings.spans(name, now, texts))
             quoted = {piece for piece in pieces if piece not in rest} | self.secrets
             ordered = sorted(quoted, key=len, reverse=True)
             self._rewrite(file, signs, partial(self._cleaned, name, texts, ordered))
@@ -113,19 +112,8 @@ class _Eraser:
         sql = "SELECT id, change, hunks FROM patches WHERE file = ? ORDER BY id"
         return self.db.execute(sql, (file,)).fetchall()
 
-    def _spans(self, name: str, texts: set[str], data: bytes) -> list[Span]:
-        """The entries, and parts of entries, that read as one of `texts`."""
-        parser, found = Parser(self.entry.scope, name, data), []
-        sections = {s for n in self.wordings.needles for s in parsing.sections_with(data, n)}
-        for section in sorted(sections, key=lambda section: section.start):
-            whole = [span for span in parser.whole(section) if span.entry.text in texts]
-            found += whole or [
-                s for s in parser.spans(section, split=True) if s.entry.text in texts
-            ]
-        return found
-
     def _cleaned(self, name: str, texts: set[str], quoted: list[bytes], data: bytes) -> bytes:
-        data = editing.remove(data, self._spans(name, texts, data))
+        data = editing.remove(data, self.wordings.spans(name, data, texts))
         for piece in quoted:
             data = data.replace(piece, b"[purged]")
         return data

@@ -96,8 +96,8 @@ def _outcome(reached: dict[FileChange, Signature | None]) -> str:
 
 
 def _overtaken(step: Step) -> bool:
-    if step.how is How.APPEND:
-        return False  # It harms nothing, whatever the file holds by now.
+    if step.how is How.APPEND and step.raw.startswith((b"\n", b"\r\n"), len(step.file.raw_before)):
+        return False  # It begins a line of its own, whatever the file holds by now.
     for file in filter(None, (step.file, step.source)):
         # The bytes, because times are coarse; then the signature, because reading takes a while.
         raw, signature = file.store.read_raw(file.name)

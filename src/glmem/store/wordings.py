@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from glmem.store import diffing, parsing
 from glmem.store.diffing import Hunk
@@ -12,8 +13,9 @@ from glmem.store.model import Scope
 from glmem.store.parsing import Parser, Span
 from glmem.store.stamps import STAMP
 
-_REACH = 1 << 14
-"""How far around a change its entry is looked for, so that a huge section is not parsed each time."""
+_HEADER_BYTES = 512
+_GAP = 2
+"""A line end may lie between a change and the entry that it belongs to."""
 
 
 class Wordings:
@@ -25,6 +27,18 @@ class Wordings:
         """One line of each spelling. Content that has none of them has no wording."""
         self._add(text, raw)
 
+    def spans(self, name: str, data: bytes, texts: Container[str]) -> list[Span]:
+        """The entries, and parts of entries, that have one of these wordings. In the file's order."""
+        parser, found = Parser(Scope.LOCAL, name, data), []
+        sections = {s for needle in self.needles for s in parsing.sections_with(data, needle)}
+        for section in sorted(sections, key=lambda section: section.start):
+            for split in (False, True):
+                spans = parser.spans(section, split=True) if split else parser.whole(section)
+                if matching := [span for span in spans if span.entry.text in texts]:
+                    found += matching
+                    break
+        return found
+
     def follow(self, name: str, last: bytes, patches: Sequence[Sequence[Hunk]]) -> None:
         """Learn what the known wordings replaced, in the patches that led to a file's `last` content."""
         data = bytearray(last)
@@ -32,10 +46,15 @@ class Wordings:
             back = diffing.inverse(hunks)
             after = b"" if adds_entries_only(hunks) else bytes(data)
             diffing.apply(data, back)
-            for hunk, undo in zip(hunks, back, strict=True) if after else ():
-                new = _Passage(name, after, undo.offset, len(hunk.new))
-                if any(needle in new.data for needle in self.needles):
-                    self._learn(_Passage(name, data, hunk.offset, len(hunk.old)), new)
+            ours = self.spans(name, after, self.spellings)
+            for hunk, (offset, new, _) in zip(hunks, back, strict=True):
+                at = bisect_left(ours, offset - _GAP, key=lambda span: span.end)
+                if at < len(ours) and ours[at].start <= offset + len(new) + _GAP:
+                    reach = ours[at].end - ours[at].start + _HEADER_BYTES
+                    self._learn(
+                        _Passage(name, data, hunk.offset, len(hunk.old), reach),
+                        _Passage(name, after, offset, len(new), reach),
+                    )
 
     def _learn(self, old: _Passage, new: _Passage) -> None:
         for split in (False, True):
@@ -67,11 +86,13 @@ def adds_entries_only(hunks: Sequence[Hunk]) -> bool:
 
 
 class _Passage:
-    """The whole lines around a changed range."""
+    """The whole lines around a changed range, so that a huge section is not parsed for each."""
 
-    def __init__(self, name: str, data: bytes | bytearray, offset: int, size: int) -> None:
-        low = data.rfind(b"\n", 0, max(0, offset - _REACH)) + 1
-        high = data.find(b"\n", offset + size + _REACH) + 1 or len(data)
+    def __init__(
+        self, name: str, data: bytes | bytearray, offset: int, size: int, reach: int
+    ) -> None:
+        low = data.rfind(b"\n", 0, max(0, offset - reach)) + 1
+        high = data.find(b"\n", offset + size + reach) + 1 or len(data)
         self.data = bytes(data[low:high])
         self._name, self._start, self._end = name, offset - low, offset - low + size
 
@@ -83,13 +104,13 @@ class _Passage:
             for section in parsing.sections(self.data)
             if section.start <= self._end and section.end >= self._start
             for span in parser.spans(section, split=split)
-            if span.start <= self._end + 2 and span.end + 2 >= self._start
+            if span.start <= self._end + _GAP and span.end + _GAP >= self._start
         ]
 
 
 def _without(spans: list[Span], others: list[Span]) -> list[Span]:
     ids = {span.entry.id for span in others}
-    return [span for span in spans if span.entry.id not in ids]
+    return list({span.entry.id: span for span in spans if span.entry.id not in ids}.values())
 
 
 def _stamped_like(span: Span, others: Iterable[Span]) -> list[Span]:

@@ -1,0 +1,45 @@
+-- A journal as glmem 0.1 wrote it. Every later version has to open it, so never edit it.
+BEGIN TRANSACTION;
+CREATE TABLE bases (file INTEGER PRIMARY KEY, content BLOB NOT NULL);
+INSERT INTO "bases" VALUES(1,X'78012BA92C484D5148AA54C848CC4B0100230A04DD');
+CREATE TABLE changes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, action TEXT NOT NULL,
+    summary TEXT NOT NULL, who TEXT NOT NULL, interface TEXT NOT NULL, session TEXT,
+    origin INTEGER, reverts INTEGER, entries TEXT NOT NULL, state TEXT NOT NULL);
+INSERT INTO "changes" VALUES(1,1782033243.0,'add','Added “Use pnpm” to local MEMORY.md','agent','pi','019ee9a1-7c2e-7d11-b0a4-5f3c2d1e0a99',1,NULL,'e8cadf2cdf0e','done');
+INSERT INTO "changes" VALUES(2,1782033243.0,'delete','Deleted “typed by hand” from local MEMORY.md','person','library',NULL,1,NULL,'','done');
+CREATE TABLE dismissals (store INTEGER NOT NULL, key TEXT NOT NULL, PRIMARY KEY (store, key));
+INSERT INTO "dismissals" VALUES(1,'key');
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, kind TEXT NOT NULL,
+    summary TEXT NOT NULL, who TEXT NOT NULL, interface TEXT NOT NULL, session TEXT,
+    origin INTEGER, entries TEXT NOT NULL);
+INSERT INTO "events" VALUES(1,1782033243.0,'recall','pnpm','agent','pi','019ee9a1-7c2e-7d11-b0a4-5f3c2d1e0a99',1,'e8cadf2cdf0e');
+CREATE TABLE files (
+    id INTEGER PRIMARY KEY, store INTEGER NOT NULL, name BLOB NOT NULL,
+    signature TEXT, size INTEGER NOT NULL, crc INTEGER NOT NULL, encoding TEXT,
+    UNIQUE (store, name));
+INSERT INTO "files" VALUES(1,1,X'4D454D4F52592E6D64','0 0 0 0',48,1851494867,'utf-8');
+CREATE TABLE patches (
+    id INTEGER PRIMARY KEY, change INTEGER NOT NULL, file INTEGER NOT NULL,
+    encoding_before TEXT, encoding_after TEXT, mode INTEGER,
+    size INTEGER NOT NULL, crc INTEGER NOT NULL, hunks BLOB NOT NULL);
+INSERT INTO "patches" VALUES(1,1,1,'utf-8','utf-8',420,63,1303570669,X'0D00000000000000320000000A0A3C212D2D20323032362D30362D32312030393A31343A3033205B30313965653961315D202D2D3E0A55736520706E706D');
+INSERT INTO "patches" VALUES(2,2,1,'utf-8','utf-8',420,48,1851494867,X'00000000360000002700000074797065642062792068616E640A0A3C212D2D20323032362D30362D32312030393A31343A3033205B30313965653961315D202D2D3E3C212D2D20323032362D30362D32312030393A31343A3033205B30313965653961315D202D2D3E');
+CREATE TABLE recalls (
+    store INTEGER NOT NULL, entry TEXT NOT NULL, count INTEGER NOT NULL, last REAL NOT NULL,
+    PRIMARY KEY (store, entry));
+INSERT INTO "recalls" VALUES(1,'e8cadf2cdf0e',1,1782033243.0);
+CREATE TABLE stores (
+    id INTEGER PRIMARY KEY, path BLOB UNIQUE, scope TEXT NOT NULL, identity TEXT,
+    observed INTEGER NOT NULL DEFAULT 0, listed INTEGER NOT NULL DEFAULT 1);
+INSERT INTO "stores" VALUES(1,NULL,'local','a1a1a1a1a1a1a1a1a1a1a1a1',0,1);
+CREATE INDEX changes_by_time ON changes (time);
+CREATE INDEX changes_pending ON changes (id) WHERE state = 'pending';
+CREATE INDEX patches_by_change ON patches (change);
+CREATE INDEX patches_by_file ON patches (file);
+DELETE FROM "sqlite_sequence";
+INSERT INTO "sqlite_sequence" VALUES('changes',2);
+INSERT INTO "sqlite_sequence" VALUES('events',1);
+COMMIT;
+PRAGMA user_version = 1;
