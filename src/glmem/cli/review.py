@@ -1,5 +1,128 @@
-"""Commands: review."""
+"""`glmem review` and `prune`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from glmem.cli.console import JsonFlag, YesFlag, confirm, open_memory, say, say_entry, say_json
+from glmem.store.display import compact, counted, excerpt, local_time
+from glmem.store.errors import NotFoundError, RefusedError
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from glmem.review.finding import Finding
+    from glmem.store.model import Entry
+
 commands = typer.Typer()
+
+_SHOWN = 5
+_LONGEST_SHOWN = 600
+_PREVIEWED = 20
+
+
+@commands.command()
+def review(
+    context: typer.Context,
+    as_json: JsonFlag = False,
+    dismissed: Annotated[
+        bool, typer.Option("--dismissed", help="Include findings that were dismissed.")
+    ] = False,
+) -> None:
+    """List secrets, conflicts, repeats and other problems, worst first. Changes nothing."""
+    from glmem.context.snapshot import Reason, build_context
+    from glmem.review import queue
+    from glmem.review.finding import Budget
+
+    memory = open_memory(context, observe=True)
+    documents = list(memory.documents())
+    told = build_context(memory, documents)
+    no_room = (Reason.OVER_BUDGET, Reason.TOO_LARGE)
+    left_out = [omitted.entry for omitted in told.omitted if omitted.reason in no_room]
+    budget = Budget(told.budget, told.entries, left_out)
+    findings = queue.review(memory, budget, documents, dismissed=dismissed)
+    if as_json:
+        say_json([finding.to_json() for finding in findings])
+        return
+    for finding in findings:
+        _say_finding(finding)
+    if findings:
+        say(f"{counted(len(findings), 'finding')}. Settle them in the Review tab of `glmem`.")
+    else:
+        say("Nothing needs review.")
+
+
+def _say_finding(finding: Finding) -> None:
+    from glmem.review.secrets import mask
+
+    saves = f" Saves {compact(finding.tokens)} tokens." if finding.tokens else ""
+    say(f"{finding.kind}: {finding.reason}{saves}")
+    for entry in finding.entries[:_SHOWN]:
+        text = mask(entry.text)
+        say_entry(entry, text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}…")
+    for task in finding.tasks[:_SHOWN]:
+        say(f"    - [{'x' if task.done else ' '}] {excerpt(mask(task.text), 100)}")
+    _say_more(len(finding.entries) + len(finding.tasks) - _SHOWN)
+    say()
+
+
+def _say_more(count: int) -> None:
+    if count > 0:
+        say(f"… and {count:,} more")
+
+
+@commands.command()
+def prune(
+    context: typer.Context,
+    duplicates: Annotated[
+        bool, typer.Option("--duplicates", help="All but one copy of each exact duplicate.")
+    ] = False,
+    logs_before: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Daily logs before this day, YYYY-MM-DD.")
+    ] = None,
+    session: Annotated[
+        str | None, typer.Option(metavar="TAG", help="All that the session with this tag wrote.")
+    ] = None,
+    yes: YesFlag = False,
+) -> None:
+    """Remove many entries as one step, after a preview. Pinned entries stay."""
+    from datetime import date
+
+    from glmem.review import bulk
+    from glmem.review.secrets import mask
+    from glmem.store.names import daily_name
+
+    if duplicates + (logs_before is not None) + (session is not None) != 1:
+        raise typer.BadParameter("give one of --duplicates, --logs-before and --session.")
+    memory = open_memory(context, observe=True)
+    entries = memory.entries()
+    if logs_before is not None:
+        daily_name(logs_before)  # Refuses what is not a date.
+        pruning = bulk.logs_before(entries, date.fromisoformat(logs_before))
+    elif session is not None:
+        pruning = bulk.written_by(entries, _known_tag(entries, session))
+    else:
+        pruning = bulk.exact_duplicates(entries, global_injected=memory.settings().inject_global)
+    for entry in pruning.entries[:_PREVIEWED]:
+        say(f"{entry.id}  {entry.place}  {excerpt(mask(entry.text))}")
+    _say_more(len(pruning.entries) - _PREVIEWED)
+    say(pruning.summary)
+    if not pruning.entries:
+        return
+    if not confirm("Remove them?", yes):
+        raise RefusedError("Nothing was removed. Answer y, or pass --yes.")
+    removed = pruning.apply(memory)
+    say(f"Removed {counted(len(removed), 'entry', 'entries')}. `glmem undo` takes this back.")
+
+
+def _known_tag(entries: Sequence[Entry], tag: str) -> str:
+    from glmem.review.bulk import sessions
+
+    known = sessions(entries)
+    if any(session.tag == tag for session in known):
+        return tag
+    latest = ", ".join(f"{session.tag} ({local_time(session.last)})" for session in known[:5])
+    advice = f"The latest are {latest}." if known else "No entry has a stamp."
+    raise NotFoundError(f"No entry has the session tag {tag!r:.40}. {advice}")

@@ -4,9 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 _WINDOW = 1 << 15
 _LONGEST_MATCH = 1 << 14
+
+
+@cache
+def compiled(pattern: str) -> re.Pattern[str]:
+    """Compiled on first use, so that commands start sooner. Hangul and kana end a word here."""
+    return re.compile(pattern, re.ASCII)
 
 
 def matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:

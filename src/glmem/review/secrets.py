@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from glmem.review.scanning import matches, occurs
+from glmem.review.scanning import compiled, matches, occurs
 
 MASK = "••••••••"
 
@@ -95,12 +95,6 @@ _NOT_A_SECRET_KEY = (
 
 
 @cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    """Compiled on first use: most runs never need them, and a command starts sooner."""
-    return re.compile(pattern, re.ASCII)
-
-
-@cache
 def _token_pattern(cut: bool) -> re.Pattern[str]:
     bodies = (
         f"(?:{prefix})({chars}{{{4 if cut else least},4000}}+)"
@@ -140,7 +134,7 @@ def mask(text: str) -> str:
     if "…" in text and len(text) < 1000:
         # An excerpt, as in the history, may end in the middle of a credential.
         text = _token_pattern(cut=True).sub(MASK + "…", text)
-        text = _compiled(_CUT_VALUE).sub(rf"\1{MASK}…", text)
+        text = compiled(_CUT_VALUE).sub(rf"\1{MASK}…", text)
     return text
 
 
@@ -158,29 +152,29 @@ def _tokens(text: str) -> Iterator[Secret]:
 
 
 def _private_keys(text: str) -> Iterator[Secret]:
-    for match in matches(_compiled(_PRIVATE_KEY), text):
+    for match in matches(compiled(_PRIVATE_KEY), text):
         if len(set(match[1])) > 3:
             yield Secret(*match.span(1), "a private key", True)
 
 
 def _in_urls(text: str) -> Iterator[Secret]:
-    for match in matches(_compiled(_URL), text):
+    for match in matches(compiled(_URL), text):
         user, password = match.groups()
         if password != user and _is_literal(password):
             yield Secret(*match.span(2), "a password in a URL", _is_strong(password))
 
 
 def _in_commands(text: str) -> Iterator[Secret]:
-    for match in matches(_compiled(_HEADER), text):
+    for match in matches(compiled(_HEADER), text):
         if _is_literal(match[1]) and _is_random(match[1]):
             yield Secret(*match.span(1), "a token in an authorization header", True)
-    for match in matches(_compiled(_OPTION), text):
+    for match in matches(compiled(_OPTION), text):
         if _is_literal(match[1]) and _is_mixed(match[1]):
             yield Secret(*match.span(1), "a password in a command", _is_strong(match[1]))
 
 
 def _assigned(text: str) -> Iterator[Secret]:
-    for match in matches(_compiled(_ASSIGNMENT), text):
+    for match in matches(compiled(_ASSIGNMENT), text):
         group = "quoted" if match["quoted"] else "bare"
         value = match["quoted"] or match["bare"].rstrip(".,;:)")
         if not value.isascii() or not _is_literal(value):
@@ -196,9 +190,9 @@ def _assigned(text: str) -> Iterator[Secret]:
                 )
             continue
         before = text[max(0, match.start() - 16) : match.start()]
-        if match["key"] and _compiled(_NOT_A_SECRET_KEY).search(before):
+        if match["key"] and compiled(_NOT_A_SECRET_KEY).search(before):
             continue
-        named = not match["key"] or bool(_compiled(_SECRET_KEY).search(before))
+        named = not match["key"] or bool(compiled(_SECRET_KEY).search(before))
         if _is_random(value) and (named or (len(value) >= 20 and before.endswith("_"))):
             yield Secret(start, start + len(value), "a key or token", named and len(value) >= 20)
         elif named and setting and len(value) >= 8 and _is_mixed(value):
@@ -212,15 +206,15 @@ _SECRET_KEY = (
 
 
 def _is_placeholder(value: str) -> bool:
-    return len(set(value)) < 3 or bool(_compiled(_PLACEHOLDER).search(value))
+    return len(set(value)) < 3 or bool(compiled(_PLACEHOLDER).search(value))
 
 
 def _is_literal(value: str) -> bool:
     """Whether this is a value itself: no stand-in, well-known default, or pointer to one."""
     return not (
         _is_placeholder(value)
-        or _compiled(_COMMON).fullmatch(value)
-        or _compiled(_REFERENCE).search(value[:200])
+        or compiled(_COMMON).fullmatch(value)
+        or compiled(_REFERENCE).search(value[:200])
     )
 
 

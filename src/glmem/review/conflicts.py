@@ -1,0 +1,198 @@
+"""Two long-term statements on one subject, with another value or a negation."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from glmem.review.finding import Finding, Kind, about_entries
+from glmem.review.neighbours import Neighbours
+from glmem.review.repeats import wording
+from glmem.review.statements import LONGEST, Statement, opposed, statement, unshared
+from glmem.review.terms import FAMILY, NOT, QUALIFIERS, terms_of
+from glmem.store.model import Entry, Scope
+from glmem.store.names import MEMORY
+
+_CODE_BLOCK = re.compile(r"```.*?(?:```|$)", re.DOTALL)
+_SENTENCE_END = re.compile(r"[.!] (?=[^a-z])|[。\n]")
+_ASIDE = re.compile(r"; |,? (?:because|since|so that|otherwise) |, so | [—–-] ")
+_LEANS_BACK = re.compile(
+    r"(?:It|This|That|They|These|Its|There|Then)\b|[그이] |그[것건러]|[こそ][れの]"
+)
+# What happened stays true, and one more of something contradicts nothing.
+_EVENT = re.compile(
+    r"^\W*(?:(?:I|We) )?(?:Fixed|Added|Merged|Released|Shipped|Deployed|Ran|Wrote|Found|Closed|Tested"
+    r"|Implemented|Refactored|Removed|Created|Reviewed|Tried|Took)\b|^\W*(?:On )?\d{4}-\d\d-\d\d"
+    r"|(?:수정|추가|배포|해결|릴리스|완료)(?:했|함|됨)|(?:修正|追加|リリース|解決|対応)(?:した|しました|済)"
+)
+_ONE_OF_MANY = re.compile(
+    r"\b(?:also|too|supports?|supported|includes?|accepts?|contains?|depends|works|ignores?|see"
+    r"|available|tested|example|can|may)\b|[도も] |にも|でも|지원|対応|サポート|참고|参照",
+    re.IGNORECASE,
+)
+_USES = re.compile(r"\b(?:us(?:e|es|ing)|prefers?|with)\b|사용|[쓴씁써]|使", re.IGNORECASE)
+_MEASURES = frozenset(FAMILY[term].name for term in terms_of("second mb monday"))
+_NUMBER, _NAME = "<number>", "<name>"
+_MOST_PER_ENTRY = 3
+
+_NEGATION = "One says yes and the other no"
+_VALUE = "They give different values for the same thing"
+
+
+class Claim(NamedTuple):
+    text: str
+    copies: list[Entry]
+    """The entries that make it, word for word."""
+    heading: str
+
+
+def find_conflicts(entries: Iterable[Entry]) -> Iterator[Finding]:
+    claims, terms = _claims(entry for entry in entries if entry.file == MEMORY)
+    neighbours = Neighbours(terms)
+    seen: set[frozenset[str]] = set()
+    for index, claim in enumerate(claims):
+        own, found = set(terms[index]), 0
+        keys = neighbours.keys(index, may_differ=2 + len(own) // 5)
+        for other in reversed(neighbours.earlier(keys)):
+            if not _close(own, set(terms[other])):
+                continue
+            a, b = claims[other].copies[-1], claim.copies[-1]
+            pair = frozenset((a.id, b.id))
+            if len(pair) == 2 and pair not in seen and (how := _clash(claims[other], claim)):
+                seen.add(pair)
+                yield about_entries(Kind.CONFLICT, _reason(how, a, b), a, b)
+                if (found := found + 1) == _MOST_PER_ENTRY:
+                    break
+        neighbours.file(index, keys)
+
+
+def _reason(how: str, a: Entry, b: Entry) -> str:
+    across = {a.scope, b.scope} == set(Scope)
+    return f"{how}; in this project the local one takes precedence." if across else f"{how}."
+
+
+def _claims(entries: Iterable[Entry]) -> tuple[list[Claim], list[tuple[str, ...]]]:
+    claims: dict[tuple[str, str], Claim] = {}
+    all_terms = []
+    for entry in entries:
+        for text, heading, opens in _sentences(entry):
+            if known := claims.get((text, heading)):
+                known.copies.append(entry)
+                continue
+            terms = terms_of(text)
+            # A later sentence may lean on the first for its subject.
+            if terms and (opens or sum(map(_is_plain, terms)) >= 3 or NOT in terms):
+                claims[text, heading] = Claim(text, [entry], heading)
+                all_terms.append((*terms, *(FAMILY[t].name for t in terms if t in FAMILY)))
+    return list(claims.values()), all_terms
+
+
+def _sentences(entry: Entry) -> Iterator[tuple[str, str, bool]]:
+    """Each sentence without its reasons, its heading, and whether it opens its line."""
+    heading = entry.heading
+    for line in _CODE_BLOCK.sub("", entry.text[:LONGEST]).split("\n"):
+        if line.startswith("#") or line.endswith(":"):
+            heading = line.strip("#: ")
+            continue
+        for place, sentence in enumerate(_SENTENCE_END.split(wording(line))):
+            if not _EVENT.search(sentence) and not (place and _LEANS_BACK.match(sentence)):
+                main = _ASIDE.split(sentence, maxsplit=1)[0]
+                if main != sentence and "; " in sentence:
+                    yield sentence, heading, not place
+                yield main, heading, not place
+
+
+def _is_plain(term: str) -> bool:
+    return len(term) > 1 and term.isalpha() and term not in FAMILY
+
+
+def _close(a: set[str], b: set[str]) -> bool:
+    shared = a & b
+    if any(term.startswith("<") for term in shared):
+        return len(a ^ b) <= 4 + len(shared) // 3
+    return 2 * len(shared) >= min(len(a), len(b)) and len(a ^ b) <= 3 + len(shared) // 2
+
+
+def _clash(one: Claim, other: Claim) -> str:
+    if one.heading and other.heading and one.heading != other.heading:
+        return ""
+    a, b = statement(one.text), statement(other.text)
+    only_a, only_b = unshared(a, b)
+    if opposed(a, b):
+        if _denies(a, b, only_a, only_b, other.text) or _denies(b, a, only_b, only_a, one.text):
+            return _NEGATION
+    elif _values_differ(a, b, only_a, only_b) and not (
+        _ONE_OF_MANY.search(one.text) or _ONE_OF_MANY.search(other.text)
+    ):
+        return _VALUE
+    return ""
+
+
+def _denies(
+    no: Statement, yes: Statement, only_no: list[str], only_yes: list[str], text: str
+) -> bool:
+    """Whether `yes`, whose wording is `text`, holds just what `no` denies."""
+    shared = len(no.terms) - len(only_no)
+    denied = no.denied.difference(only_no)
+    if not denied or denied & yes.denied:
+        return False
+    families = {FAMILY[term] for term in denied if term in FAMILY}
+    topics = {topic for family in families for topic in family.topics}
+    # `Use pnpm, never npm or yarn` is about npm all the same.
+    only_no = [t for t in only_no if FAMILY.get(t) not in families and t not in topics]
+    only_yes = [t for t in only_yes if t not in topics]
+    if no.denied.intersection(only_no) or QUALIFIERS.intersection(only_no + only_yes):
+        return False
+    if shared == 1:
+        return not only_yes and len(only_no) <= 1 and bool(_USES.search(text))
+    if only_no and only_yes:
+        return False
+    return len(only_yes) <= shared // 2 and len(only_no) <= shared
+
+
+def _values_differ(a: Statement, b: Statement, only_a: list[str], only_b: list[str]) -> bool:
+    mine, theirs = _by_sort(a, only_a), _by_sort(b, only_b)
+    sorts = mine.keys() & theirs.keys()
+    if not sorts or len(sorts - _MEASURES - {_NUMBER}) > (0 if _NUMBER in sorts else 1):
+        return False
+    if any(len(side[sort]) > 1 for side in (mine, theirs) for sort in sorts):
+        return False
+    values = {side[sort][0] for side in (mine, theirs) for sort in sorts}
+    topics = {topic for value in values if value in FAMILY for topic in FAMILY[value].topics}
+    shared = [term for term in a.terms if term not in only_a]
+    about = [term for term in shared if term not in FAMILY or FAMILY[term].name not in _MEASURES]
+    if values & (a.subjects | b.subjects) and not (about and topics.issuperset(about)):
+        return False
+    if a.denied.intersection(shared) != b.denied.intersection(shared):
+        return False
+    rest_a, rest_b = (
+        [
+            term
+            for term in only
+            if term not in values
+            and term not in topics
+            and term not in side.denied
+            and not (topics and term.isdigit())
+        ]
+        for side, only in ((a, only_a), (b, only_b))
+    )
+    if (rest_a and rest_b) or QUALIFIERS.intersection(rest_a + rest_b):
+        return False
+    return bool(about or topics) and len(rest_a + rest_b) <= len(about) // 3
+
+
+def _by_sort(said: Statement, terms: list[str]) -> dict[str, list[str]]:
+    """Those of `terms` that are values, by what they could be exchanged for."""
+    found: defaultdict[str, list[str]] = defaultdict(list)
+    for term in terms:
+        if term[0].isdigit():
+            found[_NUMBER].append(term)
+        elif term in said.denied or term in QUALIFIERS:
+            continue
+        elif term in FAMILY:
+            found[FAMILY[term].name].append(term)
+        elif term in said.names and term in said.values:
+            found[_NAME].append(term)
+    return found

@@ -1,0 +1,110 @@
+"""Long-term entries that name a project file which is gone."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from glmem.review.finding import Finding, Kind, about_entries
+from glmem.review.project_files import ProjectFiles
+from glmem.review.secrets import mask
+from glmem.review.statements import LONGEST
+from glmem.store.display import excerpt
+from glmem.store.model import Entry, Scope
+from glmem.store.names import MEMORY
+
+_CODE_BLOCK = re.compile(r"```.*?(?:```|$)", re.DOTALL)
+_SENTENCE_END = re.compile(r"[.;!] |[。\n]")
+# Whole runs, so that no tail of a URL, a glob or a variable is taken for a path.
+_RUN = re.compile(r"(?:[A-Za-z0-9_./\\:@~$%*?<>{}+=#-]|(?<=/)\[|(?<=\w)\](?=[/.]))++")
+_NAMED_RUN = re.compile(r"(?<=`)[\w./-]++(?=`)")
+_PATH = re.compile(r"(?:\./)?(/?(?:[\w.-]++/)*+[\w.-]*+)(?:(?::|#L)[\w:.-]*+)?")
+_SOURCE = frozenset(
+    "py pyi ts tsx js jsx mjs cjs vue svelte go rs rb java kt swift c h cc cpp hpp cs php ex exs scala"
+    " dart lua sh sql css scss html proto graphql prisma tf".split()
+)
+_OTHER = frozenset("md mdx rst txt json yaml yml toml ini cfg conf xml csv ipynb gradle".split())
+_USUAL_FOLDERS = frozenset(
+    "src lib app apps test tests spec docs doc scripts config packages services cmd internal pkg db"
+    " migrations tools infra deploy components utils server client backend frontend .github".split()
+)
+_NOT_KEPT = frozenset(
+    "node_modules dist build out target coverage tmp temp logs vendor venv .venv .git .next .cache"
+    " __pycache__ site-packages .pi-gl-mem .pi path foo bar".split()
+)
+_TEMPLATE = re.compile(r"(?i:xxx|yyyy|nnn|your[_-]|\bfoo\b|\.local\.)|\.\.")
+_EXPECTED_ABSENT = re.compile(
+    r"\b(?:remov|delet|renam|creat|generat|deprecat|replac|dropp)(?:e|es|ed|ing)\b"
+    r"|\b(?:no longer|used to|formerly|previously|was|gone|moved|there is no|not exist|n't exist|will"
+    r"|plan|plans|planned|todo|e\.g|example|such as|if|optional|gitignored|git-ignored|ignored|writes"
+    r"|written|outputs?|emits?|produces?|upstream|remote|ssh|container|bucket|s3|branch|imports?"
+    r"|(?:never|not|n't) (?:add|commit)|(?:their|other|another|separate) \w+"
+    r"|(?:in|from|of) (?:the (?!this)[\w-]+|[\w-]+/[\w-]+) (?:repo|repository|package|library|project)"
+    r"|on (?:the |my )?(?:[\w-]+ )?(?:server|host|machine|box|vm|laptop|nas))\b"
+    r"|삭제|제거|없[다음앴어습]|옮겼|이동했|생성|만들|예정|서버[의에]|(?:저장소|레포)[의에]|예:|예를"
+    r"|削除|廃止|移動し|移行し|生成|作成[しす]|予定|存在しない|サーバー?[の上に]|リポジトリ[のに]|例えば|例:|出力",
+    re.IGNORECASE,
+)
+_LIBRARY = re.compile(r"(?:[A-Z]\w*|node|next|nuxt|vue|react|three|d3|chart|express|nest|p5)\.js")
+
+
+def find_stale(entries: Iterable[Entry], project: Path) -> Iterator[Finding]:
+    files = ProjectFiles(project)
+    # Without a checkout beside the store, every path would be missing.
+    if files.is_empty:
+        return
+    for entry in entries:
+        if entry.file != MEMORY or entry.scope is not Scope.LOCAL:
+            continue
+        if gone := list(dict.fromkeys(_gone(entry.text[:LONGEST], files))):
+            names = ", ".join(excerpt(path, 80) for path in gone[:3]) + (", …" if gone[3:] else "")
+            verb = "is" if len(gone) == 1 else "are"
+            reason = f"It names {names}, which {verb} no longer in the project."
+            yield about_entries(Kind.STALE, reason, entry)
+
+
+def _gone(text: str, files: ProjectFiles) -> Iterator[str]:
+    for sentence in _SENTENCE_END.split(_CODE_BLOCK.sub("", text)):
+        missing = [path for path in _paths(sentence, files) if not files.may_have(path)]
+        if missing and not _EXPECTED_ABSENT.search(_without(missing, sentence)):
+            # A reason is shown unmasked, so it may name only what masking leaves.
+            shown = mask(text).replace("\\", "/")
+            yield from (path for path in missing if path in shown)
+
+
+def _without(paths: list[str], sentence: str) -> str:
+    for path in paths:
+        sentence = sentence.replace(path, " ")
+    return sentence
+
+
+def _paths(sentence: str, files: ProjectFiles) -> Iterator[str]:
+    if "/" not in sentence and "\\" not in sentence and "." not in sentence[:-1]:
+        return
+    runs = [run for run in _NAMED_RUN.findall(sentence) if not run.isascii()]
+    rest = _without(runs, sentence)
+    for run in runs + _RUN.findall(rest):
+        if "/" not in run and "." not in run and "\\" not in run:
+            continue
+        run = run.replace("\\", "/").rstrip(".:?").removeprefix(f"{files.root.as_posix()}/")
+        if (match := _PATH.fullmatch(run)) and _is_project_path(match[1], files):
+            yield match[1]
+
+
+def _is_project_path(path: str, files: ProjectFiles) -> bool:
+    *folders, name = path.split("/")
+    stem, _, suffix = name.rpartition(".")
+    if path.startswith("/") or _NOT_KEPT.intersection(folders) or _TEMPLATE.search(path):
+        return False
+    if not folders:
+        # A bare `settings.json` could be any program's, but source files are the project's.
+        return (
+            bool(stem) and suffix in _SOURCE and not _LIBRARY.fullmatch(name) and files.uses(suffix)
+        )
+    is_file = bool(stem) and (suffix in _SOURCE or suffix in _OTHER)
+    if files.has_folder(folders[0]):
+        return is_file or not name
+    return is_file and (
+        folders[0] in _USUAL_FOLDERS or ("." not in folders[0] and files.uses(suffix))
+    )
