@@ -70,6 +70,13 @@ def test_a_near_repeat_is_saved_and_pointed_out(tools, memory, scope):
     assert earlier.id in reply.text
 
 
+def test_a_failed_check_for_near_repeats_does_not_fail_the_save(tools, monkeypatch):
+    monkeypatch.setattr("glmem.review.repeats.near_repeat", lambda *_: 1 / 0)
+    reply = tools.memory_save(content="Use pnpm.")
+    assert reply.data["saved"]
+    assert "Warning:" in reply.text
+
+
 def test_replaces_is_one_step_and_keeps_place_and_type(tools, memory):
     old = memory.add("Use npm.", "global", type="preference")
     reply = tools.memory_save(content="Use pnpm.", replaces=old.id)

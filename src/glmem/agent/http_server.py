@@ -6,6 +6,7 @@ import errno
 import json
 import os
 import socket
+import threading
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, closing, suppress
 
@@ -61,7 +62,7 @@ def serve(host: Session, listener: socket.socket, token: str) -> None:
         timeout_keep_alive=75,
         timeout_graceful_shutdown=2,
     )
-    host.recall.warm_up()
+    threading.Thread(target=host.settle_in, daemon=True).start()
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])
 

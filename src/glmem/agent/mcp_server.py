@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from typing import Any
@@ -102,5 +103,5 @@ def serve_stdio(session: Session) -> None:
     with ExitStack() as attached:
         if registry.offered(session.memory):
             attached.enter_context(closing(presence_of(session)))
-            session.recall.warm_up()
+            threading.Thread(target=session.settle_in, daemon=True).start()
         anyio.run(run)

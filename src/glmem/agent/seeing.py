@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from glmem.agent.replies import Page
 from glmem.store import parsing
 from glmem.store.document import Document
+from glmem.store.markdown import composed
 from glmem.store.model import Entry
 
 
@@ -25,19 +26,13 @@ def shown_by_page(document: Document, page: Page, begun: set[str]) -> list[Entry
     return list(parsing.tell_twins_apart(reversed(seen)))
 
 
-def shown_by_lines(document: Document, lines: Mapping[int, str]) -> list[Entry]:
-    """`lines` holds the text that was shown of each line, by its number."""
-    data, found, at = document.data, [], 0
-    parser = parsing.Parser(document.scope, document.name, data)
-    for _, text in sorted(lines.items()):
-        # Finding a line by its text is far quicker than counting up to it.
-        if text.strip() and (offset := data.find(text.strip().encode(errors="replace"), at)) >= 0:
-            section = parsing.section_at(data, offset)
-            found += [span.entry for span in parser.spans(section) if _within(span.entry, lines)]
-            at = section.end
-    return list(parsing.tell_twins_apart(reversed(found)))[::-1]
-
-
-def _within(entry: Entry, lines: Mapping[int, str]) -> bool:
-    numbered = enumerate(entry.text.split("\n"), entry.line)
-    return all(text.strip() in lines.get(number, "") for number, text in numbered)
+def shown_by_lines(entries: Iterable[Entry], lines: Mapping[int, str]) -> list[Entry]:
+    """`lines` holds what was shown of each line, by its number."""
+    return [
+        entry
+        for entry in entries
+        if all(
+            text.strip() in composed(lines.get(number, ""))
+            for number, text in enumerate(entry.text.split("\n"), entry.line)
+        )
+    ]

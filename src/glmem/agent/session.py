@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from glmem.store.errors import GlmemError
 from glmem.store.locations import Dirs
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Entry, Who
@@ -58,6 +59,14 @@ class Session:
 
                 self._recall = Recall(self.memory)
             return self._recall
+
+    def settle_in(self) -> None:
+        """Slow chores for an agent that has attached: record outside edits, and start on the index."""
+        try:
+            self.memory.history.observe()
+            self.recall.warm_up()
+        except GlmemError as error:
+            self.memory.warn(str(error))
 
     def saw(self, entries: Iterable[Entry]) -> None:
         self.shown.update({entry.id: entry for entry in entries})

@@ -71,7 +71,7 @@ def serve(
     ] = 7437,
 ) -> None:
     """Serve this project's memory over HTTP on loopback, behind a bearer token."""
-    from glmem.agent import bearer, http_server
+    from glmem.agent import bearer
     from glmem.agent.registry import no_project, offered
     from glmem.agent.session import Session
 
@@ -80,6 +80,8 @@ def serve(
         if not offered(memory):
             raise GlmemError(no_project(memory))
         token = bearer.load_token(memory.dirs)
+        from glmem.agent import http_server
+
         with http_server.listen(port) as listener:
             address = f"http://{http_server.HOST}:{listener.getsockname()[1]}"
             say(f"Serving {memory.project or 'global memory'} at {address}")

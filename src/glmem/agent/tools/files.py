@@ -16,9 +16,11 @@ from glmem.store.activity import EventKind
 from glmem.store.display import counted
 from glmem.store.document import Document
 from glmem.store.errors import NotFoundError, RefusedError
+from glmem.store.markdown import composed
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
 from glmem.store.names import FileKind
+from glmem.store.stamps import checked
 
 Mode = Literal["append", "overwrite"]
 Offset = Annotated[int, Meta(ge=1, description="Line to start at")]
@@ -74,13 +76,15 @@ def _write(session: Session, scope: Scope, name: str, text: str, mode: Mode) -> 
     entry = session.memory.add(text, scope, name)
     # A long text became several entries, and all of them are this session's own.
     is_split = entry.part and name == names.MEMORY
-    session.changed(_parts_with(session.memory.read(scope, name), entry) if is_split else [entry])
+    session.changed(_parts(session.memory.read(scope, name), entry, text) if is_split else [entry])
     return Reply(f"Appended to {scope} {name}.", data={"id": entry.id, "file": name})
 
 
-def _parts_with(document: Document, first: Entry) -> list[Entry]:
+def _parts(document: Document, first: Entry, text: str) -> list[Entry]:
     same_second = document.containing(f"{(first.time or '')[11:19]} [{first.session}]".encode())
-    return [entry for entry in same_second if entry.part and entry.time == first.time]
+    # Sessions that began in the same minute share a tag, so the stamp alone does not tell.
+    lines = {line.strip() for line in composed(checked(text)).split("\n")}
+    return [e for e in same_second if lines.issuperset(map(str.strip, e.text.split("\n")))]
 
 
 def _overwrite(session: Session, scope: Scope, name: str, text: str) -> Reply:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -15,13 +15,11 @@ from glmem.store import names
 from glmem.store.activity import EventKind
 from glmem.store.display import counted, excerpt
 from glmem.store.errors import RefusedError
-from glmem.store.model import Entry, Scope
-
-if TYPE_CHECKING:
-    from glmem.recall.substring import Line
+from glmem.store.model import Entry
 
 _MAX_LINES = 1000
 _MAX_FILES = 50
+_RECORDED_PLACES = 5
 _MAX_HITS = 100
 _MAX_HIT_CHARACTERS = 4000
 _MAX_HIT_LINES = 400
@@ -30,7 +28,7 @@ _MAX_HIT_LINES = 400
 class Search(Arguments, frozen=True):
     query: str
     max_results: Annotated[int, Meta(ge=1, description="Default 20")] = 20
-    skip: Annotated[int, Meta(ge=0, le=10**9)] = 0
+    skip: Annotated[int, Meta(ge=0, description="Lines to skip")] = 0
 
 
 class RecallEntries(Arguments, frozen=True):
@@ -51,22 +49,16 @@ def search(session: Session, call: Search) -> Reply:
         text.append(
             f"\n[More lines match. Call again with skip={call.skip + len(lines)} to read on.]"
         )
-    entries = _long_term_entries(session, lines)
+    long_term = {line.number: line.text for line in lines if line.file == names.MEMORY}
+    entries = shown_by_lines(found.entries, long_term)
     session.saw(entries)
-    summary = f"Searched for “{_quoted(call.query)}”: {counted(len(lines), 'line')}"
+    places = "".join(f", {line.file}:{line.number}" for line in lines[:_RECORDED_PLACES])
+    summary = f"Searched for “{_quoted(call.query)}”: {counted(len(lines), 'line')}{places}"
     session.memory.activity.record(EventKind.RECALL, summary, entries)
     return Reply(
         "\n".join(text) or "No match. For words in any order or form, use memory_recall.",
         data=[{"file": line.file, "line": line.number, "text": line.text} for line in lines],
     )
-
-
-def _long_term_entries(session: Session, lines: list[Line]) -> list[Entry]:
-    """The entries of MEMORY.md that these lines show in full."""
-    shown = {line.number: line.text for line in lines if line.file == names.MEMORY}
-    if not shown:
-        return []
-    return shown_by_lines(session.memory.store(Scope.LOCAL).read(names.MEMORY), shown)
 
 
 def recall(session: Session, call: RecallEntries) -> Reply:

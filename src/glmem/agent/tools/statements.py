@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from dataclasses import dataclass
+from itertools import chain
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -18,6 +19,7 @@ from glmem.store.document import Document
 from glmem.store.draft import Draft
 from glmem.store.errors import NotFoundError, RefusedError
 from glmem.store.folder import Store
+from glmem.store.markdown import composed
 from glmem.store.model import Entry, EntryType, Scope
 from glmem.store.names import FileKind
 from glmem.store.stamps import checked
@@ -90,7 +92,7 @@ def save(session: Session, call: Save) -> Reply:
 
 def _statement(content: str) -> str:
     text = checked(content)
-    if (length := len(unicodedata.normalize("NFC", text))) > MAX_CHARACTERS:
+    if (length := len(composed(text))) > MAX_CHARACTERS:
         raise RefusedError(
             f"Not saved: a statement takes at most {MAX_CHARACTERS:,} characters, and this has "
             f"{length:,}. Shorten or split it, or write a note with write_local_memory."
@@ -125,18 +127,21 @@ def _exact_repeat(document: Document, text: str) -> Entry | None:
 
 
 def _comparable(text: str) -> list[str]:
-    return [line.rstrip() for line in unicodedata.normalize("NFC", text).strip().split("\n")]
+    return [line.rstrip() for line in composed(text).strip().split("\n")]
 
 
 def _similar(session: Session, outcome: _Outcome) -> Entry | None:
     """Looked for once the lock is free again, in the file as it was and then in the other store."""
     from glmem.review.repeats import near_repeat
 
-    text = outcome.entry.text
-    others = (s.read(names.MEMORY) for s in session.memory.stores if s.scope != outcome.entry.scope)
-    return near_repeat(text, outcome.before) or next(
-        filter(None, (near_repeat(text, document) for document in others)), None
-    )
+    memory, entry = session.memory, outcome.entry
+    others = (store.read(names.MEMORY) for store in memory.stores if store.scope != entry.scope)
+    found = (near_repeat(entry.text, document) for document in chain([outcome.before], others))
+    try:
+        return next(filter(None, found), None)
+    except Exception as error:  # The entry is saved, so the call must not be reported as failed.
+        memory.warn(f"The check for near repeats failed ({type(error).__name__}).")
+        return None
 
 
 def forget(session: Session, call: Forget) -> Reply:
