@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glmem.context.outline import Outline, newest_first
+from glmem.context.outline import Group, Outline, newest_first
 from glmem.context.snapshot import Reason, build_context
 from glmem.context.wording import Section
 from glmem.store.config import set_option
@@ -145,14 +145,15 @@ def test_stored_text_cannot_close_a_section_or_open_one(memory, root, line_end):
     assert sum(line.startswith("[") for line in text.splitlines()) == 2
 
 
-@given(st.lists(contents, max_size=3))
+@given(st.lists(contents, min_size=2, max_size=4))
 def test_an_outline_agrees_with_a_full_parse(pieces):
-    found = document(b"\n".join([*pieces, stamped("pad " * 400, "y" * 16_000).encode()]))
+    padding = stamped("one\n\ntwo " * 300, " " * 3000, "y" * 12_000, "short")
+    found = document(f"\n{padding}\n".encode().join(pieces))
     outline = Outline(found)
     assert outline.count == len(found.entries)
-    assert list(outline.newest_first()) == newest_first(found.entries)
-    people = [entry for entry in newest_first(found.entries) if entry.by_person]
-    assert list(outline.newest_first(only_people=True)) == people
+    for group in Group:
+        expected = list(filter(group.includes, newest_first(found.entries)))
+        assert list(outline.newest_first(group)) == expected
 
 
 def test_the_command_prints_the_exact_text_and_what_is_left_out(memory, root, glmem):

@@ -6,6 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Mapping
+from contextlib import closing
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -21,7 +22,6 @@ from glmem.store.activity import EventKind
 from glmem.store.display import compact, counted, printable
 from glmem.store.errors import GlmemError
 from glmem.store.model import Scope
-from glmem.store.presence import Presence
 from glmem.store.settings import FLAG_VARIABLES
 
 Json = dict[str, Any]
@@ -60,29 +60,30 @@ class Bridge:
         self._session, self._memory = session, session.memory
         self._env = {n: env.get(n, os.environ.get(n, "")) for n in FLAG_VARIABLES.values()}
         self._feed: Feed | None = None
-        self._presence: Presence | None = None
-        self._chores = threading.Timer(_SETTLE_SECONDS, self._do_chores)
-        self._chores.daemon = True
+        self._is_announced = False
+        self._closed = threading.Event()
         self._lock = threading.Lock()
         self.last_used = time.monotonic()
 
     def handle(self, message: Message) -> Json:
         with self._lock:
             self.last_used = time.monotonic()
-            if not self._presence and Terms.of(self._memory, self._env).active:
-                self._presence = presence_of(self._session)
-                self._chores.start()
             if message.op == "hello":
                 return self._hello(message.original)
             if message.op == "call":
-                reply = registry.call(self._session, message.name, message.arguments)
-                return {"text": reply.text, "failed": reply.error}
-            return self._injection(renew=message.renew, deliver=message.op == "prompt")
+                self._make_room()
+                result = registry.call(self._session, message.name, message.arguments)
+                reply = {"text": result.text, "failed": result.error}
+            else:
+                reply = self._injection(renew=message.renew, deliver=message.op == "prompt")
+            if not self._is_announced and Terms.of(self._memory, self._env).active:
+                self._is_announced = True
+                threading.Thread(target=self._attend).start()
+                threading.Thread(target=self._do_chores, daemon=True).start()
+            return reply
 
     def close(self) -> None:
-        self._chores.cancel()
-        if self._presence:
-            self._presence.close()
+        self._closed.set()
 
     def _hello(self, rival: _Source | None) -> Json:
         tools = [tool.to_json() for tool in registry.offered(self._memory)]
@@ -129,7 +130,20 @@ class Bridge:
             event = (EventKind.INJECTION, what, entries)
             threading.Thread(target=self._memory.activity.record, args=event).start()
 
+    def _make_room(self) -> None:
+        if self._feed:
+            self._feed.pack()
+
+    def _attend(self) -> None:
+        """In a thread, because even the import of its lock would show in pi's start."""
+        with closing(presence_of(self._session)):
+            self._closed.wait()
+
     def _do_chores(self) -> None:
+        if self._closed.wait(_SETTLE_SECONDS):
+            return
+        with self._lock:
+            self._make_room()
         try:
             self._memory.history.observe()
             self._session.recall.warm_up()

@@ -47,10 +47,10 @@ def serve(handle: Handler, close: Callable[[], None]) -> NoReturn:
     lines.put(None)
     deadline = time.monotonic() + _GRACE_SECONDS
     worker.join(_GRACE_SECONDS)
+    close()
     for thread in threading.enumerate():
         if not thread.daemon and thread is not threading.current_thread():
             thread.join(max(0, deadline - time.monotonic()))
-    close()
     os._exit(0)  # Indexing may still be under way, and is safe to cut short.
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from typing import NamedTuple
 
 from glmem.context.outline import Outline
@@ -9,8 +10,11 @@ from glmem.store import parsing
 from glmem.store.document import Document
 from glmem.store.model import Entry
 from glmem.store.names import FileKind
+from glmem.store.stamps import STAMP
 
 Key = tuple[str | None, ...]
+_PIECE = 32 * 1024
+_LONGEST_STAMP = 100
 
 
 def key(entry: Entry) -> Key:
@@ -24,11 +28,49 @@ class Difference(NamedTuple):
     newly_pinned: list[Entry]
 
 
-def compare(old: Document, new: Document) -> Difference:
-    """An edited entry is both gone and new. Only the sections that differ are parsed."""
-    if old.data and old.kind is not FileKind.SLOT and new.data.startswith(old.data):
-        tail = parsing.section_at(old.data, len(old.data) - 1).start
-        old, new = (Document(d.scope, d.name, d.data[tail:]) for d in (old, new))
+class Reading:
+    """A file as it was last read. It is kept for a whole session, so it can be packed small."""
+
+    def __init__(self, document: Document) -> None:
+        self.signature = document.signature
+        self._size = len(document.data)
+        self._unpacked = memoryview(document.data)
+        self._pieces: list[bytes] = []
+
+    def pack(self) -> None:
+        """Compress what is not yet. Left to the caller, who knows when nobody is waiting."""
+        data, self._unpacked = self._unpacked, memoryview(b"")
+        starts = range(0, len(data), _PIECE)
+        self._pieces += (zlib.compress(data[at : at + _PIECE], 1) for at in starts)
+
+    def advance(self, new: Document) -> Difference:
+        """Take over a later reading. An edited entry is both gone and new."""
+        self.pack()
+        data, pieces, shift = new.data, self._pieces, len(new.data) - self._size
+        first, last = 0, len(pieces)
+        if new.kind is not FileKind.SLOT:
+            while first < last - 1 and self._stands_in(data, first, 0):
+                first += 1
+            while first < last and (last - 1) * _PIECE + shift >= first * _PIECE:
+                if not self._stands_in(data, last - 1, shift):
+                    break
+                last -= 1
+        # What lies between the common start and end is widened to whole sections.
+        head, tail = first * _PIECE, min(last * _PIECE, self._size) + shift
+        start = parsing.section_at(data, head - _LONGEST_STAMP).start if head else 0
+        end = stamp.start() if (stamp := STAMP.search(data, tail + 1)) else len(data)
+        old = [data[start:head], *map(zlib.decompress, pieces[first:last]), data[tail:end]]
+        self.signature, self._size = new.signature, len(data)
+        self._pieces, self._unpacked = pieces[:first], memoryview(data)[head:]
+        return _compare(
+            *(Document(new.scope, new.name, d) for d in (b"".join(old), data[start:end]))
+        )
+
+    def _stands_in(self, data: bytes, piece: int, shift: int) -> bool:
+        return data.startswith(zlib.decompress(self._pieces[piece]), piece * _PIECE + shift)
+
+
+def _compare(old: Document, new: Document) -> Difference:
     earlier, later = Outline(old), Outline(new)
     before = {key(entry): entry for entry in earlier.missing_from(later)}
     after = {key(entry): entry for entry in later.missing_from(earlier)}

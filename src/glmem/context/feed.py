@@ -11,7 +11,7 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 
 from glmem.context import wording
-from glmem.context.differences import Difference, Key, compare, key
+from glmem.context.differences import Difference, Key, Reading, key
 from glmem.context.selection import rank
 from glmem.context.snapshot import Terms, build_context, long_term_files
 from glmem.context.wording import Section, section_of
@@ -42,17 +42,17 @@ class Update:
 class Feed:
     def __init__(self, memory: Memory, env: Mapping[str, str] = os.environ) -> None:
         self._memory, self._env = memory, env
-        self._documents: dict[tuple[Scope, str], Document] = {}
         self.renew()
 
     def renew(self) -> None:
         """Take a new snapshot, which replaces all updates."""
-        # The Context is not kept: it would hold on to the bytes of files that have since changed.
-        context = build_context(self._memory, self._current_documents(), self._env)
+        self._readings: dict[tuple[Scope, str], Reading] = {}
+        # The Context is not kept: it would hold on to the bytes of every file.
+        context = build_context(self._memory, env=self._env)
         self.terms, self.text, self.problems = context.terms, context.text, context.problems
         self.long_term_left_out = context.long_term_left_out
         self.updates: list[Update] = []
-        self._documents = {(d.scope, d.name): d for d in context.documents}
+        self._readings = {(d.scope, d.name): Reading(d) for d in context.documents}
         self._snapshot = {key(entry): entry for entry in context.entries}
         self._waiting: dict[Key, Entry] = {}
         self.is_delivered = False
@@ -62,10 +62,15 @@ class Feed:
     def tokens(self) -> int:
         return sum(map(estimate_tokens, [self.text, *(update.text for update in self.updates)]))
 
+    def pack(self) -> None:
+        """Make room before other work."""
+        for reading in self._readings.values():
+            reading.pack()
+
     def catch_up(self, written: Set[str], removed: Set[str]) -> None:
         """Follow the files. The ids are what the agent itself wrote and removed since last time."""
         terms = Terms.of(self._memory, self._env)
-        files = dict.fromkeys([*self._documents, *long_term_files(self._memory)])
+        files = dict.fromkeys([*self._readings, *long_term_files(self._memory)])
         changed = [file for file in files if terms.injects(file[0]) and self._has_changed(*file)]
         if terms != self.terms or (changed and not self.is_delivered):
             self.renew()
@@ -73,11 +78,7 @@ class Feed:
         gone: list[Entry] = []
         new_ids: set[str] = set()
         for scope, name in changed:
-            old = self._documents.get((scope, name)) or Document(scope, name)
-            new = self._documents[scope, name] = self._memory.store(scope).read(name)
-            if new.problem and new.problem not in self.problems:
-                self.problems.append(new.problem)
-            difference = compare(old, new)
+            difference = self._read_again(scope, name)
             new_ids.update(entry.id for entry in difference.new)
             gone += self._note_arrivals(difference, written)
         theirs = [entry for entry in gone if entry.id not in removed]
@@ -122,7 +123,7 @@ class Feed:
     def _note_arrivals(self, difference: Difference, written: Set[str]) -> list[Entry]:
         """Queue what the model has yet to hear of. Gives the entries whose text is really gone."""
         gone, shown = {key(entry): entry for entry in difference.gone}, self._shown()
-        by_stamp = {
+        by_stamp: dict[object, Entry] = {
             (e.time, e.session): e for k, e in gone.items() if k in self._snapshot and e.time
         }
         for entry in (*difference.new, *difference.newly_pinned):
@@ -143,9 +144,13 @@ class Feed:
         return set(self._snapshot).union(*(update.entries for update in self.updates))
 
     def _has_changed(self, scope: Scope, name: str) -> bool:
-        known = self._documents.get((scope, name))
+        known = self._readings.get((scope, name))
         return known is None or known.signature != self._memory.store(scope).signature(name)
 
-    def _current_documents(self) -> list[Document]:
-        self._documents = {f: d for f, d in self._documents.items() if not self._has_changed(*f)}
-        return list(self._documents.values())
+    def _read_again(self, scope: Scope, name: str) -> Difference:
+        reading = self._readings.setdefault((scope, name), Reading(Document(scope, name)))
+        reading.pack()  # First, so that two copies of a large file are never held at once.
+        document = self._memory.store(scope).read(name)
+        if document.problem and document.problem not in self.problems:
+            self.problems.append(document.problem)
+        return reading.advance(document)

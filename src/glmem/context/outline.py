@@ -1,83 +1,135 @@
-"""A file's stamps, found in one pass, so that only the entries which are needed get parsed."""
+"""A file skimmed once for its stamps, so that only the entries which are needed get parsed."""
 
 from __future__ import annotations
 
+import heapq
 import re
-from array import array
 from collections.abc import Iterable, Iterator
+from enum import Enum
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
+from typing import NamedTuple
 
 from glmem.store import parsing
 from glmem.store.document import Document
 from glmem.store.model import HUMAN_TAG, Entry
 from glmem.store.names import FileKind
-from glmem.store.stamps import HEADER
+from glmem.store.stamps import HEADER, STAMP
 
-_UP_TO_TEXT = re.compile(HEADER.pattern + rb"\s*+")
-_TIME = slice(len("<!-- "), len("<!-- 2026-06-21 09:14:03"))
-_SMALL_BYTES = 16 * 1024
+_OPENING = b"<!-- "
+# A stamp with its marks, unless no text follows. It has no groups, which halves the time, and
+# begins with a literal, which `re` skips ahead to.
+_HEADER_OF_TEXT = re.compile(
+    re.sub(
+        rb"\((?!\?)",
+        b"(?:",
+        rb"%s(?>%s)(?!\s*+(?:%s|\Z))"
+        % (_OPENING, HEADER.pattern.removeprefix(_OPENING), STAMP.pattern),
+    )
+)
+_TIME = slice(len(_OPENING), len("<!-- 2026-06-21 09:14:03"))
+_STRETCH_BYTES = 16 * 1024
+
+
+class Group(Enum):
+    """Which entries are wanted, by what their header must hold."""
+
+    PINNED = b"pinned"
+    BY_PERSON = f"[{HUMAN_TAG}]".encode()
+    ANY = b""
+
+    def includes(self, entry: Entry) -> bool:
+        return self is Group.ANY or (entry.pinned if self is Group.PINNED else entry.by_person)
+
+
+class _Stretch(NamedTuple):
+    """A run of whole sections."""
+
+    start: int
+    end: int
+    sections: int
+    latest: bytes
+    groups: list[Group]
 
 
 class Outline:
     def __init__(self, document: Document) -> None:
         self.document = document
+        self._is_small = document.kind is FileKind.SLOT or len(document.data) < _STRETCH_BYTES
 
     @cached_property
-    def _is_small(self) -> bool:
-        return self.document.kind is FileKind.SLOT or len(self.document.data) < _SMALL_BYTES
-
-    @cached_property
-    def _bounds(self) -> array[int]:
-        """Where each stamp and each text begins, in turn, and then the end of the file."""
-        data = self.document.data
-        bounds = array("q", chain.from_iterable(map(re.Match.span, _UP_TO_TEXT.finditer(data))))
-        bounds.append(len(data))
-        return bounds
+    def _stretches(self) -> list[_Stretch]:
+        data, found, start = self.document.data, [], 0
+        needles = [(group, group.value) for group in Group]
+        while start < len(data):
+            following = STAMP.search(data, start + _STRETCH_BYTES)
+            end = following.start() if following else len(data)
+            if headers := _HEADER_OF_TEXT.findall(data, start, end):
+                joined = b"".join(headers).lower()
+                groups = [group for group, needle in needles if needle in joined]
+                found.append(_Stretch(start, end, len(headers), max(headers)[_TIME], groups))
+            start = end
+        return found
 
     @cached_property
     def _unstamped(self) -> list[Entry]:
-        return list(self._parse([0])) if self._bounds[0] else []
+        return [] if STAMP.match(self.document.data) else list(self._parse([0]))
 
     @cached_property
     def count(self) -> int:
         if self._is_small:
             return len(self.document.entries)
-        starts, texts, ends = self._bounds[:-1:2], self._bounds[1::2], self._bounds[2::2]
-        # Every other section is one entry.
-        blank_or_long = [
-            start
-            for start, text, end in zip(starts, texts, ends, strict=True)
-            if text == end or end - start > parsing.SPLIT_OVER
-        ]
-        parts = sum(1 for _ in self._parse(blank_or_long))
-        return len(self._unstamped) + len(starts) - len(blank_or_long) + parts
+        long = list(self._long_sections())
+        parts = sum(1 for _ in self._parse(long))
+        return len(self._unstamped) + sum(s.sections for s in self._stretches) - len(long) + parts
 
-    def newest_first(self, *, only_people: bool = False) -> Iterator[Entry]:
+    def _long_sections(self) -> Iterator[int]:
+        """Those that may be cut into parts. Each of them covers a window that has no stamp."""
+        data, size, done = self.document.data, parsing.SPLIT_OVER // 2, 0
+        starts, ends = range(0, len(data), size), range(size, len(data), size)
+        for at, stamp in zip(starts, map(STAMP.search, repeat(data), starts, ends), strict=False):
+            if stamp is None and (middle := at + size // 2) >= done:
+                section = parsing.section_at(data, middle)
+                done = section.end
+                if _HEADER_OF_TEXT.match(data, section.start):
+                    yield section.start
+
+    def newest_first(self, group: Group) -> Iterator[Entry]:
         """By stamp, not by place: an entry that was moved or merged in keeps its old time."""
-        data = self.document.data
         if self._is_small:
-            found = newest_first(self.document.entries)
-            yield from (entry for entry in found if entry.by_person or not only_people)
-            return
-        starts = self._bounds[-3::-2].tolist()
-        if only_people:
-            tag, at = f" [{HUMAN_TAG}]".encode(), _TIME.stop
-            starts = [s for s in starts if data.startswith(tag, s + at)] if tag in data else []
-        begin, end = _TIME.start, _TIME.stop
-        starts.sort(key=lambda start: data[start + begin : start + end], reverse=True)
-        yield from parsing.tell_twins_apart(chain(self._parse(starts), self._unstamped))
+            return filter(group.includes, newest_first(self.document.entries))
+        entries = chain(self._parse(self._newest_sections(group)), self._unstamped)
+        return filter(group.includes, parsing.tell_twins_apart(entries))
+
+    def _newest_sections(self, group: Group) -> Iterator[int]:
+        """A stretch is opened only when its latest stamp is the latest of all that remain."""
+        data = self.document.data
+        unopened = [s for s in self._stretches if group in s.groups]
+        unopened.sort(key=lambda stretch: (stretch.latest, stretch.start))
+        opened: list[tuple[int, int]] = []
+        while unopened or opened:
+            if unopened and (
+                not opened or _order(unopened[-1].latest, unopened[-1].end) <= opened[0]
+            ):
+                stretch = unopened.pop()
+                for header in _HEADER_OF_TEXT.finditer(data, stretch.start, stretch.end):
+                    if group.value in header[0].lower():
+                        heapq.heappush(opened, _order(header[0][_TIME], header.start()))
+            else:
+                yield -heapq.heappop(opened)[1]
 
     def missing_from(self, other: Outline) -> list[Entry]:
         """The entries of the sections that `other` lacks; all of them, if either file is small."""
         if self._is_small or other._is_small:
             return newest_first(self.document.entries)
         theirs = {fingerprint for _, fingerprint in other._fingerprints()}
-        return list(self._parse(at for at, mine in self._fingerprints() if mine not in theirs))
+        starts = (at for at, mine in self._fingerprints() if mine not in theirs)
+        return newest_first(self._parse(starts))
 
     def _fingerprints(self) -> Iterator[tuple[int, int]]:
         data = self.document.data
-        for start, end in pairwise(chain([0], self._bounds[::2])):
+        stamps = map(re.Match.start, STAMP.finditer(data))
+        for start, end in pairwise(chain([0], stamps, [len(data)])):
             if start < end:
                 yield start, hash(data[start:end].rstrip())
 
@@ -88,6 +140,11 @@ class Outline:
         for start in starts:
             for span in reversed(parser.spans(next(parsing.sections(document.data, start)))):
                 yield span.entry
+
+
+def _order(time: bytes, offset: int) -> tuple[int, int]:
+    """Smallest for the newest, as a heap wants it."""
+    return -int.from_bytes(time), -offset
 
 
 def newest_first(entries: Iterable[Entry]) -> list[Entry]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, tee
 
-from glmem.context.outline import Outline, newest_first
+from glmem.context.outline import Group, Outline
 from glmem.context.wording import Section, cost, section_of
 from glmem.store import names
 from glmem.store.model import Entry
@@ -29,9 +29,9 @@ def rank(entry: Entry) -> tuple[int, str]:
 
 
 def _ranked(outline: Outline) -> Iterator[Entry]:
-    yield from newest_first(outline.document.pinned())
-    yield from (entry for entry in outline.newest_first(only_people=True) if not entry.pinned)
-    yield from (entry for entry in outline.newest_first() if not (entry.pinned or entry.by_person))
+    yield from outline.newest_first(Group.PINNED)
+    yield from (e for e in outline.newest_first(Group.BY_PERSON) if not e.pinned)
+    yield from (e for e in outline.newest_first(Group.ANY) if not (e.pinned or e.by_person))
 
 
 @dataclass
@@ -64,12 +64,13 @@ def select(outlines: Sequence[Outline], room: int | None, share: int) -> list[En
     """
     if room is None:
         return list(chain.from_iterable(outline.document.entries for outline in outlines))
-    groups = ((Section.SLOTS, Section.LOCAL), (Section.GLOBAL,), (Section.LOGS,))
+    pooled = ((Section.SLOTS, Section.LOCAL), (Section.GLOBAL,), (Section.LOGS,))
     pools = [
         _Pool.of(
-            (o for o in outlines if section_of(o.document.scope, o.document.name) in group), share
+            (o for o in outlines if section_of(o.document.scope, o.document.name) in sections),
+            share,
         )
-        for group in groups
+        for sections in pooled
     ]
     chosen = []
     while heads := [(pool, *pool.head) for pool in pools if pool.head]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from glmem.context import wording
 from glmem.context.outline import Outline
@@ -21,6 +21,9 @@ from glmem.store.model import Entry, Scope
 from glmem.store.names import FileKind
 from glmem.store.settings import Settings
 from glmem.store.tokens import estimate_tokens
+
+if TYPE_CHECKING:
+    from glmem.review.finding import Budget
 
 
 class Reason(StrEnum):
@@ -153,6 +156,13 @@ class Context:
     @cached_property
     def _files(self) -> set[tuple[Scope, str]]:
         return {(document.scope, document.name) for document in self.documents}
+
+    def review_budget(self) -> Budget:
+        from glmem.review.finding import Budget
+
+        no_room = (Reason.OVER_BUDGET, Reason.TOO_LARGE)
+        left_out = [entry for entry, reason in self.omitted if reason in no_room]
+        return Budget(self.budget, self.entries, left_out)
 
     def to_json(self) -> dict[str, Any]:
         omitted = [entry.to_json() | {"reason": reason} for entry, reason in self.omitted]
