@@ -27,7 +27,7 @@ from glmem.store.locations import resolved
 GLMEM = (sys.executable, "-P", "-m", "glmem")
 # Only what a program needs to start: no API key, no proxy, no folder of glmem's or pi's.
 _PASSED_ON = re.compile(
-    "PATH|PATHEXT|SYSTEMROOT|WINDIR|COMSPEC|LANG|LC_.*|TZ|TE?MP|TMPDIR"
+    "PATH|PATHEXT|SYSTEMROOT|WINDIR|COMSPEC|LANG|LC_.*|TZ"
     "|(DY)?LD_LIBRARY_PATH|PYTHONPATH|NODE_COMPILE_CACHE|(VOLTA|ASDF|MISE)_.*"
 )
 
@@ -50,7 +50,7 @@ def sandbox() -> Iterator[Sandbox]:
         home.mkdir()
         init_project(project)
         env = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
-        env |= dict.fromkeys(("HOME", "USERPROFILE", "GLMEM_HOME"), str(home))
+        env |= dict.fromkeys(("HOME", "USERPROFILE", "GLMEM_HOME", "TMPDIR", "TEMP"), str(home))
         # After `pip install --user`, Python finds glmem by the home folder.
         env["PYTHONUSERBASE"] = site.getuserbase()
         yield Sandbox(home, project, env | {"GLMEM_TOKEN": secrets.token_hex()})

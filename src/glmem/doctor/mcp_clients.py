@@ -100,8 +100,10 @@ def _client(
     arguments = server["args"] if isinstance(server.get("args"), list) else []
     command = tuple(map(word, [server["command"], *arguments])) if server.get("command") else ()
     url, path = word(server.get("url") or ""), _table(server, "env").get("PATH")
-    words = [name, *(os.path.basename(part) for part in command)]
-    if not (command or url) or not any("glmem" in word.casefold() for word in words):
+    # Not by an argument alone, which may be a folder of that name for some other server.
+    is_launched = "mcp" in " ".join(command).partition("glmem")[2].split()
+    is_named = any("glmem" in os.path.basename(part).casefold() for part in (name, *command[:1]))
+    if not (command or url) or not (is_named or is_launched):
         return None
     enabled = server.get("enabled") is not False and server.get("disabled") is not True
     folder = directory / word(server.get("cwd") or "")
