@@ -1,8 +1,9 @@
+import os
 import unicodedata
 
 import pytest
 
-from glmem.recall import pages
+from glmem.recall import pages, substring
 from glmem.store.errors import RefusedError
 from tests.support.stores import stamped, write
 
@@ -39,10 +40,12 @@ def test_case_and_composition_do_not_matter_in_any_script(root, recall, encoding
 
 def test_pages_of_results_follow_every_change(root, recall, monkeypatch):
     monkeypatch.setattr(pages, "_PAGE_BYTES", 50)
+    monkeypatch.setattr(substring, "_KEPT_BYTES", 100)
     content = [f"line {n} {'Échec' if n % 3 else 'fine'}" for n in range(60)]
     for change in (["échec at last"], ["one", "two"], []):
         content = content + change if change else content[7:]
         write(root / "MEMORY.md", "\n".join(content))
+        os.utime(root / "MEMORY.md", (1, 1.5))  # Old enough to be trusted between searches.
         expected = [f"MEMORY.md:{n}: {t}" for n, t in enumerate(content, 1) if "chec" in t]
         assert lines(recall, "échec", 25) + lines(recall, "échec", 25, 25) == expected
         assert [recall.find_text("échec", 25, skip).more for skip in (0, 25)] == [True, False]
@@ -50,7 +53,8 @@ def test_pages_of_results_follow_every_change(root, recall, monkeypatch):
     assert lines(recall, "échec") == []
 
 
-def test_the_long_term_entries_come_with_their_lines(root, memory, recall):
+def test_the_long_term_entries_come_with_their_lines(root, memory, recall, monkeypatch):
+    monkeypatch.setattr(pages, "_PAGE_BYTES", 60)
     write(root / "MEMORY.md", stamped("One.", "Two\nneedle\nneedle.", "Three.", "Needle."))
     assert recall.find_text("needle").entries == memory.entries()[1::2]
 

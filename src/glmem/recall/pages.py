@@ -7,11 +7,13 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from glmem.store.stamps import STAMP
+
 _PAGE_BYTES = 128 * 1024
 
 
 class Page(NamedTuple):
-    """Some whole lines."""
+    """Some whole lines, and whole entries too unless one is longer than a page."""
 
     words: bytes
     """Each folded word once. A fraction of the size, it rules most pages out."""
@@ -22,6 +24,7 @@ class Page(NamedTuple):
     crc: int
     line: int
     lines: int
+    ends_an_entry: bool
 
 
 def fold(text: str) -> str:
@@ -33,34 +36,38 @@ def paged(data: bytes, earlier: Sequence[Page]) -> Iterator[Page]:
     known = {(page.start, page.end, page.crc): page for page in earlier}
     start, line = 0, 1
     while start < len(data):
-        end = data.find(b"\n", start + _PAGE_BYTES) + 1 or len(data)
-        raw = data[start:end]
+        stamp = STAMP.search(data, start + _PAGE_BYTES, start + 2 * _PAGE_BYTES)
+        end = stamp.start() if stamp else data.find(b"\n", start + 2 * _PAGE_BYTES) + 1 or len(data)
+        raw, is_whole = data[start:end], bool(stamp) or end == len(data)
         place = (start, end, zlib.crc32(raw))
         if page := known.get(place):
-            page = page._replace(line=line)
+            page = page._replace(line=line, ends_an_entry=is_whole)
         else:
-            lowered = raw.lower()
-            folded = lowered if raw.isascii() else fold(raw.decode(errors="replace")).encode()
-            words = b" ".join(set(folded.split())) if len(raw) < 2 * _PAGE_BYTES else folded
-            page = Page(
-                words, None if folded == lowered else folded, *place, line, raw.count(b"\n")
-            )
+            page = Page(*_folded(raw), *place, line, raw.count(b"\n"), is_whole)
         yield page
         start, line = end, line + page.lines
 
 
-def matches(data: bytes, page: Page, needle: bytes) -> Iterator[tuple[int, int]]:
-    """The number and the offset of each line that holds the folded `needle`."""
-    folded = page.folded or data[page.start : page.end].lower()
+def _folded(raw: bytes) -> tuple[bytes, bytes | None]:
+    lowered = raw.lower()
+    folded = lowered if raw.isascii() else fold(raw.decode(errors="replace")).encode()
+    # Splitting one huge line would take many times its size.
+    words = b" ".join(set(folded.split())) if len(raw) < 4 * _PAGE_BYTES else folded
+    return words, None if folded == lowered else folded
+
+
+def matches(page: Page, raw: bytes, needle: bytes) -> Iterator[tuple[int, int]]:
+    """The number of each line that holds the folded `needle`, and its offset in the page."""
+    folded = page.folded or raw.lower()
     start, number = 0, page.line
-    offset, offset_number = page.start, page.line
+    offset, offset_number = 0, page.line
     while (at := folded.find(needle, start)) >= 0:
         number += folded.count(b"\n", start, at)
         if page.folded:  # Folding keeps every line, but not every offset.
             for _ in range(number - offset_number):
-                offset = data.index(b"\n", offset) + 1
+                offset = raw.index(b"\n", offset) + 1
             offset_number = number
         else:
-            offset = page.start + folded.rfind(b"\n", 0, at) + 1
+            offset = folded.rfind(b"\n", 0, at) + 1
         yield number, offset
         start, number = folded.find(b"\n", at) + 1 or len(folded), number + 1

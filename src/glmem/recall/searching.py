@@ -141,12 +141,15 @@ class Recall:
         with self._lock:
             self._look(self._memory.stores)
             total = self._bytes_left()
-        while self._index_some():
-            if progress:
+        more = True
+        while more:
+            more = self._index_some()
+            if progress and total:
                 with self._lock:
                     left = self._bytes_left()
                 progress(max(0, total - left), total)
-            time.sleep(BREATH_SECONDS)
+            if more:
+                time.sleep(BREATH_SECONDS)
         self._semantic.load()
 
     def embed(self, progress: Progress | None = None, at_most: float = math.inf) -> None:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 import unicodedata
+import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -14,15 +16,16 @@ from glmem.recall.freshness import changed, settled
 from glmem.recall.pages import Page, fold, matches, paged
 from glmem.store import names, parsing
 from glmem.store.document import Document, Signature
-from glmem.store.errors import RefusedError
+from glmem.store.encoding import UTF8
+from glmem.store.errors import FileError, RefusedError
 from glmem.store.folder import Store
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
 from glmem.store.names import FileKind
 
-_KEPT_BYTES = 64 * 1024 * 1024
+_KEPT_BYTES = 256 * 1024
+"""Of a larger file only the words are kept, and a page is read again when they match."""
 _MAX_LINE = 2000
-_MAX_SECTION_BYTES = 256 * 1024
 _FAR = 1 << 40
 
 
@@ -47,9 +50,14 @@ class TextMatches:
 
 class _Match(NamedTuple):
     name: str
-    data: bytes
+    page: Page
+    raw: bytes
     line: int
     offset: int
+
+
+class _ChangedMeanwhileError(Exception):
+    """A file was written between being listed and being read."""
 
 
 class TextFinder:
@@ -69,10 +77,12 @@ class TextFinder:
             raise RefusedError("The query is empty. Give the text to look for.")
         if limit < 1 or offset < 0:
             raise RefusedError("Ask for at least 1 result, from an offset of 0 or more.")
-        stale = self._look(store)
+        needle, found = wanted.encode(errors="surrogatepass"), None
+        while found is None:
+            with contextlib.suppress(_ChangedMeanwhileError):
+                every = self._matches(store, self._look(store), needle)
+                found = list(islice(every, min(offset, _FAR), min(offset + limit, _FAR) + 1))
         named = [] if offset else [name for name, folded in self._order if wanted in folded]
-        every = self._matches(store, stale, wanted.encode(errors="surrogatepass"))
-        found = list(islice(every, min(offset, _FAR), min(offset + limit, _FAR) + 1))
         for problem in self._problems.values():
             self._memory.warn(problem)
         lines = [Line(match.name, match.line, _shown(match, wanted)) for match in found[:limit]]
@@ -101,33 +111,37 @@ class TextFinder:
 
     def _matches(self, store: Store, stale: set[str], needle: bytes) -> Iterator[_Match]:
         word = max(needle.split(), key=len)
-        kept = sum(self._listed[name][2] for name in self._signatures) if stale else 0
         for name, _ in self._order if b"\n" not in needle else ():
-            if name in stale:
-                kept += self._listed[name][2]
-                data, pages = self._read(store, name, keep=kept <= _KEPT_BYTES)
-            else:
-                data, pages = self._texts[name]
+            data, pages = self._read(store, name) if name in stale else self._texts[name]
             for page in pages:
                 if word in page.words:
-                    for line, offset in matches(data, page, needle):
-                        yield _Match(name, data, line, offset)
+                    raw = data[page.start : page.end] or self._reread(store, name, page)
+                    for line, offset in matches(page, raw, needle):
+                        yield _Match(name, page, raw, line, offset)
 
-    def _read(self, store: Store, name: str, *, keep: bool) -> tuple[bytes, list[Page]]:
-        # The old text is let go first, so that a large file is never in memory twice.
-        earlier = self._texts.pop(name, (b"", []))[1]
+    def _read(self, store: Store, name: str) -> tuple[bytes, list[Page]]:
         read_at, document = time.time_ns(), store.read(name)
         self._problems.pop(name, None)
         if document.problem:
             self._problems[name] = document.problem
-        text = document.data, list(paged(document.data, earlier))
-        if keep:
-            self._texts[name], self._signatures[name] = text, settled(document.signature, read_at)
-        return text
+        data = document.data
+        pages = list(paged(data, self._texts.get(name, (b"", []))[1]))
+        stays_on_disk = len(data) > _KEPT_BYTES and document.encoding == UTF8
+        self._texts[name] = b"" if stays_on_disk else data, pages
+        self._signatures[name] = settled(document.signature, read_at)
+        return data, pages
+
+    def _reread(self, store: Store, name: str, page: Page) -> bytes:
+        with contextlib.suppress(OSError, FileError), open(store.target(name), "rb", 0) as file:
+            file.seek(page.start)
+            if zlib.crc32(raw := file.read(page.end - page.start)) == page.crc:
+                return raw
+        self._signatures[name] = None
+        raise _ChangedMeanwhileError
 
 
 def _shown(match: _Match, wanted: str) -> str:
-    raw = match.data[match.offset : match.data.find(b"\n", match.offset) + 1 or None]
+    raw = match.raw[match.offset : match.raw.find(b"\n", match.offset) + 1 or None]
     text = raw.decode(errors="replace").rstrip("\r\n")
     if len(text) <= _MAX_LINE:
         return text
@@ -138,12 +152,15 @@ def _shown(match: _Match, wanted: str) -> str:
 
 
 def _long_term(found: list[_Match]) -> list[Entry]:
+    """An entry that is longer than a page is left out."""
     entries: list[Entry] = []
-    end = 0
-    for name, data, line, offset in found:
-        if name == names.MEMORY and offset >= end:
-            start, _, end = parsing.section_at(data, offset)[:3]
-            if end - start <= _MAX_SECTION_BYTES:
-                first = line - data.count(b"\n", start, offset)
-                entries += entries_in(Document(Scope.LOCAL, name, data), start, end, first)
+    done = 0
+    for name, page, raw, line, offset in found:
+        if name == names.MEMORY and page.start + offset >= done:
+            section = parsing.section_at(raw, offset)
+            done = page.start + section.end
+            if (section.time or not page.start) and (section.end < len(raw) or page.ends_an_entry):
+                first = line - raw.count(b"\n", section.start, offset)
+                document = Document(Scope.LOCAL, name, raw)
+                entries += entries_in(document, section.start, section.end, first)
     return list(parsing.tell_twins_apart(reversed(entries)))[::-1]
