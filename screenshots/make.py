@@ -17,13 +17,15 @@ from rich.cells import cell_len
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent))
 
+import glmem  # noqa: E402
+from glmem.tui import wording  # noqa: E402
 from glmem.tui.demo.content import TURNS  # noqa: E402
 from glmem.tui.demo.running import LABEL, staged  # noqa: E402
 from glmem.tui.tabs.tab import TABS  # noqa: E402
 from tests.support.ui import running  # noqa: E402
 
 WIDTH, HEIGHT, MARGIN = 9, 19, 10
-KEYS = {"Activity": ["j", "j"], "Review": ["j", "j", "j", "j"]}
+KEYS = {"Activity": ["j"], "Review": ["j"] * 5}
 
 
 def svg(app):
@@ -87,11 +89,19 @@ async def shoot(name_of, size, theme, tabs=TABS, zoom=1.5):
                 save(ui.app, name_of(tab.name.lower()), zoom)
 
 
+def hide_this_installation():
+    """The Paths tab names the interpreter and the package, which are of no use to a reader."""
+    package, printable = str(Path(glmem.__file__).parents[1]), wording.printable
+    wording.printable = lambda text: printable(text.replace(package, "…").replace(sys.prefix, "…"))
+
+
 async def main():
+    hide_this_installation()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--all", type=Path, metavar="FOLDER")
     if not (folder := parser.parse_args().all):
-        await shoot(lambda tab: HERE / f"{tab}.png", (120, 32), "dark")
+        await shoot(lambda tab: HERE / f"{tab}.png", (124, 37), "dark", TABS[:1])
+        await shoot(lambda tab: HERE / f"{tab}.png", (124, 26), "dark", TABS[1:], zoom=1.2)
         await shoot(lambda tab: HERE / f"{tab}-80x24-light.png", (80, 24), "light", TABS[:1])
         return
     folder.mkdir(parents=True, exist_ok=True)

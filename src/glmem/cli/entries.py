@@ -65,7 +65,7 @@ def add(
 @commands.command()
 def rm(
     context: typer.Context,
-    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="As `glmem list` shows them.")],
+    ids: Annotated[list[str], typer.Argument(metavar="ID", help="As `glmem list` shows them.")],
 ) -> None:
     """Remove entries as one step, and print all that was removed."""
     from glmem.review.secrets import mask

@@ -13,6 +13,7 @@ from glmem.store.locations import shorten_home
 from glmem.store.model import Scope
 from glmem.tui.tabs.tab import TABS
 from glmem.tui.widgets.chip import Chip
+from glmem.tui.widgets.gauge import gauge
 from glmem.tui.wording import one_line, plain
 from glmem.tui.workspace import Workspace
 
@@ -67,19 +68,16 @@ class Header(Vertical):
         tokens, budget = injection.context.tokens, injection.context.budget
         if not budget:
             return Content(f"{compact(tokens)} tokens")
-        cells = 8 if is_wide else 4
-        filled = min(cells, -(-tokens * cells // budget))
         is_over = injection.context.long_term_left_out > 0
-        bar = [
-            ("▓" * filled, "$text-warning" if is_over else "$text-primary"),
-            ("░" * (cells - filled), "$text-muted"),
-        ]
+        bar = gauge(
+            tokens, budget, 8 if is_wide else 4, "$text-warning" if is_over else "$text-primary"
+        )
         words = (
             f" {compact(tokens)} of {compact(budget)} tokens"
             if is_wide
             else f" {compact(tokens)}/{compact(budget)}"
         )
-        return Content.assemble(*bar, words, (" !" * is_over, "$text-warning"))
+        return Content.assemble(bar, words, (" !" * is_over, "$text-warning"))
 
     def _attached(self) -> Content:
         workspace = self._workspace

@@ -112,6 +112,11 @@ LOG_AREAS = [
     "shipping rates",
 ]
 
+BUDGET = 1200
+PASTED_TRACE = "The import job failed:\n\n```\nError: SQLITE_BUSY\n{}```".format(
+    "".join(f"    at importBatch (src/jobs/import.ts:{40 + 7 * n}:11)\n" for n in range(38))
+)
+
 _FINISHED = (
     "Index orders.created_at; README 갱신; Drop Node 20; Retry failed refunds; Cache the tax table; "
     "Rotate the logs; Pin the base image; Fix the flaky login test; 住所フォームの検証; Remove the old banner; "

@@ -33,6 +33,7 @@ def build(home: Path) -> Memory:
     memory = Memory(_shop(home), actor=Actor(interface="tui"), dirs=dirs)
     install(memory)
     memory.history.observe()
+    memory.set_project_settings({"budget": content.BUDGET})
     return memory
 
 
@@ -57,6 +58,7 @@ def _shop(home: Path) -> Path:
         numbers = range(3 * day, 3 * day + 1 + day % 3)
         work, areas = content.LOG_WORK, content.LOG_AREAS
         seeds = [Seed(day, work[n % len(work)].format(areas[n % len(areas)])) for n in numbers]
+        seeds += [Seed(day, content.PASTED_TRACE)] * (day == 1)
         _write_entries(root / names.daily_name(_time(seeds[0])[:10]), seeds)
     return folder
 

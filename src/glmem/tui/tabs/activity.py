@@ -59,7 +59,7 @@ class ActivityTab(Tab):
         self._agents = Static(id="attached", classes="pane", markup=False)
         self.list = RowList[Row](self._line, _identify)
         self._detail = Detail()
-        self._limit = _PAGE
+        self._limit, self._who_cells = _PAGE, 0
         self._loaded: object = None
         self._loading = Job[Sequence[Row] | None](self, self._show_feed)
         self._diffing = Job[tuple[Change, list[Difference]]](self, self._show_differences)
@@ -111,16 +111,19 @@ class ActivityTab(Tab):
                 "Nothing has happened yet.",
                 "Saves, recalls and your own changes show here.",
             )
+            self._who_cells = max(map(len, map(_who, rows)), default=0) + 2
             self.list.show(rows)
 
     def _line(self, row: Row) -> Line:
         sign, role = _SIGNS.get(row.action if isinstance(row, Change) else row.kind, ("~", "warn"))
-        who = {Who.PERSON: "you", Who.OUTSIDE: "outside"}.get(row.actor.who) or one_line(
-            row.actor.interface
-        )
+        who = _who(row)
         is_reverted = isinstance(row, Change) and row.state is State.REVERTED
         text = one_line(row.summary, reveal=self.workspace.reveal)
-        left = [(f"{sign} ", role), (padded(who, 8), "muted"), (text, "done" * is_reverted)]
+        left = [
+            (f"{sign} ", role),
+            (padded(who, self._who_cells), "muted"),
+            (text, "done" * is_reverted),
+        ]
         return Line(left, [("reverted " * is_reverted, "muted"), (age(row.when), "muted")])
 
     def on_row_list_moved(self) -> None:
@@ -208,6 +211,12 @@ class ActivityTab(Tab):
         await self.app.push_screen(Confirm("Restore", plain(question), "restore", restore))
 
 
+def _who(row: Row) -> str:
+    return {Who.PERSON: "you", Who.OUTSIDE: "outside"}.get(row.actor.who) or one_line(
+        row.actor.interface, 12
+    )
+
+
 def _identify(row: Row) -> Hashable:
     return (isinstance(row, Change), row.id)
 
@@ -216,5 +225,5 @@ def _agent_line(agent: Agent) -> Content:
     project = agent.store.parent.name if agent.store else "no project"
     facts = f"  {one_line(project, 40)} · since {local_time(agent.since)} · pid {agent.pid}"
     return Content.assemble(
-        ("● ", "$text-success"), padded(one_line(str(agent.actor)), 14), (facts, "$text-muted")
+        ("● ", "$text-success"), one_line(str(agent.actor)), (facts, "$text-muted")
     )

@@ -20,6 +20,7 @@ from glmem.tui.keys import bind
 from glmem.tui.tabs.tab import Tab
 from glmem.tui.widgets.detail import Detail
 from glmem.tui.widgets.dialogs import Ask
+from glmem.tui.widgets.gauge import gauge
 from glmem.tui.widgets.rows import Line, RowList
 from glmem.tui.wording import one_line, plain, safe
 from glmem.tui.workspace import Topic, Workspace
@@ -130,16 +131,17 @@ class ContextTab(Tab):
 
 
 def _with_headings(text: str) -> Content:
-    return Content(text).highlight_regex(r"(?m)^(?:#+ .*|</?[\w-]+>)$", style="bold $text-accent")
+    tagged = Content(text).highlight_regex(r"(?m)^</?glmem[\w-]*>$", style="bold $text-accent")
+    return tagged.highlight_regex(r"(?m)^\[[^\]\n]{1,60}\]", style="$text-muted")
 
 
 def _costs(context: Context) -> Content:
     whole = max(context.budget, context.tokens, 1)
     lines = []
     for section, tokens in context.costs.items():
-        filled = -(-tokens * _BAR_CELLS // whole)
-        bar = [("▓" * filled, "$text-primary"), ("░" * (_BAR_CELLS - filled), "$text-muted")]
-        lines.append(Content.assemble(f"{section:<8}", *bar, f"{tokens:>7,}"))
+        lines.append(
+            Content.assemble(f"{section:<8}", gauge(tokens, whole, _BAR_CELLS), f"{tokens:>7,}")
+        )
     if context.long_term_left_out:
         left_out = counted(
             context.long_term_left_out, "long-term entry does", "long-term entries do"

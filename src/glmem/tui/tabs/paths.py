@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import Hashable
 
 from textual.app import ComposeResult
@@ -24,12 +25,8 @@ from glmem.tui.workspace import Topic, Workspace
 
 Row = Route | Problem
 _NAME_CELLS = 14
-_TITLES = {
-    Layer.DECLARED: "Declared",
-    Layer.ENTRY: "Entry point",
-    Layer.CALLER: "Caller",
-    Layer.STORAGE: "Storage",
-}
+_FOLDERS = re.compile(r"(?<!\S)(?:[~/]|\w:\\)\S*[/\\](?=[\w.])")
+"""A cell has room only for the end of a path; the evidence below has all of it."""
 _LOOKS = {
     Status.OK: ("good", "$text-success"),
     Status.UNUSED: ("muted", "$text-muted"),
@@ -75,7 +72,7 @@ class PathsTab(Tab):
         return max(6, (self.size.width - _NAME_CELLS - 5) // len(Layer))
 
     def on_resize(self) -> None:
-        titles = "".join(padded(title, self._cell_width) for title in _TITLES.values())
+        titles = "".join(padded(layer.label, self._cell_width) for layer in Layer)
         self._columns.update(" " * (_NAME_CELLS + 2) + titles)
 
     def _show_map(self, path_map: PathMap) -> None:
@@ -98,10 +95,13 @@ class PathsTab(Tab):
                     (one_line(row.message), ""),
                 ]
             )
-        pieces = [(padded(row.way.title, _NAME_CELLS), "strong")]
+        pieces = [(padded(row.way.label, _NAME_CELLS), "strong")]
         for layer in Layer:
             status = self._status(row, layer)
-            summary = padded(one_line(row.cells[layer].summary), self._cell_width - 3) + " "
+            summary = (
+                padded(_FOLDERS.sub("", one_line(row.cells[layer].summary)), self._cell_width - 3)
+                + " "
+            )
             pieces += [
                 (f"{status.glyph} ", _LOOKS[status][0]),
                 (summary, "muted" * (status is Status.UNUSED)),
@@ -117,20 +117,20 @@ class PathsTab(Tab):
             body = Content("\n\n").join(
                 [plain(row.message), plain("Fix: ", "bold $text-accent") + plain(row.fix)]
             )
-            self._detail.show(_TITLES[row.layer], body, _identify(row))
+            self._detail.show(row.layer.label, body, _identify(row))
         elif row:
             self._detail.show(
-                row.way.title, Content("\n").join(self._evidence(row)), _identify(row)
+                row.way.label, Content("\n").join(self._evidence(row)), _identify(row)
             )
 
     def _evidence(self, route: Route) -> list[Content]:
         lines = []
-        for layer, title in _TITLES.items():
+        for layer in Layer:
             status, cell = self._status(route, layer), route.cells[layer]
             lines.append(
                 Content.assemble(
                     (f"{status.glyph} ", _LOOKS[status][1]),
-                    (f"{title}: ", "bold"),
+                    (f"{layer.label}: ", "bold"),
                     plain(cell.summary),
                 )
             )

@@ -117,7 +117,7 @@ class ReviewTab(Tab):
         )
         many = f"×{len(finding.entries):,} " * (len(finding.entries) > 1)
         left = [
-            (f"{'!' if finding.kind in _URGENT else '•'} {finding.kind:<10}", role),
+            (f"{'!' if finding.kind in _URGENT else '•'} {finding.kind:<11}", role),
             (one_line(about), ""),
         ]
         return Line(left, [(many, "muted"), (f"{compact(finding.tokens):>5} t", "muted")])

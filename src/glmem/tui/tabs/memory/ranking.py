@@ -9,6 +9,7 @@ from glmem.recall.highlighting import match_spans
 from glmem.recall.searching import Recall
 from glmem.store.model import Entry
 from glmem.tui.tabs.memory.filtering import Filter
+from glmem.tui.widgets.gauge import gauge
 
 _HITS = 50
 _BAR_FROM_BYTES = 500_000
@@ -31,10 +32,7 @@ def search(recall: Recall, query: str, show_progress: Callable[[str], None]) -> 
 
     def progress(done: int, total: int) -> None:
         if total >= _BAR_FROM_BYTES:
-            filled = _BAR_CELLS * done // total
-            show_progress(
-                f"indexing {'▓' * filled}{'░' * (_BAR_CELLS - filled)} {done / total:.0%}"
-            )
+            show_progress(f"indexing {gauge(done, total, _BAR_CELLS).plain} {done / total:.0%}")
 
     try:
         recall.sync(progress)
