@@ -20,6 +20,7 @@ from glmem.store.memory import Memory
 from glmem.store.model import Scope
 from glmem.store.presence import attached
 from tests.support.pi import newest_pi, pi_bin, start_pi  # noqa: F401
+from tests.support.server import serving
 from tests.support.stores import stamped, texts, tree, write
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and scripts")
@@ -61,6 +62,7 @@ def footer(rig):
 
 
 def child(memory):
+    until(lambda: attached(memory.dirs))
     (agent,) = attached(memory.dirs)
     return agent.pid
 
@@ -75,6 +77,15 @@ def until(condition):
 def has_ended(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
     return state.strip()[:1] in (b"", b"Z")
+
+
+def in_print_mode(rig):
+    """The output of another pi, which uses the model of `rig`."""
+    command = [os.environ["PI_BIN"], "--model", "rig/script", "-p", "hi"]
+    done = subprocess.run(
+        command, env=rig.env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60
+    )
+    return done.stdout, done.stderr
 
 
 def rebind(python):
@@ -194,7 +205,7 @@ def test_a_prompt_queued_during_a_run_is_current_too(memory, project, start_pi):
 
 
 @uses_both_versions
-def test_outside_a_project_nothing_happens_unless_global_everywhere(home, start_pi, capfd):
+def test_outside_a_project_nothing_happens_unless_global_everywhere(home, start_pi):
     write(home / ".pi/agent/pi-gl-mem/MEMORY.md", stamped("Use pnpm."))
     rig = start_pi()
     turn = rig.say("one")
@@ -203,7 +214,7 @@ def test_outside_a_project_nothing_happens_unless_global_everywhere(home, start_
     assert "<glmem" not in turn.text
     assert [event for event in rig.events if event["type"].startswith("extension")] == []
     assert [name for name in tree(home) if "glmem" in name] == [".pi/agent/extensions/glmem.js"]
-    assert capfd.readouterr().err == ""
+    assert in_print_mode(rig) == ("ok\n", "")
     with Memory() as memory:
         set_option(memory.dirs, "global_everywhere", True)
     rig.command("new_session")
@@ -287,11 +298,7 @@ def test_print_mode_ends_with_its_child_and_warns_of_the_original(memory, home, 
     (warning,) = notices(rig)
     assert "pi-gl-mem.js" in warning
     assert "global_everywhere" in warning
-    command = [os.environ["PI_BIN"], "--model", "rig/script", "-p", "hi"]
-    done = subprocess.run(
-        command, env=rig.env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60
-    )
-    assert (done.stdout, done.stderr) == ("ok\n", warning + "\n")
+    assert in_print_mode(rig) == ("ok\n", warning + "\n")
     assert "Known." in json.dumps(rig.model.requests[-1])
     assert len(attached(memory.dirs)) == 1
 
@@ -325,3 +332,32 @@ def test_eight_pi_processes_keep_all_800_global_writes(memory, start_pi):
         list(pool.map(write_100, range(8)))
     expected = [f"pi {number} #{n}" for number in range(8) for n in range(100)]
     assert sorted(texts(memory.entries(Scope.GLOBAL))) == sorted(expected)
+
+
+@uses_both_versions
+def test_pi_without_python_or_a_store_works_over_http(memory, project, home, start_pi):
+    doomed = memory.add("GONE soon")
+    memory.add("Use pnpm.", Scope.GLOBAL)
+    rebind(home / "no-python")
+    with serving(project) as server:
+        rig = start_pi(cwd=home, env=server.env | {"GLMEM_INJECT_GLOBAL": "off"})
+        first = rig.say("one", save("원격"), ("memory_forget", {"id": "nothing"}))
+        assert ("GONE soon" in first.system, "pnpm" in first.system) == (True, False)
+        assert "No entry has the id" in first.results[1]
+        memory.add("News.")
+        second = rig.say("two")
+        assert (second.keeps_prefix_of(first), "News." in second.text) == (True, True)
+        memory.delete(doomed)
+        assert "GONE" not in rig.say("three").text
+        assert (texts(memory.entries(Scope.LOCAL)), notices(rig)) == (["원격", "News."], [])
+    assert "News." not in rig.say("four").text
+    assert ["glmem serve" in notice for notice in notices(rig)] == [True]
+
+
+@uses_newest
+def test_a_wrong_token_is_reported_once(memory, project, start_pi):
+    memory.add("Known.")
+    with serving(project) as server:
+        rig = start_pi(env=server.env | {"GLMEM_TOKEN": "wrong"})
+        assert "Known." not in rig.say("one").text
+    assert ["answered 401" in notice for notice in notices(rig)] == [True]

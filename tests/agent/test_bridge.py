@@ -1,0 +1,107 @@
+import json
+import subprocess
+from contextlib import closing
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from glmem.agent.bridge import Bridges
+from glmem.agent.bridge_stdio import MAX_LINE_BYTES, answer
+from glmem.agent.install import child_command
+from glmem.agent.session import Session
+from glmem.store.model import Scope
+from tests.support.stores import texts, write
+
+
+@pytest.fixture
+def bridges(project):
+    with closing(Session.open(project, "http")) as host, closing(Bridges(host)) as bridges:
+        yield bridges
+
+
+def call(bridges, client, name, /, **arguments):
+    reply = bridges.handle({"op": "call", "client": client, "name": name, "arguments": arguments})
+    assert not reply["failed"], reply
+
+
+def prompt(bridges, client):
+    reply = bridges.handle({"op": "prompt", "client": client})
+    return "\n".join([reply["system"], *(update["text"] for update in reply["updates"])])
+
+
+def test_bad_lines_are_answered_and_the_child_goes_on(memory):
+    save = {"op": "call", "id": 7, "name": "memory_save", "arguments": {"content": "한글\u2028x"}}
+    lines = [b"{", b"\xff", b"[" * 100_000, b"[]", b'{"op":"dance"}', b"x" * (MAX_LINE_BYTES + 9)]
+    sent = b"\n".join([*lines, b"", json.dumps(save, ensure_ascii=False).encode()])
+    done = subprocess.run(child_command(), input=sent, capture_output=True, timeout=60)
+    *refusals, saved = map(json.loads, done.stdout.splitlines())
+    assert [list(refusal) for refusal in refusals] == [["error"]] * len(lines)
+    assert (saved["id"], saved["failed"], done.stderr, done.returncode) == (7, False, b"", 0)
+    assert texts(memory.entries()) == ["한글\u2028x"]
+
+
+def test_the_child_loads_neither_the_cli_nor_the_mcp_sdk(project):
+    python, *rest = child_command()
+    command = [python, "-X", "importtime", *rest]
+    done = subprocess.run(command, input='{"op":"prompt"}', capture_output=True, text=True)
+    modules = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert modules & {"msgspec", "typer", "mcp", "textual", "numpy"} == {"msgspec"}
+
+
+def test_any_message_gets_an_answer(bridges):
+    words = st.text(st.characters(exclude_categories=()), max_size=5) | st.just("\ud800")
+    values = st.recursive(
+        st.none() | st.booleans() | st.integers() | words,
+        lambda inner: st.lists(inner, max_size=2) | st.dictionaries(words, inner, max_size=2),
+    )
+    fields = dict.fromkeys(("client", "session", "env", "original", "name", "arguments"), values)
+    ops = st.sampled_from(["hello", "look", "prompt", "call"])
+
+    @given(st.fixed_dictionaries({"op": ops}, optional=fields))
+    def check(message):
+        reply = answer(bridges.handle, json.dumps(message).encode())
+        assert len(reply.keys() & {"error", "tools", "system", "failed"}) == 1
+
+    check()
+
+
+def test_two_sessions_hear_of_each_other_but_not_of_themselves(bridges):
+    snapshot = prompt(bridges, "a")
+    assert prompt(bridges, "b") == snapshot
+    call(bridges, "a", "memory_save", content="From a.")
+    call(bridges, "a", "memory_slot", action="write", name="focus", content="Focus of a.")
+    call(bridges, "a", "write_local_memory", target="daily", content="Log of a.")
+    assert prompt(bridges, "a") == snapshot
+    assert [word in prompt(bridges, "b") for word in ("From", "Focus of", "Log of")] == [
+        True,
+        True,
+        False,
+    ]
+
+
+def test_an_entry_that_the_agent_forgot_can_come_back_and_be_withdrawn(bridges, memory):
+    entry = memory.add("Doubtful.")
+    snapshot = prompt(bridges, "a")
+    call(bridges, "a", "memory_forget", id=entry.id)
+    assert prompt(bridges, "a") == snapshot
+    memory.history.revert(memory.history.changes()[0].id)
+    assert prompt(bridges, "a") == snapshot
+    memory.delete(entry)
+    assert "Doubtful." not in prompt(bridges, "a")
+
+
+def test_looking_does_not_let_the_agent_overwrite_what_it_was_not_sent(bridges, memory):
+    memory.add("Unseen.", Scope.GLOBAL)
+    assert "Unseen." in bridges.handle({"op": "look", "client": "a"})["system"]
+    call(bridges, "a", "write_global_memory", content="New.", mode="overwrite")
+    assert texts(memory.entries()) == ["Unseen.", "New."]
+
+
+def test_settings_that_break_mid_session_withdraw_everything_with_a_warning(bridges, memory, root):
+    memory.add("Known.")
+    assert "Known." in prompt(bridges, "a")
+    write(root / "pi_gl_settings.json", "{oops")
+    reply = bridges.handle({"op": "prompt", "client": "a"})
+    assert "Known." not in reply["system"]
+    assert "pi_gl_settings.json, line 1" in reply["warnings"][0]
