@@ -218,3 +218,19 @@ def test_a_missing_source_or_project_is_an_error_that_changes_nothing(glmem, fol
     assert "no folder" in glmem("import", "pi-mem", "nowhere", status=1).stderr
     with Memory(home) as memory:
         assert texts(memory.entries()) == []
+
+
+def test_text_between_tasks_comes_along_whole_and_only_once(memory, home, root):
+    mine = "# Scratchpad\n\n```\nmake\n```\n- [ ] Mine\n"
+    theirs = f"## Later\n- [ ] Theirs\n{stamp()}\nTry:\n```\nmake clean\n```\n"
+    write(root / "SCRATCHPAD.md", mine)
+    write(home / ".pi/agent/memory/SCRATCHPAD.md", "# Scratchpad\n\n" + theirs)
+    assert [run(memory, again=True).count for _ in range(2)] == [1, 0]
+    assert (root / "SCRATCHPAD.md").read_text() == mine + theirs
+
+
+def test_indented_text_does_not_join_an_entry_that_was_there(memory, home):
+    write(memory.global_store.path("MEMORY.md"), "- Mine\n")
+    write(home / ".pi/agent/memory/MEMORY.md", "  - Theirs\n")
+    run(memory)
+    assert texts(memory.entries()) == ["- Mine", "  - Theirs"]

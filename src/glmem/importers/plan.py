@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -20,6 +21,7 @@ from glmem.store.model import Scope
 from glmem.store.stamps import STAMP
 
 ACTION = "import"
+_TITLE = re.compile(rb"\s*+# Scratchpad[ \t]*+\n+")
 
 
 @dataclass(frozen=True)
@@ -128,32 +130,35 @@ class _Import:
         return texts + [entry.text for entry in draft.append(store, file.name, *stamped)]
 
     def _add_tasks(self, store: Store, file: Incoming) -> list[str]:
-        place, before = (file.scope, file.name), self._draft.read(store, file.name).data
-        new, known = list[checklist.Item](), list[checklist.Item]()
-        for item in checklist.items(file.data):
-            is_new = self._is_new(file, item.time, item.session or "", [item.text])[0]
-            (new if is_new else known).append(item)
-        rest = checklist.remove(file.data, known)
-        if before.strip():
-            rest = rest[front_matter_end(rest) :]
-
-        def is_repeat(line: bytes) -> bool:
-            if not line.strip() or STAMP.match(line) or checklist.items(line):
-                return False
-            return any(
-                seen.has(place, None, "", words(line), rewritten=False)
-                for seen in (self._here, self._earlier)
-            )
-
-        lines = [line for line in rest.split(b"\n") if not (before.strip() and is_repeat(line))]
-        added = b"\n".join(lines).strip(b"\n") + b"\n"
-        prose = parts(added, parsing.Section(0, front_matter_end(added), len(added)))
-        texts = [item.text for item in new] or [text for _, text in prose]
-        if texts:
+        data, before = file.data + b"\n", self._draft.read(store, file.name).data
+        # A title or front matter belongs on top, so only a new file takes it over.
+        at = front_matter_end(data)
+        at += len(title[0]) if (title := _TITLE.match(data, at)) else 0
+        added, tasks, prose = [b"" if before.strip() else data[:at]], [], []
+        for item in [*checklist.items(data), None]:
+            between = data[at : item.start if item else None]
+            if text := self._new_prose(file, between):
+                added.append(between)
+                prose.append(text)
+            if item and self._is_new(file, item.time, item.session or "", [item.text])[0]:
+                added.append(data[item.start : item.end])
+                tasks.append(item.text)
+            at = item.end if item else at
+        if tasks or prose:
             gap = b"\n" if before and not before.endswith(b"\n") else b""
-            grown = before + (gap + added).replace(b"\n", newline_of(before))
-            self._draft.put(store, file.name, grown)
-        return texts
+            block = gap + b"".join(added).rstrip() + b"\n"
+            self._draft.put(store, file.name, before + block.replace(b"\n", newline_of(before)))
+        return tasks or prose
+
+    def _new_prose(self, file: Incoming, between: bytes) -> str:
+        """The text between two tasks, unless all its lines are known. It may be code, so it stays whole."""
+        lines = [words(line) for line in STAMP.sub(b"", between).split(b"\n") if line.strip()]
+        place, records = (file.scope, file.name), (self._here, self._earlier)
+        is_known = all(
+            any(seen.has(place, None, "", line, rewritten=False) for seen in records)
+            for line in lines
+        )
+        return "" if is_known else " ".join(lines)
 
 
 def _excerpts(data: bytes, chosen: list[Block]) -> bytes:
@@ -169,8 +174,10 @@ def _excerpts(data: bytes, chosen: list[Block]) -> bytes:
 def _with_head(data: bytes, head: bytes) -> bytes:
     """Unstamped text goes above the first stamp: below one, it would join that entry."""
     first = STAMP.search(data)
+    above, newline = data[: first.start()] if first else data, newline_of(data)
+    if above.strip() and head[:1].isspace():
+        head = b"---\n\n" + head  # Or it would continue the list item above.
     if not first:
         return data + editing.addition(data, head)
-    above, newline = data[: first.start()], newline_of(data)
     gap = b"\n" if above.strip() and not above.endswith(newline * 2) else b""
     return above + (gap + head + b"\n\n").replace(b"\n", newline) + data[first.start() :]
