@@ -32,16 +32,12 @@ def review(
     ] = False,
 ) -> None:
     """List secrets, conflicts, repeats and other problems, worst first. Changes nothing."""
-    from glmem.context.snapshot import Reason, build_context
+    from glmem.context.snapshot import build_context
     from glmem.review import queue
-    from glmem.review.finding import Budget
 
     memory = open_memory(context, observe=True)
     documents = list(memory.documents())
-    told = build_context(memory, documents)
-    no_room = (Reason.OVER_BUDGET, Reason.TOO_LARGE)
-    left_out = [omitted.entry for omitted in told.omitted if omitted.reason in no_room]
-    budget = Budget(told.budget, told.entries, left_out)
+    budget = build_context(memory, documents).review_budget()
     findings = queue.review(memory, budget, documents, dismissed=dismissed)
     if as_json:
         say_json([finding.to_json() for finding in findings])

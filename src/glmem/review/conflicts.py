@@ -17,7 +17,9 @@ from glmem.store.names import MEMORY
 
 _CODE_BLOCK = re.compile(r"```.*?(?:```|$)", re.DOTALL)
 _SENTENCE_END = re.compile(r"[.!] (?=[^a-z])|[。\n]")
-_ASIDE = re.compile(r"; |,? (?:because|since|so that|otherwise) |, so | [—–-] ")
+_ASIDE = re.compile(r"; |,? (?:because|since|so that|otherwise) |, (?:so|which|\w+ed) | [—–-] ")
+_POINTER = re.compile(r" \((?:see|per|set in|as of|since|decided|e\.g)\b[^()]*\)")
+_CODE = re.compile(r"\w\(\)")
 _LEANS_BACK = re.compile(
     r"(?:It|This|That|They|These|Its|There|Then)\b|[그이] |그[것건러]|[こそ][れの]"
 )
@@ -28,12 +30,15 @@ _EVENT = re.compile(
     r"|(?:수정|추가|배포|해결|릴리스|완료)(?:했|함|됨)|(?:修正|追加|リリース|解決|対応)(?:した|しました|済)"
 )
 _ONE_OF_MANY = re.compile(
-    r"\b(?:also|too|supports?|supported|includes?|accepts?|contains?|depends|works|ignores?|see"
+    r"^(?:add|fix|check|update|read|review|remove|look)\b"
+    r"|\b(?:also|too|supports?|supported|includes?|accepts?|contains?|depends|works|ignores?|see"
     r"|available|tested|example|can|may)\b|[도も] |にも|でも|지원|対応|サポート|참고|参照",
     re.IGNORECASE,
 )
 _USES = re.compile(r"\b(?:us(?:e|es|ing)|prefers?|with)\b|사용|[쓴씁써]|使", re.IGNORECASE)
 _MEASURES = frozenset(FAMILY[term].name for term in terms_of("second mb monday"))
+_UNITS = frozenset(term for term, family in FAMILY.items() if family.name in _MEASURES)
+_FAMILIES = frozenset(family.name for family in FAMILY.values())
 _NUMBER, _NAME = "<number>", "<name>"
 _MOST_PER_ENTRY = 3
 
@@ -98,10 +103,13 @@ def _sentences(entry: Entry) -> Iterator[tuple[str, str, bool]]:
             continue
         for place, sentence in enumerate(_SENTENCE_END.split(wording(line))):
             if not _EVENT.search(sentence) and not (place and _LEANS_BACK.match(sentence)):
-                main = _ASIDE.split(sentence, maxsplit=1)[0]
-                if main != sentence and "; " in sentence:
-                    yield sentence, heading, not place
+                main, *asides = _ASIDE.split(_POINTER.sub("", sentence))
+                # A reason that names a function narrows the statement to that spot.
+                if any(map(_CODE.search, asides)):
+                    continue
                 yield main, heading, not place
+                if "; " in sentence:
+                    yield sentence, heading, not place
 
 
 def _is_plain(term: str) -> bool:
@@ -109,10 +117,18 @@ def _is_plain(term: str) -> bool:
 
 
 def _close(a: set[str], b: set[str]) -> bool:
+    """A quick test on terms alone: much in common, and a difference of just one shape."""
     shared = a & b
-    if any(term.startswith("<") for term in shared):
-        return len(a ^ b) <= 4 + len(shared) // 3
-    return 2 * len(shared) >= min(len(a), len(b)) and len(a ^ b) <= 3 + len(shared) // 2
+    if len(a ^ b) > 4 + len(shared) // 2:
+        return False
+    if 2 * len(shared) < min(len(a), len(b)) and shared.isdisjoint(_FAMILIES):
+        return False
+    return len(_shapes(a - b) & _shapes(b - a)) < 2
+
+
+def _shapes(terms: set[str]) -> set[tuple[bool, bool]]:
+    """Which of words, numbers and paths are among `terms`."""
+    return {(term.isalpha(), term[0].isdigit()) for term in terms - _UNITS}
 
 
 def _clash(one: Claim, other: Claim) -> str:
@@ -157,12 +173,14 @@ def _values_differ(a: Statement, b: Statement, only_a: list[str], only_b: list[s
     sorts = mine.keys() & theirs.keys()
     if not sorts or len(sorts - _MEASURES - {_NUMBER}) > (0 if _NUMBER in sorts else 1):
         return False
-    if any(len(side[sort]) > 1 for side in (mine, theirs) for sort in sorts):
+    if any(
+        len(side[sort]) > (2 if sort == _NAME else 1) for side in (mine, theirs) for sort in sorts
+    ):
         return False
-    values = {side[sort][0] for side in (mine, theirs) for sort in sorts}
+    values = {value for side in (mine, theirs) for sort in sorts for value in side[sort]}
     topics = {topic for value in values if value in FAMILY for topic in FAMILY[value].topics}
     shared = [term for term in a.terms if term not in only_a]
-    about = [term for term in shared if term not in FAMILY or FAMILY[term].name not in _MEASURES]
+    about = [term for term in shared if term not in _UNITS]
     if values & (a.subjects | b.subjects) and not (about and topics.issuperset(about)):
         return False
     if a.denied.intersection(shared) != b.denied.intersection(shared):
@@ -180,7 +198,11 @@ def _values_differ(a: Statement, b: Statement, only_a: list[str], only_b: list[s
     )
     if (rest_a and rest_b) or QUALIFIERS.intersection(rest_a + rest_b):
         return False
-    return bool(about or topics) and len(rest_a + rest_b) <= len(about) // 3
+    wordier, rest = (a, rest_a) if rest_a else (b, rest_b)
+    # Words before the value narrow the subject; those after it mostly add detail.
+    after = wordier.terms[min(wordier.terms.index(v) for v in values if v in wordier.terms) :]
+    is_detail = len(about) >= 2 and all(t in after and t not in wordier.subjects for t in rest)
+    return bool(about or topics) and len(rest) <= max(len(about) // 3, 2 * is_detail)
 
 
 def _by_sort(said: Statement, terms: list[str]) -> dict[str, list[str]]:

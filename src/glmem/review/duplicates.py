@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from glmem.review.finding import Finding, Kind, about_entries
 from glmem.review.neighbours import Neighbours
-from glmem.review.repeats import say_the_same, wording
+from glmem.review.repeats import say_the_same, wording, worth_comparing
 from glmem.review.statements import LONGEST
 from glmem.review.terms import terms_of
 from glmem.store.model import Entry
@@ -59,23 +59,13 @@ def groups(entries: Sequence[Entry]) -> list[list[int]]:
         own = set(terms[index])
         keys = neighbours.keys(index, may_differ=1 + len(own) // 3)
         for other in neighbours.earlier(keys):
-            theirs = set(terms[other])
-            if (
-                2 * len(own & theirs) >= len(own | theirs) - 1
-                and _numbers_agree(own - theirs, theirs - own)
-                and _same(entry, firsts[other])
-            ):
+            if worth_comparing(own, set(terms[other])) and _same(entry, firsts[other]):
                 members[other] += members[index]
                 members[index] = []
                 break
         else:
             neighbours.file(index, keys)
     return [sorted(group) for group in members if len(group) > 1]
-
-
-def _numbers_agree(only_a: set[str], only_b: set[str]) -> bool:
-    """A quick way out for the many entries that follow one pattern."""
-    return all(map(str.isalpha, only_a)) or all(map(str.isalpha, only_b))
 
 
 def _same(a: Entry, b: Entry) -> bool:

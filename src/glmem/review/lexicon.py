@@ -9,18 +9,18 @@ currently now today still again already ever any all each every some make sure e
 important fyi reminder rule convention policy standard use used using prefer preferred preference
 like want run ran running live located location stored store kept keep put go goes found find set
 get got written write made done given project repo repository codebase team instead rather than
-anymore longer one thing way fine ok okay allow allowed permit permitted enable enabled turn turned
+anymore longer thing way fine ok okay allow allowed permit permitted enable enabled turn turned
 require required mandatory decide decided decision choose chose chosen switch switched changed moved
 raised lowered increased reduced updated bumped happen occur take takes about up out under inside
 within because since directory folder dir listen sit reside belong directly first time times only
-both value named called configured expect expected through let try
+both value configured expect expected through let try
 이 그 저 것 거 수 등 및 또 또는 그리고 때 시 경우 항상 반드시 꼭 늘 언제나 무조건 현재 지금 이제
 모든 모두 우리 저희 절대 절대로 사용 이용 실행 진행 작성 수행 적용 선호 프로젝트 저장소 팀 위치 저장
 보관 있다 있음 있습니다 있어요 있고 한다 합니다 해요 해야 할 함 하기 하고 하며 하세요 해 해도 해라
 하자 하지 했다 된다 됩니다 됨 되어 돼 되지 쓴다 씁니다 써 써요 써야 써도 쓸 씀 쓰기 쓰지 쓰고 쓰세요
-둔다 둡니다 둘 돌린다 돌립니다 돌려야 돌릴 주세요 바람 필수 필요 허용 가능 활성화 켠다 켜 켜져 결정
-변경 먼저 위해 통해 대해 번 개 회 폴더 디렉터리 디렉토리 아래 안에 참고 주의 규칙 직접 더 이상
-괜찮다 좋다 원한다 기준
+둔다 둡니다 둘 돌린다 돌립니다 돌려야 돌릴 바람 필수 필요 허용 가능 활성화 켠다 켜 켜져 결정 변경
+먼저 위해 통해 대해 번 개 회 폴더 디렉터리 디렉토리 아래 안에 참고 주의 규칙 직접 더 이상 괜찮다
+좋다 원한다 기준
 使 使用 利用 実行 実施 行 必 常 必須 必要 現在 今 全 絶対 私 我々 プロジェクト リポジトリ チーム 置
 配置 格納 保存 保管 書 記述 作成 事 時 際 場合 為 方 用 好 採用 決定 変更 有効 許可 可能 可 番 個 回
 下 配下 以下 内 中 フォルダ ディレクトリ 注意 ルール 直接 先 毎回 動 走 構 良 統一
@@ -59,8 +59,13 @@ concise short brief terse 간결 짧게 簡潔 短
 before prior 전 이전 前
 after 후 이후 뒤 後
 indent indentation indented 들여쓰기 インデント
-deploy deployment
-manage manager management
+deploy deployment 배포 デプロイ
+manage manager management 관리 매니저 管理 マネージャ
+package 패키지 パッケージ
+test 테스트 テスト
+server 서버 サーバ
+commit 커밋 コミット
+log 로그 ログ
 format formatter formatting
 lint linter linting
 validate validation
@@ -69,10 +74,9 @@ expire expiry expiration
 start begin launch
 check verify confirm
 edit modify
-パッケージ パッケージマネージャ
 manual manually hand 수동 手動
 automatic automatically auto 자동 自動
-daily nightly
+daily nightly night
 second sec secs s 초 秒 秒間
 millisecond ms 밀리초
 minute mins 분 分 分間
@@ -93,6 +97,7 @@ thursday 목요일 木曜 木曜日
 friday 금요일 金曜 金曜日
 saturday 토요일 土曜 土曜日
 sunday 일요일 日曜 日曜日
+1 one
 2 two twice
 3 three
 4 four
@@ -106,11 +111,11 @@ sunday 일요일 日曜 日曜日
 
 # Values that exclude each other. After the bar: words that only say what such a value is for.
 FAMILIES = """
-npm pnpm yarn bun | package manage install dependency node 패키지 매니저 관리 설치 パッケージ 管理
-pip poetry uv pipenv conda pdm | package manage install dependency python 패키지 관리 パッケージ 管理
-jest vitest mocha ava jasmine | test runner framework 테스트 프레임워크 テスト
-pytest unittest nose | test runner framework python 테스트 프레임워크 テスト
-playwright cypress selenium puppeteer | test 테스트 テスト
+npm pnpm yarn bun | package manage install dependency node 설치 インストール
+pip poetry uv pipenv conda pdm | package manage install dependency python
+jest vitest mocha ava jasmine | test runner framework 프레임워크 フレームワーク
+pytest unittest nose | test runner framework python 프레임워크 フレームワーク
+playwright cypress selenium puppeteer | test
 postgresql mysql sqlite mariadb mongodb dynamodb oracle | database engine
 redis memcached valkey | cache
 kafka rabbitmq sqs nats | queue broker message
@@ -140,6 +145,11 @@ rest graphql grpc
 mit apache-2.0 gpl bsd | license
 debug info warn warning trace | level
 dark light
+red green blue yellow orange purple
+tokyo osaka seoul virginia oregon frankfurt 서울 도쿄 오사카 東京 大阪 | region 리전 リージョン
+prisma drizzle typeorm sequelize | orm
+redux zustand mobx jotai recoil | state manage
+axios fetch | http client
 true false
 concise detailed verbose
 manual automatic
@@ -151,12 +161,12 @@ millisecond second minute hour day week month year
 kb mb gb tb
 """
 
-# Each narrows a statement to one case, so statements that differ in one are about different things.
+# Each narrows a statement to case, so statements that differ in are about different things.
 QUALIFIERS = """
 production development staging local locally ci preview sandbox unit integration e2e frontend
-backend client server mobile web desktop ios android windows linux macos wsl admin guest public
-private internal external read upload download maximum minimum old new legacy free paid except
-unless primary replica access refresh request input output
+backend client mobile web desktop ios android windows linux macos wsl admin guest public private
+internal external read upload download maximum minimum old new legacy free paid except unless
+primary replica access refresh request input output
 로컬 단위 통합 프론트엔드 백엔드 관리자 모바일 제외
 ローカル 単体 結合 統合 フロントエンド バックエンド 管理者 モバイル 以外
 """

@@ -6,17 +6,17 @@ import re
 from collections.abc import Iterator
 
 from glmem.review.statements import LONGEST, Statement, opposed, statement, unshared
-from glmem.review.terms import FAMILY, QUALIFIERS, WORD, word_terms
+from glmem.review.terms import FAMILY, NOT, QUALIFIERS, WORD, terms_of, word_terms
 from glmem.store import parsing
 from glmem.store.document import Document
 from glmem.store.model import Entry
 
-SHARE = 0.66
+_SHARE = 0.66
 """How much of their terms two texts must share."""
 
 _BULLET = re.compile(r"(?:[-*+]|\d{1,3}[.)]) ")
 _DIRECTED = re.compile(r"\b(?:from|than|into)\b|から|より|보다|->|→")
-_ANCHORS, _ANCHORS_TRIED, _SECTIONS_TRIED = 3, 6, 200
+_ANCHORS, _ANCHORS_TRIED, _SECTIONS_TRIED = 3, 6, 60
 
 
 def wording(text: str) -> str:
@@ -25,6 +25,13 @@ def wording(text: str) -> str:
         return text
     text = " ".join(text.split())
     return text[bullet.end() :] if (bullet := _BULLET.match(text)) else text
+
+
+def worth_comparing(a: set[str], b: set[str]) -> bool:
+    """A quick test on terms alone, which spares the many entries that only follow one pattern."""
+    if 2 * len(a & b) < len(a | b) - 1:
+        return False
+    return all(map(str.isalpha, a - b - {NOT})) or all(map(str.isalpha, b - a - {NOT}))
 
 
 def say_the_same(one: str, other: str) -> bool:
@@ -41,7 +48,7 @@ def say_the_same(one: str, other: str) -> bool:
         return not _swapped(a, b, directed=bool(_DIRECTED.search(one) and _DIRECTED.search(other)))
     differing = only_a + only_b
     shared = min(len(a.terms) - len(only_a), len(b.terms) - len(only_b))
-    if shared < 3 or shared < SHARE * (shared + len(differing)):
+    if shared < 3 or shared < _SHARE * (shared + len(differing)):
         return False
     if any(term in QUALIFIERS or (len(term) == 1 and "a" <= term <= "z") for term in differing):
         return False
@@ -82,7 +89,7 @@ def near_repeat(text: str, document: Document) -> Entry | None:
     """An entry of `document` that says what `text` does. Only likely places are parsed."""
     data = document.data.lower()
     parser = parsing.Parser(document.scope, document.name, document.data)
-    wanted = set(statement(text[:LONGEST]).terms)
+    wanted = set(terms_of(text[:LONGEST]))
     tried: set[int] = set()
     for anchor in _anchors(text, data):
         for section in _sections_with(document.data, data, anchor):
@@ -92,9 +99,8 @@ def near_repeat(text: str, document: Document) -> Entry | None:
             for span in reversed(parser.spans(section)):
                 if anchor not in data[span.start : span.end]:
                     continue
-                words = WORD.findall(span.entry.text[:LONGEST])
-                common = wanted.intersection(term for word in words for term in word_terms(word))
-                if 2 * len(common) >= len(wanted) and say_the_same(text, span.entry.text):
+                terms = set(terms_of(span.entry.text[:LONGEST]))
+                if worth_comparing(wanted, terms) and say_the_same(text, span.entry.text):
                     return span.entry
     return None
 

@@ -16,7 +16,7 @@ _REJECTS_NEXT = re.compile(r"instead|rather|without|over")
 _REJECTS_PREVIOUS = re.compile(r"대신|말고|아니라|아닌|ではなく|じゃなく|でなく|の?代")
 _BEFORE_VALUE = frozenset(
     "is are be use uses using prefer prefers to in on at with via from under by as called named now"
-    " run runs".split()
+    " run runs through".split()
 )
 _BEFORE_TOOL = frozenset("use uses using prefer prefers".split())
 _TOPIC = re.compile(r"(?:[은는]|^[이가]|^[にで]?は|^が)$")
@@ -87,21 +87,32 @@ def _roles(text: str) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
     words = list(WORD.finditer(text))
     particles = any(match[0][0] >= "ぁ" for match in words)
     previous, has_topic, is_first = "", False, True
+    in_code = is_value = False
     for index, match in enumerate(words):
         word, terms = match[0], word_terms(match[0])
         lead = text[max(0, match.start() - 3) : match.start()]
         following = words[index + 1][0] if index + 1 < len(words) else ""
+        continues_code = in_code and "`" not in text[words[index - 1].end() : match.start()]
+        in_code = continues_code or lead.endswith("`")
         if (
-            lead.endswith(("`", '"', "'", "「"))
+            in_code
+            or lead.endswith(('"', "'", "「"))
             or not word.replace("-", "").isalpha()
             or (word != word.lower() and (index or word[1:] != word[1:].lower()))
             or (particles and word.isascii())
             or (previous in _BEFORE_TOOL and following in ("for", "as"))
         ):
             names.update(terms)
-        if previous in _BEFORE_VALUE or has_topic or ":" in lead or "=" in lead:
+        is_value = (
+            (is_value and (continues_code or word[0].isupper()))
+            or previous in _BEFORE_VALUE
+            or has_topic
+            or ":" in lead
+            or "=" in lead
+        )
+        if is_value:
             values.update(terms)
-        if word[0].isdigit() and (previous in _COUNTED or lead.endswith("#")):
+        if word[0].isdigit() and (previous in _COUNTED or lead.endswith("#") or following == "of"):
             is_subject = True
         elif particles:
             is_particle = following and not word_terms(following)

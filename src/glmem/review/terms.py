@@ -16,16 +16,18 @@ NOT = "¬"
 _LETTER = r"[^\W\u3040-\u9fff가-힣]"
 WORD = re.compile(
     rf"(?:(?<![\w-])--?(?=[a-zA-Z])|[.~/@$]{{0,3}}){_LETTER}++(?:(?:[./:@'’-]{{1,3}}|,(?=\d{{3}})){_LETTER}++)*+[+#]{{0,2}}"
-    r"|[가-힣]++|[\u4e00-\u9fff々ヶ]++|[ァ-ヴー]++|[ぁ-ゖ]++|[<>!=]=|(?<= )[<>](?= )"
+    r"|[가-힣]++|[\u4e00-\u9fff々ヶ]++|[ァ-ヴー]++|[ぁ-ゖ]++|[<>!=]=|(?<!\S)[<>](?!\S)"
 )
 _NO_CONTENT = re.compile(
     r"^[ \t]*(?:[-*+]|\d{1,3}[.)])[ \t]|\b(?:the )?user(?:'s)? (?=prefer|like|want|always|never|d[oi])"
     r"|\b(?:don['’]t|do not|never) forget\b|\bno (?:more|later) than\b|\bnot only\b"
     r"|사용자는 |잊지 (?:말|마)\w*|(?:으)?면 (?=안 ?[되된됩돼])"
-    r"|ユーザーは|忘れ(?:ない|ず)|な(?:ければ|くては)(?:なら|いけ|なり)(?:ない|ません)",
+    r"|ユーザーは|忘れ(?:ない|ず)|な(?:ければ|くては)(?:なら|いけ|なり)(?:ない|ません)"
+    r"|주세요|주십시오|(?<![\d])(?<!\d )(?:시간|時間)|[必ま]ず|(?<=に)設定(?=[すしさ])"
+    r"|(?<=로) 설정\w*|問題(?:ない|なし|ありません)|(?<=構)(?:わない|いません)|(?<=[少危])な[いく]",
     re.IGNORECASE | re.MULTILINE,
 )
-_NO_CONTENT_CUE = re.compile(r"ser|orget|than|only|[1-9][.)][ \t]|[자잊면ユ忘な]")
+_NO_CONTENT_CUE = re.compile(r"ser(?:'s)? |orget|than|only|[\n자잊면설주간間ユ忘なず設問構]")
 _AMOUNT = re.compile(r"v?(\d[\d.]*)-?([a-z]{0,12})")
 _KOREAN_VERB = re.compile(r"(..+?)(?:[하해했한합할함되돼됐된됩될됨]|시[키킨켜]).*")
 _KOREAN_ENDING = re.compile(
@@ -44,14 +46,21 @@ def tidy(text: str) -> str:
     """`text` in plain letter forms, without phrases that would mislead, such as `don't forget`."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text)
-    return _NO_CONTENT.sub(" ", text) if _NO_CONTENT_CUE.search(text) else text
+    return (
+        _NO_CONTENT.sub(" ", text) if text[:1].isdigit() or _NO_CONTENT_CUE.search(text) else text
+    )
 
 
 def terms_of(text: str) -> tuple[str, ...]:
-    return tuple(chain.from_iterable(map(word_terms, WORD.findall(tidy(text)))))
+    return tuple(chain.from_iterable(map(_terms_between_spaces, tidy(text).split())))
 
 
-@lru_cache(maxsize=1 << 15)
+@lru_cache(maxsize=1 << 13)
+def _terms_between_spaces(piece: str) -> tuple[str, ...]:
+    return tuple(chain.from_iterable(map(word_terms, WORD.findall(piece))))
+
+
+@lru_cache(maxsize=1 << 13)
 def word_terms(word: str) -> tuple[str, ...]:
     """The terms of one match of `WORD`: mostly one or none."""
     word = word.lower().replace("’", "'")
@@ -69,7 +78,23 @@ def word_terms(word: str) -> tuple[str, ...]:
         return tuple(term for piece in pieces for term in word_terms(piece) if term != NOT)
     if len(word) > 3 and word.endswith(("禁止", "不可", "不要", "금지", "불가")):
         return (*word_terms(word[:-2]), NOT)
-    return (stem,) if stem else ()
+    if stem[0] >= "ァ" and stem not in FAMILY and stem not in QUALIFIERS and (at := _seam(stem)):
+        return (*word_terms(stem[:at]), *word_terms(stem[at:]))
+    return (stem,)
+
+
+def _seam(compound: str) -> int:
+    """Where a Korean or Japanese compound parts, since others write it as two words; or 0."""
+    if len(compound) > 1 and compound[0] in "秒分日回件個" and len(compound) % 2:
+        return 1
+    if len(compound) == 4 and "\u4e00" <= compound[0] <= "\u9fff":
+        return 2
+    for at in range(2, len(compound) - 1) if len(compound) < 16 else ():
+        if any(
+            _MEANINGS.get(half) or half in QUALIFIERS for half in (compound[:at], compound[at:])
+        ):
+            return at
+    return 0
 
 
 def _stem(word: str) -> str:
@@ -110,7 +135,7 @@ def _korean_stem(word: str) -> str:
     for ending, final in (("니다", _FINAL_B), ("다", _FINAL_N)):
         if word.endswith(ending) and (root := word.removesuffix(ending)):
             fused = (ord(root[-1]) - ord("가")) % _FINALS == final
-            return root[:-1] + chr(ord(root[-1]) - final) if fused else root
+            return _korean_stem(root[:-1] + chr(ord(root[-1]) - final)) if fused else root
     return "" if word == "다" else word
 
 
