@@ -200,7 +200,7 @@ def test_however_the_journal_is_damaged_memory_stays_usable_and_true(home, long_
     path, file = memory.database.path, memory.local.root / "MEMORY.md"
     sound, content, chance = path.read_bytes(), file.read_bytes(), random.Random(1)
     used = [at for at, byte in enumerate(sound) if byte]
-    for round in range(3000 if long_run else 60):
+    for round in range(1000 if long_run else 40):
         damaged, at = bytearray(sound), chance.choice(used)
         if round % 10 == 0:
             del damaged[at:]

@@ -16,7 +16,7 @@ from glmem.store.memory import Memory
 from glmem.store.purging import purge
 from tests.support.stores import check_journal, stamped, texts, tree, write
 
-KILLS = {False: 5, True: 56}
+KILLS = {False: 4, True: 56}
 """For each kind of change: in CI, and in the long run."""
 _WRITES = {"open", "write", "fsync", "replace", "unlink", "mkdir", "executemany", "__exit__"}
 

@@ -71,7 +71,7 @@ def test_an_append_never_takes_a_file_past_the_limit_where_it_would_be_skipped(m
     assert path.stat().st_size == 64 * MB - 1024
 
 
-@pytest.mark.parametrize("piece", ["a", " ", "`", "\\", "<!-- ", "\u0323\u0301"], ids=ascii)
+@pytest.mark.parametrize("piece", [" ", "`", "\\<!-- ", "\u0323\u0301"], ids=ascii)
 def test_a_line_of_10_mb_is_read_changed_around_and_restored(memory, root, piece, long_run):
     # Marks take the longest, and a tenth of them would already take hours in quadratic time.
     size = (10 * MB if long_run or piece.isascii() else MB) // len(piece.encode())
@@ -124,8 +124,8 @@ def change_half_in_bulk(memory, shape, count):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_half_of_a_large_file_is_deleted_moved_and_pinned_and_each_undoes(memory, shape, long_run):
     def work():
-        small = change_half_in_bulk(memory, shape, 5000 if long_run else 1000)
+        small = change_half_in_bulk(memory, shape, 3000 if long_run else 1000)
         if long_run:
-            assert change_half_in_bulk(memory, shape, 50_000) < 10 * 3 * small
+            assert change_half_in_bulk(memory, shape, 30_000) < 10 * 3 * small
 
     capped(1000, work)

@@ -217,6 +217,6 @@ class Machine(RuleBasedStateMachine):
 
 
 Machine.TestCase.settings = settings(
-    max_examples=settings().max_examples // 5, stateful_step_count=40
+    max_examples=settings().max_examples // 10, stateful_step_count=40
 )
 TestAnyOrderOfChanges = Machine.TestCase

@@ -136,8 +136,8 @@ def cpu_seconds(piece, size):
 
 
 @pytest.mark.parametrize("piece", dict.fromkeys(REPEATED + REPEATED_JSON), ids=ascii)
-def test_time_grows_no_faster_than_the_input(piece, long_run):
-    if not long_run:
-        pytest.skip("compares CPU times, so only in the long run")
-    small, large = in_child(lambda: [cpu_seconds(piece, size) for size in (50_000, 400_000)])
-    assert large < 8 * 3 * max(small, 0.005)
+def test_one_piece_repeated_crashes_nothing_and_takes_linear_time(piece, long_run):
+    exercise(piece, 3000)  # Deeper than Python's stack.
+    if long_run:
+        small, large = in_child(lambda: [cpu_seconds(piece, size) for size in (50_000, 400_000)])
+        assert large < 8 * 3 * max(small, 0.005)

@@ -109,3 +109,8 @@ def test_a_missing_scratchpad_begins_with_its_title(memory, root):
     memory.scratchpad.add("first")
     title, blank, _, task, end = (root / "SCRATCHPAD.md").read_text().split("\n")
     assert (title, blank, task, end) == ("# Scratchpad", "", "- [ ] first", "")
+
+
+def test_a_no_break_or_full_width_space_still_makes_an_item(memory, root):
+    write(root / "SCRATCHPAD.md", "-\xa0[ ]\xa0pasted\n- [x]\u3000確認する\n")
+    assert texts(memory.scratchpad.items()) == ["pasted", "確認する"]

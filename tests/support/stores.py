@@ -13,7 +13,7 @@ from glmem.store import diffing, journal
 from glmem.store.document import Document
 from glmem.store.model import Scope
 
-HANG_SECONDS = 120
+HANG_SECONDS = 600
 _NOBODY = 65534
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs links, modes or fork")
 

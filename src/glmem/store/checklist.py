@@ -20,7 +20,9 @@ from glmem.store.markdown import (
 from glmem.store.stamps import STAMP, checked, stamp_line, stamp_time
 
 TITLE = b"# Scratchpad\n\n"
-ITEM = re.compile(rb"[ \t]*+(?:[-*+]|\d{1,9}[.)])[ \t]++\[([ xX])\][ \t]++(.+)", re.DOTALL)
+# Pasted text brings no-break spaces, and a Japanese input method types full-width ones.
+_GAP = rb"(?:[ \t]|\xc2\xa0|\xe3\x80\x80)++"
+ITEM = re.compile(rb"[ \t]*+(?:[-*+]|\d{1,9}[.)])%b\[([ xX])\]%b(.+)" % (_GAP, _GAP), re.DOTALL)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ SCHEMA_VERSION = 1
 FILE_NAME = "journal.sqlite3"
 _BUSY_SECONDS = 10.0
 _GARBLED = ("no such", "no column", "already exists", "Could not decode", "file format")
+_SURPRISES = (AttributeError, OverflowError, TypeError, ValueError)
 _SCHEMA = """
 CREATE TABLE stores (
     id INTEGER PRIMARY KEY, path BLOB UNIQUE, scope TEXT NOT NULL, identity TEXT,
@@ -77,8 +78,7 @@ class Database:
         """Run `work` on a snapshot. If there is no journal yet, an empty one stands in for it."""
         if os.path.exists(self.path):
             return self._run(work, "BEGIN")
-        with contextlib.closing(sqlite3.connect(":memory:")) as empty:
-            empty.executescript(_SCHEMA)
+        with _empty_journal() as empty:
             return work(empty)
 
     def compact(self) -> bool:
@@ -108,7 +108,9 @@ class Database:
                 db.execute(begin)
                 with db:
                     return work(db)
-            except (sqlite3.Error, zlib.error, struct.error) as error:
+            except (sqlite3.Error, zlib.error, struct.error, *_SURPRISES) as error:
+                if isinstance(error, _SURPRISES) and _has_sound_values(self._connection):
+                    raise  # A fault of the code, which must not cost anyone their history.
                 if again and _means_corrupt(error):
                     self._set_aside()
                     return self._run(work, begin, again=False)
@@ -187,6 +189,31 @@ def use_write_ahead_log(db: Connection) -> None:
             time.sleep(0.01)
         else:
             return
+
+
+def _empty_journal() -> contextlib.closing[Connection]:
+    db = sqlite3.connect(":memory:")
+    db.executescript(_SCHEMA)
+    return contextlib.closing(db)
+
+
+def _has_sound_values(db: Connection | None) -> bool:
+    """Whether every value has its column's type. SQLite notices no damage that only alters one."""
+    with _empty_journal() as empty:
+        columns = empty.execute(
+            'SELECT t.name, c.name, lower(c.type), c."notnull" OR c.pk FROM sqlite_master t,'
+            " pragma_table_info(t.name) c WHERE t.type = 'table' AND c.type != ''"
+        ).fetchall()
+    try:
+        return db is None or not any(
+            db.execute(
+                f"SELECT 1 FROM {table} WHERE typeof({column}) NOT IN (?, ?)",
+                (kind, kind if required else "null"),
+            ).fetchone()
+            for table, column, kind, required in columns
+        )
+    except sqlite3.Error:
+        return False
 
 
 def _means_corrupt(error: Exception) -> bool:

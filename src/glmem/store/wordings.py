@@ -25,12 +25,14 @@ class Wordings:
         self.spellings: dict[str, set[bytes]] = {}
         self.needles: set[bytes] = set()
         """One line of each spelling. Content that has none of them has no wording."""
+        self._longest_lines: set[tuple[bytes, ...]] = set()
         self._add(text, raw)
 
     def spans(self, name: str, data: bytes, texts: Container[str]) -> list[Span]:
         """The entries, and parts of entries, that have one of these wordings. In the file's order."""
         parser, found = Parser(Scope.LOCAL, name, data), []
-        sections = {s for needle in self.needles for s in parsing.sections_with(data, needle)}
+        rarest = {min(lines, key=data.count) for lines in self._longest_lines if lines}
+        sections = {s for needle in rarest for s in parsing.sections_with(data, needle)}
         for section in sorted(sections, key=lambda section: section.start):
             for split in (False, True):
                 spans = parser.spans(section, split=True) if split else parser.whole(section)
@@ -70,9 +72,10 @@ class Wordings:
     def _add(self, text: str, raw: bytes) -> None:
         found = {raw, *spellings_of(text)}
         self.spellings.setdefault(text, set()).update(found)
-        self.needles |= {
-            max(map(bytes.strip, spelling.split(b"\n")), key=len) for spelling in found
-        }
+        for spelling in found:
+            lines = sorted(map(bytes.strip, spelling.split(b"\n")), key=len, reverse=True)
+            self._longest_lines.add(tuple(filter(None, lines[:4])))
+            self.needles.add(lines[0])
 
 
 def spellings_of(text: str) -> set[bytes]:
