@@ -13,7 +13,8 @@ STOP_WORDS = frozenset(
     both but by can could d did didn do does doesn doing don during each for from had has have
     having he her here hers herself him himself his how i if in into is isn it its itself just ll m
     many me more most much my of on or other our ours re s she should so some such t than that the
-    their theirs them then there these they this those to too us ve very was wasn we were what when
+    their theirs them then there these they this those to too us use used uses using
+    ve very was wasn we were what when
     where which while who whom whose why will with would you your yours""".split()
 )
 _IRREGULAR = {

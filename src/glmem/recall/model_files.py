@@ -59,7 +59,7 @@ def download_model(name: str) -> ModelFiles:
             reason = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
             raise GlmemError(
                 f"Cannot download {name}: {reason.rstrip('.')}. Check the network and the name, "
-                "or set embedding_model to a folder."
+                "or set embedding_model to a folder's full path."
             ) from error
 
     return _gather(fetched, f"{name} has no {_TOKENIZER} or no ONNX file. Choose another model.")

@@ -19,7 +19,7 @@ _INDIRECT = 0.5
 """What a term counts for as the start of a longer word, or in a heading or a note's name."""
 _LABEL, _DATE = 0.25, 1.0
 _MEANING, _NEIGHBOURS_MEANING = 1.5, 0.3
-_SIMILAR = 0.3
+_SIMILAR = 0.2
 """The cosine from which an entry matches by meaning alone."""
 
 
