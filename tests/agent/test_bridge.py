@@ -11,6 +11,8 @@ from glmem.agent.bridge_stdio import MAX_LINE_BYTES, answer
 from glmem.agent.install import child_command
 from glmem.agent.session import Session
 from glmem.store.model import Scope
+from glmem.store.presence import attached
+from tests.support.pi_probes import until
 from tests.support.stores import texts, write
 
 
@@ -105,3 +107,14 @@ def test_settings_that_break_mid_session_withdraw_everything_with_a_warning(brid
     reply = bridges.handle({"op": "prompt", "client": "a"})
     assert "Known." not in reply["system"]
     assert "pi_gl_settings.json, line 1" in reply["warnings"][0]
+
+
+def test_a_remote_pi_that_falls_silent_drops_off_and_can_come_back(memory):
+    def sessions():
+        return [agent.actor.session for agent in attached(memory.dirs)]
+
+    ping = {"op": "ping", "session": "abc"}
+    with closing(Session.open(None, "http")) as host, closing(Bridges(host, 0.5)) as bridges:
+        for _ in range(2):
+            until(lambda: bridges.handle(ping) == {} and sessions() == ["abc"])
+            until(lambda: not sessions())

@@ -3,29 +3,33 @@
 # ruff: noqa: F811 (a test names the fixtures that are imported for it)
 
 import json
-import os
-import signal
-import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from glmem.agent import registry
-from glmem.agent.install import extension_path, install
 from glmem.store.activity import EventKind
 from glmem.store.config import set_option
 from glmem.store.memory import Memory
 from glmem.store.model import Scope
 from glmem.store.presence import attached
 from tests.support.pi import newest_pi, pi_bin, start_pi  # noqa: F401
-from tests.support.server import serving
+from tests.support.pi_probes import (
+    child,
+    footer,
+    has_ended,
+    in_print_mode,
+    installed,  # noqa: F401
+    notices,
+    save,
+    until,
+    uses_both_versions,
+    uses_newest,
+)
 from tests.support.stores import stamped, texts, tree, write
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and scripts")
-uses_both_versions = pytest.mark.usefixtures("pi_bin")
-uses_newest = pytest.mark.usefixtures("newest_pi")
 
 HELPER = """
 module.exports = (pi) => {
@@ -41,56 +45,6 @@ module.exports = (pi) => pi.registerTool({
   execute: async () => ({ content: [] }),
 });
 """
-
-
-@pytest.fixture(autouse=True)
-def installed(home):
-    with Memory(home) as memory:
-        install(memory)
-
-
-def save(text):
-    return "write_local_memory", {"target": "long_term", "content": text}
-
-
-def notices(rig):
-    return [event["message"] for event in rig.events if event.get("method") == "notify"]
-
-
-def footer(rig):
-    return [event["statusText"] for event in rig.events if event.get("method") == "setStatus"][-1]
-
-
-def child(memory):
-    until(lambda: attached(memory.dirs))
-    (agent,) = attached(memory.dirs)
-    return agent.pid
-
-
-def until(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def has_ended(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
-    return state.strip()[:1] in (b"", b"Z")
-
-
-def in_print_mode(rig):
-    """The output of another pi, which uses the model of `rig`."""
-    command = [os.environ["PI_BIN"], "--model", "rig/script", "-p", "hi"]
-    done = subprocess.run(
-        command, env=rig.env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60
-    )
-    return done.stdout, done.stderr
-
-
-def rebind(python):
-    path = extension_path()
-    path.write_text(path.read_text().replace(json.dumps(sys.executable), json.dumps(str(python))))
 
 
 @uses_both_versions
@@ -244,52 +198,6 @@ def test_pi_mem_is_hidden_with_global_memory_and_reload_leaves_no_child(memory, 
 
 
 @uses_both_versions
-def test_a_child_that_dies_is_reported_once_and_its_write_is_not_repeated(memory, start_pi):
-    memory.add("Known.")
-    rig = start_pi()
-    first = rig.say("one")
-    os.kill(child(memory), signal.SIGKILL)
-    assert rig.say("two").keeps_prefix_of(first)
-    pid = child(memory)
-    # The child is frozen, takes the write into its pipe, and is killed a moment later.
-    freeze = f"kill -STOP {pid}; (sleep 1; kill -9 {pid}) >/dev/null 2>&1 &"
-    turn = rig.say("three", ("bash", {"command": freeze}), save("unknown"), save("next"))
-    assert "outcome is unknown" in turn.results[1]
-    assert texts(memory.entries()) == ["Known.", "next"]
-    assert len(notices(rig)) == 1
-    pid = child(memory)
-    os.kill(pid, signal.SIGSTOP)
-    rig.close()
-    until(lambda: has_ended(pid))
-
-
-@uses_newest
-def test_a_child_that_hangs_is_replaced(memory, start_pi):
-    doomed = memory.add("GONE")
-    memory.add("Known.")
-    rig = start_pi()
-    rig.say("one")
-    os.kill(pid := child(memory), signal.SIGSTOP)
-    memory.delete(doomed)
-    told = rig.say("two").text
-    assert ("GONE" in told, "Known." in told, has_ended(pid)) == (False, True, True)
-    assert ["no answer" in notice for notice in notices(rig)] == [True]
-
-
-@uses_both_versions
-def test_a_missing_python_is_reported_once_and_found_when_it_is_back(memory, home, start_pi):
-    memory.add("Known.")
-    rebind(python := home / "python")
-    rig = start_pi()
-    assert "Known." not in rig.say("one").text + rig.say("two").text
-    assert [str(python) in notice for notice in notices(rig)] == [True]
-    write(python, f'#!/bin/sh\nexec "{sys.executable}" "$@"\n').chmod(0o755)
-    until(lambda: "Known." in rig.say("three").system)
-    rig.say("four", save("back"))
-    assert texts(memory.entries()) == ["Known.", "back"]
-
-
-@uses_both_versions
 def test_print_mode_ends_with_its_child_and_warns_of_the_original(memory, home, start_pi):
     memory.add("Known.")
     write(home / ".pi/agent/extensions/pi-gl-mem.js", ORIGINAL)
@@ -325,39 +233,11 @@ def test_overwrite_keeps_what_the_budget_left_out_and_the_footer_counts_it(memor
 def test_eight_pi_processes_keep_all_800_global_writes(memory, start_pi):
     def write_100(number):
         calls = [("write_global_memory", {"content": f"pi {number} #{n}"}) for n in range(100)]
-        rigs[number].say("go", *calls)
+        for first in range(0, 100, 20):  # The rig's patience is for one prompt.
+            rigs[number].say("go", *calls[first : first + 20])
 
     rigs = [start_pi() for _ in range(8)]
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(write_100, range(8)))
     expected = [f"pi {number} #{n}" for number in range(8) for n in range(100)]
     assert sorted(texts(memory.entries(Scope.GLOBAL))) == sorted(expected)
-
-
-@uses_both_versions
-def test_pi_without_python_or_a_store_works_over_http(memory, project, home, start_pi):
-    doomed = memory.add("GONE soon")
-    memory.add("Use pnpm.", Scope.GLOBAL)
-    rebind(home / "no-python")
-    with serving(project) as server:
-        rig = start_pi(cwd=home, env=server.env | {"GLMEM_INJECT_GLOBAL": "off"})
-        first = rig.say("one", save("원격"), ("memory_forget", {"id": "nothing"}))
-        assert ("GONE soon" in first.system, "pnpm" in first.system) == (True, False)
-        assert "No entry has the id" in first.results[1]
-        memory.add("News.")
-        second = rig.say("two")
-        assert (second.keeps_prefix_of(first), "News." in second.text) == (True, True)
-        memory.delete(doomed)
-        assert "GONE" not in rig.say("three").text
-        assert (texts(memory.entries(Scope.LOCAL)), notices(rig)) == (["원격", "News."], [])
-    assert "News." not in rig.say("four").text
-    assert ["glmem serve" in notice for notice in notices(rig)] == [True]
-
-
-@uses_newest
-def test_a_wrong_token_is_reported_once(memory, project, start_pi):
-    memory.add("Known.")
-    with serving(project) as server:
-        rig = start_pi(env=server.env | {"GLMEM_TOKEN": "wrong"})
-        assert "Known." not in rig.say("one").text
-    assert ["answered 401" in notice for notice in notices(rig)] == [True]

@@ -13,7 +13,7 @@ import msgspec
 
 from glmem import __version__
 from glmem.agent import registry
-from glmem.agent.attendance import presence_of
+from glmem.agent.attendance import IDLE_SECONDS, presence_of
 from glmem.agent.pi_setup import Original
 from glmem.agent.session import Session
 from glmem.context.feed import Feed
@@ -29,20 +29,21 @@ _Name = Annotated[str, msgspec.Meta(max_length=200)]
 _PI_MEM_MARK = "<pi-mem-injected>"
 _SETTLE_SECONDS = 1.5
 _MAX_SESSIONS = 64
-_IDLE_SECONDS = 12 * 3600
+_FORGET_SECONDS = 12 * 3600
 
 
-class _Source(msgspec.Struct):
+class _Source(msgspec.Struct, rename="camel"):
     """Where pi says that a tool came from."""
 
     path: str
     source: str = ""
     origin: str = ""
     scope: str = ""
+    base_dir: str = ""
 
 
 class Message(msgspec.Struct):
-    op: Literal["hello", "look", "prompt", "call", "bye"]
+    op: Literal["hello", "look", "prompt", "call", "ping", "bye"]
     client: _Name = ""
     """Tells apart the sessions that share a server."""
     session: _Name | None = None
@@ -56,11 +57,12 @@ class Message(msgspec.Struct):
 class Bridge:
     """One pi session."""
 
-    def __init__(self, session: Session, env: Mapping[str, str]) -> None:
+    def __init__(self, session: Session, env: Mapping[str, str], lease: float | None) -> None:
+        self._lease = lease
         self._session, self._memory = session, session.memory
         self._env = {n: env.get(n, os.environ.get(n, "")) for n in FLAG_VARIABLES.values()}
         self._feed: Feed | None = None
-        self._is_announced = False
+        self._attendant: threading.Thread | None = None
         self._closed = threading.Event()
         self._lock = threading.Lock()
         self.last_used = time.monotonic()
@@ -70,16 +72,19 @@ class Bridge:
             self.last_used = time.monotonic()
             if message.op == "hello":
                 return self._hello(message.original)
+            reply: Json = {}
             if message.op == "call":
                 self._make_room()
                 result = registry.call(self._session, message.name, message.arguments)
                 reply = {"text": result.text, "failed": result.error}
-            else:
+            elif message.op != "ping":
                 reply = self._injection(renew=message.renew, deliver=message.op == "prompt")
-            if not self._is_announced and Terms.of(self._memory, self._env).active:
-                self._is_announced = True
-                threading.Thread(target=self._attend).start()
-                threading.Thread(target=self._do_chores, daemon=True).start()
+            is_attending = self._attendant and self._attendant.is_alive()
+            if not is_attending and Terms.of(self._memory, self._env).active:
+                if not self._attendant:
+                    threading.Thread(target=self._do_chores, daemon=True).start()
+                self._attendant = threading.Thread(target=self._attend)
+                self._attendant.start()
             return reply
 
     def close(self) -> None:
@@ -89,7 +94,9 @@ class Bridge:
         tools = [tool.to_json() for tool in registry.offered(self._memory)]
         warnings = []
         if rival:
-            place, source = printable(rival.path), printable(rival.source)
+            # A local package's source is relative to pi's settings, not to where the user is.
+            source = rival.base_dir if rival.source.startswith(".") else rival.source
+            place, source = printable(rival.path), printable(source)
             original = Original.package(place, source, in_project=rival.scope == "project")
             warnings = [(original if rival.origin == "package" else Original.file(place)).warning]
         return {"version": __version__, "active": bool(tools), "tools": tools, "warnings": warnings}
@@ -137,18 +144,16 @@ class Bridge:
     def _attend(self) -> None:
         """In a thread, because even the import of its lock would show in pi's start."""
         with closing(presence_of(self._session)):
-            self._closed.wait()
+            while not self._closed.wait(self._lease and self._lease / 4):
+                if self._lease and time.monotonic() - self.last_used > self._lease:
+                    return
 
     def _do_chores(self) -> None:
         if self._closed.wait(_SETTLE_SECONDS):
             return
         with self._lock:
             self._make_room()
-        try:
-            self._memory.history.observe()
-            self._session.recall.warm_up()
-        except GlmemError as error:
-            self._memory.warn(str(error))
+        self._session.settle_in()
 
 
 def _status(feed: Feed) -> str:
@@ -161,8 +166,9 @@ def _status(feed: Feed) -> str:
 class Bridges:
     """Every pi session that one process serves. Threads may share it."""
 
-    def __init__(self, host: Session) -> None:
-        self._host = host
+    def __init__(self, host: Session, lease: float | None = IDLE_SECONDS) -> None:
+        """A pi shows as attached for `lease` seconds after a message; with None, until `close`."""
+        self._host, self._lease = host, lease
         self._bridges: dict[str, Bridge] = {}
         self._lock = threading.Lock()
 
@@ -191,10 +197,11 @@ class Bridges:
                 return {}
             # A pi that was killed says no goodbye. One that is dropped here starts afresh.
             for client, oldest in list(self._bridges.items()):
-                is_idle = time.monotonic() - oldest.last_used > _IDLE_SECONDS
+                is_idle = time.monotonic() - oldest.last_used > _FORGET_SECONDS
                 if is_idle or len(self._bridges) >= _MAX_SESSIONS:
                     self._bridges.pop(client).close()
-            bridge = bridge or Bridge(self._host.guest("pi", message.session), message.env)
+            if bridge is None:
+                bridge = Bridge(self._host.guest("pi", message.session), message.env, self._lease)
             self._bridges[message.client] = bridge
         try:
             return bridge.handle(message)
@@ -205,5 +212,5 @@ class Bridges:
 if __name__ == "__main__":
     from glmem.agent.bridge_stdio import serve
 
-    _bridges = Bridges(Session.open(None, "pi"))
+    _bridges = Bridges(Session.open(None, "pi"), lease=None)
     serve(_bridges.handle, _bridges.close)

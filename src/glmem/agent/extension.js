@@ -12,6 +12,7 @@ const GLMEM = {"version": "", "command": ["python3", "-P", "-E", "-m", "glmem.ag
 
 // Milliseconds. A call may wait 10 s for a store's lock before it fails by itself.
 const PATIENCE = { start: 6000, whileDown: 1000, hello: 30000, prompt: 6000, call: 15000, exit: 1500 };
+const PING_EVERY = 20000;
 const NOTHING = { system: "", updates: [], warnings: [], status: "memory: unavailable" };
 
 /** Settles as `promise` does, unless `ms` pass first. */
@@ -79,7 +80,13 @@ function childLink(cwd, onLost) {
 /** `glmem serve`. Not fetch, which pi points at the user's proxy: the token must not go there. */
 function httpLink(base, identity) {
   const open = new Set();
-  const drop = () => open.forEach((request) => request.destroy());
+  // The server shows this pi as attached only while it hears from it.
+  const ping = () => within(PATIENCE.prompt, send({ ...identity, op: "ping" })).catch(() => {});
+  const pulse = setInterval(ping, PING_EVERY).unref();
+  const drop = () => {
+    clearInterval(pulse);
+    open.forEach((request) => request.destroy());
+  };
   const send = (message) =>
     new Promise((resolve, reject) => {
       const url = new URL(`${base.replace(/\/+$/, "")}/bridge`);
@@ -340,7 +347,8 @@ module.exports = function glmem(pi) {
     } catch {
       return; // The user has been told, and the next prompt tries again.
     }
-    if (started.isActive) started.sync("look");
+    // For the footer. It also has the snapshot ready by the first prompt, which reports any failure.
+    if (started.isActive) started.sync("look").catch(() => {});
   });
   on("before_agent_start", (event) => memory.beginRun(event.systemPrompt));
   on("context", (event) => memory.withUpdates(event.messages));
