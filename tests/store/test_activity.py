@@ -59,3 +59,11 @@ def test_projects_become_known_by_use_and_keep_their_events_and_dismissals_apart
     assert known == [(memory.local, True, True), (other.local, False, False)]
     memory.dismissals.remove("here")
     assert memory.dismissals.keys() == {"everywhere"}
+
+
+def test_an_event_gives_way_to_a_busy_journal_and_changes_stay_durable(memory):
+    with Memory() as other:
+        other.database.write(lambda db: memory.activity.record(EventKind.READ, "dropped"))
+    memory.activity.record(EventKind.READ, "kept")
+    assert ([e.summary for e in memory.activity.events()], memory.take_warnings()) == (["kept"], [])
+    assert memory.database.write(lambda db: db.execute("PRAGMA synchronous").fetchone()) == (2,)

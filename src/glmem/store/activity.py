@@ -51,27 +51,16 @@ class Activity:
     def record(self, kind: EventKind, summary: str, entries: Sequence[Entry] = ()) -> None:
         """Note an event. An unusable journal never fails the call that it belongs to."""
         memory, now, entries = self.memory, time.time(), entries[:_MAX_ENTRIES]
-        actor = memory.actor
+        actor, text = memory.actor, journal.storable(summary[:_MAX_SUMMARY])
+        session = actor.session and journal.storable(actor.session)
 
         def insert(db: Connection) -> None:
             ids = {store.scope: journal.store_id(db, store) for store in memory.stores}
+            origin, named = ids[memory.stores[-1].scope], " ".join(entry.id for entry in entries)
             db.execute(
                 "INSERT INTO events (time, kind, summary, who, interface, session, origin, entries)"
                 " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (
-                    *(
-                        now,
-                        kind,
-                        journal.storable(summary[:_MAX_SUMMARY]),
-                        actor.who,
-                        actor.interface,
-                    ),
-                    *(
-                        actor.session and journal.storable(actor.session),
-                        ids[memory.stores[-1].scope],
-                    ),
-                    " ".join(entry.id for entry in entries),
-                ),
+                (now, kind, text, actor.who, actor.interface, session, origin, named),
             )
             db.executemany(
                 "INSERT INTO recalls VALUES (?, ?, 1, ?)"
@@ -80,7 +69,7 @@ class Activity:
             )
 
         try:
-            memory.database.write(insert)
+            memory.database.jot(insert)
         except JournalError as error:
             memory.warn(f"{error} History is not being kept.")
 

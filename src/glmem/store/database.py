@@ -22,6 +22,7 @@ Connection = sqlite3.Connection
 SCHEMA_VERSION = 1
 FILE_NAME = "journal.sqlite3"
 _BUSY_SECONDS = 10.0
+_JOT_SECONDS = 0.5
 _GARBLED = ("no such", "no column", "already exists", "Could not decode", "file format")
 _SURPRISES = (AttributeError, OverflowError, TypeError, ValueError)
 _SCHEMA = """
@@ -73,6 +74,23 @@ class Database:
     def write(self, work: Callable[[Connection], T]) -> T:
         """Run `work` in one transaction that is on disk on return. Raises JournalError."""
         return self._run(work, "BEGIN IMMEDIATE")
+
+    def jot(self, work: Callable[[Connection], object]) -> None:
+        """`write` for what may be lost: it waits neither for the disk nor long for another writer."""
+
+        def hurried(db: Connection) -> None:
+            _set_patience(db, "NORMAL", _JOT_SECONDS)
+            try:
+                db.execute("BEGIN IMMEDIATE")
+                with db:
+                    work(db)
+            except sqlite3.OperationalError as error:
+                if not _is_busy(error):
+                    raise
+            finally:
+                _set_patience(db, "FULL", _BUSY_SECONDS)
+
+        self._run(hurried, None)
 
     def read(self, work: Callable[[Connection], T]) -> T:
         """Run `work` on a snapshot. If there is no journal yet, an empty one stands in for it."""
@@ -142,7 +160,7 @@ class Database:
         return db
 
     def _prepare(self, db: Connection) -> None:
-        db.execute("PRAGMA synchronous = FULL")
+        _set_patience(db, "FULL", _BUSY_SECONDS)
         db.execute("PRAGMA secure_delete = ON")
         if (version := db.execute("PRAGMA user_version").fetchone()[0]) > SCHEMA_VERSION:
             raise JournalError(
@@ -184,11 +202,20 @@ def use_write_ahead_log(db: Connection) -> None:
         try:
             db.execute("PRAGMA journal_mode = WAL")
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            if not _is_busy(error) or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
         else:
             return
+
+
+def _set_patience(db: Connection, synchronous: str, seconds: float) -> None:
+    db.execute(f"PRAGMA synchronous = {synchronous}")
+    db.execute(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
+
+
+def _is_busy(error: sqlite3.Error) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
 
 
 def _empty_journal() -> contextlib.closing[Connection]:
