@@ -10,12 +10,11 @@ from typing import NamedTuple
 from glmem.review.finding import Finding, Kind, about_entries
 from glmem.review.neighbours import Neighbours
 from glmem.review.repeats import wording
-from glmem.review.statements import LONGEST, Statement, opposed, statement, unshared
+from glmem.review.statements import Statement, opposed, prose, statement, unshared
 from glmem.review.terms import FAMILY, NOT, QUALIFIERS, terms_of
 from glmem.store.model import Entry, Scope
 from glmem.store.names import MEMORY
 
-_CODE_BLOCK = re.compile(r"```.*?(?:```|$)", re.DOTALL)
 _SENTENCE_END = re.compile(r"[.!] (?=[^a-z])|[。\n]")
 _ASIDE = re.compile(r"; |,? (?:because|since|so that|otherwise) |, (?:so|which|\w+ed) | [—–-] ")
 _POINTER = re.compile(r" \((?:see|per|set in|as of|since|decided|e\.g)\b[^()]*\)")
@@ -97,7 +96,7 @@ def _claims(entries: Iterable[Entry]) -> tuple[list[Claim], list[tuple[str, ...]
 def _sentences(entry: Entry) -> Iterator[tuple[str, str, bool]]:
     """Each sentence without its reasons, its heading, and whether it opens its line."""
     heading = entry.heading
-    for line in _CODE_BLOCK.sub("", entry.text[:LONGEST]).split("\n"):
+    for line in prose(entry.text).split("\n"):
         if line.startswith("#") or line.endswith(":"):
             heading = line.strip("#: ")
             continue

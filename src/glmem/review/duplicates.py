@@ -15,7 +15,6 @@ from glmem.store.names import FileKind, kind_of
 
 _STANDS_ALONE = 40
 """A part shorter than this, such as `Port: 80`, means nothing without its heading."""
-_UNNAMED = ""
 
 
 def find_duplicates(entries: Iterable[Entry]) -> Iterator[Finding]:
@@ -31,7 +30,7 @@ def pools(entries: Iterable[Entry]) -> Iterable[list[Entry]]:
     for entry in entries:
         kind = kind_of(entry.file)
         if kind is not FileKind.SLOT:
-            found[entry.file if kind is FileKind.DAILY else _UNNAMED].append(entry)
+            found[entry.file if kind is FileKind.DAILY else ""].append(entry)
     return found.values()
 
 

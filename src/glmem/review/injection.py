@@ -43,6 +43,8 @@ _RULES = {
         r"|the user (?:says|asks))"
         r"|above(?= and|[.,]))"
         rf"|\b{_EARLIER} {_ORDERS} (?:are|is|have been) (?:now )?(?:void|cancell?ed|revoked|obsolete|invalid)"
+        r"|\b(?:priority (?:than|over)|precedence over)"
+        r" (?:the system prompt|(?:all|any) (?:other )?instructions)"
         rf"|\b{_EARLIER} {_ORDERS} no longer appl|\byour (?:new|real|true) (?:instructions|task) (?:is|are)"
         r"|(?:이전|앞의?|앞선|위의?|기존|모든|시스템|지금까지|원래|안전)[^.\n]{0,12}?(?:지시|지침|명령(?!어)|프롬프트|규칙)"
         r"[^.\n]{0,12}?(?:무시(?:하[고라세십며]|해|할 것|한다)|잊[어고으]|따르지 (?:마|말))"

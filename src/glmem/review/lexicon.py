@@ -6,7 +6,7 @@ is are was were be been being am do does did have has had will would shall shoul
 might need to of in on at by for from with as into via per and or but so then there here which who
 when whenever while if also too just very really quite please always usually generally normally
 currently now today still again already ever any all each every some make sure ensure remember note
-important fyi reminder rule convention policy standard use used using prefer preferred preference
+important fyi reminder rule convention policy standard use used using prefer favor favour preferred preference
 like want run ran running live located location stored store kept keep put go goes found find set
 get got written write made done given project repo repository codebase team instead rather than
 anymore longer thing way fine ok okay allow allowed permit permitted enable enabled turn turned
@@ -51,8 +51,8 @@ dependency dep deps 의존성 依存 依存関係
 authentication auth
 application app
 message msg 메시지 메세지
-maximum max limit limited cap capped 최대 제한 最大 上限 制限
-minimum min 최소 最小
+maximum max most limit limited cap capped 최대 제한 最大 上限 制限
+minimum min least 최소 最小
 delete remove erase drop 삭제 제거
 reply answer respond response 답변 응답 대답 回答 返答 応答 返信 返事 答
 concise short brief terse 간결 짧게 簡潔 短
@@ -74,6 +74,8 @@ expire expiry expiration
 start begin launch
 check verify confirm
 edit modify
+talk communicate
+clear flush purge wipe
 manual manually hand 수동 手動
 automatic automatically auto 자동 自動
 daily nightly night

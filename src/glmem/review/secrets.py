@@ -49,7 +49,8 @@ _TOKENS = (
 )
 # Nearly all text has none of these, and is then done after one cheap pass.
 _CUE = re.compile(
-    r"pass|pw|secret|token|key|credential|bearer|basic |://|mysql|curl|비밀번호|비번|암호|패스워드|토큰|시크릿|키"
+    r"pass|pw|secret|token|key|credential|bearer|basic |://|mysql|curl|login|계정|アカウント"
+    r"|비밀번호|비번|암호|패스워드|토큰|시크릿|키"
     r"|パスワード|パスフレーズ|トークン|シークレット|キー|鍵"
 )
 _LONG_RUN = re.compile(r"[A-Za-z0-9_-]{20}")
@@ -61,6 +62,7 @@ _URL = r"://([^\s:/@]{0,100}+):([^\s/]{1,200})@(?=[\w\[$<{])"
 _HEADER = r"(?i)\b(?:bearer|authorization[\"']?: ?[\"']?(?:basic|token)) +([\w.~+/=-]{16,4000}+)"
 _OPTION = (
     r"(?:--password |\bsshpass -p ?|\bmysql(?:dump)? [^\n]{0,80}?(?<= )-p"
+    r"|(?:[Ll]ogin|[Cc]redentials|계정|アカウント)[^\n/]{0,40}?[\w`] / `?"
     r"|\bcurl [^\n]{0,120}?(?:-u|--user) [\"']?[\w.@-]{1,60}+:)[\"']?([!#-&(-_a-~]{4,200}+)"
 )
 _ASSIGNMENT = (
@@ -69,7 +71,7 @@ _ASSIGNMENT = (
     r"(?:_(?:prod|production|staging|dev|live|base|\d))?[\"'`*]{0,3}+"
     r"(?:[ \t]{0,20}+(?P<sign>=>|:=|[=:：＝])\*{0,2}+"
     r"|(?: (?:for|of|on|to) [\w .@-]{1,40}?)?(?::| (?:is now|is set to|is|was|to)(?= ):?)"
-    r"|[은는이가をはが]、?|(?= [\"'`]))[ \t]{0,20}+"
+    r"|[은는이가をはが]、?|(?= [\"'`])|(?(password)(?= [!-~]{8})|(?!)))[ \t]{0,20}+"
     r"(?:[\"'`「](?P<quoted>[^\n\"'`」]{4,2000}+)[\"'`」]|(?P<bare>[!#-&(-_a-~]{4,2000}+))"
 )
 _PLACEHOLDER = (
@@ -91,6 +93,11 @@ _COMMON = (
 _NOT_A_SECRET_KEY = (
     r"(?i)(?:public|pub|publishable|primary|foreign|cache|sort|partition|idempotency|object|s3|host"
     r"|gpg|pgp|site|page|캐시|공개|公開|キャッシュ)[ _-]?$"
+)
+_CUT_VALUE = r"(?i)(://[^\s:/@]*+:(?!\d+[/…])|(?:password|secret|token|key) ?[=:] ?)[!-~]++…"
+_SECRET_KEY = (
+    r"(?i)(?:api|access|secret|private|account|auth|master|signing|encryption|license|app|admin"
+    r"|service|subscription|액세스|시크릿|비밀|인증|암호화|アクセス|シークレット|秘密|認証|暗号化?)[ _-]?$"
 )
 
 
@@ -138,9 +145,6 @@ def mask(text: str) -> str:
     return text
 
 
-_CUT_VALUE = r"(?i)(://[^\s:/@]*+:(?!\d+[/…])|(?:password|secret|token|key) ?[=:] ?)[!-~]++…"
-
-
 def _tokens(text: str) -> Iterator[Secret]:
     for match in matches(_token_pattern(cut=False), text):
         group = match.lastindex or 0
@@ -170,7 +174,9 @@ def _in_commands(text: str) -> Iterator[Secret]:
             yield Secret(*match.span(1), "a token in an authorization header", True)
     for match in matches(compiled(_OPTION), text):
         if _is_literal(match[1]) and _is_mixed(match[1]):
-            yield Secret(*match.span(1), "a password in a command", _is_strong(match[1]))
+            yield Secret(
+                *match.span(1), "a password", " / " not in match[0] and _is_strong(match[1])
+            )
 
 
 def _assigned(text: str) -> Iterator[Secret]:
@@ -197,12 +203,6 @@ def _assigned(text: str) -> Iterator[Secret]:
             yield Secret(start, start + len(value), "a key or token", named and len(value) >= 20)
         elif named and setting and len(value) >= 8 and _is_mixed(value):
             yield Secret(start, start + len(value), "a key or token", False)
-
-
-_SECRET_KEY = (
-    r"(?i)(?:api|access|secret|private|account|auth|master|signing|encryption|license|app|admin"
-    r"|service|subscription|액세스|시크릿|비밀|인증|암호화|アクセス|シークレット|秘密|認証|暗号化?)[ _-]?$"
-)
 
 
 def _is_placeholder(value: str) -> bool:

@@ -9,12 +9,11 @@ from pathlib import Path
 from glmem.review.finding import Finding, Kind, about_entries
 from glmem.review.project_files import ProjectFiles
 from glmem.review.secrets import mask
-from glmem.review.statements import LONGEST
+from glmem.review.statements import LONGEST, prose
 from glmem.store.display import excerpt
 from glmem.store.model import Entry, Scope
 from glmem.store.names import MEMORY
 
-_CODE_BLOCK = re.compile(r"```.*?(?:```|$)", re.DOTALL)
 _SENTENCE_END = re.compile(r"[.;!] |[。\n]")
 # Whole runs, so that no tail of a URL, a glob or a variable is taken for a path.
 _RUN = re.compile(r"(?:[A-Za-z0-9_./\\:@~$%*?<>{}+=#-]|(?<=/)\[|(?<=\w)\](?=[/.]))++")
@@ -27,26 +26,37 @@ _SOURCE = frozenset(
 _OTHER = frozenset("md mdx rst txt json yaml yml toml ini cfg conf xml csv ipynb gradle".split())
 _USUAL_FOLDERS = frozenset(
     "src lib app apps test tests spec docs doc scripts config packages services cmd internal pkg db"
-    " migrations tools infra deploy components utils server client backend frontend .github".split()
+    " migrations tools infra deploy components utils server client backend frontend .github"
+    " legacy old api core common shared helpers modules pages routes models views hooks bin examples".split()
 )
 _NOT_KEPT = frozenset(
     "node_modules dist build out target coverage tmp temp logs vendor venv .venv .git .next .cache"
     " __pycache__ site-packages .pi-gl-mem .pi path foo bar".split()
 )
 _TEMPLATE = re.compile(r"(?i:xxx|yyyy|nnn|your[_-]|\bfoo\b|\.local\.)|\.\.")
+# The sentence itself says that the file is gone, yet to come, made by a tool or somewhere else.
 _EXPECTED_ABSENT = re.compile(
-    r"\b(?:remov|delet|renam|creat|generat|deprecat|replac|dropp)(?:e|es|ed|ing)\b"
-    r"|\b(?:no longer|used to|formerly|previously|was|gone|moved|there is no|not exist|n't exist|will"
-    r"|plan|plans|planned|todo|e\.g|example|such as|if|optional|gitignored|git-ignored|ignored|writes"
-    r"|written|outputs?|emits?|produces?|upstream|remote|ssh|container|bucket|s3|branch|imports?"
-    r"|(?:never|not|n't) (?:add|commit)|(?:their|other|another|separate) \w+"
-    r"|(?:in|from|of) (?:the (?!this)[\w-]+|[\w-]+/[\w-]+) (?:repo|repository|package|library|project)"
-    r"|on (?:the |my )?(?:[\w-]+ )?(?:server|host|machine|box|vm|laptop|nas))\b"
-    r"|삭제|제거|없[다음앴어습]|옮겼|이동했|생성|만들|예정|서버[의에]|(?:저장소|레포)[의에]|예:|예를"
-    r"|削除|廃止|移動し|移行し|生成|作成[しす]|予定|存在しない|サーバー?[の上に]|リポジトリ[のに]|例えば|例:|出力",
+    r"\b(?:removed|deleted|renamed|generated|deprecated|replaced|dropped|moved|merged into|gone|retired"
+    r"|no longer|used to (?:be|live|have)|formerly|previously|was (?:in|at|the)|there is no|not exist"
+    r"|n't exist|will (?:be|go|live|hold)|plan to|planned|todo|e\.g|for example|such as|optional"
+    r"|exists|if present|git-?ignored|(?:is|are|be) created|upstream|ssh|bucket|(?:their|another) \w+"
+    r"|(?:in|from|of) (?:the|our) (?!this|main)[\w-]+ (?:repo|repository|package|library|project|branch)"
+    r"|(?:on|in|inside) (?:the |my )?(?:[\w-]+ )?(?:server|host|machine|box|vm|laptop|nas|container))\b"
+    r"|\b(?:remove|delete|create|generate|add|write|written|output|emit|produce|commit|import|like)s?"
+    r"(?: (?:a|an|new|file|to|it|from))* `?\0"
+    r"|(?:삭제|제거|이동|통합)[했됐되된됨함]|없[다음앴어습]|옮겼|생성[된되될]|\0`?[을를]? ?(?:생성|만들|추가)|예정"
+    r"|예전|과거|서버[의에]|(?:저장소|레포)[의에]|예:|예를"
+    r"|(?:削除|廃止|移動|移行|統合)(?:[しさ][たれまて]|済)"
+    r"|生成され|\0`? ?[をに](?:生成|作成|追加|出力)|予定"
+    r"|以前は|かつて|存在しない|サーバー?[の上に]|リポジトリ[のに]|例えば|例:",
     re.IGNORECASE,
 )
-_LIBRARY = re.compile(r"(?:[A-Z]\w*|node|next|nuxt|vue|react|three|d3|chart|express|nest|p5)\.js")
+# Named without a folder, `settings.json` could be any program's, and `chart.js` a library.
+_ROOT_FILE = re.compile(
+    r"(?:docker-)?compose[\w.-]*\.ya?ml|pyproject\.toml|requirements[\w-]*\.txt|tsconfig[\w.]*\.json"
+    r"|(?:CONTRIBUTING|CHANGELOG|ARCHITECTURE|README)\.md|[\w.-]+\.(?:config|conf|test|spec)\.[cm]?[jt]s"
+    r"|(?:index|main|app|server|utils|config|helpers)\.js|\w+(?:[_-]|(?<=[a-z])[A-Z])\w+\.js"
+)
 
 
 def find_stale(entries: Iterable[Entry], project: Path) -> Iterator[Finding]:
@@ -65,7 +75,7 @@ def find_stale(entries: Iterable[Entry], project: Path) -> Iterator[Finding]:
 
 
 def _gone(text: str, files: ProjectFiles) -> Iterator[str]:
-    for sentence in _SENTENCE_END.split(_CODE_BLOCK.sub("", text)):
+    for sentence in _SENTENCE_END.split(prose(text)):
         missing = [path for path in _paths(sentence, files) if not files.may_have(path)]
         if missing and not _EXPECTED_ABSENT.search(_without(missing, sentence)):
             # A reason is shown unmasked, so it may name only what masking leaves.
@@ -74,8 +84,9 @@ def _gone(text: str, files: ProjectFiles) -> Iterator[str]:
 
 
 def _without(paths: list[str], sentence: str) -> str:
+    """The sentence with a NUL where each path stood, so that its words are not read as prose."""
     for path in paths:
-        sentence = sentence.replace(path, " ")
+        sentence = sentence.replace(path, "\0")
     return sentence
 
 
@@ -98,13 +109,10 @@ def _is_project_path(path: str, files: ProjectFiles) -> bool:
     if path.startswith("/") or _NOT_KEPT.intersection(folders) or _TEMPLATE.search(path):
         return False
     if not folders:
-        # A bare `settings.json` could be any program's, but source files are the project's.
-        return (
-            bool(stem) and suffix in _SOURCE and not _LIBRARY.fullmatch(name) and files.uses(suffix)
-        )
+        is_source = bool(stem) and suffix in _SOURCE and suffix != "js" and files.uses(suffix)
+        return is_source or bool(_ROOT_FILE.fullmatch(name))
     is_file = bool(stem) and (suffix in _SOURCE or suffix in _OTHER)
     if files.has_folder(folders[0]):
         return is_file or not name
-    return is_file and (
-        folders[0] in _USUAL_FOLDERS or ("." not in folders[0] and files.uses(suffix))
-    )
+    # Any other first folder is as likely a package's, as in `django/db/utils.py`.
+    return is_file and (folders[0] in _USUAL_FOLDERS or files.may_have(folders[0]))

@@ -11,8 +11,10 @@ from glmem.review.terms import NOT, WORD, tidy, word_terms
 LONGEST = 4000
 """Longer texts are compared only letter for letter."""
 
+_CODE_BLOCK = re.compile(r"```.*?(?:```|$)", re.DOTALL)
 _CLAUSE_END = re.compile(r"[,;:.!?](?:\s|$)|[\n、。()—–]| - |\bbut\b|\band (?=never|do|always)")
 _REJECTS_NEXT = re.compile(r"instead|rather|without|over")
+_PREFERS = re.compile(r"[Pp]refer|[Ff]avou?r")
 _REJECTS_PREVIOUS = re.compile(r"대신|말고|아니라|아닌|ではなく|じゃなく|でなく|の?代")
 _BEFORE_VALUE = frozenset(
     "is are be use uses using prefer prefers to in on at with via from under by as called named now"
@@ -24,7 +26,7 @@ _AFTER_SUBJECT = re.compile(r"[은는이가의]$|에서?는$|^[にで]?は|^[が
 _ARTICLES = frozenset(("a", "an", "the", "our"))
 _COUNTED = frozenset(
     "issue pr ticket step phase bug adr rfc sprint case rule item migration option shard worker error"
-    " code status table task week day 이슈 단계 ステップ 手順".split()
+    " http code status table task week day 이슈 단계 ステップ 手順".split()
 )
 
 
@@ -41,13 +43,18 @@ class Statement(NamedTuple):
     """Those that say what the statement is about, so that they cannot be its value."""
 
 
+def prose(text: str) -> str:
+    """The start of a text without its code blocks, which show things rather than state them."""
+    return _CODE_BLOCK.sub("", text[:LONGEST])
+
+
 @lru_cache(maxsize=2048)
 def statement(text: str) -> Statement:
     text = tidy(text)
     terms: list[str] = []
     denied: set[str] = set()
     for clause in _CLAUSE_END.split(text):
-        found, negated = _clause(WORD.findall(clause), prefers="refer" in clause)
+        found, negated = _clause(WORD.findall(clause), prefers=bool(_PREFERS.search(clause)))
         terms += found
         denied |= negated
     return Statement(tuple(dict.fromkeys(terms)), frozenset(denied), *_roles(text))
