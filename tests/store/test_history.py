@@ -252,3 +252,16 @@ def test_a_journal_of_schema_version_1_keeps_opening(memory, agent, root):
     assert (memory.activity.times_recalled(entry), memory.dismissals.keys()) == (1, {"key"})
     memory.history.undo()
     assert (path.read_text(), memory.take_warnings()) == ("typed by hand\n\n" + content, [])
+
+
+@pytest.mark.parametrize("codec", ["cp949", "utf-16"])
+def test_text_comes_back_in_its_encoding_when_nothing_was_left_to_show_it(memory, root, codec):
+    raw = stamped("ascii", "배포는 금요일에 하지 않는다.").encode(codec)
+    path = write(root / "MEMORY.md", raw)
+    memory.delete(memory.entries()[1])
+    memory.history.undo()
+    assert path.read_bytes() == raw
+    write(path, "")
+    memory.history.observe()
+    memory.history.revert(memory.history.changes()[0].id)
+    assert path.read_bytes() == raw

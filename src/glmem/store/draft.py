@@ -39,7 +39,7 @@ class FileChange:
         """The bytes to write. Refuses if the file's encoding would lose anything."""
         path, label = self.store.path(self.name), encoding_label(self.encoding)
         try:
-            if self.before.exists and encode(self.before.data, self.encoding) != self.raw_before:
+            if self.raw_before and encode(self.before.data, self.encoding) != self.raw_before:
                 raise UnicodeError
             raw = encode(self.data or b"", self.encoding)
         except UnicodeError:
@@ -49,6 +49,13 @@ class FileChange:
             ) from None
         require_room(self.store, self.name, len(raw))
         return raw
+
+
+def _could_be(file: FileChange, encoding: str) -> bool:
+    try:
+        return not file.raw_before or encode(file.before.data, encoding) == file.raw_before
+    except UnicodeError:
+        return False
 
 
 def require_room(store: Store, name: str, size: int) -> None:
@@ -101,11 +108,16 @@ class Draft:
         encoding: str = "",
         mode: int | None = None,
     ) -> None:
-        """Set a file's content, or delete it with None. `encoding` and `mode` are for a new file."""
+        """Set a file's content, or delete it with None.
+
+        `mode` is for a new file, and `encoding` for one whose bytes do not tell their own.
+        """
         file = self._file(store, name)
         file.data = data
         if not file.before.exists:
-            file.encoding, file.mode = encoding or file.encoding, mode
+            file.mode = mode
+        if encoding and _could_be(file, encoding):
+            file.encoding = encoding
 
     def append(self, store: Store, name: str, *blocks: bytes) -> list[Entry]:
         """Add whole entries, as `editing.stamped` makes them, to the end of a file."""
