@@ -16,6 +16,7 @@ from glmem.store.model import Entry, Scope
 from glmem.store.names import MEMORY
 
 _SENTENCE_END = re.compile(r"[.!] (?=[^a-z])|[。\n]")
+_WRAPPED = re.compile(r"\n(?:(?<=[a-z,]\n) *(?=[a-z`(])| {2,}(?=\w))")
 _ASIDE = re.compile(r"; |,? (?:because|since|so that|otherwise) |, (?:so|which|\w+ed) | [—–-] ")
 _POINTER = re.compile(r" \((?:see|per|set in|as of|since|decided|e\.g)\b[^()]*\)")
 _CODE = re.compile(r"\w\(\)")
@@ -96,7 +97,9 @@ def _claims(entries: Iterable[Entry]) -> tuple[list[Claim], list[tuple[str, ...]
 def _sentences(entry: Entry) -> Iterator[tuple[str, str, bool]]:
     """Each sentence without its reasons, its heading, and whether it opens its line."""
     heading = entry.heading
-    for line in prose(entry.text).split("\n"):
+    for line in _WRAPPED.sub(" ", prose(entry.text)).split("\n"):
+        if line.startswith(("|", "<")):  # Tables and HTML have no sentences.
+            continue
         if line.startswith("#") or line.endswith(":"):
             heading = line.strip("#: ")
             continue
@@ -200,7 +203,8 @@ def _values_differ(a: Statement, b: Statement, only_a: list[str], only_b: list[s
     wordier, rest = (a, rest_a) if rest_a else (b, rest_b)
     # Words before the value narrow the subject; those after it mostly add detail.
     after = wordier.terms[min(wordier.terms.index(v) for v in values if v in wordier.terms) :]
-    is_detail = len(about) >= 2 and all(t in after and t not in wordier.subjects for t in rest)
+    is_detail = _NAME not in sorts and len(about) >= 2
+    is_detail &= all(t in after and t not in wordier.subjects for t in rest)
     return bool(about or topics) and len(rest) <= max(len(about) // 3, 2 * is_detail)
 
 

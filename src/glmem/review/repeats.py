@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from glmem.review.statements import LONGEST, Statement, opposed, statement, unshared
+from glmem.review.statements import LONGEST, Statement, code_in, opposed, statement, unshared
 from glmem.review.terms import FAMILY, NOT, QUALIFIERS, WORD, terms_of, word_terms
 from glmem.store import parsing
 from glmem.store.document import Document
@@ -14,6 +14,7 @@ from glmem.store.model import Entry
 _SHARE = 0.66
 """How much of their terms two texts must share."""
 
+_MOST_DIFFERING = 6
 _BULLET = re.compile(r"(?:[-*+]|\d{1,3}[.)]) ")
 _DIRECTED = re.compile(r"\b(?:from|than|into)\b|から|より|보다|->|→")
 _ANCHORS, _ANCHORS_TRIED, _SECTIONS_TRIED = 3, 6, 60
@@ -40,6 +41,9 @@ def say_the_same(one: str, other: str) -> bool:
         return True
     if max(len(one), len(other)) > LONGEST:
         return False
+    # In code every character counts.
+    if code_in(one) and code_in(other) and code_in(one) != code_in(other):
+        return False
     a, b = statement(one), statement(other)
     if not a.terms or not b.terms or opposed(a, b):
         return False
@@ -48,7 +52,11 @@ def say_the_same(one: str, other: str) -> bool:
         return not _swapped(a, b, directed=bool(_DIRECTED.search(one) and _DIRECTED.search(other)))
     differing = only_a + only_b
     shared = min(len(a.terms) - len(only_a), len(b.terms) - len(only_b))
-    if shared < 3 or shared < _SHARE * (shared + len(differing)):
+    if (
+        shared < 3
+        or len(differing) > _MOST_DIFFERING
+        or shared < _SHARE * (shared + len(differing))
+    ):
         return False
     if any(term in QUALIFIERS or (len(term) == 1 and "a" <= term <= "z") for term in differing):
         return False
@@ -69,10 +77,7 @@ def _reworded(
     a: Statement, b: Statement, only_a: list[str], only_b: list[str], shared: int
 ) -> bool:
     """Whether the terms that each has alone are just other words for the same."""
-    if all(
-        any(term in side.names or term in FAMILY for term in only)
-        for side, only in ((a, only_a), (b, only_b))
-    ):
+    if any(term in a.names or term in b.names or term in FAMILY for term in only_a + only_b):
         return False
     if only_a[0] in a.terms[:2] and only_b[0] in b.terms[:2]:
         return False

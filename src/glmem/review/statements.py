@@ -48,6 +48,11 @@ def prose(text: str) -> str:
     return _CODE_BLOCK.sub("", text[:LONGEST])
 
 
+def code_in(text: str) -> list[str]:
+    """The words of a text's code blocks."""
+    return " ".join(_CODE_BLOCK.findall(text)).split()
+
+
 @lru_cache(maxsize=2048)
 def statement(text: str) -> Statement:
     text = tidy(text)
