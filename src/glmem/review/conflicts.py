@@ -48,8 +48,8 @@ _VALUE = "They give different values for the same thing"
 
 class Claim(NamedTuple):
     text: str
-    copies: list[Entry]
-    """The entries that make it, word for word."""
+    entry: Entry
+    """The last entry that makes it, word for word."""
     heading: str
 
 
@@ -63,7 +63,7 @@ def find_conflicts(entries: Iterable[Entry]) -> Iterator[Finding]:
         for other in reversed(neighbours.earlier(keys)):
             if not _close(own, set(terms[other])):
                 continue
-            a, b = claims[other].copies[-1], claim.copies[-1]
+            a, b = claims[other].entry, claim.entry
             pair = frozenset((a.id, b.id))
             if len(pair) == 2 and pair not in seen and (how := _clash(claims[other], claim)):
                 seen.add(pair)
@@ -79,17 +79,18 @@ def _reason(how: str, a: Entry, b: Entry) -> str:
 
 
 def _claims(entries: Iterable[Entry]) -> tuple[list[Claim], list[tuple[str, ...]]]:
-    claims: dict[tuple[str, str], Claim] = {}
+    claims: dict[str, Claim] = {}
     all_terms = []
     for entry in entries:
         for text, heading, opens in _sentences(entry):
-            if known := claims.get((text, heading)):
-                known.copies.append(entry)
+            claim, key = Claim(text, entry, heading), f"{heading}\n{text}" if heading else text
+            if key in claims:
+                claims[key] = claim
                 continue
             terms = terms_of(text)
             # A later sentence may lean on the first for its subject.
             if terms and (opens or sum(map(_is_plain, terms)) >= 3 or NOT in terms):
-                claims[text, heading] = Claim(text, [entry], heading)
+                claims[key] = claim
                 all_terms.append((*terms, *(FAMILY[t].name for t in terms if t in FAMILY)))
     return list(claims.values()), all_terms
 

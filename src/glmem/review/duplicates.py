@@ -51,6 +51,7 @@ def groups(entries: Sequence[Entry]) -> list[list[int]]:
     for index, entry in enumerate(entries):
         exact[exact_key(entry)].append(index)
     members = list(exact.values())
+    del exact  # Its keys are a second copy of every text.
     firsts = [entries[group[0]] for group in members]
     terms = [terms_of(e.text) if len(e.text) <= LONGEST else () for e in firsts]
     neighbours = Neighbours(terms)
