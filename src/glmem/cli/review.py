@@ -50,16 +50,21 @@ def review(
         say("Nothing needs review.")
 
 
-def _say_finding(finding: Finding) -> None:
+def _masked(text: str) -> str:
+    """The start of a text, with so much to spare that a credential in what is shown is whole."""
     from glmem.review.secrets import mask
 
+    return mask(text[:20_000])
+
+
+def _say_finding(finding: Finding) -> None:
     saves = f" Saves {compact(finding.tokens)} tokens." if finding.tokens else ""
     say(f"{finding.kind}: {finding.reason}{saves}")
     for entry in finding.entries[:_SHOWN]:
-        text = mask(entry.text)
+        text = _masked(entry.text)
         say_entry(entry, text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}…")
     for task in finding.tasks[:_SHOWN]:
-        say(f"    - [{'x' if task.done else ' '}] {excerpt(mask(task.text), 100)}")
+        say(f"    - [{'x' if task.done else ' '}] {excerpt(_masked(task.text), 100)}")
     _say_more(len(finding.entries) + len(finding.tasks) - _SHOWN)
     say()
 
@@ -87,7 +92,6 @@ def prune(
     from datetime import date
 
     from glmem.review import bulk
-    from glmem.review.secrets import mask
     from glmem.store.names import daily_name
 
     if duplicates + (logs_before is not None) + (session is not None) != 1:
@@ -102,7 +106,7 @@ def prune(
     else:
         pruning = bulk.exact_duplicates(entries, global_injected=memory.settings().inject_global)
     for entry in pruning.entries[:_PREVIEWED]:
-        say(f"{entry.id}  {entry.place}  {excerpt(mask(entry.text))}")
+        say(f"{entry.id}  {entry.place}  {excerpt(_masked(entry.text))}")
     _say_more(len(pruning.entries) - _PREVIEWED)
     say(pruning.summary)
     if not pruning.entries:
