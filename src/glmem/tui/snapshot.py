@@ -17,25 +17,24 @@ from glmem.store.settings import Settings
 _FIRST_ENTRIES = 120
 
 
-@dataclass(frozen=True, eq=False)
+def groups_of(name: str) -> tuple[str, str]:
+    """The keys of a file's folder and, for a log, of its month."""
+    folder, slash, _ = name.rpartition("/")
+    return folder + slash, f"{name[:13]}/" if names.day_of(name) else "daily/(undated)/"
+
+
 class File:
-    document: Document
-    entries: Sequence[Entry]
-    folded: Sequence[str]
-    """Each entry's text without letter case, ready for the filter."""
+    """A document with all that the trees and the filter ask of it, worked out once."""
 
-    @cached_property
-    def name(self) -> str:
-        return self.document.name
-
-    @cached_property
-    def title(self) -> str:
-        """The part of the name that someone chose, for the filter to match."""
-        return (
-            ""
-            if self.name == names.MEMORY
-            else self.name.rpartition("/")[2].removesuffix(".md").casefold()
-        )
+    def __init__(
+        self, document: Document, entries: Sequence[Entry], folded: Sequence[str] = ()
+    ) -> None:
+        """`folded` may have the first entries' texts without letter case, from an earlier reading."""
+        self.document, self.entries, self.name = document, entries, document.name
+        self.folded = [*folded, *(entry.text.casefold() for entry in entries[len(folded) :])]
+        self.folder, self.month = groups_of(self.name)
+        chosen = "" if self.name == names.MEMORY else self.name.removeprefix(self.folder)
+        self.title = chosen.removesuffix(".md").casefold()
 
     @cached_property
     def latest(self) -> Entry | None:
@@ -104,7 +103,7 @@ class Reader:
         for store in self._stores():
             document = store.read(names.MEMORY)
             entries = document.first(_FIRST_ENTRIES)
-            files[store.scope] = {names.MEMORY: File(document, entries, _fold(entries))}
+            files[store.scope] = {names.MEMORY: File(document, entries)}
         self._last = Snapshot(0, files, settings=self._memory.settings(env={}))
         return self._last
 
@@ -155,11 +154,7 @@ class Reader:
             old, signature = known.get(name), listing.files.get(name)
             if old and old.document.signature == signature:
                 document = old.document
-                files[name] = (
-                    old
-                    if last.version
-                    else File(document, document.entries, _fold(document.entries))
-                )
+                files[name] = old if last.version else File(document, document.entries)
             else:
                 files[name] = _reread(store.read(name), old if last.version else None, arrivals)
         return files
@@ -175,7 +170,7 @@ def _reread(document: Document, old: File | None, arrivals: dict[str, Entry] | N
     if arrivals is not None:
         ids = {entry.id for entry in before[same:]}
         arrivals.update((entry.id, entry) for entry in entries[same:] if entry.id not in ids)
-    return File(document, entries, [*(old.folded[:same] if old else ()), *_fold(entries[same:])])
+    return File(document, entries, old.folded[:same] if old else ())
 
 
 def _new_tasks(before: Document | None, now: Document | None) -> set[Hashable]:
@@ -183,7 +178,3 @@ def _new_tasks(before: Document | None, now: Document | None) -> set[Hashable]:
         return set()
     known = {(item.key, item.done) for item in checklist.items(before.data if before else b"")}
     return {item.key for item in checklist.items(now.data) if (item.key, item.done) not in known}
-
-
-def _fold(entries: Sequence[Entry]) -> list[str]:
-    return [entry.text.casefold() for entry in entries]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import gc
+import sys
 from collections.abc import Callable, Hashable, Sequence
 from enum import Enum, auto
 from typing import TYPE_CHECKING, TypeVar
@@ -60,12 +62,13 @@ class Workspace:
         self._basis: object = None
         self._reported: set[str] = set()
         self._watcher = Watcher(memory, self._rescan, self._poll)
-        self._observing = Job[None](owner, lambda _: self._report(), delay=0.15)
+        self._observing = Job[None](owner, lambda _: self._report())
         self._injecting = Job["Injection"](owner, self._set_injection, delay=0.1)
         self._reviewing = Job["Sequence[Finding]"](owner, self._set_findings, delay=0.1)
         self._counting = Job["list[Agent]"](owner, self._set_agents)
 
     def start(self) -> None:
+        _return_large_blocks()
         self._watcher.start()
         self._owner.set_interval(2, self.count_agents)
         self._owner.set_interval(2, self.analyse_if_outdated)
@@ -166,7 +169,6 @@ class Workspace:
             self.fresh.update(snapshot.arrivals)
             self.fresh_tasks.update(snapshot.new_tasks)
             self._changed(Topic.FILES)
-            self._observing.request(lambda: self.memory.history.observe(snapshot.listings))
             self.analyse()
         self._report()
 
@@ -198,6 +200,8 @@ class Workspace:
 
         self.injection = injection
         self._changed(Topic.INJECTION)
+        # Only now, when the last injection has let go of its copy of a file that may be large.
+        self._observing.request(self.memory.history.observe)
         if self.wants_findings or self.snapshot.count() <= _REVIEW_UNASKED_UP_TO:
             self._reviewing.request(review)
 
@@ -209,3 +213,13 @@ class Workspace:
         if agents != self.agents:
             self.agents = agents
             self._changed(Topic.AGENTS)
+
+
+def _return_large_blocks() -> None:
+    """Left to itself, glibc keeps a freed copy of a large file for every thread that has read it."""
+    if sys.platform == "linux":
+        import ctypes
+
+        mmap_threshold = -3
+        with contextlib.suppress(OSError, AttributeError):
+            ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 20)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -68,6 +69,7 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         self.rows: Sequence[T] = ()
         self.cursor = 0
         self._laid_out = Size()
+        self._palettes: dict[object, tuple[dict[str, Style], dict[str, Style]]] = {}
         self.empty: Sequence[str] = ()
         """What to do next, shown while there are no rows."""
 
@@ -141,38 +143,55 @@ class RowList(ScrollView, Generic[T], can_focus=True):
             self.go_to(index)
             self.post_message(self.Clicked(self, offset.x, event.chain > 1))
 
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._palettes.clear()
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Once a frame, because Textual works each of these out anew from all the ancestors.
+        self._width, self._top = self.scrollable_content_region.width, self.scroll_offset.y
+        if (look := (self.app.theme, self.has_focus)) not in self._palettes:
+            base = self.rich_style
+            roles = {role: self.get_component_rich_style(f"row--{role}") for role in _ROLES}
+            selected = base + Style(bgcolor=roles["cursor"].bgcolor)
+            self._palettes[look] = (_palette(base, roles), _palette(selected, roles))
+        self._plain, self._selected = self._palettes[look]
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        width, base = self.scrollable_content_region.width, self.rich_style
-        index = y + self.scroll_offset.y
+        index, styles, edge = y + self._top, self._plain, " "
         if not self.rows and 0 < y <= len(self.empty):
-            return self._strip(
-                Line([("  " + self.empty[y - 1], "muted" if y > 1 else "")]), width, base
+            return _strip(
+                Line([("  " + self.empty[y - 1], "muted" * (y > 1))]), self._width, styles
             )
         if index >= len(self.rows):
-            return Strip.blank(width, base)
-        line = self._paint(self.rows[index])
-        edge = " "
+            return Strip.blank(self._width, styles[""])
         if index == self.cursor:
-            base += Style(bgcolor=self.get_component_rich_style("row--cursor").bgcolor)
-            edge = "▌" if self.has_focus else "▏"
-        return self._strip(
-            Line([(edge, "accent"), *line.left], [*line.right, (" ", "")]), width, base
-        )
+            styles, edge = self._selected, "▌" if self.has_focus else "▏"
+        left, right = self._paint(self.rows[index])
+        return _strip(Line([(edge, "accent"), *left], [*right, (" ", "")]), self._width, styles)
 
-    def _strip(self, line: Line, width: int, base: Style) -> Strip:
-        right = [Segment(text, self._style(role, base)) for text, role in line.right if text]
-        room = max(2, width - sum(cell_len(segment.text) for segment in right))
-        left = Strip([Segment(text, self._style(role, base)) for text, role in line.left if text])
-        if left.cell_length > room - 1:
-            left = Strip([*left.crop(0, room - 2), Segment("…", self._style("muted", base))])
-        return Strip([*left.adjust_cell_length(room, base), *right]).adjust_cell_length(width, base)
 
-    def _style(self, role: str, base: Style) -> Style:
-        if not role:
-            return base
-        style = self.get_component_rich_style(f"row--{role}")
-        own_background = style.bgcolor if role == "match" else base.bgcolor
-        return base + style + Style(bgcolor=own_background)
+def _palette(base: Style, roles: dict[str, Style]) -> dict[str, Style]:
+    """The style of each role on a row. Only a match brings a background of its own."""
+    background = Style(bgcolor=base.bgcolor)
+    styles = {role: base + style + background for role, style in roles.items()}
+    return styles | {"": base, "match": base + roles["match"]}
+
+
+def _strip(line: Line, width: int, styles: dict[str, Style]) -> Strip:
+    right = [Segment(text, styles[role]) for text, role in line.right if text]
+    room = max(2, width - sum(cell_len(segment.text) for segment in right))
+    left, used = [], 0
+    for text, role in filter(itemgetter(0), line.left):
+        if used + (cells := cell_len(text[:room])) >= room:
+            left.append(Segment(padded(text[:room] + " ", max(1, room - used - 1)), styles[role]))
+            used += left[-1].cell_length
+            break
+        left.append(Segment(text, styles[role]))
+        used += cells
+    strip = Strip([*left, Segment(" " * (room - used), styles[""]), *right])
+    return strip.adjust_cell_length(width, styles[""])
 
 
 def padded(text: str, cells: int) -> str:

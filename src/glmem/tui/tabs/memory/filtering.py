@@ -6,7 +6,8 @@ import re
 import unicodedata
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, repeat
+from operator import contains
 
 from glmem.store.errors import RefusedError
 from glmem.store.model import Entry, EntryType
@@ -67,9 +68,9 @@ class Filter:
             entries, texts, title = file.entries, file.folded, file.title
             for word in self.words:
                 if entries and (len(word) < 4 or word not in title):
-                    hits = [word in text for text in texts]
+                    hits = list(map(contains, texts, repeat(word)))
                     entries = list(compress(entries, hits))
-                    texts = list(compress(texts, hits)) if len(self.words) > 1 else ()
+                    texts = list(compress(texts, hits)) if len(self.words) > 1 else []
             for test in tests:
                 entries = list(filter(test, entries))
             if entries:

@@ -6,11 +6,13 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple, overload
 
 from glmem.store import names
 from glmem.store.model import Entry
-from glmem.tui.snapshot import File
+from glmem.tui.snapshot import File, groups_of
 
 _MONTHS_FROM = 15
 """A log of this many days or more is grouped by month."""
@@ -44,6 +46,13 @@ class _Run(NamedTuple):
     entries: Sequence[Entry]
 
 
+class _Deferred(NamedTuple):
+    """Files that are all open, whose rows are laid out only if one of them is looked at."""
+
+    depth: int
+    files: Sequence[File]
+
+
 @dataclass
 class Folds:
     """What the person has opened and closed."""
@@ -57,47 +66,34 @@ class Folds:
         return self.toggled.get(key, self.everything_open or key in (names.MEMORY, "slots/"))
 
 
-def month_key(name: str) -> str:
-    return (
-        f"{name[:13]}/"
-        if name[10:11] == name[13:14] == "-" and name[6:10].isdigit()
-        else "daily/other/"
-    )
-
-
 def ancestors(name: str) -> list[str]:
     """The keys to open for a file's entries to show."""
-    folder, slash, _ = name.partition("/")
-    return [name, folder + slash, *([month_key(name)] if folder == "daily" else [])]
+    return [name, *groups_of(name)]
 
 
 class Outline(Sequence[Node]):
-    def __init__(self) -> None:
+    def __init__(self, shown: Shown | None = None, folds: Folds | None = None) -> None:
+        self._shown, self._folds = shown or {}, folds or Folds()
         self._starts: list[int] = []
-        self._pieces: list[Node | _Run] = []
+        self._pieces: list[Node | _Run | _Deferred] = []
         self._length = 0
-        self.total = 0
+        self.total = sum(map(len, self._shown.values()))
         """How many entries it holds, in open files or not."""
 
     @classmethod
     def of(cls, files: Mapping[str, File], shown: Shown, folds: Folds) -> Outline:
-        outline = cls()
+        outline = cls(shown, folds)
         folders: defaultdict[str, list[File]] = defaultdict(list)
-        for name in shown:
-            folder, slash, _ = name.partition("/")
-            folders[folder + slash if slash else ""].append(files[name])
-        for file in folders.pop("", ()):
-            outline._add_file(file, 0, shown, folds)
-        for key, members in folders.items():
-            members = members[::-1] if key == "daily/" else members
-            if not outline._add_group(key, key[:-1], 0, members, shown, folds):
-                continue
-            if key == "daily/" and len(members) >= _MONTHS_FROM:
-                outline._add_months(members, shown, folds)
-            else:
-                for file in members:
-                    outline._add_file(file, 1, shown, folds)
-        outline.total = sum(map(len, shown.values()))
+        for key, members in groupby(map(files.__getitem__, shown), attrgetter("folder")):
+            folders[key] += members
+        outline._add_files(folders.pop("", []), 0)
+        for key, found in folders.items():
+            if key != "daily/" or len(found) < _MONTHS_FROM:
+                outline._add_group(key, 0, found[::-1] if key == "daily/" else found)
+            elif outline._add_group(key, 0, found[::-1], with_files=False):
+                logs = sorted(found, key=attrgetter("month"))[::-1]
+                for month, members in groupby(logs, attrgetter("month")):
+                    outline._add_group(month, 1, list(members))
         return outline
 
     @classmethod
@@ -105,47 +101,59 @@ class Outline(Sequence[Node]):
         outline = cls()
         for entry in entries:
             if file := files.get(entry.file):
-                outline._add(_Run(0, file, [entry]))
+                outline._add(_Run(0, file, [entry]), 1)
         outline.total = len(outline)
         return outline
 
-    def _add_months(self, logs: list[File], shown: Shown, folds: Folds) -> None:
-        months: defaultdict[str, list[File]] = defaultdict(list)
-        for file in logs:
-            months[month_key(file.name)].append(file)
-        for key, members in months.items():
-            if self._add_group(key, key[6:-1], 1, members, shown, folds):
-                for file in members:
-                    self._add_file(file, 2, shown, folds)
-
     def _add_group(
-        self, key: str, label: str, depth: int, files: list[File], shown: Shown, folds: Folds
+        self, key: str, depth: int, files: list[File], *, with_files: bool = True
     ) -> bool:
-        total = sum([len(shown[file.name]) for file in files])
-        self._add(Node(key, depth, label, files, total, folds.is_open(key)))
-        return folds.is_open(key)
+        folds = self._folds
+        total = sum(map(len, map(self._shown.__getitem__, map(attrgetter("name"), files))))
+        is_open = folds.is_open(key)
+        self._add(Node(key, depth, key.split("/")[-2], files, total, is_open), 1)
+        if is_open and with_files:
+            if folds.everything_open and not (folds.toggled or folds.split):
+                self._add(_Deferred(depth + 1, files), len(files) + total)
+            else:
+                self._add_files(files, depth + 1)
+        return is_open
 
-    def _add_file(self, file: File, depth: int, shown: Shown, folds: Folds) -> None:
-        name = file.name
-        entries, is_open = shown[name], folds.is_open(name)
-        self._add(Node(name, depth, name.rpartition("/")[2], (file,), len(entries), is_open))
-        if not is_open:
-            return
-        start = 0
-        if folds.split and any(entry.file == name for entry in folds.split.values()):
-            for index, entry in enumerate(entries):
-                if entry.id in folds.split:
-                    self._add(_Run(depth + 1, file, entries[start:index]))
-                    self._add(Node(entry.id, depth + 1, "", (file,), is_open=True, entry=entry))
-                    self._add(_Run(depth + 2, file, file.document.parts(entry)))
+    def _add_files(self, files: Sequence[File], depth: int) -> None:
+        for file in files:
+            name, split = file.name, self._folds.split
+            entries, is_open = self._shown[name], self._folds.is_open(name)
+            self._add(Node(name, depth, name.rpartition("/")[2], (file,), len(entries), is_open), 1)
+            if not is_open:
+                continue
+            start = 0
+            for index, entry in enumerate(
+                entries if any(e.file == name for e in split.values()) else ()
+            ):
+                if entry.id in split:
+                    self._add_run(depth + 1, file, entries[start:index])
+                    self._add(Node(entry.id, depth + 1, "", (file,), is_open=True, entry=entry), 1)
+                    self._add_run(depth + 2, file, file.document.parts(entry))
                     start = index + 1
-        self._add(_Run(depth + 1, file, entries[start:] if start else entries))
+            self._add_run(depth + 1, file, entries[start:] if start else entries)
 
-    def _add(self, piece: Node | _Run) -> None:
-        if size := len(piece.entries) if type(piece) is _Run else 1:
+    def _add_run(self, depth: int, file: File, entries: Sequence[Entry]) -> None:
+        self._add(_Run(depth, file, entries), len(entries))
+
+    def _add(self, piece: Node | _Run | _Deferred, size: int) -> None:
+        if size:
             self._starts.append(self._length)
             self._pieces.append(piece)
             self._length += size
+
+    def _piece(self, at: int) -> Node | _Run:
+        """Laying out a deferred piece moves those after it."""
+        while isinstance(piece := self._pieces[at], _Deferred):
+            inner = Outline(None, Folds(everything_open=True))
+            inner._shown, inner._length = self._shown, self._starts[at]
+            inner._add_files(piece.files, piece.depth)
+            self._starts[at : at + 1], self._pieces[at : at + 1] = inner._starts, inner._pieces
+        return piece
 
     def __len__(self) -> int:
         return self._length
@@ -159,14 +167,16 @@ class Outline(Sequence[Node]):
             return [self[i] for i in range(*index.indices(len(self)))]
         if not 0 <= index < self._length:
             raise IndexError(index)
+        self._piece(bisect_right(self._starts, index) - 1)
         at = bisect_right(self._starts, index) - 1
-        if isinstance(piece := self._pieces[at], Node):
+        if isinstance(piece := self._piece(at), Node):
             return piece
         return entry_node(piece.entries[index - self._starts[at]], piece.file, piece.depth)
 
     def find(self, key: str, file: str = "") -> int | None:
         """The row of a file or group; or of an entry, given its file."""
-        for start, piece in zip(self._starts, self._pieces, strict=True):
+        for at, start in enumerate(self._starts):
+            piece = self._piece(at)
             if isinstance(piece, Node):
                 if piece.key == key:
                     return start
