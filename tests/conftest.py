@@ -12,6 +12,8 @@ from glmem.store.initialising import init_project
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Who
 
+pytest_plugins = ["tests.support.pi", "tests.support.pi_probes", "tests.support.tools"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

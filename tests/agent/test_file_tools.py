@@ -1,14 +1,12 @@
 """The six tools that pi-gl-mem has too."""
 
-# ruff: noqa: F811
-
 import re
 
 import pytest
 
 from glmem.store.model import Scope
 from tests.support.stores import stamped, texts, write
-from tests.support.tools import tools, within_pi_limits  # noqa: F401
+from tests.support.tools import within_pi_limits
 
 
 def read_all(call, **arguments):

@@ -1,7 +1,5 @@
 """`glmem serve`: its routes, its guards, its token, and pi at the other end."""
 
-# ruff: noqa: F811
-
 import os
 import signal
 import socket
@@ -17,7 +15,6 @@ from glmem.agent.session import Session
 from glmem.context.snapshot import build_context
 from glmem.store.errors import GlmemError
 from glmem.store.presence import attached
-from tests.support.pi import pi_bin, start_pi  # noqa: F401
 from tests.support.server import serving
 from tests.support.stores import texts
 

@@ -1,7 +1,5 @@
 """What MCP adds to the contract: the list of tools, instructions, the resource and real clients."""
 
-# ruff: noqa: F811
-
 import json
 
 import pytest
@@ -10,7 +8,6 @@ from mcp import MCPError
 from glmem.agent.registry import TOOLS
 from glmem.context.snapshot import build_context
 from glmem.store.presence import attached
-from tests.support.pi import newest_pi, start_pi  # noqa: F401
 from tests.support.server import GLMEM, mcp_on_http, mcp_on_stdio, serving
 from tests.support.stores import texts, write
 

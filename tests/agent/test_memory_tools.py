@@ -1,7 +1,5 @@
 """memory_save, memory_recall, memory_forget and memory_slot."""
 
-# ruff: noqa: F811
-
 import os
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +8,7 @@ import pytest
 
 from glmem.agent.session import Session
 from tests.support.stores import stamped, texts, write
-from tests.support.tools import Tools, tools, within_pi_limits  # noqa: F401
+from tests.support.tools import Tools, within_pi_limits
 
 
 @pytest.mark.parametrize(

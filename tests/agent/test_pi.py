@@ -1,7 +1,5 @@
 """The real pi, in both versions, against a scripted model."""
 
-# ruff: noqa: F811 (a test names the fixtures that are imported for it)
-
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -14,13 +12,11 @@ from glmem.store.config import set_option
 from glmem.store.memory import Memory
 from glmem.store.model import Scope
 from glmem.store.presence import attached
-from tests.support.pi import newest_pi, pi_bin, start_pi  # noqa: F401
 from tests.support.pi_probes import (
     child,
     footer,
     has_ended,
     in_print_mode,
-    installed,  # noqa: F401
     notices,
     save,
     until,

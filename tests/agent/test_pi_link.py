@@ -1,7 +1,5 @@
 """The real pi when its child fails, and when it reaches memory over HTTP."""
 
-# ruff: noqa: F811 (a test names the fixtures that are imported for it)
-
 import os
 import signal
 import sys
@@ -9,11 +7,9 @@ import sys
 import pytest
 
 from glmem.store.model import Scope
-from tests.support.pi import newest_pi, pi_bin, start_pi  # noqa: F401
 from tests.support.pi_probes import (
     child,
     has_ended,
-    installed,  # noqa: F401
     notices,
     rebind,
     save,

@@ -4,7 +4,6 @@ import pytest
 
 from glmem.agent.pi_sessions import prompt_for, working_directories
 from glmem.store.model import Entry, Scope
-from tests.support.pi import pi_bin, start_pi  # noqa: F401
 from tests.support.stores import write
 
 ONE, TWO = "019ee9a1-0000-7000-8000-000000000001", "019ee9a1-0000-7000-8000-000000000002"
@@ -33,7 +32,7 @@ def test_a_real_session_shows_its_folder_and_the_prompt_behind_each_entry(
     glmem,
     memory,
     project,
-    start_pi,  # noqa: F811
+    start_pi,
 ):
     glmem("install")
     pi = start_pi()

@@ -1,7 +1,5 @@
 """What holds for every tool: schemas, bad calls, credentials and the activity record."""
 
-# ruff: noqa: F811
-
 import json
 import subprocess
 import sys
@@ -14,7 +12,7 @@ from glmem.store.config import set_option
 from glmem.store.locations import Dirs
 from tests.support import tool_reference
 from tests.support.stores import tree, write
-from tests.support.tools import CREDENTIAL, Tools, tools  # noqa: F401
+from tests.support.tools import CREDENTIAL, Tools
 
 WRITES = [
     ("write_global_memory", {}, "content"),

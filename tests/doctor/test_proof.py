@@ -1,5 +1,3 @@
-# ruff: noqa: F811 (a test names the fixtures that are imported for it)
-
 import json
 import os
 import socket
@@ -18,7 +16,7 @@ from glmem.doctor.pathmap import survey
 from glmem.doctor.proof import prove
 from glmem.doctor.trial import STEPS, run_trial
 from glmem.store.initialising import init_project
-from tests.support.pi import VERSIONS, newest_pi, pi_bin, start_pi  # noqa: F401
+from tests.support.pi import VERSIONS
 from tests.support.server import serving
 from tests.support.stores import posix_only, tree, write
 

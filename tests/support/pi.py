@@ -1,9 +1,10 @@
-"""The real pi, installed once into a cache folder, and fixtures that run it."""
+"""The real pi, installed once into a cache folder, and fixtures that run it. Run it to install ahead."""
 
 import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -100,3 +101,9 @@ def start_pi(home):
             return running.enter_context(PiRig(home, cwd or Path.cwd(), arguments, env))
 
         yield start
+
+
+if __name__ == "__main__":
+    search_path()
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(install_pi, VERSIONS))

@@ -1,0 +1,43 @@
+"""How the UI looks. Nothing here has a stamp, so that no age or time is on the screen."""
+
+import pytest
+
+from glmem.store.config import set_option
+from glmem.tui.app import GlmemApp
+from tests.support.stores import write
+from tests.support.ui import Ui
+
+LOCAL = """\
+# Shop
+- The checkout timeout is 30 seconds.
+- 배포는 금요일에 하지 않는다. 스테이징에서 먼저 확인하고, 문제가 없을 때에만 월요일 오전에 배포한다.
+- 決済画面は `3D Secure` を**必ず**通す。
+- The checkout timeout is 45 seconds.
+"""
+
+
+@pytest.mark.parametrize(
+    ("keys", "size", "theme"),
+    [
+        ("jj", (120, 30), "dark"),
+        ("/out", (80, 24), "light"),
+        ("2j", (80, 24), "dark"),
+        ("4", (100, 24), "dark"),
+    ],
+    ids=["memory", "filter", "scratchpad", "review"],
+)
+def test_the_look_of(snap_compare, memory, root, keys, size, theme):
+    write(root / "MEMORY.md", LOCAL)
+    write(root / "SCRATCHPAD.md", "## Now\n- [ ] Ship\n  - [x] README 갱신\n")
+    write(memory.global_store.root / "MEMORY.md", "Use pnpm, never npm.")
+    set_option(memory.dirs, "theme", theme)
+
+    async def prepare(pilot):
+        ui = Ui(pilot.app, pilot)
+        await ui.settle()
+        for input in ui.app.screen.query("Input"):
+            input.cursor_blink = False
+        await ui.press(*keys)
+        await ui.settle()
+
+    assert snap_compare(GlmemApp(memory), terminal_size=size, run_before=prepare)
