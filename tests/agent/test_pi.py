@@ -25,6 +25,8 @@ from tests.support.pi_probes import (
 )
 from tests.support.stores import stamped, texts, tree, write
 
+pytestmark = pytest.mark.usefixtures("installed")
+
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and scripts")
 
 HELPER = """

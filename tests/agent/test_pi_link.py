@@ -20,6 +20,8 @@ from tests.support.pi_probes import (
 from tests.support.server import serving
 from tests.support.stores import texts, write
 
+pytestmark = pytest.mark.usefixtures("installed")
+
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and scripts")
 
 

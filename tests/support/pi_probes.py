@@ -16,7 +16,7 @@ uses_both_versions = pytest.mark.usefixtures("pi_bin")
 uses_newest = pytest.mark.usefixtures("newest_pi")
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def installed(home):
     with Memory(home) as memory:
         install(memory)

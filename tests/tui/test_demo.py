@@ -24,4 +24,5 @@ async def test_the_demo_shows_everything_and_leaves_nothing_behind(home):
             await ui.press("6")
             await ui.until("Run the formatter")
             assert "vanished" in ui.text
-    assert (tree(home), dict(os.environ), memory.project.exists()) == ({}, environment, False)
+    is_restored = os.environ == environment
+    assert (tree(home), is_restored, memory.project.exists()) == ({}, True, False)
