@@ -8,6 +8,7 @@ from glmem.review.finding import Kind
 from glmem.store.initialising import init_project
 from glmem.store.locations import Dirs
 from glmem.store.memory import Memory
+from tests.review import neglected
 from tests.review.labelled import HELD_OUT, TUNING, score
 
 
@@ -28,6 +29,22 @@ def report(path, show_mistakes):
         print("   ", mistake)
 
 
+def report_stores(show_mistakes):
+    with tempfile.TemporaryDirectory() as folder:
+        counts, mistakes = neglected.score(Path(folder))
+    print("neglected_stores.txt")
+    for kind in Kind:
+        count = counts[kind]
+        print(
+            f"  {kind:<10} {count['planted']:>3} cases"
+            f"  precision {count['right'] / max(1, count['reported']):.2f}"
+            f"  recall {count['found'] / count['planted']:.2f}"
+        )
+    for mistake in mistakes if show_mistakes else ():
+        print("   ", mistake)
+
+
 if __name__ == "__main__":
     for cases in (TUNING, HELD_OUT):
         report(cases, "--mistakes" in sys.argv)
+    report_stores("--mistakes" in sys.argv)

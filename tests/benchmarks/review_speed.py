@@ -18,11 +18,13 @@ def _command_ms(site, *arguments):
 
 
 def measure(site):
-    listing = _command_ms(site, "list")
+    listing = _command_ms(site, "list", "--json")
     with site.memory() as memory:
         document = memory.read(Scope.LOCAL)
     text = "Run pytest before changing billing/invoices: it catches a race."
     return [
-        Figure("glmem review", _command_ms(site, "review"), baseline=listing, target=5),
+        Figure(
+            "glmem review --json", _command_ms(site, "review", "--json"), baseline=listing, target=5
+        ),
         Figure("Check of one text for a repeat", median_ms(lambda: near_repeat(text, document))),
     ]

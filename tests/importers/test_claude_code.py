@@ -4,6 +4,7 @@ import re
 import pytest
 
 from glmem.importers import claude_code, plan
+from glmem.review.queue import review
 from glmem.store.errors import NotFoundError
 from tests.support.stores import stamp, tree, write
 
@@ -44,6 +45,21 @@ def test_the_index_becomes_long_term_entries_and_topics_become_notes(memory, hom
         ("notes/배포 절차.md", None, FILES["배포 절차.md"]),
     ]
     assert {(e.time, e.session) for e in memory.entries()} == {("2026-03-01T10:00:00Z", "claude")}
+
+
+def test_an_imported_index_needs_no_review(memory, home, project):
+    write(project / "notes" / "meeting.md", "")
+    summary = "every release is built, signed and published by the nightly pipeline bot"
+    source = put(home / "source")
+    index = (
+        f"- [Releases](releases.md) — {summary}\n- [Empty](empty.md) — nothing yet\n"
+        "- [docs/design.md](docs/design.md) — why there are two queues\n"
+    )
+    write(source / "MEMORY.md", index + FILES["MEMORY.md"])
+    for name, text in {"releases.md": summary, "empty.md": "", "docs/design.md": "Speed."}.items():
+        write(source / name, text)
+    plan.apply(memory, claude_code.read(source))
+    assert review(memory) == []
 
 
 def test_a_repeat_after_files_were_saved_again_adds_only_new_text(memory, home):

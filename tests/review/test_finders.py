@@ -7,6 +7,7 @@ from glmem.review.queue import review
 from glmem.review.repeats import near_repeat
 from glmem.store.locations import Dirs
 from glmem.store.memory import Memory
+from tests.review import neglected
 from tests.review.labelled import TUNING, score
 from tests.review.test_secrets import TOKEN
 from tests.support.make_store import make_store
@@ -21,6 +22,22 @@ def test_every_finder_is_precise_and_finds_most_of_the_labelled_cases(memory):
     result = score(TUNING, memory)
     weak = [kind for kind in Kind if result.precision(kind) < 0.95 or result.recall(kind) < 0.85]
     assert not weak, "\n".join(result.mistakes)
+
+
+def test_neglected_stores_get_their_planted_findings_and_few_others(tmp_path):
+    counts, mistakes = neglected.score(tmp_path)
+    for kind in Kind:
+        count = counts[kind]
+        assert count["right"] >= 0.95 * count["reported"], mistakes
+        assert count["found"] >= 0.9 * count["planted"] > 0, mistakes
+
+
+def test_a_note_repeats_a_long_term_entry_but_a_log_line_is_history(memory):
+    text = "Decided to keep all prices as integer cents."
+    for file in ("MEMORY.md", "notes/money.md", memory.daily()):
+        memory.add(text, file=file)
+    (finding,) = review(memory)
+    assert {entry.file for entry in finding.entries} == {"MEMORY.md", "notes/money.md"}
 
 
 def test_the_queue_is_worst_first_and_reviewing_changes_nothing(memory, root):

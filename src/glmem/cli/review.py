@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -35,6 +36,7 @@ def review(
     from glmem.context.snapshot import build_context
     from glmem.review import queue
 
+    gc.disable()  # The command makes millions of objects, hardly any in a cycle, and then ends.
     memory = open_memory(context, observe=True)
     documents = list(memory.documents())
     budget = build_context(memory, documents).review_budget()

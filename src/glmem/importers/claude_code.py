@@ -63,8 +63,8 @@ def read(folder: Path) -> Source:
     for name, text in texts.items():
         fields = _front_matter(text.data)
         topic = _Topic(note_for(name), _time(text, fields), _type(fields.get("type", "")))
-        topics[name] = topic
         if body := _note_text(text.data, fields):
+            topics[name] = topic
             source.files.append(_incoming(text, topic.note, [(body, topic.time, topic.type)]))
     if index:
         source.files.insert(0, _incoming(index, names.MEMORY, list(_index(index, topics))))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from glmem.review.finding import Choice, Finding, Kind
-from glmem.review.repeats import wording
+from glmem.review.sameness import wording
 from glmem.store import checklist, entry_changes
 from glmem.store.display import counted, excerpt
 from glmem.store.document import Document

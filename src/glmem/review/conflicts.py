@@ -5,30 +5,15 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
+from glmem.review.claims import Claim, claims_in
 from glmem.review.finding import Finding, Kind, about_entries
 from glmem.review.neighbours import Neighbours
-from glmem.review.repeats import wording
-from glmem.review.statements import Statement, opposed, prose, statement, unshared
-from glmem.review.terms import FAMILY, NOT, QUALIFIERS, terms_of
+from glmem.review.statements import Statement, may_be_named, opposed, statement, unshared
+from glmem.review.terms import FAMILY, QUALIFIERS, terms_of
 from glmem.store.model import Entry, Scope
 from glmem.store.names import MEMORY
 
-_SENTENCE_END = re.compile(r"[.!] (?=[^a-z])|[。\n]")
-_WRAPPED = re.compile(r"\n(?:(?<=[a-z,]\n) *(?=[a-z`(])| {2,}(?=\w))")
-_ASIDE = re.compile(r"; |,? (?:because|since|so that|otherwise) |, (?:so|which|\w+ed) | [—–-] ")
-_POINTER = re.compile(r" \((?:see|per|set in|as of|since|decided|e\.g)\b[^()]*\)")
-_CODE = re.compile(r"\w\(\)")
-_LEANS_BACK = re.compile(
-    r"(?:It|This|That|They|These|Its|There|Then)\b|[그이] |그[것건러]|[こそ][れの]"
-)
-# What happened stays true, and one more of something contradicts nothing.
-_EVENT = re.compile(
-    r"^\W*(?:(?:I|We) )?(?:Fixed|Added|Merged|Released|Shipped|Deployed|Ran|Wrote|Found|Closed|Tested"
-    r"|Implemented|Refactored|Removed|Created|Reviewed|Tried|Took)\b|^\W*(?:On )?\d{4}-\d\d-\d\d"
-    r"|(?:수정|추가|배포|해결|릴리스|완료)(?:했|함|됨)|(?:修正|追加|リリース|解決|対応)(?:した|しました|済)"
-)
 _ONE_OF_MANY = re.compile(
     r"^(?:add|fix|check|update|read|review|remove|look)\b"
     r"|\b(?:also|too|supports?|supported|includes?|accepts?|contains?|depends|works|ignores?|see"
@@ -46,22 +31,15 @@ _NEGATION = "One says yes and the other no"
 _VALUE = "They give different values for the same thing"
 
 
-class Claim(NamedTuple):
-    text: str
-    entry: Entry
-    """The last entry that makes it, word for word."""
-    heading: str
-
-
 def find_conflicts(entries: Iterable[Entry]) -> Iterator[Finding]:
-    claims, terms = _claims(entry for entry in entries if entry.file == MEMORY)
-    neighbours = Neighbours(terms)
+    claims = claims_in(entry for entry in entries if entry.file == MEMORY)
+    neighbours = Neighbours([claim.terms for claim in claims])
     seen: set[frozenset[str]] = set()
     for index, claim in enumerate(claims):
-        own, found = set(terms[index]), 0
-        keys = neighbours.keys(index, may_differ=2 + len(own) // 5)
+        found = 0
+        keys = neighbours.keys(index, may_differ=2 + len(set(claim.terms)) // 5)
         for other in reversed(neighbours.earlier(keys)):
-            if not _close(own, set(terms[other])):
+            if not _may_clash(claim, claims[other]):
                 continue
             a, b = claims[other].entry, claim.entry
             pair = frozenset((a.id, b.id))
@@ -78,45 +56,19 @@ def _reason(how: str, a: Entry, b: Entry) -> str:
     return f"{how}; in this project the local one takes precedence." if across else f"{how}."
 
 
-def _claims(entries: Iterable[Entry]) -> tuple[list[Claim], list[tuple[str, ...]]]:
-    claims: dict[str, Claim] = {}
-    all_terms = []
-    for entry in entries:
-        for text, heading, opens in _sentences(entry):
-            claim, key = Claim(text, entry, heading), f"{heading}\n{text}" if heading else text
-            if key in claims:
-                claims[key] = claim
-                continue
-            terms = terms_of(text)
-            # A later sentence may lean on the first for its subject.
-            if terms and (opens or sum(map(_is_plain, terms)) >= 3 or NOT in terms):
-                claims[key] = claim
-                all_terms.append((*terms, *(FAMILY[t].name for t in terms if t in FAMILY)))
-    return list(claims.values()), all_terms
+def _may_clash(one: Claim, other: Claim) -> bool:
+    """Whether the two are worth parsing: alike, and with a denial or each a value of its own."""
+    a, b = set(one.terms), set(other.terms)
+    return _close(a, b) and (
+        one.may_deny
+        or other.may_deny
+        or not _FAMILIES.isdisjoint(a ^ b)
+        or (_may_be_value(a - b, one.text) and _may_be_value(b - a, other.text))
+    )
 
 
-def _sentences(entry: Entry) -> Iterator[tuple[str, str, bool]]:
-    """Each sentence without its reasons, its heading, and whether it opens its line."""
-    heading = entry.heading
-    for line in _WRAPPED.sub(" ", prose(entry.text)).split("\n"):
-        if line.startswith(("|", "<")):  # Tables and HTML have no sentences.
-            continue
-        if line.startswith("#") or line.endswith(":"):
-            heading = line.strip("#: ")
-            continue
-        for place, sentence in enumerate(_SENTENCE_END.split(wording(line))):
-            if not _EVENT.search(sentence) and not (place and _LEANS_BACK.match(sentence)):
-                main, *asides = _ASIDE.split(_POINTER.sub("", sentence))
-                # A reason that names a function narrows the statement to that spot.
-                if any(map(_CODE.search, asides)):
-                    continue
-                yield main, heading, not place
-                if "; " in sentence:
-                    yield sentence, heading, not place
-
-
-def _is_plain(term: str) -> bool:
-    return len(term) > 1 and term.isalpha() and term not in FAMILY
+def _may_be_value(terms: set[str], text: str) -> bool:
+    return any(term[0].isdigit() or term in FAMILY or may_be_named(term, text) for term in terms)
 
 
 def _close(a: set[str], b: set[str]) -> bool:
@@ -173,6 +125,8 @@ def _denies(
 
 def _values_differ(a: Statement, b: Statement, only_a: list[str], only_b: list[str]) -> bool:
     mine, theirs = _by_sort(a, only_a), _by_sort(b, only_b)
+    if _fill_one_slot(a, b, only_a, only_b) or _fill_one_slot(b, a, only_b, only_a):
+        return True
     sorts = mine.keys() & theirs.keys()
     if not sorts or len(sorts - _MEASURES - {_NUMBER}) > (0 if _NUMBER in sorts else 1):
         return False
@@ -207,6 +161,22 @@ def _values_differ(a: Statement, b: Statement, only_a: list[str], only_b: list[s
     is_detail = _NAME not in sorts and len(about) >= 2
     is_detail &= all(t in after and t not in wordier.subjects for t in rest)
     return bool(about or topics) and len(rest) <= max(len(about) // 3, 2 * is_detail)
+
+
+def _fill_one_slot(a: Statement, b: Statement, only_a: list[str], only_b: list[str]) -> bool:
+    """Whether an unknown word stands where a known value does, as in `the Lagos region`."""
+    if len(only_a) != 1 or len(only_b) != 1 or a.denied or b.denied:
+        return False
+    known, unknown = only_a[0], only_b[0]
+    if known not in FAMILY or unknown in FAMILY or unknown in QUALIFIERS:
+        return False
+    labels = a.terms[a.terms.index(known) + 1 :][:1]
+    return (
+        known in a.values
+        and unknown in b.values
+        and bool(FAMILY[known].topics.intersection(labels))
+        and labels == b.terms[b.terms.index(unknown) + 1 :][:1]
+    )
 
 
 def _by_sort(said: Statement, terms: list[str]) -> dict[str, list[str]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from glmem.review.finding import Finding, Kind, about_entries
 from glmem.review.neighbours import Neighbours
-from glmem.review.repeats import say_the_same, wording, worth_comparing
+from glmem.review.sameness import say_the_same, wording, worth_comparing
 from glmem.review.statements import LONGEST
 from glmem.review.terms import terms_of
 from glmem.store.model import Entry
@@ -70,7 +70,9 @@ def groups(entries: Sequence[Entry]) -> list[list[int]]:
 
 def _same(a: Entry, b: Entry) -> bool:
     apart = _context(a) and _context(b) and a.heading != b.heading
-    return not apart and say_the_same(a.text, b.text)
+    # An index line sums up the note that it links to, and both are needed.
+    points = a.file != b.file and (f"]({a.file}" in b.text or f"]({b.file}" in a.text)
+    return not apart and not points and say_the_same(a.text, b.text)
 
 
 def _reason(copies: Sequence[Entry]) -> str:

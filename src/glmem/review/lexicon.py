@@ -66,7 +66,8 @@ test 테스트 テスト
 server 서버 サーバ
 commit 커밋 コミット
 log 로그 ログ
-format formatter formatting
+format formatter formatting 형식 形式
+region 리전 リージョン
 lint linter linting
 validate validation
 migrate migration
@@ -148,7 +149,7 @@ mit apache-2.0 gpl bsd | license
 debug info warn warning trace | level
 dark light
 red green blue yellow orange purple
-tokyo osaka seoul virginia oregon frankfurt 서울 도쿄 오사카 東京 大阪 | region 리전 リージョン
+tokyo osaka seoul virginia oregon frankfurt 서울 도쿄 오사카 東京 大阪 | region
 prisma drizzle typeorm sequelize | orm
 redux zustand mobx jotai recoil | state manage
 axios fetch | http client
@@ -163,7 +164,7 @@ millisecond second minute hour day week month year
 kb mb gb tb
 """
 
-# Each narrows a statement to case, so statements that differ in are about different things.
+# Each narrows a statement to one case, so statements that differ in one are about different things.
 QUALIFIERS = """
 production development staging local locally ci preview sandbox unit integration e2e frontend
 backend client mobile web desktop ios android windows linux macos wsl admin guest public private

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict, deque
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from glmem.store.names import STORE_FOLDER, logical
@@ -19,6 +19,7 @@ class ProjectFiles:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._top = {name: is_folder for name, is_folder in _children(root) if name not in _SKIPPED}
+        self._exists = cache(os.path.lexists)
 
     @property
     def is_empty(self) -> bool:
@@ -30,12 +31,14 @@ class ProjectFiles:
     def may_have(self, path: str) -> bool:
         """Whether `path` exists, from the root or from any folder: people shorten paths."""
         # Entries also link to notes, by their names in the store.
-        if any(os.path.lexists(os.path.join(self.root, top, path)) for top in ("", STORE_FOLDER)):
-            return True
+        first = path.partition("/")[0]
+        for base in (str(self.root), f"{self.root}/{STORE_FOLDER}"):
+            if self._exists(f"{base}/{first}") and os.path.lexists(f"{base}/{path}"):
+                return True
         wanted = f"/{path.rstrip('/')}".casefold()
         if self._by_name is None:
             # Too large to list, so only a path that plainly starts at the root can be judged.
-            return not self.has_folder(path.partition("/")[0])
+            return not self.has_folder(first)
         return any(p.endswith(wanted) for p in self._by_name.get(wanted.rpartition("/")[2], ()))
 
     def uses(self, suffix: str) -> bool:

@@ -10,10 +10,8 @@ from glmem.review.choices import most_read
 from glmem.review.duplicates import groups
 from glmem.review.injection import injection_in
 from glmem.review.secrets import find_secrets
-from glmem.store.model import Entry, Scope
-from glmem.store.names import FileKind, kind_of
+from glmem.store.model import Entry
 
-_LASTING = (FileKind.MEMORY, FileKind.NOTE, FileKind.OTHER)
 # pi-gl-mem starts every project's MEMORY.md with this line.
 _TEMPLATE = "ここにこのプロジェクト特有の"
 
@@ -37,9 +35,7 @@ def shared_statements(
         (project, entry)
         for project, entries in projects.items()
         for entry in entries
-        if entry.scope is Scope.LOCAL
-        and kind_of(entry.file) in _LASTING
-        and not entry.text.startswith(_TEMPLATE)
+        if not entry.text.startswith(_TEMPLATE)
     ]
     found = []
     for group in groups([*(entry for _, entry in copies), *global_entries]):

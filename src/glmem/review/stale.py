@@ -19,6 +19,7 @@ _SENTENCE_END = re.compile(r"[.;!] |[。\n]")
 _RUN = re.compile(r"(?:[A-Za-z0-9_./\\:@~$%*?<>{}+=#-]|(?<=/)\[|(?<=\w)\](?=[/.]))++")
 _NAMED_RUN = re.compile(r"(?<=`)[\w./-]++(?=`)")
 _PATH = re.compile(r"(?:\./)?(/?(?:[\w.-]++/)*+[\w.-]*+)(?:(?::|#L)[\w:.-]*+)?")
+_NOTE_LABEL = re.compile(r"\[[^\[\]\n]{1,300}+\](?=\(notes/)")
 _SOURCE = frozenset(
     "py pyi ts tsx js jsx mjs cjs vue svelte go rs rb java kt swift c h cc cpp hpp cs php ex exs scala"
     " dart lua sh sql css scss html proto graphql prisma tf".split()
@@ -75,7 +76,8 @@ def find_stale(entries: Iterable[Entry], project: Path) -> Iterator[Finding]:
 
 
 def _gone(text: str, files: ProjectFiles) -> Iterator[str]:
-    for sentence in _SENTENCE_END.split(prose(text)):
+    # A link to a note may be labelled with the name that the note had in another tool.
+    for sentence in _SENTENCE_END.split(_NOTE_LABEL.sub("", prose(text))):
         missing = [path for path in _paths(sentence, files) if not files.may_have(path)]
         if missing and not _EXPECTED_ABSENT.search(_without(missing, sentence)):
             # A reason is shown unmasked, so it may name only what masking leaves.

@@ -18,7 +18,7 @@ _PREFERS = re.compile(r"[Pp]refer|[Ff]avou?r")
 _REJECTS_PREVIOUS = re.compile(r"대신|말고|아니라|아닌|ではなく|じゃなく|でなく|の?代")
 _BEFORE_VALUE = frozenset(
     "is are be use uses using prefer prefers to in on at with via from under by as called named now"
-    " run runs through".split()
+    " runs through".split()
 )
 _BEFORE_TOOL = frozenset("use uses using prefer prefers".split())
 _TOPIC = re.compile(r"(?:[은는]|^[이가]|^[にで]?は|^が)$")
@@ -140,6 +140,25 @@ def _roles(text: str) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
         if word.lower() not in _ARTICLES:
             previous = word.lower()
     return frozenset(names), frozenset(values), frozenset(subjects)
+
+
+def rejects(text: str) -> bool:
+    """Whether `text` may deny something without a negation, as with `instead of`."""
+    return bool(_REJECTS_NEXT.search(text) or _REJECTS_PREVIOUS.search(text))
+
+
+def may_be_named(term: str, text: str) -> bool:
+    """False only if `term` is plainly not among the `names` that are `values`. Far cheaper."""
+    if not text.isascii() or "`" in text:
+        return True
+    before, found, _ = text.partition(f" {term}")
+    if not found or text.lower().count(term) > 1:
+        return True
+    words = before.rsplit(maxsplit=1)
+    previous = words[-1].lower() if words else ""
+    if term.isalpha():
+        return not previous.isalpha() or previous in _BEFORE_TOOL or previous in _ARTICLES
+    return not previous.isalpha() or previous in _BEFORE_VALUE or previous in _ARTICLES
 
 
 def opposed(a: Statement, b: Statement) -> bool:

@@ -28,7 +28,7 @@ _NO_CONTENT = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _NO_CONTENT_CUE = re.compile(r"ser(?:'s)? |orget|than|only|[\n자잊면설주간間ユ忘なず設問構]")
-_AMOUNT = re.compile(r"v?(\d[\d.]*)-?([a-z]{0,12})")
+_AMOUNT = re.compile(r"[v$]?(\d[\d.]*)-?([a-z]{0,12})")
 _KOREAN_VERB = re.compile(r"(..+?)(?:[하해했한합할함되돼됐된됩될됨]|시[키킨켜]).*")
 _KOREAN_ENDING = re.compile(
     r"(?:입니다|습니다|이에요|예요|세요|에서|에게|으로|까지|부터|마다|보다|이다|이며|이고|이야|는다|어야|아야|[은는이가을를에의로와과도만임지들씩])$"
@@ -55,20 +55,20 @@ def terms_of(text: str) -> tuple[str, ...]:
     return tuple(chain.from_iterable(map(_terms_between_spaces, tidy(text).split())))
 
 
-@lru_cache(maxsize=1 << 13)
+@lru_cache(maxsize=1 << 15)
 def _terms_between_spaces(piece: str) -> tuple[str, ...]:
     return tuple(chain.from_iterable(map(word_terms, WORD.findall(piece))))
 
 
-@lru_cache(maxsize=1 << 13)
+@lru_cache(maxsize=1 << 15)
 def word_terms(word: str) -> tuple[str, ...]:
     """The terms of one match of `WORD`: mostly one or none."""
-    word = word.lower().replace("’", "'")
+    word = "usa" if word == "US" else word.lower().replace("’", "'")
     if "ぁ" <= word[0] <= "ゖ":
         return (NOT,) if _JAPANESE_NOT.search(word) else ()
     if word.endswith("n't") or word == "dont" or _KOREAN_NOT.match(word):
         return (NOT,)
-    if word[0] in "0123456789v" and (amount := _AMOUNT.fullmatch(word.replace(",", ""))):
+    if word[0] in "0123456789v$" and (amount := _AMOUNT.fullmatch(word.replace(",", ""))):
         return (amount[1], *word_terms(amount[2])) if amount[2] else (amount[1],)
     stem = _stem(word.partition("'")[0].removeprefix("./"))
     if stem in _MEANINGS:
