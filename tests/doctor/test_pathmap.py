@@ -175,6 +175,16 @@ def test_the_store_is_read_only(root, name):
     (root / name).chmod(0o755)
 
 
+@posix_only
+def test_a_store_that_is_read_only_throughout_is_one_problem(memory, root):
+    paths = [root, *root.iterdir()]
+    for path in paths:
+        path.chmod(0o555)
+    assert sum("read-only" in problem.message for problem in survey(memory).problems) == 1
+    for path in paths:
+        path.chmod(0o755)
+
+
 def test_a_corrupt_journal_is_named_and_left_where_it_is(memory):
     write(memory.database.path, "not a database" * 100)
     expect("storage", "journal", "move that file away")

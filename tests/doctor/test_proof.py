@@ -1,5 +1,6 @@
 import json
 import os
+import select
 import socket
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from glmem.agent.replies import Reply
 from glmem.doctor import callers
 from glmem.doctor.model import Layer, Way
 from glmem.doctor.pathmap import survey
+from glmem.doctor.piped import PATIENCE_SECONDS
 from glmem.doctor.proof import prove
 from glmem.doctor.trial import STEPS, run_trial
 from glmem.store.initialising import init_project
@@ -89,6 +91,37 @@ def test_a_journal_with_a_live_log_is_read_without_a_byte_changing(glmem, home, 
         assert "last called" in glmem("doctor", "--quick").stdout
         assert "was deleted" in glmem("doctor", "--why", "short-lived").stdout
         assert tree(home) == before
+
+
+@posix_only
+@pytest.mark.parametrize("host", ["ui", "command"])
+def test_quitting_during_a_proof_leaves_no_process_or_folder(home, monkeypatch, host):
+    # A pi that never answers. It and its child hold the pipe open for as long as they live.
+    os.mkfifo(alive := home / "alive")
+    pi = script(home / "bin/pi", f"exec 3>{alive}; sleep 600 & echo >&3; wait")
+    put_first_on_path(monkeypatch, pi)
+    (home / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(home / "tmp"))
+    as_the_ui_does = (
+        "import sys, threading; from glmem import Memory\n"
+        "from glmem.doctor import pathmap, proof\n"
+        "memory = Memory(); work = memory, pathmap.survey(memory)\n"
+        "threading.Thread(target=proof.prove, args=work, daemon=True).start(); sys.stdin.read()"
+    )
+    arguments = ["-c", as_the_ui_does] if host == "ui" else ["-m", "glmem", "doctor"]
+    pipe = subprocess.PIPE
+    with (
+        subprocess.Popen([sys.executable, *arguments], stdin=pipe, stderr=pipe) as program,
+        alive.open("rb", buffering=0) as held,
+    ):
+        held.read(1)
+        assert list((home / "tmp").iterdir())
+        if host == "command":
+            program.terminate()
+        assert program.communicate(timeout=PATIENCE_SECONDS / 2)[1] == b""
+        assert select.select([held], [], [], 10)[0]
+        assert held.read() == b""
+    assert list((home / "tmp").iterdir()) == []
 
 
 def test_something_broken_gives_status_1_with_its_layer_and_fix(glmem, extension):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -37,6 +38,8 @@ def doctor(
 
     path_map = survey(memory)
     if not quick:
+        # Ending by exit, the proof stops its processes and removes its folders.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         path_map = prove(memory, path_map, _progress)
         _progress("")
     if as_json:

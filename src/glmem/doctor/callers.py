@@ -1,14 +1,9 @@
-"""A throwaway home and project, and a client for each entry point that runs in them."""
+"""A client for each entry point, which it starts in a sandbox."""
 
 from __future__ import annotations
 
-import os
-import re
-import secrets
-import site
 import sys
-import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
@@ -19,41 +14,10 @@ from glmem import __version__
 from glmem.agent.replies import Reply
 from glmem.doctor import remote
 from glmem.doctor.piped import PATIENCE_SECONDS, ChildError, Json, Piped
+from glmem.doctor.sandbox import Sandbox
 from glmem.doctor.scripted_pi import ScriptedPi, message_text
-from glmem.store import names
-from glmem.store.initialising import init_project
-from glmem.store.locations import resolved
 
 GLMEM = (sys.executable, "-P", "-m", "glmem")
-# Only what a program needs to start: no API key, no proxy, no folder of glmem's or pi's.
-_PASSED_ON = re.compile(
-    "PATH|PATHEXT|SYSTEMROOT|WINDIR|COMSPEC|LANG|LC_.*|TZ"
-    "|(DY)?LD_LIBRARY_PATH|PYTHONPATH|NODE_COMPILE_CACHE|(VOLTA|ASDF|MISE)_.*"
-)
-
-
-@dataclass(frozen=True)
-class Sandbox:
-    home: Path
-    project: Path
-    env: Mapping[str, str]
-
-    @property
-    def store(self) -> Path:
-        return self.project / names.STORE_FOLDER
-
-
-@contextmanager
-def sandbox() -> Iterator[Sandbox]:
-    with tempfile.TemporaryDirectory(prefix="glmem-doctor-", ignore_cleanup_errors=True) as top:
-        home, project = resolved(Path(top)) / "home", resolved(Path(top)) / "project"
-        home.mkdir()
-        init_project(project)
-        env = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
-        env |= dict.fromkeys(("HOME", "USERPROFILE", "GLMEM_HOME", "TMPDIR", "TEMP"), str(home))
-        # After `pip install --user`, Python finds glmem by the home folder.
-        env["PYTHONUSERBASE"] = site.getuserbase()
-        yield Sandbox(home, project, env | {"GLMEM_TOKEN": secrets.token_hex()})
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from glmem import __version__
 from glmem.agent import install
 from glmem.agent.install import Installed
 from glmem.agent.pi_setup import agent_folder
-from glmem.doctor.git_files import read_text
+from glmem.doctor.foreign_files import read_text
 from glmem.doctor.model import Cell, Layer, Problem, Status, Way
 from glmem.doctor.pi_loading import why_not_loaded
 from glmem.store.errors import GlmemError

@@ -8,25 +8,14 @@ from __future__ import annotations
 import os
 import re
 import struct
-from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
+from collections.abc import Iterator
 from pathlib import Path
 
-_MAX_BYTES = 256 * 1024 * 1024
+from glmem.doctor.foreign_files import read_bytes, read_text
+from glmem.doctor.ignore_patterns import excluded
+
 _EXCLUDES_FILE = re.compile(r"^[ \t]*+excludesfile[ \t]*+=(.*)$", re.IGNORECASE | re.MULTILINE)
 _SHA256 = re.compile(r"^[ \t]*+objectformat[ \t]*+=[ \t]*+sha256", re.IGNORECASE | re.MULTILINE)
-
-
-def read_bytes(path: Path) -> bytes:
-    """Nothing, unless it is a regular file of a sane size that can be read."""
-    try:
-        return path.read_bytes() if path.is_file() and path.stat().st_size < _MAX_BYTES else b""
-    except (OSError, ValueError):
-        return b""
-
-
-def read_text(path: Path) -> str:
-    return read_bytes(path).decode("utf-8-sig", "replace")
 
 
 def top_of(folder: Path) -> Path | None:
@@ -77,34 +66,6 @@ def is_ignored(top: Path, file: Path) -> bool:
         if excluded(lists, parts[: depth + 1], is_folder=is_folder):
             return True
     return False
-
-
-def excluded(lists: Iterable[tuple[int, str]], parts: tuple[str, ...], *, is_folder: bool) -> bool:
-    """By ignore files, each with its depth. The last pattern that matches decides."""
-    result = False
-    for depth, text in lists:
-        for line in map(str.rstrip, text.split("\n")):
-            pattern = line.removeprefix("!")
-            if not pattern or line.startswith("#") or (pattern.endswith("/") and not is_folder):
-                continue
-            pattern = pattern.removesuffix("/")
-            anchored = pattern.removeprefix("/") if "/" in pattern else f"**/{pattern}"
-            if glob_matches(anchored, parts[depth:]):
-                result = not line.startswith("!")
-    return result
-
-
-def glob_matches(pattern: str, parts: tuple[str, ...]) -> bool:
-    """Only `**` reaches across folders."""
-    reached = {0}
-    for piece in re.sub(r"/\*\*$", "/**/*", pattern.replace("\\", "")).split("/"):
-        if piece == "**":
-            reached = set(range(min(reached), len(parts) + 1))
-        else:
-            reached = {n + 1 for n in reached if n < len(parts) and fnmatchcase(parts[n], piece)}
-        if not reached:
-            return False
-    return len(parts) in reached
 
 
 def _git_folders(top: Path) -> tuple[Path, Path]:

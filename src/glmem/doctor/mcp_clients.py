@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from glmem.agent.pi_setup import agent_folder
-from glmem.doctor.git_files import read_text, top_of
+from glmem.doctor.foreign_files import read_text
+from glmem.doctor.git_files import top_of
 from glmem.doctor.model import Layer, Problem, Way
 from glmem.review.secrets import mask
 from glmem.store.display import excerpt

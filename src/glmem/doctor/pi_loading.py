@@ -6,7 +6,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from glmem.doctor.git_files import excluded, glob_matches, read_text
+from glmem.doctor.foreign_files import read_text
+from glmem.doctor.ignore_patterns import excluded, glob_matches
 
 _IGNORE_FILES = (".gitignore", ".ignore", ".fdignore")
 

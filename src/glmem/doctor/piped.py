@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, Self
 
+from glmem.doctor import background
 from glmem.store.display import excerpt
 from glmem.store.errors import GlmemError, cause
 
@@ -25,11 +26,22 @@ class ChildError(GlmemError):
 
 
 class Piped:
-    def __init__(self, command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
+    def __init__(
+        self, command: Sequence[str], cwd: Path, env: Mapping[str, str], *, group: bool = False
+    ) -> None:
+        """With `group`, its children are killed with it, but the terminal's signals pass it by."""
         pipe, self._name = subprocess.PIPE, Path(command[0]).name
         try:
-            self.process = subprocess.Popen(
-                command, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe
+            self.process = background.spawn(
+                lambda: subprocess.Popen(
+                    command,
+                    cwd=cwd,
+                    env=env,
+                    stdin=pipe,
+                    stdout=pipe,
+                    stderr=pipe,
+                    start_new_session=group,
+                )
             )
         except OSError as error:
             raise ChildError(f"{command[0]} cannot be run: {cause(error)}") from error
@@ -84,7 +96,7 @@ class Piped:
         try:
             self.process.wait(seconds)
         except subprocess.TimeoutExpired:
-            self.process.kill()
+            background.kill(self.process)
             self.process.wait()
 
     def __enter__(self) -> Self:

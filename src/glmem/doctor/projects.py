@@ -83,15 +83,18 @@ def project_at(memory: Memory, folder: Path) -> Project:
     return _project(memory, path, resolved(path / names.STORE_FOLDER), None)
 
 
+def settings_of(store: Store) -> Settings:
+    return settings.read(store.read(names.SETTINGS), store.path(names.SETTINGS))
+
+
 def _project(memory: Memory, path: Path, root: Path, used: datetime | None) -> Project:
     store = Store(Scope.LOCAL, root)
     times = [used] if used else []
     if written := max((signature[0] for signature in store.scan().files.values()), default=0):
         with contextlib.suppress(OverflowError, ValueError, OSError):
             times.append(datetime.fromtimestamp(written / 1e9, UTC))
-    flags = settings.read(store.read(names.SETTINGS), store.path(names.SETTINGS))
     last = max(times, default=None)
-    return Project(path, store, not store.exists, flags, last, store == memory.local)
+    return Project(path, store, not store.exists, settings_of(store), last, store == memory.local)
 
 
 def discover(memory: Memory) -> list[Path]:

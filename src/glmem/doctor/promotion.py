@@ -9,10 +9,10 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from glmem.doctor.projects import Project, change_projects, require_changeable
+from glmem.doctor.projects import Project, change_projects, require_changeable, settings_of
 from glmem.review.promotion import shared_statements
 from glmem.review.repeats import near_repeat
-from glmem.store import editing, names, settings
+from glmem.store import editing, names
 from glmem.store.display import counted, excerpt
 from glmem.store.draft import Draft
 from glmem.store.errors import GlmemError
@@ -85,12 +85,11 @@ def promote(memory: Memory, repeats: Sequence[Repeat]) -> Promotion:
 
 
 def _can_do_without(copy: Copy) -> bool:
-    store = copy.project.store
     try:
         require_changeable(copy.project, copy.entry.file)
     except GlmemError:
         return False
-    return settings.read(store.read(names.SETTINGS), store.path(names.SETTINGS)).inject_global
+    return settings_of(copy.project.store).inject_global
 
 
 def _block(draft: Draft, repeat: Repeat) -> bytes:

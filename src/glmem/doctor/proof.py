@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from glmem.doctor import callers, remote
+from glmem.doctor import background, callers, remote
 from glmem.doctor.extension import REINSTALL, Extension, find_pi
 from glmem.doctor.model import Layer, PathMap, Problem, Route, Step, Way
 from glmem.doctor.trial import STEPS, Start, run_trial
@@ -32,11 +31,10 @@ def prove(
 ) -> PathMap:
     """The map that `survey` gave, with proofs of `ways`. `progress` is called from other threads."""
     results = {way: _Result() for way in Way}
-    with ThreadPoolExecutor() as pool:
-        trials = {way: pool.submit(_prove, way, progress) for way in ways}
-        url = remote.configured_url()
-        state, problems = remote.check(memory, url) if url else ("", [])
-        results |= {way: trial.result() for way, trial in trials.items()}
+    trials = {way: background.in_thread(partial(_prove, way, progress)) for way in ways}
+    url = remote.configured_url()
+    state, problems = remote.check(memory, url) if url else ("", [])
+    results |= {way: trial.result() for way, trial in trials.items()}
     for way in (Way.PI, Way.HTTP) if url else ():
         results[way].evidence.append(f"{remote.shown(url)} {state}")
     problems += [problem for result in results.values() for problem in result.problems]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from glmem.agent.install import extension_path
 from glmem.agent.pi_setup import Original, agent_folder, find_original
-from glmem.doctor.git_files import read_text
+from glmem.doctor.foreign_files import read_text
 from glmem.doctor.model import Layer, Problem, Way
 from glmem.doctor.pi_loading import listed, why_not_loaded
 

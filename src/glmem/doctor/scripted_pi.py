@@ -83,7 +83,10 @@ class ScriptedPi(Piped):
             )
             program, *arguments = command
             super().__init__(
-                [program, "--mode", "rpc", "--model", "rig/script", *arguments], cwd, self.env
+                [program, "--mode", "rpc", "--model", "rig/script", *arguments],
+                cwd,
+                self.env,
+                group=True,
             )
         except BaseException:
             self.model.close()

@@ -114,6 +114,8 @@ def _access(memory: Memory, store: Store) -> Iterator[Problem]:
                 f"{culprit} is read-only, so an agent cannot save to {store.scope} memory there.",
                 "Make it writable: check its mode and owner, and how its disk is mounted.",
             )
+            if path == store.root:
+                return  # What is inside mostly has the same cause.
 
 
 def _other_stores(project: Path) -> Iterator[Problem]:

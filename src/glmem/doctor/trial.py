@@ -9,8 +9,9 @@ from contextlib import AbstractContextManager
 from glmem.agent.registry import TOOLS
 from glmem.agent.replies import Reply
 from glmem.agent.tools.statements import MAX_CHARACTERS
-from glmem.doctor.callers import Caller, Sandbox, sandbox
+from glmem.doctor.callers import Caller
 from glmem.doctor.model import Layer, Step
+from glmem.doctor.sandbox import Sandbox, sandbox
 from glmem.store import names
 from glmem.store.display import excerpt
 from glmem.store.errors import GlmemError

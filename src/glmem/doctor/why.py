@@ -84,6 +84,7 @@ def _explain(memory: Memory, phrase: str) -> list[Answer]:
         found = found or stored(loose) or list(_elsewhere(memory, exact))
     except JournalError as error:
         memory.warn(f"{error} So it is not known what was removed.")
+        found = found or stored(loose)
     days = memory.config.retention_days
     span = f"the last {days} days of history" if days else "the history"
     never = Answer(
@@ -91,7 +92,7 @@ def _explain(memory: Memory, phrase: str) -> list[Answer]:
         f"It was never saved: no entry has these words, and nothing in {span} removed them.",
         "If it may be worded differently, try `glmem search`. To save it, use `glmem add`.",
     )
-    return found or stored(loose) or [never]
+    return found or [never]
 
 
 def _about(entry: Entry, context: Context) -> Answer:
