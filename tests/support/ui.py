@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 
+from textual import events
 from textual.widgets import Input, TextArea
 
 from glmem.store.model import Actor
@@ -44,6 +45,15 @@ class Ui:
     async def press(self, *keys):
         for key in keys:
             await self.pilot.press(key)
+
+    async def burst(self, *keys):
+        """Keys that all arrive before the first is handled, as from a slow link."""
+        for key in keys:
+            self.app.post_message(events.Key(key, key if len(key) == 1 else None))
+        handled = asyncio.Event()
+        self.app.post_message(events.Callback(handled.set))
+        await handled.wait()
+        await self.pilot.pause()
 
     async def type(self, text):
         """Put text into the focused input at once, as pasting does."""

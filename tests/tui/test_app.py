@@ -6,7 +6,9 @@ from tests.support.ui import running
 async def test_keys_are_remapped_and_the_help_shows_the_real_ones(memory, root):
     write(root / "MEMORY.md", stamped("a", "b"))
     set_option(memory.dirs, "keys.delete", "z")
+    set_option(memory.dirs, "keys.nosuch", "y")
     async with running(memory, (120, 60)) as ui:
+        await ui.until(lambda: "no such id: nosuch." in ui.toasts)
         await ui.press("d", "z")
         assert texts(memory.entries()) == ["b"]
         await ui.press("question_mark")

@@ -49,6 +49,7 @@ async def test_delete_is_undone_and_redone(memory, root):
         assert "undo" in ui.toasts
         await ui.press("u")
         assert (root / "MEMORY.md").read_bytes() == original
+        assert ui.tab.pane.current.entry.text == LOCAL[1]
         await ui.press("ctrl+r")
         assert long_term(memory) == [LOCAL[0], LOCAL[2]]
     assert memory.history.changes()[0].actor.interface == "tui"
@@ -96,6 +97,14 @@ async def test_marked_entries_move_as_one_step(memory):
     assert (long_term(memory), long_term(memory, "global")) == (LOCAL, ["Use pnpm"])
 
 
+async def test_marks_that_are_off_the_screen_are_not_deleted_unasked(memory):
+    async with running(memory) as ui:
+        await ui.press("space", "slash", *"배포", "enter", "d")
+        assert ("1 marked entry?" in ui.text, long_term(memory)) == (True, LOCAL)
+        await ui.press("y")
+    assert long_term(memory) == LOCAL[1:]
+
+
 async def test_the_filter_covers_both_trees_and_a_log_entry_is_promoted(memory):
     async with running(memory) as ui:
         await ui.press("slash", *"PNPM")
@@ -130,7 +139,9 @@ async def test_a_ranked_hit_is_deleted_in_place(memory):
 async def test_an_entry_opens_into_parts_and_one_is_deleted(memory, root):
     write(root / "MEMORY.md", stamped("- one\n- two\n- three"))
     async with running(memory) as ui:
-        await ui.press("l", "j", "j", "d")
+        await ui.press("l", "j", "j")
+        await ui.until("● - two")
+        await ui.press("d")
     assert (root / "MEMORY.md").read_text() == stamped("- one\n- three")
 
 

@@ -48,17 +48,31 @@ async def test_review_settles_each_finding_with_one_key(memory, root):
         await ui.until("2 findings")
 
 
+async def test_a_key_typed_ahead_meets_the_place_that_the_one_before_leads_to(memory, root):
+    write(root / "MEMORY.md", stamped(*CONFLICT))
+    async with running(memory) as ui:
+        await ui.press("4")
+        await ui.until("1 finding")
+        await ui.burst("enter", "d", "N", "j", "enter", *"focus", "enter", *"dig", "ctrl+s")
+    assert [(e.file, e.text) for e in memory.entries()] == [
+        ("MEMORY.md", CONFLICT[0]),
+        ("slots/focus.md", "dig"),
+    ]
+
+
 async def test_a_dismissal_is_undone_or_else_remembered(memory, root):
     write(root / "MEMORY.md", stamped(*CONFLICT))
     async with running(memory) as ui:
         await ui.press("4")
         await ui.until("1 finding")
-        await ui.press("x", "u")
+        await ui.press("x", "i", "u", "u")
         await ui.until("1 finding")
         await ui.press("x")
     async with running(memory) as ui:
         await ui.press("4")
         await ui.until("Nothing needs your attention")
+        await ui.press("D")
+        await ui.until("1 finding")
     assert texts(memory.entries()) == CONFLICT
 
 
@@ -91,7 +105,6 @@ async def test_activity_shows_saves_and_recalls_live_and_reverts_and_jumps(memor
         await ui.until("+ Tax is rounded per order.")
         call(session, "memory_recall", {"query": "rounding"})
         await ui.until("rounding")
-        await ui.press("g")
         await ui.until(" 1 Tax is rounded per order.")
         await ui.press("enter")
         await ui.until(f"session {agent.actor.session} · recalled 1 time")
@@ -137,7 +150,7 @@ async def test_projects_are_scanned_toggled_promoted_from_and_switched_to(memory
         async with running(memory) as ui:
             await ui.press("6", "s", "enter")
             await ui.until(REPEAT)
-            await ui.press("p")
+            await ui.press("p", "y")
             assert (texts(api.entries("global")), texts(api.entries("local"))) == (
                 [REPEAT],
                 ["Only in the API."],

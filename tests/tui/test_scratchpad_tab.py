@@ -1,3 +1,5 @@
+from textual import events
+
 from tests.support.stores import texts, write
 from tests.support.ui import running
 
@@ -34,3 +36,12 @@ async def test_an_agents_task_appears_as_new(memory, agent):
         agent.scratchpad.add("from pi")
         await ui.until("from pi")
         assert "new now" in ui.text
+
+
+async def test_a_burst_of_keys_and_a_pasted_block_lose_and_reorder_nothing(memory):
+    async with running(memory) as ui:
+        await ui.burst(*"2a할일x", "backspace", *"들", "enter", *"a二つ目", "enter", "a")
+        ui.app.post_message(events.Paste("one\ntwo"))
+        await ui.burst("enter", *"1adq", "enter", *"x", "backspace", *"y", "ctrl+s")
+    assert texts(memory.scratchpad.items()) == ["할일들", "二つ目", "one two"]
+    assert texts(memory.entries()) == ["dq\ny"]

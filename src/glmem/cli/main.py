@@ -66,7 +66,7 @@ def glmem(
     """Memory for coding agents, in plain Markdown. Without a command, opens the UI."""
     if directory:
         try:
-            os.chdir(directory.expanduser())
+            os.chdir(os.path.expanduser(directory))
         except OSError as error:
             raise file_error("enter", directory, error) from error
     if invocation.invoked_subcommand is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
@@ -49,6 +50,11 @@ def _text(value: object) -> str | None:
     return value.strip() or None if isinstance(value, str) else None
 
 
+def _key_list(value: object) -> str | None:
+    keys = [key.strip() for key in (_text(value) or "").split(",")]
+    return ",".join(keys) if all(re.fullmatch(r"(\w+\+)*(\w+|\S)", key) for key in keys) else None
+
+
 def _boundary(value: object) -> str | None:
     word = str(value).casefold()
     return word if word in ("utc", "local") else None
@@ -66,7 +72,7 @@ OPTIONS = {
     "theme": Option(_text, "a name", "The UI's theme: dark, light or any of Textual's."),
     "poll": Option(switch, _SWITCH, "Poll for changes, where file events do not arrive."),
 }
-_KEY_OPTION = Option(_text, "keys such as x or ctrl+d, separated by commas", "")
+_KEY_OPTION = Option(_key_list, "keys such as x or ctrl+d, separated by commas", "")
 
 
 def config_path(dirs: Dirs) -> Path:
@@ -112,7 +118,7 @@ def load_config(dirs: Dirs) -> Config:
         except RefusedError as error:
             problems.append(f"{path}: {error} Using the default.")
     keys = table.get(KEYS_TABLE, {})
-    if not isinstance(keys, dict) or not all(map(_text, keys.values())):
+    if not isinstance(keys, dict) or not all(map(_key_list, keys.values())):
         problems.append(f'{path}: [keys] takes lines such as delete = "x". Using the default keys.')
         keys = {}
     return Config(**found, keys=keys, problems=tuple(sorted(problems)))

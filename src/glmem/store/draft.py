@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from glmem.store import editing, settings
 from glmem.store.document import Document
 from glmem.store.encoding import encode, encoding_label
-from glmem.store.errors import RefusedError
+from glmem.store.errors import FileError, RefusedError
 from glmem.store.folder import MAX_FILE_BYTES, Store
 from glmem.store.model import Actor, Entry, iso_time
 from glmem.store.names import SETTINGS, FileKind
@@ -85,8 +85,11 @@ class Draft:
 
     def _file(self, store: Store, name: str) -> FileChange:
         if (store, name) not in self.files:
-            raw, signature = store.read_raw(name)
-            document = store.decode(name, raw, signature)
+            try:
+                raw, signature = store.read_raw(name)
+                document = store.decode(name, raw, signature)
+            except FileError as error:
+                raise FileError(f"{error} Nothing was changed.") from None
             data = document.data if document.exists else None
             self.files[store, name] = FileChange(store, document, raw, data, document.encoding)
         return self.files[store, name]

@@ -70,12 +70,16 @@ class History:
             for hunk in patch.hunks
         ]
 
+    def undoable(self) -> Change | None:
+        """The change that `undo` would take back."""
+        mine = "who = 'person' AND state = 'done' AND action NOT IN (?, ?, ?)"
+        return next(iter(self._where(mine, UNDO, REDO, PURGE, limit=1)), None)
+
     def undo(self) -> Change:
         """Take back the person's latest change, and give it. An agent's is never touched."""
-        mine = "who = 'person' AND state = 'done' AND action NOT IN (?, ?, ?)"
-        if not (found := self._where(mine, UNDO, REDO, PURGE, limit=1)):
+        if not (change := self.undoable()):
             raise NotFoundError("Nothing of yours to undo here. `glmem history` shows all changes.")
-        return self._step(found[0], UNDO, f"Undid: {found[0].summary}")
+        return self._step(change, UNDO, f"Undid: {change.summary}")
 
     def redo(self) -> Change:
         """Make again what was last undone, and give it."""

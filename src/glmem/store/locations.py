@@ -38,7 +38,7 @@ class Dirs:
 
 def _from_env(name: str) -> Path | None:
     value = os.environ.get(name)
-    return Path(value).expanduser().absolute() if value else None
+    return expanded(value).absolute() if value else None
 
 
 def make_private(folder: Path) -> Path:
@@ -47,6 +47,11 @@ def make_private(folder: Path) -> Path:
     if (mode := folder.stat().st_mode) & 0o077:
         folder.chmod(mode & 0o700)
     return folder
+
+
+def expanded(path: str | Path) -> Path:
+    """With `~` filled in. Unlike `Path.expanduser`, an unknown user leaves the path as it is."""
+    return Path(os.path.expanduser(path))
 
 
 def resolved(path: Path) -> Path:

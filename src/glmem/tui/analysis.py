@@ -67,9 +67,3 @@ def provenance(memory: Memory, entry: Entry) -> list[str]:
         else prompt_for(entry, actor.session if actor else None, memory.project)
     )
     return [story[0].upper() + story[1:], *([f"Prompt: {prompt.text}"] if prompt else [])]
-
-
-def clash_warning(memory: Memory) -> str:
-    from glmem.doctor.rivals import original_warning
-
-    return original_warning(memory.project or memory.directory)

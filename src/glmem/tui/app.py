@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rich.theme import Theme as RichTheme
+from textual import events
 from textual.app import App, SystemCommand
 from textual.screen import Screen
 
@@ -15,7 +16,7 @@ from glmem.store.errors import GlmemError
 from glmem.store.memory import Memory
 from glmem.tui import themes
 from glmem.tui.screen import ProjectScreen
-from glmem.tui.tabs.tab import Tab
+from glmem.tui.widgets.fields import caught_up
 from glmem.tui.wording import toast
 
 # Rich's own choices assume a black background.
@@ -58,6 +59,17 @@ class GlmemApp(App[None]):
         self.push_screen(ProjectScreen(self._memory, self._label))
         self.theme_changed_signal.subscribe(self, lambda _: self._remember_theme())
 
+    async def on_event(self, event: events.Event) -> None:
+        await super().on_event(event)
+        if isinstance(event, events.Key | events.Paste) and self.screen_stack:
+            await caught_up(self.focused)
+
+    def _fatal_error(self) -> None:
+        """Textual's own report prints local variables, which here would be unmasked entries."""
+        from rich.traceback import Traceback
+
+        self.panic(Traceback(show_locals=False))
+
     def _remember_theme(self) -> None:
         if self.theme != self._saved_theme:
             self._saved_theme = self.theme
@@ -66,17 +78,13 @@ class GlmemApp(App[None]):
             except GlmemError as error:
                 toast(self, f"The theme is not remembered. {error}", "warning")
 
-    async def on_tab_switch_project(self, event: Tab.SwitchProject) -> None:
-        self._memory = Memory(event.folder, actor=self._memory.actor, dirs=self._memory.dirs)
-        await self.switch_screen(ProjectScreen(self._memory, self._label))
-
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         from glmem.tui.help import palette_commands
 
         return palette_commands(screen)
 
     async def action_quit(self) -> None:
-        from glmem.tui.widgets.editor import Editor
+        from glmem.tui.widgets.dialogs import TextDialog
 
-        if all(screen.may_discard() for screen in self.screen_stack if isinstance(screen, Editor)):
+        if all(s.may_discard() for s in self.screen_stack if isinstance(s, TextDialog)):
             self.exit()

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.containers import Container
 from textual.screen import Screen
-from textual.widgets import Footer
 
 from glmem.store.memory import Memory
-from glmem.store.model import Scope
+from glmem.store.model import Entry, Scope
 from glmem.tui.header import Header
 from glmem.tui.jobs import Job
+from glmem.tui.keybar import KeyBar
 from glmem.tui.keys import bind
+from glmem.tui.tabs.memory.pane import StorePane
 from glmem.tui.tabs.memory.tab import MemoryTab
 from glmem.tui.tabs.tab import TABS, Tab
+from glmem.tui.widgets.rows import RowList
 from glmem.tui.wording import toast
 from glmem.tui.workspace import Topic, Workspace
 
@@ -44,7 +49,7 @@ class ProjectScreen(Screen[None]):
         self._memory_tab = MemoryTab(self.workspace)
         self._tabs: dict[int, Tab] = {1: self._memory_tab}
         self._body = Container(self._memory_tab, id="body")
-        self._active = 1
+        self._active, self._label = 1, label
         self._checking = Job[str](self, self._warn, delay=0.3)
 
     @property
@@ -54,7 +59,7 @@ class ProjectScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         yield self._header
         yield self._body
-        yield Footer(show_command_palette=False, compact=True)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self._header.update_view(self._active)
@@ -63,22 +68,30 @@ class ProjectScreen(Screen[None]):
 
     def _start(self) -> None:
         """All that can wait for the first frame."""
-
-        def clash() -> str:
-            from glmem.tui.analysis import clash_warning
-
-            return clash_warning(self.workspace.memory)
-
         self.workspace.start()
-        self._checking.request(clash)
+        self._checking.request(self._misconfiguration)
         self.set_interval(60, self._show_ages_anew)
+
+    def _misconfiguration(self) -> str:
+        from glmem.doctor.rivals import original_warning
+
+        memory = self.workspace.memory
+        unknown = set(memory.config.keys)
+        if unknown:
+            owners = (ProjectScreen, Tab, RowList, StorePane, *(tab.load() for tab in TABS))
+            unknown -= {b.id for owner in owners for b in Binding.make_bindings(owner.BINDINGS)}
+        keys = (
+            f" config.toml remaps keys that have no such id: {', '.join(sorted(unknown))}."
+            * bool(unknown)
+        )
+        return (original_warning(memory.project or memory.directory) + keys).strip()
 
     def _warn(self, warning: str) -> None:
         if warning:
             toast(self, warning, "warning")
 
     def _show_ages_anew(self) -> None:
-        for rows in self.tab.query("RowList"):
+        for rows in self.tab.query(RowList):
             rows.refresh()
 
     def on_unmount(self) -> None:
@@ -108,12 +121,15 @@ class ProjectScreen(Screen[None]):
             self.tab.enter()
             self._header.update_view(number)
 
-    def on_tab_jump(self, event: Tab.Jump) -> None:
-        async def jump() -> None:
-            await self.action_tab(1)
-            self._memory_tab.jump_to(event.entry)
+    async def jump_to(self, entry: Entry) -> None:
+        await self.action_tab(1)
+        self._memory_tab.jump_to(entry)
 
-        self.app.call_later(jump)
+    async def switch_to(self, project: Path) -> None:
+        memory = self.workspace.memory
+        there = Memory(project, actor=memory.actor, dirs=memory.dirs)
+        self.app.clear_notifications()
+        await self.app.switch_screen(ProjectScreen(there, self._label))
 
     async def action_injection(self) -> None:
         await self.tab.toggle_injection(self.tab.scope)

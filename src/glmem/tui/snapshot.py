@@ -51,10 +51,10 @@ class Snapshot:
     settings: Settings = field(default_factory=Settings)
     problems: Sequence[str] = ()
     arrivals: Mapping[str, Entry] = field(default_factory=dict)
-    """The entries that others wrote since the snapshot before, by id."""
+    """The entries that were written since the snapshot before, by id."""
     listings: dict[Store, Listing] = field(default_factory=dict)
     new_tasks: Set[Hashable] = frozenset()
-    """Likewise the keys of scratchpad items that others added or ticked."""
+    """Likewise the keys of scratchpad items that were added or ticked."""
 
     @property
     def has_local(self) -> bool:
@@ -107,14 +107,14 @@ class Reader:
         self._last = Snapshot(0, files, settings=self._memory.settings(env={}))
         return self._last
 
-    def rescan(self, *, own: bool = False) -> Snapshot:
-        """The stores as they stand; the same object if nothing changed. `own` changes are no news."""
+    def rescan(self) -> Snapshot:
+        """The stores as they stand; the same object if nothing changed."""
         with self.lock:
             last = self._last
             listings = {store: store.scan() for store in self._stores()}
             if last.version and listings == last.listings:
                 return last
-            arrivals: dict[str, Entry] | None = {} if last.version and not own else None
+            arrivals: dict[str, Entry] | None = {} if last.version else None
             files = {
                 store.scope: self._files(store, listing, arrivals)
                 for store, listing in listings.items()

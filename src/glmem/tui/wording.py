@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from textual import events
 from textual.content import Content
 from textual.message_pump import MessagePump
 from textual.notifications import Notification, Notify, SeverityLevel
@@ -30,8 +31,14 @@ def plain(text: str, style: str = "") -> Content:
     return Content.styled(safe(text), style) if style else Content(safe(text))
 
 
-def toast(source: MessagePump, message: str, severity: SeverityLevel = "information") -> None:
-    seconds = 4 if severity == "information" else 10
-    source.app.post_message(
-        Notify(Notification(safe(message, 600), "", severity, seconds, markup=False))
-    )
+def toast(
+    source: MessagePump,
+    message: str,
+    severity: SeverityLevel = "information",
+    *,
+    alone: bool = False,
+) -> None:
+    app, seconds = source.app, 4 if severity == "information" else 10
+    if alone:
+        app.post_message(events.Callback(app.clear_notifications))
+    app.post_message(Notify(Notification(safe(message, 600), "", severity, seconds, markup=False)))

@@ -48,12 +48,14 @@ class Workspace:
         self.snapshot = self._reader.glimpse()
         self.injection: Injection | None = None
         self.findings: Sequence[Finding] | None = None
-        self.dismissed: list[Callable[[Memory], object]] = []
-        """How to take back each dismissal since the last change; the journal has none of them."""
+        self.dismissed: list[tuple[float, Callable[[Memory], object]]] = []
+        """When each finding was dismissed, and how to take that back: the journal does not have it."""
         self._settled: set[str] = set()
         self.agents: list[Agent] = []
         self.fresh: dict[str, Entry] = {}
         """What others wrote while the UI was open, until the person has looked at it."""
+        self.restored: list[Entry] = []
+        """The entries that the person's last change wrote or brought back."""
         self.fresh_tasks: set[Hashable] = set()
         self.polling = ""
         """Why changes are polled for, if they are."""
@@ -84,15 +86,16 @@ class Workspace:
                 try:
                     return work(self.memory)
                 finally:
-                    seen.append(self._reader.rescan(own=True))
+                    seen.append(self._reader.rescan())
 
         seen: list[Snapshot] = []
-        self.dismissed = []
         try:
             return await asyncio.to_thread(run)
         finally:
             for snapshot in seen:
-                self._adopt(snapshot)
+                is_news = snapshot.version > self.snapshot.version
+                self.restored = list(snapshot.arrivals.values()) if is_news else []
+                self._adopt(snapshot, own=True)
 
     async def attempt(
         self, work: Callable[[Memory], T], done: str | Callable[[T], str] = ""
@@ -109,18 +112,19 @@ class Workspace:
 
     def say(self, message: str, *, failed: bool = False) -> None:
         """A toast that replaces the one before, so that quick pruning does not bury the screen."""
-        self._owner.app.clear_notifications()
-        toast(self._owner, message, "error" if failed else "information")
+        toast(self._owner, message, "error" if failed else "information", alone=True)
 
     async def undo(self) -> None:
-        if earlier := list(self.dismissed):
-            await self.attempt(earlier.pop(), "Undid: Dismissed a finding")
-            self.dismissed = earlier
-            self.analyse()
-        else:
-            await self.attempt(
-                lambda m: m.history.undo(), lambda change: f"Undid: {change.summary}"
-            )
+        def work(memory: Memory) -> str:
+            if self.dismissed:
+                change = memory.history.undoable()
+                if change is None or change.time < self.dismissed[-1][0]:
+                    self.dismissed.pop()[1](memory)
+                    return "Undid: Dismissed a finding"
+            return f"Undid: {memory.history.undo().summary}"
+
+        await self.attempt(work, str)
+        self.analyse()
 
     def drop_finding(self, key: str) -> None:
         """Take a settled finding off the queue now, without waiting for the next review."""
@@ -160,14 +164,15 @@ class Workspace:
         if snapshot is not self.snapshot:
             from_thread(self._owner, lambda: self._adopt(snapshot))
 
-    def _adopt(self, snapshot: Snapshot) -> None:
+    def _adopt(self, snapshot: Snapshot, *, own: bool = False) -> None:
         if snapshot.version > self.snapshot.version:
             if not self.snapshot.version:
                 gc.freeze()  # Or every full collection would walk all the entries: a visible hitch.
                 self.count_agents()
             self.snapshot = snapshot
-            self.fresh.update(snapshot.arrivals)
-            self.fresh_tasks.update(snapshot.new_tasks)
+            if not own:
+                self.fresh.update(snapshot.arrivals)
+                self.fresh_tasks.update(snapshot.new_tasks)
             self._changed(Topic.FILES)
             self.analyse()
         self._report()
@@ -178,7 +183,7 @@ class Workspace:
         news = [problem for problem in problems if problem not in self._reported]
         self._reported = {*problems, *(p for p in self._reported if "journal" in p)}
         if news:
-            more = f" (And {len(news) - 1} more: look for ! in the trees.)" * (len(news) > 1)
+            more = f" (And {len(news) - 1} more; `glmem list` names them.)" * (len(news) > 1)
             toast(self._owner, news[0] + more, "warning")
 
     def _poll(self, reason: str) -> None:

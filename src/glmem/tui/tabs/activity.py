@@ -74,6 +74,7 @@ class ActivityTab(Tab):
 
     def enter(self) -> None:
         self._timer.resume()
+        self.list.go_to(0)
         super().enter()
 
     def leave(self) -> None:
@@ -112,7 +113,9 @@ class ActivityTab(Tab):
                 "Saves, recalls and your own changes show here.",
             )
             self._who_cells = max(map(len, map(_who, rows)), default=0) + 2
+            follows = self.list.cursor == 0
             self.list.show(rows)
+            self.list.go_to(0 if follows else None)
 
     def _line(self, row: Row) -> Line:
         sign, role = _SIGNS.get(row.action if isinstance(row, Change) else row.kind, ("~", "warn"))
@@ -127,7 +130,8 @@ class ActivityTab(Tab):
         return Line(left, [("reverted " * is_reverted, "muted"), (age(row.when), "muted")])
 
     def on_row_list_moved(self) -> None:
-        row = self.list.current
+        row, newer = self.list.current, self.list.cursor
+        self.list.border_subtitle = plain(f"{newer:,} newer; g follows" if newer else "following")
         if isinstance(row, Change):
             self._diffing.request(lambda: (row, self.workspace.memory.history.differences(row)))
         elif row:
@@ -171,13 +175,13 @@ class ActivityTab(Tab):
 
     def on_row_list_clicked(self, event: RowList.Clicked) -> None:
         if event.double:
-            self.action_go_to_change()
+            self.app.call_later(self.action_go_to_change)
 
-    def action_go_to_change(self) -> None:
+    async def action_go_to_change(self) -> None:
         ids = self.list.current.entries if self.list.current else ()
         found = self.workspace.snapshot.find(ids)
         if entry := next((found[id] for id in ids if id in found), None):
-            self.post_message(self.Jump(entry))
+            await self.navigator.jump_to(entry)
         else:
             self.workspace.say(
                 "There is no entry to go to: this left none, or it has since changed."
@@ -191,7 +195,7 @@ class ActivityTab(Tab):
 
     async def action_revert(self) -> None:
         if change := self._change():
-            done = f"Reverted change {change.id}. {UNDO_HINT}"
+            done = f"Reverted: {change.summary}. {UNDO_HINT}"
             await self.workspace.attempt(lambda memory: memory.history.revert(change.id), done)
 
     async def action_restore(self) -> None:

@@ -92,14 +92,14 @@ class ContextTab(Tab):
 
     def on_row_list_clicked(self, event: RowList.Clicked) -> None:
         if event.double:
-            self.action_go_to_omitted()
+            self.app.call_later(self.action_go_to_omitted)
 
     def action_other_side(self) -> None:
         self.screen.set_focus(self._text if self.list.has_focus else self.list)
 
-    def action_go_to_omitted(self) -> None:
+    async def action_go_to_omitted(self) -> None:
         if omitted := self.list.current:
-            self.post_message(self.Jump(omitted.entry))
+            await self.navigator.jump_to(omitted.entry)
 
     async def action_pin_omitted(self) -> None:
         if omitted := self.list.current:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
+import textwrap
 from collections.abc import Hashable
 
 from textual.app import ComposeResult
@@ -134,7 +135,9 @@ class PathsTab(Tab):
                     plain(cell.summary),
                 )
             )
-            lines += [plain(f"    {fact}", "$text-muted") for fact in cell.evidence]
+            lines += [
+                plain(_indented(fact, self.size.width - 6), "$text-muted") for fact in cell.evidence
+            ]
         lines += [Content(""), plain("Proof", "bold")] * bool(route.proof)
         for step in route.proof:
             status = Status.OK if step.passed else Status.BROKEN
@@ -161,17 +164,21 @@ class PathsTab(Tab):
         self._checking.request(lambda: prove(memory, survey(memory), progress))
 
     async def action_why(self) -> None:
-        async def ask(text: str) -> None:
+        async def ask(text: str) -> Notice:
             lines = []
             for answer in await asyncio.to_thread(explain, self.workspace.memory, text):
                 lines += [plain(answer.message, "bold")]
                 lines += [plain(one_line(answer.entry.text), "$text-muted")] if answer.entry else []
                 lines += [plain(answer.fix), Content("")]
-            self.app.call_later(
-                self.app.push_screen, Notice(f"Why not “{text}”?", Content("\n").join(lines))
-            )
+            return Notice(f"Why not “{text}”?", Content("\n").join(lines))
 
         await self.app.push_screen(Ask("Why doesn't it remember…", ask, hint="some of the text"))
+
+
+def _indented(fact: str, width: int) -> str:
+    return textwrap.fill(
+        one_line(fact, 2000), width, initial_indent="    ", subsequent_indent="      "
+    )
 
 
 def _identify(row: Row) -> Hashable:

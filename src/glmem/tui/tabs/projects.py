@@ -13,12 +13,12 @@ from glmem.doctor import projects, promotion
 from glmem.doctor.projects import Project, Summary
 from glmem.doctor.promotion import Repeat
 from glmem.store.display import age, compact, counted
-from glmem.store.locations import shorten_home
+from glmem.store.locations import expanded, shorten_home
 from glmem.store.model import Scope
 from glmem.tui.jobs import Job, from_thread
 from glmem.tui.keys import bind
 from glmem.tui.tabs.tab import UNDO_HINT, Tab
-from glmem.tui.widgets.dialogs import Ask
+from glmem.tui.widgets.dialogs import Ask, Confirm
 from glmem.tui.widgets.rows import Line, Piece, RowList, padded
 from glmem.tui.wording import one_line, plain
 from glmem.tui.workspace import Topic, Workspace
@@ -45,7 +45,7 @@ class ProjectsTab(Tab):
             show=True,
         ),
         bind("s", "scan", "scan", "Look for stores under a folder", show=True),
-        bind("d,delete", "forget", "forget", "Take the project off the list; its files stay"),
+        bind("d,delete", "forget", "forget", "Take a vanished project off the list"),
         bind("tab,shift+tab", "other_list", "other pane", "Go to the other pane"),
     ]
 
@@ -54,7 +54,7 @@ class ProjectsTab(Tab):
         self.list = RowList[Project](self._line, lambda project: project.path, id="projects")
         self.repeats = RowList[Repeat](_repeat_line, lambda repeat: repeat.id, id="repeats")
         self._summaries: dict[Path, Summary] = {}
-        self._listing = Job[Sequence[Project]](self, self.list.show)
+        self._listing = Job[Sequence[Project]](self, self._show_projects)
         self._studying = Job[Sequence[Repeat]](self, self._show_repeats)
 
     def compose(self) -> ComposeResult:
@@ -82,13 +82,18 @@ class ProjectsTab(Tab):
         def work() -> Sequence[Repeat]:
             projects.discover(memory)
             found = projects.projects(memory)
-            from_thread(self, lambda: self.list.show(found))
+            from_thread(self, lambda: self._show_projects(found))
             for project in found:
                 self._summaries[project.path] = projects.summarise(memory, project)
                 from_thread(self, self.list.refresh)
             return promotion.repeated(memory, found)
 
         self._studying.request(work)
+
+    def _show_projects(self, found: Sequence[Project]) -> None:
+        """Rows keep their order: a toggle counts as activity, and would move them under the mouse."""
+        order = {project.path: index for index, project in enumerate(self.list.rows)}
+        self.list.show(sorted(found, key=lambda project: order.get(project.path, len(order))))
 
     def _show_repeats(self, repeats: Sequence[Repeat]) -> None:
         self.repeats.empty = (
@@ -98,11 +103,12 @@ class ProjectsTab(Tab):
         self.repeats.show(repeats)
 
     def _line(self, project: Project) -> Line:
+        room = self.size.width - 24 - _CELL * len(_COLUMNS)
         name = (padded(one_line(project.name), 16) + " ", "done" if project.vanished else "strong")
         left = [
             ("▸ " if project.current else "  ", "accent"),
             name,
-            (one_line(shorten_home(project.path)), "muted"),
+            (_tail(one_line(shorten_home(project.path.parent)), room), "muted"),
         ]
         if project.vanished:
             return Line(left, [("✗ vanished; d forgets it", "bad")])
@@ -123,7 +129,7 @@ class ProjectsTab(Tab):
         if from_right in (0, 1):
             self.app.call_later(self.toggle_injection, Scope.GLOBAL if from_right else Scope.LOCAL)
         elif event.double:
-            self.action_switch()
+            self.app.call_later(self.action_switch)
 
     def _project(self) -> Project | None:
         project = self.list.current
@@ -137,7 +143,7 @@ class ProjectsTab(Tab):
         return None
 
     async def reload(self) -> None:
-        self.list.show(await asyncio.to_thread(projects.projects, self.workspace.memory))
+        self._show_projects(await asyncio.to_thread(projects.projects, self.workspace.memory))
         self._study()
 
     async def toggle_injection(self, scope: Scope) -> None:
@@ -152,9 +158,9 @@ class ProjectsTab(Tab):
     def action_other_list(self) -> None:
         self.screen.set_focus(self.repeats if self.list.has_focus else self.list)
 
-    def action_switch(self) -> None:
+    async def action_switch(self) -> None:
         if self.list.has_focus and (project := self._project()):
-            self.post_message(self.SwitchProject(project.path))
+            await self.navigator.switch_to(project.path)
 
     async def action_only_here(self) -> None:
         if not (project := self._project()):
@@ -179,13 +185,19 @@ class ProjectsTab(Tab):
             copies = counted(outcome.removed, "copy", "copies")
             return f"Promoted to global, replacing {copies}.{kept} {UNDO_HINT}"
 
-        await self.workspace.attempt(lambda memory: promotion.promote(memory, [repeat]), told)
-        await self.reload()
+        async def promote() -> None:
+            await self.workspace.attempt(lambda memory: promotion.promote(memory, [repeat]), told)
+            await self.reload()
+
+        question = (
+            f"Add this to global memory, and remove it from {_holders(repeat)}?\n\n{repeat.text}"
+        )
+        await self.app.push_screen(Confirm("Promote", plain(question), "promote", promote))
 
     async def action_scan(self) -> None:
         async def scan(text: str) -> None:
             found = await asyncio.to_thread(
-                projects.scan, self.workspace.memory, Path(text.strip()).expanduser()
+                projects.scan, self.workspace.memory, expanded(text.strip())
             )
             self.workspace.say(f"Found {counted(len(found), 'store')}.")
             await self.reload()
@@ -195,9 +207,14 @@ class ProjectsTab(Tab):
 
     async def action_forget(self) -> None:
         if self.list.has_focus and (project := self.list.current):
-            done = f"{project.name} is off the list. Its files stay, and a scan finds it again."
+            done = f"{project.name} is off the list."
             await self.workspace.attempt(lambda memory: projects.forget(memory, [project]), done)
             await self.reload()
+
+
+def _tail(folder: str, room: int) -> str:
+    """The end of a path says the most."""
+    return folder if len(folder) <= room else "…" + folder[len(folder) - room + 1 :]
 
 
 def _flag(project: Project, scope: Scope) -> Piece:
@@ -206,6 +223,9 @@ def _flag(project: Project, scope: Scope) -> Piece:
     return ("● on ", "good") if project.settings.injects(scope) else ("○ off", "warn")
 
 
+def _holders(repeat: Repeat) -> str:
+    return ", ".join(dict.fromkeys(copy.project.name for copy in repeat.copies))
+
+
 def _repeat_line(repeat: Repeat) -> Line:
-    where = ", ".join(dict.fromkeys(copy.project.name for copy in repeat.copies))
-    return Line([(one_line(repeat.text), "")], [(one_line(where, 36), "muted")])
+    return Line([(one_line(repeat.text), "")], [(one_line(_holders(repeat), 36), "muted")])

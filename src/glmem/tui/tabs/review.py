@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import os
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -20,7 +22,7 @@ from glmem.store.memory import Memory
 from glmem.store.model import Entry
 from glmem.tui import external
 from glmem.tui.keys import bind
-from glmem.tui.tabs.bulk import choose_bulk_action
+from glmem.tui.tabs.bulk import bulk_dialog
 from glmem.tui.tabs.tab import UNDO_HINT, Tab
 from glmem.tui.widgets.detail import Detail
 from glmem.tui.widgets.editor import Editor
@@ -60,6 +62,7 @@ class ReviewTab(Tab):
         bind(
             "B", "bulk", "bulk", "Bulk actions: exact duplicates, old logs, one session", show=True
         ),
+        bind("D", "undismiss_all", "dismissed", "Bring back all dismissed findings"),
         bind("enter", "go_to_finding", "go to", "Show the entry in the Memory tab"),
     ]
 
@@ -115,6 +118,8 @@ class ReviewTab(Tab):
             if finding.entries and finding.kind is not Kind.BLOAT
             else finding.reason
         )
+        for store in self.workspace.memory.stores if not finding.entries else ():
+            about = about.replace(f"{store.root}{os.sep}", f"{store.scope} ")
         many = f"×{len(finding.entries):,} " * (len(finding.entries) > 1)
         left = [
             (f"{'!' if finding.kind in _URGENT else '•'} {finding.kind:<11}", role),
@@ -161,19 +166,17 @@ class ReviewTab(Tab):
             card.show(" · ".join(filter(None, facts)), body, entry.id)
         if not texts:
             tasks = "\n".join(f"[x] {one_line(task.text)}" for task in finding.tasks[:200])
-            self._cards[0].show(
-                f"{finding.scope} {finding.file}", plain(tasks or "Press e to open the file.")
-            )
+            self._cards[0].show(f"{finding.scope} {finding.file}", plain(tasks or finding.reason))
         for index, card in enumerate(self._cards):
             card.display = index < max(1, len(texts))
 
     def on_row_list_clicked(self, event: RowList.Clicked) -> None:
         if event.double:
-            self.action_go_to_finding()
+            self.app.call_later(self.action_go_to_finding)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         finding = self.list.current
-        if action in ("bulk", "read_on", "read_back"):
+        if action in ("bulk", "undismiss_all", "read_on", "read_back"):
             return True
         if finding is None or (parameters and parameters[0] not in range(len(self._compared))):
             return False
@@ -252,14 +255,21 @@ class ReviewTab(Tab):
         except GlmemError as error:
             self.workspace.say(str(error), failed=True)
             return
-        self.workspace.dismissed.append(partial(choices.undismiss, finding=finding))
+        self.workspace.dismissed.append((time.time(), partial(choices.undismiss, finding=finding)))
         self.workspace.drop_finding(finding.key)
         self.on_row_list_moved()
         self.workspace.say(f"Dismissed. {UNDO_HINT}")
 
-    async def action_bulk(self) -> None:
-        await choose_bulk_action(self.app, self.workspace)
+    async def action_undismiss_all(self) -> None:
+        await self.workspace.attempt(
+            lambda memory: memory.dismissals.remove(), "Dismissed findings are back."
+        )
+        self.workspace.dismissed.clear()
+        self.workspace.analyse()
 
-    def action_go_to_finding(self) -> None:
+    async def action_bulk(self) -> None:
+        await self.app.push_screen(bulk_dialog(self.workspace, self.size.width))
+
+    async def action_go_to_finding(self) -> None:
         if self._compared:
-            self.post_message(self.Jump(self._compared[-1]))
+            await self.navigator.jump_to(self._compared[-1])

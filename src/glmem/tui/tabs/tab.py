@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, cast
 
 from textual.containers import Vertical
-from textual.message import Message
 
+from glmem.store.errors import NoStoreError
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
 from glmem.tui.keys import bind
@@ -18,6 +18,14 @@ from glmem.tui.workspace import Topic, Workspace
 
 UNDO_HINT = "Press u to undo."
 NO_PROJECT = ("This folder has no memory of its own.", "Press 1, then enter, to create it.")
+
+
+class Navigator(Protocol):
+    """Awaited, and not sent as messages, so that the next key already meets the new place."""
+
+    async def jump_to(self, entry: Entry) -> None: ...
+
+    async def switch_to(self, project: Path) -> None: ...
 
 
 class Tab(Vertical):
@@ -30,21 +38,13 @@ class Tab(Vertical):
         bind("shift+up,left_square_bracket", "read_back", "read back", "Scroll the detail pane up"),
     ]
 
-    class Jump(Message):
-        """Asks for an entry to be shown in the Memory tab."""
-
-        def __init__(self, entry: Entry) -> None:
-            super().__init__()
-            self.entry = entry
-
-    class SwitchProject(Message):
-        def __init__(self, folder: Path) -> None:
-            super().__init__()
-            self.folder = folder
-
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.workspace = workspace
+
+    @property
+    def navigator(self) -> Navigator:
+        return cast(Navigator, self.screen)
 
     @property
     def scope(self) -> Scope:
@@ -67,6 +67,11 @@ class Tab(Vertical):
 
     async def toggle_injection(self, scope: Scope) -> None:
         def toggle(memory: Memory) -> bool:
+            if scope is Scope.GLOBAL and not memory.local:
+                raise NoStoreError(
+                    "The flags belong to a project. For global memory outside one, run "
+                    "`glmem config set global_everywhere true`."
+                )
             is_on = not memory.settings(env={}).injects(scope)
             memory.set_injection({scope: is_on})
             return is_on

@@ -10,21 +10,36 @@ from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.screen import ModalScreen
-from textual.widgets import Input, Static
+from textual.widgets import Static
 
 from glmem.store.errors import GlmemError
+from glmem.store.model import Entry
 from glmem.tui.disguise import Disguise
 from glmem.tui.widgets.chip import Chip
+from glmem.tui.widgets.fields import LineField
 from glmem.tui.widgets.rows import Line, RowList
 from glmem.tui.wording import one_line, plain
 
 T = TypeVar("T")
+_LISTED = 200
+
+
+def listing(entries: Sequence[Entry], screen_width: int) -> Content:
+    """One line for each entry that a question is about."""
+    lines = [
+        (plain(f"{one_line(entry.place)}  ", "$text-muted") + one_line(entry.text)).truncate(
+            min(84, screen_width - 10), ellipsis=True
+        )
+        for entry in entries[:_LISTED]
+    ]
+    more = [plain(f"…and {len(entries) - _LISTED:,} more")] * (len(entries) > _LISTED)
+    return Content("\n").join([*lines, *more])
 
 
 class Dialog(ModalScreen[None]):
     """Stays open, with the reason, if what it was asked for fails."""
 
-    BINDINGS = [Binding("escape", "cancel", "cancel")]
+    BINDINGS = [Binding("escape", "cancel", "cancel", priority=True)]
 
     def __init__(self, title: str) -> None:
         super().__init__()
@@ -53,12 +68,16 @@ class Dialog(ModalScreen[None]):
         self._complaint.add_class("-shown")
 
     async def finish(self, work: Awaitable[object]) -> None:
+        """`work` may give the next dialog, which then opens before another key is read."""
         try:
-            await work
+            following = await work
         except GlmemError as error:
             self.complain(str(error))
-        else:
-            self.close()
+            return
+        app = self.app
+        self.close()
+        if isinstance(following, Dialog):
+            await app.push_screen(following)
 
     def close(self) -> None:
         if self.is_active:
@@ -87,12 +106,12 @@ class Confirm(Dialog):
         return [("y", self._verb, "yes"), ("n", "cancel", "cancel")]
 
     async def action_yes(self) -> None:
-        self.close()
-        await self._then()
+        if self.is_active:
+            await self.finish(self._then())
 
 
 class Notice(Dialog):
-    BINDINGS = [Binding("enter,q,question_mark", "cancel", "close")]
+    BINDINGS = [Binding("enter,q,question_mark", "cancel", "close", priority=True)]
 
     def __init__(self, title: str, body: Content) -> None:
         super().__init__(title)
@@ -138,32 +157,58 @@ class Choose(Dialog, Generic[T]):
 
     async def action_choose(self) -> None:
         if self.is_active and (option := self._list.current):
+            await self.finish(self._then(option[1]))
+
+
+class TextDialog(Dialog):
+    """Text is typed into it, and is never dropped without the person being asked twice."""
+
+    def __init__(self, title: str, text: str) -> None:
+        super().__init__(title)
+        self.disguise = Disguise(text)
+        self.expendable: str | None = self.disguise.shown
+
+    @property
+    def typed(self) -> str:
+        raise NotImplementedError
+
+    def may_discard(self) -> bool:
+        """False the first time that it is asked about unsaved text, which it then points out."""
+        if self.typed == self.expendable or not self.typed.strip():
+            return True
+        self.expendable = self.typed
+        self.complain("This is not saved. Press the same key again to discard it.")
+        return False
+
+    def action_cancel(self) -> None:
+        if self.may_discard():
             self.close()
-            await self._then(option[1])
 
 
-class Ask(Dialog):
+class Ask(TextDialog):
+    BINDINGS = [Binding("enter", "save", "save", priority=True)]
+
     def __init__(
         self, title: str, then: Callable[[str], Awaitable[object]], value: str = "", hint: str = ""
     ) -> None:
-        super().__init__(title)
-        self._then, self._disguise = then, Disguise(value)
-        self._input = Input(
-            self._disguise.shown, placeholder=hint, select_on_focus=False, compact=True
-        )
+        super().__init__(title, value)
+        self._then = then
+        self._input = LineField(self.disguise.shown, hint)
+
+    @property
+    def typed(self) -> str:
+        return self._input.value
 
     def content(self) -> ComposeResult:
         yield self._input
 
     def buttons(self) -> Sequence[tuple[str, str, str]]:
-        return [("enter", "save", "save"), *super().buttons()]
+        return [("enter", "ok", "save"), *super().buttons()]
 
     def on_mount(self) -> None:
+        self._input.cursor_position = len(self.typed)
         self.set_focus(self._input)
-
-    async def on_input_submitted(self) -> None:
-        await self.action_save()
 
     async def action_save(self) -> None:
         if self.is_active:
-            await self.finish(self._then(self._disguise.undo(self._input.value)))
+            await self.finish(self._then(self.disguise.undo(self.typed)))

@@ -16,10 +16,9 @@ from glmem.tui.workspace import Workspace
 async def ask_to_purge(app: App[Any], workspace: Workspace, entry: Entry) -> None:
     from glmem.recall.erasing import erase
 
-    async def purge() -> None:
-        if report := await workspace.attempt(lambda memory: erase(memory, entry)):
-            workspace.fresh.pop(entry.id, None)
-            await app.push_screen(Notice("Purged", plain("\n".join(report))))
+    async def purge() -> Notice:
+        report = await workspace.change(lambda memory: erase(memory, entry))
+        return Notice("Purged", plain("\n".join(report)))
 
     warning = "This erases the text from the file, the history and the index. It cannot be undone."
     body = Content("\n\n").join([plain(warning, "$text-error"), plain(entry.text)])

@@ -21,7 +21,7 @@ from glmem.tui import external
 from glmem.tui.tabs.memory.outline import Node
 from glmem.tui.tabs.memory.pane import StorePane
 from glmem.tui.tabs.tab import UNDO_HINT
-from glmem.tui.widgets.dialogs import Ask, Choose, Confirm
+from glmem.tui.widgets.dialogs import Ask, Choose, Confirm, listing
 from glmem.tui.widgets.editor import Editor
 from glmem.tui.widgets.purging import ask_to_purge
 from glmem.tui.wording import plain
@@ -76,9 +76,9 @@ class Commands:
             return await self.initialise()
         key = (self._node.entry.file if self._node.entry else self._node.key) if self._node else ""
         if key.startswith("slots/"):
-            return await self._new_slot()
+            return await self._open(await self._new_slot())
         if key == "notes/":
-            return await self._new_note()
+            return await self._open(await self._new_note())
         file = self.workspace.memory.daily() if key.startswith("daily/") else key or names.MEMORY
         return await self._open(Editor(f"Add to {self.pane.scope} {file}", "", self._adder(file)))
 
@@ -144,12 +144,21 @@ class Commands:
         node = self._node
         if node and not node.entry and not any(pane.marked for pane in self.panes):
             return await self._delete_branch(node)
-        if doomed := self._selection():
+        if not (doomed := self._selection()):
+            return None
+
+        async def delete() -> None:
             await self._on_selection(
                 lambda memory: memory.delete(*doomed),
                 lambda gone: f"Deleted {_all_of(gone)}. {UNDO_HINT}",
             )
-        return None
+
+        if all(pane.shows_every_mark() for pane in self.panes):
+            return await delete()
+        title = f"Delete {counted(len(doomed), 'marked entry', 'marked entries')}? Not all are on the screen."
+        return await self._open(
+            Confirm(title, listing(doomed, self.pane.app.size.width), "delete", delete)
+        )
 
     async def _delete_branch(self, node: Node) -> None:
         """A note, slot or log goes at once. More than that is asked about, though it too undoes."""
@@ -226,16 +235,16 @@ class Commands:
         ]
         return await self._open(Choose("New", options, lambda make: make()))
 
-    async def _new_note(self) -> None:
+    async def _new_note(self) -> Ask:
         async def create(title: str) -> None:
             name = await self.workspace.change(lambda memory: memory.files.create_note(title))
             self._local.reveal_file(name)
-            self._local.focus()
+            self._local.screen.set_focus(self._local)
 
-        await self._open(Ask("Name of the new note", create, hint="lessons"))
+        return Ask("Name of the new note", create, hint="lessons")
 
-    async def _new_slot(self) -> None:
-        async def named(title: str) -> None:
+    async def _new_slot(self) -> Ask:
+        async def named(title: str) -> Editor:
             name = self.workspace.memory.files.slot(title)
             file = self.workspace.snapshot.file(Scope.LOCAL, name)
 
@@ -245,11 +254,9 @@ class Commands:
                 )
 
             text = file.entries[0].text if file and file.entries else ""
-            self.pane.app.call_later(self._open, Editor(name, text, write))
+            return Editor(name, text, write)
 
-        await self._open(
-            Ask("Name of the slot", named, hint="focus; or bootstrap, which no agent can change")
-        )
+        return Ask("Name of the slot", named, hint="focus; or bootstrap, which no agent can change")
 
     async def rename(self) -> None:
         file = self._node.file if self._node else None

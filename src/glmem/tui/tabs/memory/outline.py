@@ -30,6 +30,8 @@ class Node(NamedTuple):
     total: int = 0
     is_open: bool = False
     entry: Entry | None = None
+    whole: Entry | None = None
+    """The entry that was opened into this part, and that is what gets injected."""
 
     @property
     def is_group(self) -> bool:
@@ -44,6 +46,7 @@ class _Run(NamedTuple):
     depth: int
     file: File
     entries: Sequence[Entry]
+    whole: Entry | None = None
 
 
 class _Deferred(NamedTuple):
@@ -133,7 +136,8 @@ class Outline(Sequence[Node]):
                 if entry.id in split:
                     self._add_run(depth + 1, file, entries[start:index])
                     self._add(Node(entry.id, depth + 1, "", (file,), is_open=True, entry=entry), 1)
-                    self._add_run(depth + 2, file, file.document.parts(entry))
+                    parts = file.document.parts(entry)
+                    self._add(_Run(depth + 2, file, parts, entry), len(parts))
                     start = index + 1
             self._add_run(depth + 1, file, entries[start:] if start else entries)
 
@@ -171,7 +175,8 @@ class Outline(Sequence[Node]):
         at = bisect_right(self._starts, index) - 1
         if isinstance(piece := self._piece(at), Node):
             return piece
-        return entry_node(piece.entries[index - self._starts[at]], piece.file, piece.depth)
+        entry = piece.entries[index - self._starts[at]]
+        return Node(entry.id, piece.depth, "", (piece.file,), entry=entry, whole=piece.whole)
 
     def find(self, key: str, file: str = "") -> int | None:
         """The row of a file or group; or of an entry, given its file."""
@@ -190,7 +195,3 @@ class Outline(Sequence[Node]):
         depth, at = self[index].depth, bisect_right(self._starts, index) - 1
         above = (i for i in range(at - 1, -1, -1) if self._pieces[i].depth < depth)
         return next((self._starts[i] for i in above), None)
-
-
-def entry_node(entry: Entry, file: File, depth: int = 0) -> Node:
-    return Node(entry.id, depth, "", (file,), entry=entry)

@@ -11,7 +11,7 @@ from glmem.store.model import Entry, Scope
 from glmem.store.names import FileKind
 from glmem.tui.keys import bind
 from glmem.tui.tabs.memory.filtering import Filter
-from glmem.tui.tabs.memory.outline import Folds, Node, Outline, Shown, ancestors, entry_node
+from glmem.tui.tabs.memory.outline import Folds, Node, Outline, Shown, ancestors
 from glmem.tui.widgets.rows import Line, Piece, RowList, highlighted
 from glmem.tui.wording import one_line, plain
 from glmem.tui.workspace import Workspace
@@ -143,8 +143,7 @@ class StorePane(RowList[Node]):
         """Put the cursor on an entry, opening what holds it. False if it is not there."""
         self.folds.toggled.update(dict.fromkeys(ancestors(entry.file), True))
         self.rebuild()
-        file = self.workspace.snapshot.file(self.scope, entry.file)
-        index = self.index_of(entry_node(entry, file)) if file else None
+        index = self.outline.find(entry.id, entry.file)
         self.go_to(index)
         return index is not None
 
@@ -152,6 +151,12 @@ class StorePane(RowList[Node]):
         self.folds.toggled.update(dict.fromkeys(ancestors(name), True))
         self.rebuild()
         self.go_to(self.outline.find(name))
+
+    def shows_every_mark(self) -> bool:
+        top = self.scroll_offset.y
+        return self.marked.keys() <= {
+            node.key for node in self.outline[top : top + self.size.height]
+        }
 
     def entries_under(self, node: Node) -> list[Entry]:
         """A row's entry, or all that are shown in its file or group."""
@@ -203,7 +208,7 @@ class StorePane(RowList[Node]):
             sign = ("✓ ", "accent")
         elif workspace.injection is None:
             sign = ("· ", "muted")
-        elif entry.id in workspace.injection.context.ids:
+        elif (node.whole or entry).id in workspace.injection.context.ids:
             sign = ("● ", "good")
         else:
             sign = ("○ ", "muted")
@@ -214,8 +219,9 @@ class StorePane(RowList[Node]):
         if spans and spans[0][1] > self.size.width // 2:
             text = "…" + text[max(0, spans[0][0] - 10) :]
             spans = sorted(self.spans(text))
+        is_indirect = self.hits is not None and not spans
         right = [("new " * (entry.id in workspace.fresh), "warn"), (age(entry.when), "muted")]
-        return Line([*left, *highlighted(text, spans)], right)
+        return Line([*left, *highlighted(text, spans, "muted" * is_indirect)], right)
 
     def _branch_line(self, node: Node, indent: Piece) -> Line:
         left = [indent, ("▾ " if node.is_open else "▸ ", "muted"), (one_line(node.label), "strong")]

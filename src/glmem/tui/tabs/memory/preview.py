@@ -35,7 +35,7 @@ class Preview(Detail):
         workspace = self._workspace
         entry = node.entry if node else None
         if node and entry:
-            self._show_entry(entry)
+            self._show_entry(entry, node.whole or entry)
         elif node:
             self.show(node.key.rstrip("/"), _summary(node), node.key)
         else:
@@ -46,9 +46,9 @@ class Preview(Detail):
                 self._tracing.request(lambda: (entry, _trace(workspace, entry)))
         self._entry, self._state = entry, self._state if entry else None
 
-    def _show_entry(self, entry: Entry) -> None:
+    def _show_entry(self, entry: Entry, whole: Entry) -> None:
         workspace = self._workspace
-        status = workspace.injection.status(entry) if workspace.injection else ""
+        status = workspace.injection.status(whole) if workspace.injection else ""
         loaded = bool(workspace.snapshot.version)
         if (state := (entry, status, workspace.reveal, loaded)) == self._state:
             return

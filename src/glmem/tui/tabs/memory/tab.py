@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Container, Horizontal
-from textual.widgets import Input, Static
+from textual.widgets import Static
 
 from glmem.store.model import Entry, Scope
 from glmem.tui.jobs import Job, from_thread
@@ -17,6 +17,7 @@ from glmem.tui.tabs.memory.filtering import HINT, Filter
 from glmem.tui.tabs.memory.pane import StorePane
 from glmem.tui.tabs.memory.preview import Preview
 from glmem.tui.tabs.tab import Tab
+from glmem.tui.widgets.fields import LineField
 from glmem.tui.widgets.rows import RowList
 from glmem.tui.workspace import Topic, Workspace
 
@@ -50,8 +51,15 @@ class MemoryTab(Tab):
         bind("X", "do('purge')", "purge", "Purge the entry beyond recovery"),
         bind("n", "next_new", "next new", "Go to the next new entry"),
         bind("tab,shift+tab", "other_pane", "other pane", "Go to the other pane"),
-        bind("escape", "back", "back", "Clear the filter, then the marks, then what is new"),
-        bind("enter,down", "accept", "results", "Go from the filter to its results"),
+        bind(
+            "enter,down",
+            "accept",
+            "go on",
+            "Go from the filter to its results; outside a project, create a store",
+            show=True,
+        ),
+        bind("escape", "clear_filter", "clear", "Clear the filter or search", show=True),
+        bind("escape", "back", "back", "Clear the marks, or else what is marked as new"),
     ]
 
     def __init__(self, workspace: Workspace) -> None:
@@ -60,7 +68,7 @@ class MemoryTab(Tab):
         self.pane = self.panes[1]
         self._preview = Preview(workspace)
         self._prompt = Static(markup=False)
-        self._input = Input(compact=True, select_on_focus=False)
+        self._input = LineField()
         self._bar = Horizontal(self._prompt, self._input, id="query")
         self._recall: Recall | None = None
         self._is_ranked = False
@@ -92,6 +100,13 @@ class MemoryTab(Tab):
                 pane.refresh()
         if topic in (Topic.FILES, Topic.INJECTION):
             self._preview.show_node(self.pane.current)
+
+    async def reload(self) -> None:
+        """The cursor goes to what came back, since that is what the next key is meant for."""
+        if entry := next(iter(self.workspace.restored), None):
+            pane = self.panes[entry.scope is Scope.LOCAL]
+            if pane.reveal(entry):
+                self._focus(pane)
 
     def jump_to(self, entry: Entry) -> None:
         self._close_query()
@@ -132,7 +147,9 @@ class MemoryTab(Tab):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "accept":
             return self._is_typing or self.pane.scope not in self.workspace.snapshot.files
-        return action in ("other_pane", "back") or not self._is_typing
+        if action == "clear_filter":
+            return self._bar.has_class("-open")
+        return action == "other_pane" or not self._is_typing
 
     @property
     def _is_typing(self) -> bool:
@@ -168,11 +185,12 @@ class MemoryTab(Tab):
         else:
             self.workspace.say("Nothing else is new.")
 
+    def action_clear_filter(self) -> None:
+        self._close_query()
+        self._focus(self.pane)
+        self.refresh_bindings()
+
     def action_back(self) -> None:
-        if self._bar.has_class("-open"):
-            self._close_query()
-            self._focus(self.pane)
-            return
         if any(pane.marked for pane in self.panes):
             for pane in self.panes:
                 pane.marked.clear()
@@ -210,8 +228,6 @@ class MemoryTab(Tab):
         if not self._is_typing:
             await self.action_do("initialise")
             return
-        # Letters typed just before may still be on their way into the input.
-        await self._input.wait_for_refresh()
         if self._input.value != self._applied:
             self._apply()
         self._focus(self.pane)
