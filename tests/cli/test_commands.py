@@ -101,7 +101,8 @@ def test_config_for_the_user_and_for_the_project(glmem, memory):
     assert glmem("config", "get", "budget", "--project").stdout == "0\n"
     glmem("config", "set", "budget", "default", "--project")
     assert listed(glmem, "config", "list", "--project")["budget"] == 500
-    assert "day_boundary = utc" in glmem("config", "list").stdout
+    glmem("config", "set", "budget", "default")
+    assert "budget = 8000" in glmem("config", "list").stdout
 
 
 def test_a_file_that_an_editor_wiped_is_restored(glmem, root):
@@ -112,6 +113,15 @@ def test_a_file_that_an_editor_wiped_is_restored(glmem, root):
     assert "- b" in glmem("history", "--diff").stdout
     glmem("restore", change["id"])
     assert path.read_text() == stamped("a", "b")
+
+
+def test_a_diff_does_not_show_a_line_of_a_private_key(glmem, memory):
+    old, new = "aB3/" * 16, "Zy9+" * 16
+    edge = "-----{} RSA PRIVATE " + "KEY-----"
+    key = "\n".join([edge.format("BEGIN"), "Qq1x" * 16, old, "Ww2y" * 16, edge.format("END")])
+    memory.edit(memory.add(key), key.replace(old, new))
+    shown = glmem("history", "--diff").stdout
+    assert ("+ ••••" in shown, old[:8] in shown, new[:8] in shown) == (True, False, False)
 
 
 def test_purge_asks_and_leaves_no_byte_in_any_file(glmem, memory, home):

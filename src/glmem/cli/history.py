@@ -44,7 +44,7 @@ def history(
     diff: Annotated[bool, typer.Option("--diff", help="Show the lines that each changed.")] = False,
 ) -> None:
     """List everyone's changes, newest first."""
-    from glmem.review.secrets import mask
+    from glmem.review.fragments import mask_fragment
     from glmem.store.journal import State
 
     memory = open_memory(context, observe=True)
@@ -59,7 +59,7 @@ def history(
         )
         for difference in memory.history.differences(change) if diff else ():
             for sign, text in (("-", difference.removed), ("+", difference.added)):
-                for line in mask(text).split("\n") if text else ():
+                for line in mask_fragment(text).split("\n") if text else ():
                     say(f"       {sign} {line}")
     if not changes:
         say("No changes are recorded yet.")

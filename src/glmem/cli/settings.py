@@ -138,22 +138,20 @@ def get(context: typer.Context, key: Key, project: ProjectFlag = False) -> None:
 def set_setting(
     context: typer.Context,
     key: Key,
-    value: Annotated[
-        str, typer.Argument(help="For a project's budget, `default` gives it back to yours.")
-    ],
+    value: Annotated[str, typer.Argument(help="The new value, or `default`.")],
     project: ProjectFlag = False,
 ) -> None:
     """Change one setting. The file's comments and other keys stay."""
-    from glmem.store.config import parse_value, set_option
+    from glmem.store.config import DEFAULT, parse_value, set_option
     from glmem.store.settings import switch, whole_number
 
     memory = open_memory(context)
     if not (project_key := _project_key(key, project)):
         set_option(memory.dirs, key, value)
     elif project_key == "budget":
-        number = None if value == "default" else whole_number(parse_value(project_key, value))
+        number = None if value == DEFAULT else whole_number(parse_value(project_key, value))
         memory.set_project_settings({project_key: number})
-    elif (on := switch(value)) is not None:
+    elif (on := value == DEFAULT or switch(value)) is not None:
         memory.set_project_settings({project_key: on})
     else:
         raise RefusedError(f"{project_key} must be true or false, not {value!r:.40}.")

@@ -18,6 +18,8 @@ from glmem.store.locking import file_lock
 from glmem.store.settings import switch, whole_number
 
 KEYS_TABLE = "keys"
+DEFAULT = "default"
+"""The value that takes a setting out of its file."""
 
 
 @dataclass(frozen=True)
@@ -128,17 +130,19 @@ def set_option(dirs: Dirs, key: str, raw: object) -> None:
     """Write one setting, keeping the rest of the file and its comments."""
     import tomlkit
 
-    value, path = parse_value(key, raw), resolved(config_path(dirs))
+    option(key)
+    value, path = None if raw == DEFAULT else parse_value(key, raw), resolved(config_path(dirs))
     try:
         with file_lock(make_private(dirs.config) / ".config.lock", mode=0o600):
             disk.require_writable(path)
             content, encoding, _ = decode(path.read_bytes() if path.exists() else b"")
             document: Any = tomlkit.parse(content.decode())
             table, _, name = key.partition(".")
-            if name:
-                document.setdefault(table, tomlkit.table())[name] = value
+            holder = document.setdefault(table, tomlkit.table()) if name else document
+            if value is None:
+                holder.pop(name or key, None)
             else:
-                document[key] = value
+                holder[name or key] = value
             disk.replace(path, encode(tomlkit.dumps(document).encode(), encoding), 0o600)
     except OSError as error:
         raise file_error("write", path, error) from error

@@ -19,7 +19,7 @@ def require_writable(path: Path) -> None:
     """Honour a read-only file or folder, which a rename, or root, would simply get past."""
     existing = next(place for place in (path, *path.parents) if os.path.exists(place))
     if not (os.access(existing, os.W_OK) and existing.stat().st_mode & 0o222):
-        raise FileError(f"Cannot write {path}: {existing.name} is read-only. Make it writable.")
+        raise FileError(f"{existing} is read-only, so nothing was written. Make it writable.")
 
 
 def append(path: Path, raw: bytes) -> None:

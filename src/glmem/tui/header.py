@@ -88,6 +88,7 @@ class Header(Vertical):
         live = " ".join(f"{count} {one_line(interface)}" for interface, count in here.items())
         parts = [Content.styled(f"● {live} live", "$text-success")] if here else []
         parts += [Content.styled("polling", "$text-warning")] if workspace.polling else []
+        parts += [Content.styled("working…", "bold $text-warning")] if workspace.working else []
         return Content("  ").join(parts)
 
     def _badge(self, tab: str) -> tuple[str, str]:

@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 from textual.screen import Screen
+from textual.widget import Widget
 
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
@@ -78,7 +79,13 @@ class ProjectScreen(Screen[None]):
         memory = self.workspace.memory
         unknown = set(memory.config.keys)
         if unknown:
-            owners = (ProjectScreen, Tab, RowList, StorePane, *(tab.load() for tab in TABS))
+            owners: tuple[type[Widget], ...] = (
+                ProjectScreen,
+                Tab,
+                RowList,
+                StorePane,
+                *(tab.load() for tab in TABS),
+            )
             unknown -= {b.id for owner in owners for b in Binding.make_bindings(owner.BINDINGS)}
         keys = (
             f" config.toml remaps keys that have no such id: {', '.join(sorted(unknown))}."

@@ -15,6 +15,7 @@ DARK = Theme(
     background="#16181c",
     surface="#1f2127",
     panel="#2b2e36",
+    variables={"block-cursor-background": "#27504f", "block-cursor-foreground": "#f2f5fa"},
 )
 LIGHT = Theme(
     name="light",
@@ -29,4 +30,5 @@ LIGHT = Theme(
     background="#fbfaf7",
     surface="#efeeec",
     panel="#e2e1de",
+    variables={"block-cursor-background": "#bfe3de", "block-cursor-foreground": "#232833"},
 )

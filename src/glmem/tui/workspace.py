@@ -35,7 +35,7 @@ class Topic(Enum):
     FILES = auto()
     INJECTION = auto()
     FINDINGS = auto()
-    AGENTS = auto()
+    STATUS = auto()
 
 
 class Workspace:
@@ -59,6 +59,8 @@ class Workspace:
         self.fresh_tasks: set[Hashable] = set()
         self.polling = ""
         """Why changes are polled for, if they are."""
+        self.working = False
+        """Whether a change is taking long, as one that waits for a lock does."""
         self.reveal = False
         self.wants_findings = False
         self._basis: object = None
@@ -89,13 +91,21 @@ class Workspace:
                     seen.append(self._reader.rescan())
 
         seen: list[Snapshot] = []
+        slow = self._owner.set_timer(0.4, lambda: self._set_working(True))
         try:
             return await asyncio.to_thread(run)
         finally:
+            slow.stop()
+            self._set_working(False)
             for snapshot in seen:
                 is_news = snapshot.version > self.snapshot.version
                 self.restored = list(snapshot.arrivals.values()) if is_news else []
                 self._adopt(snapshot, own=True)
+
+    async def load(self) -> None:
+        """Wait for more than the first glimpse, before acting on "all" of anything."""
+        if not self.snapshot.version:
+            await self.change(lambda _: None)
 
     async def attempt(
         self, work: Callable[[Memory], T], done: str | Callable[[T], str] = ""
@@ -186,11 +196,16 @@ class Workspace:
             more = f" (And {len(news) - 1} more; `glmem list` names them.)" * (len(news) > 1)
             toast(self._owner, news[0] + more, "warning")
 
+    def _set_working(self, working: bool) -> None:
+        if working != self.working:
+            self.working = working
+            self._changed(Topic.STATUS)
+
     def _poll(self, reason: str) -> None:
         def tell() -> None:
             self.polling = reason
             toast(self._owner, f"Polling for changes, because {reason}.", "warning")
-            self._changed(Topic.AGENTS)
+            self._changed(Topic.STATUS)
 
         from_thread(self._owner, tell)
 
@@ -217,7 +232,7 @@ class Workspace:
     def _set_agents(self, agents: list[Agent]) -> None:
         if agents != self.agents:
             self.agents = agents
-            self._changed(Topic.AGENTS)
+            self._changed(Topic.STATUS)
 
 
 def _return_large_blocks() -> None:

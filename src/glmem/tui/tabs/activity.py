@@ -9,6 +9,7 @@ from textual.containers import Container
 from textual.content import Content
 from textual.widgets import Static
 
+from glmem.review.fragments import mask_fragment
 from glmem.store.activity import Event, EventKind
 from glmem.store.display import age, counted, local_time
 from glmem.store.history import Difference
@@ -160,7 +161,9 @@ class ActivityTab(Tab):
                 ("-", difference.removed, "$text-error"),
                 ("+", difference.added, "$text-success"),
             ):
-                shown = safe(text, 3000, reveal=self.workspace.reveal)
+                shown = safe(
+                    text if self.workspace.reveal else mask_fragment(text[:4000]), 3000, reveal=True
+                )
                 lines += [Content.styled(f"{sign} {line}", style) for line in shown.splitlines()]
         if (more := len(differences) - _SHOWN_DIFFERENCES) > 0:
             lines.append(

@@ -268,6 +268,7 @@ class ReviewTab(Tab):
         self.workspace.analyse()
 
     async def action_bulk(self) -> None:
+        await self.workspace.load()
         await self.app.push_screen(bulk_dialog(self.workspace, self.size.width))
 
     async def action_go_to_finding(self) -> None:

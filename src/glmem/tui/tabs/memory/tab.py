@@ -142,6 +142,7 @@ class MemoryTab(Tab):
     async def action_do(self, command: str) -> None:
         from glmem.tui.tabs.memory.commands import Commands
 
+        await self.workspace.load()
         await getattr(Commands(self.workspace, self.pane, self.panes), command)()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -158,12 +159,14 @@ class MemoryTab(Tab):
     def action_other_pane(self) -> None:
         self._focus(self.pane if self._is_typing else self.panes[self.pane is self.panes[0]])
 
-    def action_mark(self) -> None:
+    async def action_mark(self) -> None:
+        await self.workspace.load()
         if node := self.pane.current:
             self._toggle_marks(self.pane.entries_under(node))
             self.pane.go_to(self.pane.cursor + bool(node.entry))
 
-    def action_mark_all(self) -> None:
+    async def action_mark_all(self) -> None:
+        await self.workspace.load()
         pane = self.pane
         self._toggle_marks(pane.hits or [entry for shown in pane.shown.values() for entry in shown])
 
