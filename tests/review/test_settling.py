@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from datetime import date
 
 import pytest
@@ -139,6 +140,16 @@ def test_a_session_is_pruned_in_both_stores_but_not_past_a_new_pin(memory, agent
     memory.history.undo()
     pruning.apply(memory)
     assert texts(memory.entries()) == ["Older."]
+
+
+def test_of_two_sessions_that_share_a_tag_only_the_named_one_is_pruned(glmem, memory, agent):
+    twin = memory.acting_as(replace(agent.actor, session=f"{agent.actor.tag}-twin"))
+    agent.add("Mine.")
+    twin.add("The twin's.")
+    refusal = glmem("prune", "--session", agent.actor.tag, "--yes", status=1).stderr
+    assert twin.actor.session in refusal
+    glmem("prune", "--session", twin.actor.session, "--yes")
+    assert texts(memory.entries()) == ["Mine."]
 
 
 def test_the_review_command_masks_secrets_and_gives_json(glmem, memory):

@@ -14,8 +14,8 @@ from glmem.store.errors import NotFoundError, RefusedError
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from glmem.review.bulk import Session
     from glmem.review.finding import Finding
-    from glmem.store.model import Entry
 
 commands = typer.Typer()
 
@@ -104,7 +104,10 @@ def prune(
         daily_name(logs_before)  # Refuses what is not a date.
         pruning = bulk.logs_before(entries, date.fromisoformat(logs_before))
     elif session is not None:
-        pruning = bulk.written_by(entries, _known_tag(entries, session))
+        origins = memory.history.origins(entries)
+        pruning = bulk.written_by(
+            entries, _known(bulk.sessions(entries, origins), session), origins
+        )
     else:
         pruning = bulk.exact_duplicates(entries, global_injected=memory.settings().inject_global)
     for entry in pruning.entries[:_PREVIEWED]:
@@ -119,12 +122,12 @@ def prune(
     say(f"Removed {counted(len(removed), 'entry', 'entries')}. `glmem undo` takes this back.")
 
 
-def _known_tag(entries: Sequence[Entry], tag: str) -> str:
-    from glmem.review.bulk import sessions
-
-    known = sessions(entries)
-    if any(session.tag == tag for session in known):
+def _known(sessions: Sequence[Session], tag: str) -> str:
+    if any(session.tag == tag for session in sessions):
         return tag
-    latest = ", ".join(f"{session.tag} ({local_time(session.last)})" for session in known[:5])
-    advice = f"The latest are {latest}." if known else "No entry has a stamp."
+    sharing = [session for session in sessions if session.tag.startswith(tag)]
+    named = ", ".join(f"{s.tag} ({local_time(s.last)})" for s in (sharing or sessions)[:10])
+    if len(sharing) > 1:
+        raise RefusedError(f"Several sessions begin with {tag!r:.40}. Name one: {named}.")
+    advice = f"The latest are {named}." if sessions else "No entry has a stamp."
     raise NotFoundError(f"No entry has the session tag {tag!r:.40}. {advice}")

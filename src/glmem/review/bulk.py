@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable, Mapping, Sized
 from dataclasses import dataclass
 from datetime import date, datetime
 
@@ -15,8 +15,11 @@ from glmem.store.display import compact, counted
 from glmem.store.draft import Draft
 from glmem.store.errors import ConflictError, RefusedError
 from glmem.store.memory import Memory
-from glmem.store.model import Entry, Scope
+from glmem.store.model import Actor, Entry, Scope
 from glmem.store.names import FileKind, day_of, kind_of
+
+Origins = Mapping[str, Actor]
+"""What `History.origins` gives."""
 
 
 @dataclass(frozen=True)
@@ -93,16 +96,28 @@ def logs_before(entries: Iterable[Entry], day: date) -> Pruning:
     return _pruning(f"from logs before {day}", old)
 
 
-def written_by(entries: Iterable[Entry], tag: str) -> Pruning:
-    return _pruning(f"written by session {tag}", [e for e in entries if e.session == tag])
+def written_by(entries: Iterable[Entry], tag: str, origins: Origins | None = None) -> Pruning:
+    """`tag` is one that `sessions` gives for the same `origins`."""
+    return _pruning(f"written by session {tag}", _by_session(entries, origins or {}).get(tag, []))
 
 
-def sessions(entries: Iterable[Entry]) -> list[Session]:
-    """Who wrote the stamped entries, the most recent first."""
+def _by_session(entries: Iterable[Entry], origins: Origins) -> dict[str, list[Entry]]:
+    """By tag; but pi sessions of one minute share theirs, and then go by their full ids."""
+    full_ids: defaultdict[str, set[str]] = defaultdict(set)
+    for actor in origins.values():
+        if actor.is_agent and actor.session:
+            full_ids[actor.tag].add(actor.session)
     written: defaultdict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
         if entry.session is not None:
-            written[entry.session].append(entry)
+            origin = origins.get(entry.id) if len(full_ids[entry.session]) > 1 else None
+            written[(origin and origin.session) or entry.session].append(entry)
+    return written
+
+
+def sessions(entries: Iterable[Entry], origins: Origins | None = None) -> list[Session]:
+    """Who wrote the stamped entries, the most recent first."""
+    written = _by_session(entries, origins or {})
     for own in written.values():
         own.sort(key=lambda entry: entry.time or "")
     latest = sorted(written.items(), key=lambda item: item[1][-1].time or "", reverse=True)

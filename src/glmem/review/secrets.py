@@ -49,7 +49,7 @@ _TOKENS = (
 )
 # Nearly all text has none of these, and is then done after one cheap pass.
 _CUE = re.compile(
-    r"pass|pw|secret|token|key|credential|bearer|basic |://|mysql|curl|login|계정|アカウント"
+    r"pass(?!e[sd]|ing)|pw|secret|token|key|credential|bearer|basic |://|mysql|curl|login|계정|アカウント"
     r"|비밀번호|비번|암호|패스워드|토큰|시크릿|키"
     r"|パスワード|パスフレーズ|トークン|シークレット|キー|鍵"
 )
