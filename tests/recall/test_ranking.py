@@ -2,6 +2,7 @@ import unicodedata
 
 import pytest
 
+from glmem.recall import retrieval
 from glmem.recall.english import stem
 from glmem.recall.highlighting import match_spans
 from glmem.store.errors import RefusedError
@@ -23,6 +24,11 @@ QUERIES = {
     "테스트는 vitest를 사용한다.": ["테스트", "테스트를 어떻게 하나요", "vitest", "사용했다"],
     "배포는 금요일에 하지 않는다.": ["배포", "금요일의 배포가"],
     "서명 키는 금고에 있다.": ["키", "키를"],
+    "검색이 깨져서 인덱스를 고쳤다.": ["깨진", "고치면", "왜 깨졌나요"],
+    "큐랑 락을 막았다.": ["큐", "락보다", "막는"],
+    "Scripts start with #!/bin/sh, as in std::*.": ["#!", "::"],
+    "Compare with == here…": ["==", "…"],
+    "Compare with === there.": ["==="],
     "응답속도가 느리다.": ["속도"],
     "データベースの設定は環境変数に保存する。": ["設定", "設定はどこに保存しますか", "ﾃﾞｰﾀﾍﾞｰｽ"],
     "鍵は金庫にある。": ["鍵", "鍵を"],
@@ -38,38 +44,25 @@ def test_words_code_and_other_scripts_find_their_entry_first(root, found):
     assert {query: found(query)[:1] for query in expected} == expected
 
 
-@pytest.mark.parametrize(
-    "forms",
-    [
-        "cache caches cached caching",
-        "query queries queried querying",
-        "run runs running ran",
-        "migrate migrated migration migrations",
-        "deploy deploys deployed deployment",
-        "name names named naming",
-        "fix fixes fixed",
-        "class classes",
-        "add adds added adding",
-        "try tries tried trying",
-        "key keys",
-        "configure configured configuration",
-        "authenticate authenticated authentication",
-        "api apis",
-        "embed embeds embedded embedding",
-        "use uses used using",
-        "status statuses",
-        "notify notified notification",
-        "create created creation",
-        "optimize optimized optimization",
-    ],
-)
-def test_the_forms_of_a_word_share_a_stem(forms):
-    assert len({stem(form) for form in forms.split()}) == 1
+FORMS = """cache caches cached caching, query queries queried querying, run runs running ran,
+    migrate migrated migration migrations, deploy deploys deployed deployment, key keys, id ids,
+    name names named naming, fix fixes fixed, class classes, add adds added adding, api apis,
+    try tries tried trying, configure configured configuration, embed embeds embedded embedding,
+    authenticate authenticated authentication, use uses used using, status statuses, gpu gpus,
+    notify notified notification, create created creation, optimize optimized optimization,
+    cancel cancelled canceled, compatible compatibility, depend dependency dependencies,
+    signal signals, sign signed, format formatted, form forms, portal, port, state, statement"""
+
+
+def test_the_forms_of_a_word_share_a_stem_that_no_other_word_has():
+    stems = [{stem(form) for form in forms.split()} for forms in FORMS.split(",")]
+    assert [found for found in stems if len(found) > 1] == []
+    assert len(set().union(*stems)) == len(stems)
 
 
 def test_a_word_does_not_match_another_that_shares_a_character(root, found):
-    write(root / "MEMORY.md", "- 京都で決定した。\n- 결제 경고\n- It works.")
-    assert found("東京 設定 결과 경로 worker") == []
+    write(root / "MEMORY.md", "- 京都で決定した。\n- 결제 경고 금지\n- It has a port.")
+    assert found("東京 設定 결과 경로 금고 경기 portal") == []
 
 
 def test_no_query_is_syntax(memory, found):
@@ -137,11 +130,21 @@ def test_type_and_scope_narrow_the_search(memory, found):
     assert found("tabs", type="bug", scope="global") == []
 
 
-def test_among_thousands_of_matches_an_old_one_with_all_the_words_is_found(root, found):
-    write(root / "daily/2020-01-01.md", stamped("The worker and the queue."))
-    logs = (f"The {'worker' if n % 2 else 'queue'} ran." for n in range(4400))
-    write(root / "daily/2026-06-21.md", stamped(*logs))
-    assert found("worker queue")[0] == "The worker and the queue."
+def test_among_thousands_of_matches_the_best_old_entry_is_found(root, found, monkeypatch):
+    for limit in ("_SCORED", "_SAMPLE"):
+        monkeypatch.setattr(retrieval, limit, 150)
+    old = {
+        "worker queue": "The worker and the queue.",
+        "worker cron redis": "Long ago, " * 9 + "the worker ran cron on Redis.",
+        "nightly cron queue redis": "Long ago, " * 9 + "cron kept its queue in Redis.",
+        "worker disk": "The worker's disk.",
+    }
+    for day, text in enumerate(old.values(), 1):
+        write(root / f"daily/2020-01-0{day}.md", stamped(text))
+    topics = ["worker disk"] * 4 + ["queue", "cron"] * 3 + ["redis worker"] * 2 + ["nightly"]
+    logs = (f"{topic} ran" + " and ran" * 8 for topic in topics * 60)
+    write(root / "daily/2026-06-21.md", "\n".join(f"- {line}" for line in logs))
+    assert {query: found(query)[0] for query in old} == old
 
 
 @pytest.mark.parametrize(

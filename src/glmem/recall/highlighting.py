@@ -28,7 +28,7 @@ def match_spans(text: str, query: str) -> list[tuple[int, int]]:
             if token.term in parsed.weights or token.term.startswith(beginnings)
         ]
     else:
-        found = [m.span() for m in re.finditer(re.escape(parsed.text), plain) if m[0]]
+        found = [m.span() for m in re.finditer(re.escape(normal(parsed.text)), plain) if m[0]]
     merged: list[tuple[int, int]] = []
     for start, end in sorted((starts[start], ends[end - 1]) for start, end in found):
         if merged and start <= merged[-1][1]:

@@ -15,7 +15,7 @@ from glmem.store.errors import cause
 from glmem.store.folder import Store
 from glmem.store.locations import Dirs, make_private
 
-VERSION = 1
+VERSION = 2
 """Raise it when the schema or the terms of any text change: every index is then rebuilt."""
 
 FAULTS = (sqlite3.Error, ValueError, TypeError, KeyError)

@@ -12,7 +12,10 @@ AROUND = "\t"
 """Stands between the terms of the text and those of its heading, file name and type."""
 LASTING = "_lasting"
 """Marks every entry outside the logs."""
+BRIEF = "_brief"
+"""Marks the entries that are short enough to score well on any word they have."""
 
+_BRIEF_TERMS = 12
 _LABEL = re.compile(r"(?:[-*+] )?\**([^\s:：*]{1,30})\**(?::\**\s|：)")
 _MAX_CHARACTERS = 1_000_000
 
@@ -42,4 +45,6 @@ def entry_terms(entry: Entry) -> tuple[int, str]:
         marks.append(month_term(entry.time[:4], entry.time[5:7]))
     if kind is not FileKind.DAILY:
         marks.append(LASTING)
-    return own.count(" ") + 1, f" {own} {AROUND} {' '.join(marks)} "
+    if (length := own.count(" ") + 1) <= _BRIEF_TERMS:
+        marks.append(BRIEF)
+    return length, f" {own} {AROUND} {' '.join(marks)} "

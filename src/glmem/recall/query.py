@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import re
+import string
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from glmem.recall.periods import Period, periods_in
-from glmem.recall.terms import normal, tokens
+from glmem.recall.terms import VERB_MARK, normal, tokens
 
 _MAX_CHARACTERS = 2000
 _MAX_TERMS = 48
-# A word in hiragana, such as ひらがな, cannot be told from an ending, so it counts a little.
-_KANA_WEIGHT = 0.15
-_KANA_PAIR = re.compile("[\u3041-\u309f]{2}")
+# A word in hiragana, such as ひらがな, cannot be told from an ending, nor a Korean verb for certain
+# from a noun. So they count a little.
+_GUESS_WEIGHT = 0.15
+_GUESS = re.compile(f"[\u3041-\u309f]{{2}}|{VERB_MARK}\\w+")
+_PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]+")
 _WORD_START = re.compile(r"[^\W\d]{3,}")
 
 
@@ -21,18 +24,22 @@ _WORD_START = re.compile(r"[^\W\d]{3,}")
 class Query:
     text: str
     weights: Mapping[str, float]
+    """Empty for bare punctuation, which is looked for as it was typed: `#!` is in `#!/bin/sh`."""
     periods: tuple[Period, ...]
 
     @classmethod
     def parse(cls, text: str) -> Query:
         """Nothing in a query is syntax: quotes, `*`, `NOT` and brackets are text like any other."""
-        text = normal(text.strip()[:_MAX_CHARACTERS].encode(errors="replace").decode())
+        typed = text.strip()[:_MAX_CHARACTERS].encode(errors="replace").decode()
+        text = normal(typed)
         found = list(tokens(text))
+        if not found or _PUNCTUATION.fullmatch(text):
+            return cls(typed, {}, ())
         telling = [token for token in found if not token.filler]
         weights = {token.term: 1.0 for token in telling or found}
         for token in found:
-            if _KANA_PAIR.fullmatch(token.term):
-                weights.setdefault(token.term, _KANA_WEIGHT)
+            if _GUESS.fullmatch(token.term):
+                weights.setdefault(token.term, _GUESS_WEIGHT)
         kept = sorted(weights.items(), key=lambda item: -item[1])[:_MAX_TERMS]
         return cls(text, dict(kept), periods_in(text))
 

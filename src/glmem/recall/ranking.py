@@ -94,8 +94,9 @@ def _bm25(
     query: Query, candidates: Sequence[Candidate], statistics: Statistics
 ) -> dict[Candidate, dict[str, float]]:
     """Each candidate's score for each term that it has."""
-    if not query.weights:  # Bare punctuation was looked for as it is.
-        return {candidate: {query.text: 1.0} for candidate in candidates}
+    if not query.weights:  # Bare punctuation counts less inside a longer sign: `==` in `===`.
+        whole = f" {query.text} "
+        return {c: {whole: 1.0 if whole in c.terms else _INDIRECT} for c in candidates}
     average = max(1.0, statistics.length / max(1, statistics.entries))
     wanted = [
         (f" {t} ", f" {t}" if may_begin_a_word(t) else f" {t} ", weight * statistics.rarity(t))

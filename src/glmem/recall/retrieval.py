@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
 from datetime import datetime
+from itertools import accumulate, combinations
 from typing import TYPE_CHECKING
 
 from glmem.recall.index import Index
 from glmem.recall.indexing import name_of
-from glmem.recall.marks import LASTING, month_term, type_term
+from glmem.recall.marks import BRIEF, LASTING, month_term, type_term
 from glmem.recall.query import Query, may_begin_a_word
 from glmem.recall.ranking import NEIGHBOURS, Candidate, Statistics
 from glmem.store.database import Connection
@@ -19,7 +21,11 @@ if TYPE_CHECKING:
     from glmem.recall.vectors import Similarities
 
 _SCORED = 2000
-"""How many matches FTS5 scores in one pass. Of a commoner word it gets the newest."""
+"""How many matches FTS5 scores in one pass."""
+_SAMPLE = 400
+"""Of the entries that have the same common words, how many of the newest are compared."""
+_COMBINED = 5
+"""Of how many common words every combination may be tried."""
 _LONGER_WORDS = 6
 _SITTING_SECONDS = 3600
 _BESIDE = "SELECT key FROM sources WHERE file = s.file AND line {} s.line ORDER BY line {} LIMIT 1 OFFSET {}"
@@ -60,34 +66,47 @@ class Reader:
                 " ORDER BY key DESC LIMIT ?"
             )
             return self._keys(sql, query.text, self._type, not self._type, count)
-        rare: list[str] = []
-        common: list[str] = []
-        total = 0
-        for term in sorted(frequency, key=frequency.__getitem__):
-            total += frequency[term]
-            is_rare = total <= _SCORED or entries <= _SCORED
-            (rare if is_rare else common).append(_any(f'"{form}"' for form in forms[term]))
+        by_rarity = sorted(frequency, key=frequency.__getitem__)
+        matches = {term: _any(f'"{form}"' for form in forms[term]) for term in by_rarity}
+        totals = zip(by_rarity, accumulate(map(frequency.__getitem__, by_rarity)), strict=True)
+        rare = [matches[term] for term, total in totals if min(total, entries) <= _SCORED]
         keys = self._best(_any(rare), count) if rare else []
-        if common:
-            keys += self._among_common(rare, common, count)
+        if len(rare) < len(matches):
+            # The entries of the very rarest words are all among `keys` already.
+            worth = {
+                matches[term]: query.weights[term] * math.log(1 + entries / frequency[term])
+                for term in by_rarity
+                if frequency[term] > count // 2
+            }
+            keys += self._with_most_of(worth, count)
         months = [f'"{month_term(p.year, p.month)}"' for p in query.periods if p.year]
-        if months and frequency:
-            keys += self._best(f"{_any(months)} AND {_any(rare + common)}", count // 2)
+        if months and matches:
+            keys += self._best(f"{_any(months)} AND {_any(matches.values())}", count // 2)
         return keys
 
-    def _among_common(self, rare: list[str], common: list[str], count: int) -> list[int]:
-        """Entries with many of the words, newest first: scoring every match would take too long."""
-        keys = self._newest(f"{_any(rare)} AND {_any(common)}", count // 2) if rare else []
-        wanted = common[:6]
-        found: list[int] = []
-        if not rare and len(common) <= 2:
-            found = self._best(" AND ".join(common), count // 2)
-        while wanted and len(found) < count:
-            every = " AND ".join(wanted)
-            found += self._newest(f'{every} AND "{LASTING}"', count // 2)
-            found = list(dict.fromkeys(found + self._newest(every, count // 2)))
-            wanted.pop()
-        return keys + found
+    def _with_most_of(self, worth: Mapping[str, float], count: int) -> list[int]:
+        """Scoring every match would take too long, so the best sets of words are tried first."""
+        words = sorted(worth, key=worth.__getitem__, reverse=True)
+        chosen = words[:_COMBINED]
+        sets = [some for n in range(len(chosen)) for some in combinations(chosen, n + 1)]
+        sets += [tuple(words[: n + 1]) for n in range(_COMBINED, min(len(words), 2 * _COMBINED))]
+        sets.sort(key=lambda some: sum(map(worth.__getitem__, some)), reverse=True)
+        found: set[int] = set()
+        for some in sets:
+            found.update(self._with_all(" AND ".join(some), count))
+            if len(found) >= count:
+                break
+        return list(found)
+
+    def _with_all(self, every: str, count: int) -> list[int]:
+        """Of entries with the same words the shortest score best. `bm25` would count every match."""
+        keys = self._newest(every, sample := max(_SAMPLE, count))
+        newest = keys[: count // 2]
+        if len(keys) == sample:
+            newest += self._newest(f'{every} AND "{LASTING}"', count // 2)
+            keys += self._newest(f'{every} AND "{BRIEF}"', sample)
+        sql = f"SELECT key FROM memories WHERE key IN {_listed(keys)} ORDER BY length, key DESC LIMIT ?"
+        return newest + self._keys(sql, count)
 
     def _forms(self, term: str) -> dict[str, int]:
         """The indexed terms that match this one, and how many entries have each."""

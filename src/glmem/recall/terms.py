@@ -8,9 +8,12 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from glmem.recall import korean
 from glmem.recall.english import STOP_WORDS, stem
 
 OPERATORS = "!#$%&*+-./:<=>?@^|~"
+VERB_MARK = "~"
+"""Begins the term for what may be a Korean verb's plain form."""
 _LONGEST = 64
 
 _HANGUL = "\uac00-\ud7a3"
@@ -29,10 +32,6 @@ _PART = re.compile(r"[A-Z]{2,}+s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _IS_HAN, _HAS_HIRAGANA = re.compile(f"[{_HAN}]").match, re.compile(f"[{_HIRAGANA}]").search
 _JOINERS = frozenset("-./:@#")
-_KOREAN_ENDING = re.compile(
-    "(?<=.)(?:(?:에서|에게|으로|부터|까지|[에로와과])[는도의만]?|[은는이가을를의도만]"
-    "|[하되](?:[다는고면지기게여]|나요)|[했됐](?:[다고지어나]|어요|나요|습니다)|[한된]다|[합됩입]니다|[한할해된])$"
-)
 _ASKING = frozenset(
     "어떻게 무엇 뭐 뭐야 어디 언제 왜 어떤 누가 什么 怎么 如何 何 的 了 是 吗".split()
 )
@@ -111,16 +110,16 @@ def _plain(word: str, start: int, end: int) -> Token:
 
 def _korean(word: str, at: int) -> Iterator[Token]:
     """Pairs of syllables, so that a word is found inside a compound and before any particle."""
-    ending = _KOREAN_ENDING.search(word, max(0, len(word) - 4))
-    size = ending.start() if ending else len(word)
-    asks = word in _ASKING or word[:size] in _ASKING
+    size = korean.ending_at(word)
+    is_filler = word in _ASKING or word[:size] in _ASKING or korean.is_particle(word)
     if size == 1:
-        is_particle = len(word) == 1 and _KOREAN_ENDING.search(" " + word)
-        yield Token(word[0], at, at + 1, asks or bool(is_particle))
+        yield Token(word[0], at, at + 1, is_filler)
     for i in range(len(word) - 1):
         # A word of two syllables, such as 속도 or 경로, may only look as if it had a particle.
         is_ending = i > 0 and i + 2 > size
-        yield Token(word[i : i + 2], at + i, at + i + 2, asks or is_ending)
+        yield Token(word[i : i + 2], at + i, at + i + 2, is_filler or is_ending)
+    if plain := korean.plain_form(word):
+        yield Token(VERB_MARK + plain, at, at + len(word), filler=True)
 
 
 def _unspaced(run: str, at: int) -> Iterator[Token]:
