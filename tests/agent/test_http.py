@@ -1,4 +1,4 @@
-"""`glmem serve`: its routes, its guards, its token, and pi at the other end."""
+"""`glmem serve`: its routes, its guards and its token."""
 
 import os
 import signal
@@ -10,13 +10,11 @@ import pytest
 from glmem import __version__
 from glmem.agent.attendance import Attendance
 from glmem.agent.bearer import load_token, token_path
-from glmem.agent.install import install
 from glmem.agent.session import Session
 from glmem.context.snapshot import build_context
 from glmem.store.errors import GlmemError
 from glmem.store.presence import attached
 from tests.support.server import serving
-from tests.support.stores import texts
 
 SAVE = {"content": "Must not be saved."}
 TOO_LARGE = b" " * (2 * 2**20 + 1)
@@ -97,19 +95,3 @@ def test_a_silent_client_drops_off_but_keeps_its_session(agent):
     attendance.detach_idle(seconds=0)
     assert attached(agent.dirs) == []
     assert attendance.session("mcp", "abc") is session
-
-
-def test_pi_without_a_store_works_through_the_server(pi_bin, start_pi, home, project, memory):
-    install(memory)
-    memory.add("Tax is rounded once.")
-    with serving(project) as server:
-        pi = start_pi(env=server.env, cwd=home)
-        first = pi.say("remember this", ("memory_save", {"content": "Use pnpm."}))
-        assert "Tax is rounded once." in first.system
-        assert texts(memory.entries()) == ["Tax is rounded once.", "Use pnpm."]
-        assert [agent.pid for agent in attached(memory.dirs)] == [server.process.pid]
-
-        memory.add("Deploys go out on Tuesdays.")
-        second = pi.say("and now?")
-        assert "Deploys go out on Tuesdays." in second.text
-        assert second.keeps_prefix_of(first)

@@ -25,9 +25,10 @@ from tests.support.pi_probes import (
 )
 from tests.support.stores import stamped, texts, tree, write
 
-pytestmark = pytest.mark.usefixtures("installed")
-
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and scripts")
+pytestmark = [
+    pytest.mark.usefixtures("installed"),
+    pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and scripts"),
+]
 
 HELPER = """
 module.exports = (pi) => {
@@ -226,13 +227,19 @@ def test_overwrite_keeps_what_the_budget_left_out_and_the_footer_counts_it(memor
     assert footer(rig).startswith("memory: global off, local on")
     assert footer(rig).endswith(f"{unseen} left out")
 
+    read = ("read_local_memory", {"target": "long_term"})
+    overwrite = (name, {"target": "long_term", "content": "Shorter.", "mode": "overwrite"})
+    assert f"Kept {unseen} entries" in rig.say_at_once("blindly", read, overwrite).results[1]
+    rig.say("now that you have read it", overwrite)
+    assert texts(memory.entries(Scope.LOCAL)) == ["Shorter."]
+
 
 @uses_newest
 def test_eight_pi_processes_keep_all_800_global_writes(memory, start_pi):
     def write_100(number):
         calls = [("write_global_memory", {"content": f"pi {number} #{n}"}) for n in range(100)]
         for first in range(0, 100, 20):  # The rig's patience is for one prompt.
-            rigs[number].say("go", *calls[first : first + 20])
+            rigs[number].say_at_once("go", *calls[first : first + 20])
 
     rigs = [start_pi() for _ in range(8)]
     with ThreadPoolExecutor(8) as pool:

@@ -20,9 +20,10 @@ from tests.support.pi_probes import (
 from tests.support.server import serving
 from tests.support.stores import texts, write
 
-pytestmark = pytest.mark.usefixtures("installed")
-
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and scripts")
+pytestmark = [
+    pytest.mark.usefixtures("installed"),
+    pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and scripts"),
+]
 
 
 @uses_both_versions
@@ -38,7 +39,11 @@ def test_a_child_that_dies_is_reported_once_and_its_write_is_not_repeated(memory
     turn = rig.say("three", ("bash", {"command": freeze}), save("unknown"), save("next"))
     assert "outcome is unknown" in turn.results[1]
     assert texts(memory.entries()) == ["Known.", "next"]
-    assert len(notices(rig)) == 1
+    pid = child(memory)
+    kill = f"kill -9 {pid}; while kill -0 {pid} 2>/dev/null; do sleep 0.02; done; sleep 0.1"
+    name, arguments = save("All in one.")
+    rig.say("four", ("bash", {"command": kill}), (name, arguments | {"mode": "overwrite"}))
+    assert (texts(memory.entries()), len(notices(rig))) == (["All in one."], 1)
     pid = child(memory)
     os.kill(pid, signal.SIGSTOP)
     rig.close()

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Mapping
 from contextlib import closing
+from itertools import islice
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -27,6 +28,7 @@ from glmem.store.settings import FLAG_VARIABLES
 Json = dict[str, Any]
 _Name = Annotated[str, msgspec.Meta(max_length=200)]
 _PI_MEM_MARK = "<pi-mem-injected>"
+_ATTEND_SECONDS = 0.15
 _SETTLE_SECONDS = 1.5
 _MAX_SESSIONS = 64
 _FORGET_SECONDS = 12 * 3600
@@ -52,6 +54,8 @@ class Message(msgspec.Struct):
     renew: bool = False
     name: str = ""
     arguments: Any = {}
+    turn: int | None = None
+    """The same for all the calls of one reply."""
 
 
 class Bridge:
@@ -62,6 +66,7 @@ class Bridge:
         self._session, self._memory = session, session.memory
         self._env = {n: env.get(n, os.environ.get(n, "")) for n in FLAG_VARIABLES.values()}
         self._feed: Feed | None = None
+        self._turn: int | None = None
         self._attendant: threading.Thread | None = None
         self._closed = threading.Event()
         self._lock = threading.Lock()
@@ -74,9 +79,7 @@ class Bridge:
                 return self._hello(message.original)
             reply: Json = {}
             if message.op == "call":
-                self._make_room()
-                result = registry.call(self._session, message.name, message.arguments)
-                reply = {"text": result.text, "failed": result.error}
+                reply = self._call(message)
             elif message.op != "ping":
                 reply = self._injection(renew=message.renew, deliver=message.op == "prompt")
             is_attending = self._attendant and self._attendant.is_alive()
@@ -100,6 +103,18 @@ class Bridge:
             original = Original.package(place, source, in_project=rival.scope == "project")
             warnings = [(original if rival.origin == "package" else Original.file(place)).warning]
         return {"version": __version__, "active": bool(tools), "tools": tools, "warnings": warnings}
+
+    def _call(self, message: Message) -> Json:
+        """A read does not count for an overwrite that the model asked for in the same breath."""
+        session, known = self._session, len(self._session.shown)
+        if message.turn is None or message.turn != self._turn:
+            session.unread.clear()
+        self._turn = message.turn
+        self._make_room()
+        result = registry.call(session, message.name, message.arguments)
+        learnt = islice(reversed(session.shown), len(session.shown) - known)
+        session.unread.update(id for id in learnt if id not in session.written)
+        return {"text": result.text, "failed": result.error}
 
     def _injection(self, *, renew: bool, deliver: bool) -> Json:
         session = self._session
@@ -142,7 +157,9 @@ class Bridge:
             self._feed.pack()
 
     def _attend(self) -> None:
-        """In a thread, because even the import of its lock would show in pi's start."""
+        """In a thread and a moment later, because even its imports would show in pi's start."""
+        if self._closed.wait(_ATTEND_SECONDS):
+            return
         with closing(presence_of(self._session)):
             while not self._closed.wait(self._lease and self._lease / 4):
                 if self._lease and time.monotonic() - self.last_used > self._lease:

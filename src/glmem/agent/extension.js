@@ -14,6 +14,9 @@ const GLMEM = {"version": "", "command": ["python3", "-P", "-E", "-m", "glmem.ag
 const PATIENCE = { start: 6000, whileDown: 1000, hello: 30000, prompt: 6000, call: 15000, exit: 1500 };
 const PING_EVERY = 20000;
 const NOTHING = { system: "", updates: [], warnings: [], status: "memory: unavailable" };
+const UNKNOWN =
+  "The outcome is unknown: a write may or may not have been saved, and was not repeated. " +
+  "Read or search before you repeat it.";
 
 /** Settles as `promise` does, unless `ms` pass first. */
 function within(ms, promise) {
@@ -79,13 +82,13 @@ function childLink(cwd, onLost) {
 
 /** `glmem serve`. Not fetch, which pi points at the user's proxy: the token must not go there. */
 function httpLink(base, identity) {
-  const open = new Set();
+  const dropped = new AbortController();
   // The server shows this pi as attached only while it hears from it.
   const ping = () => within(PATIENCE.prompt, send({ ...identity, op: "ping" })).catch(() => {});
   const pulse = setInterval(ping, PING_EVERY).unref();
   const drop = () => {
     clearInterval(pulse);
-    open.forEach((request) => request.destroy());
+    dropped.abort();
   };
   const send = (message) =>
     new Promise((resolve, reject) => {
@@ -93,22 +96,15 @@ function httpLink(base, identity) {
       const authorization = `Bearer ${process.env.GLMEM_TOKEN?.trim() ?? ""}`;
       const headers = { authorization, "content-type": "application/json" };
       const { request: post } = require(url.protocol === "https:" ? "node:https" : "node:http");
-      const request = post(url, { method: "POST", headers, agent: false }, (response) => {
-        let body = "";
-        response.setEncoding("utf8").on("data", (text) => (body += text));
-        response.on("error", reject).on("end", () => {
-          const status = response.statusCode;
-          const refusal = `${url.origin} answered ${status}: ${body.slice(0, 300)}`;
-          if (status >= 400 && status < 500) return resolve({ error: refusal });
-          try {
-            resolve(status === 200 ? JSON.parse(body) : Promise.reject(new Error(refusal)));
-          } catch {
-            reject(new Error(refusal));
-          }
-        });
+      const request = post(url, { method: "POST", headers, agent: false, signal: dropped.signal }, (response) => {
+        const { statusCode: status } = response;
+        const read = (body) => {
+          if (status === 200) return JSON.parse(body);
+          const error = `${url.origin} answered ${status}: ${body.slice(0, 300)}`;
+          return status >= 400 && status < 500 ? { error } : Promise.reject(new Error(error));
+        };
+        resolve(require("node:stream/consumers").text(response).then(read));
       });
-      open.add(request);
-      request.on("close", () => open.delete(request));
       request.on("error", (error) => reject(new Error(`${url.origin}: ${error.code ?? error}`)));
       request.end(JSON.stringify(message));
     });
@@ -121,6 +117,8 @@ function mayHaveStore(folder) {
   if (fs.existsSync(path.join(folder, ".pi-gl-mem"))) return true;
   return path.dirname(folder) !== folder && mayHaveStore(path.dirname(folder));
 }
+
+const notify = (ctx, text, level) => (ctx.hasUI ? ctx.ui.notify(text, level) : console.error(text));
 
 function replaceEverywhere(value, from, to) {
   if (typeof value === "string") return value.replace(from, () => to);
@@ -144,6 +142,7 @@ class Attachment {
   sentSystem = ""; // What this run's system prompt was given.
   lastPrompt; // The time of the last prompt for which `state` was fetched.
   isFresh = false;
+  turn = 0; // Counts requests to the model. The calls of one reply cannot see each other's results.
   anchors = new Map(); // From each update to the prompt that it follows.
 
   constructor(pi, ctx) {
@@ -212,7 +211,7 @@ class Attachment {
 
   lose(link, why) {
     if (!link || link !== this.link) return;
-    this.link = undefined;
+    this.link = this.lastPrompt = undefined; // The next child does not know what was sent.
     link.drop();
     this.down(why);
   }
@@ -228,8 +227,7 @@ class Attachment {
   tell(warning, topic = warning) {
     if (this.isOver || this.told.has(topic)) return;
     this.told.add(topic);
-    if (this.ctx.hasUI) this.ctx.ui.notify(`glmem: ${warning}`, "warning");
-    else console.error(`glmem: ${warning}`);
+    notify(this.ctx, `glmem: ${warning}`, "warning");
   }
 
   /** Fetch what is injected. Without an answer that is nothing: any of it may have been withdrawn. */
@@ -256,16 +254,14 @@ class Attachment {
   }
 
   async call(name, args, signal) {
+    const message = { op: "call", name, arguments: args, turn: this.turn };
     const work = this.inTurn(async () => {
       await this.connected().catch((error) => {
         throw new Error(`Memory is unavailable (${error.message}). Nothing was changed.`);
       });
       if (signal?.aborted) throw new Error("Interrupted. Nothing was changed.");
-      return this.exchange({ op: "call", name, arguments: args }, PATIENCE.call).catch((error) => {
-        throw new Error(
-          `Memory failed during this call (${error.message}). The outcome is unknown: a write may ` +
-            "or may not have been saved, and was not repeated. Read or search before you repeat it.",
-        );
+      return this.exchange(message, PATIENCE.call).catch((error) => {
+        throw new Error(`Memory failed during this call (${error.message}). ${UNKNOWN}`);
       });
     });
     const interrupted = new Promise((_, reject) => {
@@ -282,9 +278,8 @@ class Attachment {
 
   async show() {
     const { system, updates, status } = await this.sync("look");
-    const text = [system, ...updates.map((update) => update.text), status].filter(Boolean).join("\n\n");
-    if (this.ctx.hasUI) this.ctx.ui.notify(text, "info");
-    else console.error(text);
+    const parts = [system, ...updates.map((update) => update.text), status];
+    notify(this.ctx, parts.filter(Boolean).join("\n\n"), "info");
   }
 
   async beginRun(systemPrompt) {
@@ -300,7 +295,9 @@ class Attachment {
     const isPrompt = (message) => message.role === "user" || message.role === "custom";
     const prompt = messages.findLast(isPrompt)?.timestamp;
     // A prompt that was queued during a run, and compaction during one, begin no new run.
-    if (!this.isFresh && (prompt !== this.lastPrompt || this.mustRenew)) await this.sync("prompt");
+    const isStale = !this.isFresh && (prompt !== this.lastPrompt || this.mustRenew);
+    if (isStale && this.sentSystem) await this.sync("prompt");
+    this.turn += 1;
     this.isFresh = false;
     this.lastPrompt = prompt;
     const isHidden = ({ role, content }) =>
@@ -321,9 +318,8 @@ class Attachment {
 
   /** pi fixes the system prompt for a whole run, so a change during one is made in the request. */
   withCurrentSnapshot(payload) {
-    const { sentSystem, state } = this;
-    if (!sentSystem || sentSystem === state.system) return undefined;
-    return replaceEverywhere(payload, sentSystem, state.system);
+    const [sent, now] = [this.sentSystem, this.state.system];
+    return sent && sent !== now ? replaceEverywhere(payload, sent, now) : undefined;
   }
 
   close() {
@@ -336,17 +332,12 @@ class Attachment {
 
 module.exports = function glmem(pi) {
   let memory;
-  const on = (name, handle) =>
-    pi.on(name, (event) => (memory && !memory.isOver ? handle(event) : undefined));
+  const on = (name, handle) => pi.on(name, (event) => (memory?.isOver === false ? handle(event) : undefined));
 
   pi.on("session_start", async (_event, ctx) => {
     await memory?.close();
     const started = (memory = new Attachment(pi, ctx));
-    try {
-      await started.connected();
-    } catch {
-      return; // The user has been told, and the next prompt tries again.
-    }
+    await started.connected().catch(() => {}); // The user is told, and the next prompt tries again.
     // For the footer. It also has the snapshot ready by the first prompt, which reports any failure.
     if (started.isActive) started.sync("look").catch(() => {});
   });

@@ -41,7 +41,7 @@ class Original:
 
 def agent_folder() -> Path:
     moved = os.environ.get("PI_CODING_AGENT_DIR")
-    return Path(moved).expanduser().absolute() if moved else Path.home() / ".pi" / "agent"
+    return Path(os.path.expanduser(moved)).absolute() if moved else Path.home() / ".pi" / "agent"
 
 
 def find_original(project: Path | None = None) -> list[Original]:

@@ -24,6 +24,8 @@ class Session:
         self._lock = threading.Lock()
         self.shown: dict[str, Entry] = {}
         """The entries that the model has seen in full, by id. Only these can it overwrite."""
+        self.unread: set[str] = set()
+        """Those of `shown` that are in replies which the model has yet to get."""
         self.begun: set[str] = set()
         """The ids of entries that the end of a page cut in two."""
         self.written: set[str] = set()
@@ -70,6 +72,9 @@ class Session:
 
     def saw(self, entries: Iterable[Entry]) -> None:
         self.shown.update({entry.id: entry for entry in entries})
+
+    def has_seen(self, entry: Entry) -> bool:
+        return entry.id in self.shown and entry.id not in self.unread
 
     def changed(self, written: Iterable[Entry] = (), removed: Iterable[Entry] = ()) -> None:
         """Note what this session did itself, so that it is not told about it as news."""

@@ -18,13 +18,14 @@ from glmem.store.stamps import HEADER, STAMP
 
 _OPENING = b"<!-- "
 # A stamp with its marks, unless no text follows. It has no groups, which halves the time, and
-# begins with a literal, which `re` skips ahead to.
+# begins with a literal, which `re` skips ahead to. The usual case is spelt out, to be quicker still.
+_USUAL = rb"(?<=\n<!-- )0000-00-00 00:00:00 \[\w{8}\] -->\n[^\s<]".replace(b"0", b"[0-9]")
 _HEADER_OF_TEXT = re.compile(
     re.sub(
         rb"\((?!\?)",
         b"(?:",
-        rb"%s(?>%s)(?!\s*+(?:%s|\Z))"
-        % (_OPENING, HEADER.pattern.removeprefix(_OPENING), STAMP.pattern),
+        rb"%s(?:%s|(?>%s)(?!\s*+(?:%s|\Z)))"
+        % (_OPENING, _USUAL, HEADER.pattern.removeprefix(_OPENING), STAMP.pattern),
     )
 )
 _TIME = slice(len(_OPENING), len("<!-- 2026-06-21 09:14:03"))

@@ -64,6 +64,8 @@ def select(outlines: Sequence[Outline], room: int | None, share: int) -> list[En
     """
     if room is None:
         return list(chain.from_iterable(outline.document.entries for outline in outlines))
+    if not room:
+        return []
     pooled = ((Section.SLOTS, Section.LOCAL), (Section.GLOBAL,), (Section.LOGS,))
     pools = [
         _Pool.of(

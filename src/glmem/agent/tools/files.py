@@ -91,7 +91,7 @@ def _overwrite(session: Session, scope: Scope, name: str, text: str) -> Reply:
     replaced: dict[str, Entry] = {}
 
     def is_unseen(entry: Entry) -> bool:
-        if name == names.MEMORY and entry.id not in session.shown:
+        if name == names.MEMORY and not session.has_seen(entry):
             return True
         replaced[entry.id] = entry
         return False
