@@ -9,8 +9,8 @@ from textual.widgets import Static
 from glmem.tui.keys import Action, actions
 
 _GAP = "  "
-_ALWAYS_SHOWN = 2
-"""The last keys, help and quit."""
+_ALWAYS_SHOWN = 3
+"""The last keys: undo, help and quit."""
 
 
 class KeyBar(Static):

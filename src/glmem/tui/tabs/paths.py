@@ -97,12 +97,11 @@ class PathsTab(Tab):
                 ]
             )
         pieces = [(padded(row.way.label, _NAME_CELLS), "strong")]
+        is_wide = self.screen.has_class("-wide")
         for layer in Layer:
             status = self._status(row, layer)
-            summary = (
-                padded(_FOLDERS.sub("", one_line(row.cells[layer].summary)), self._cell_width - 3)
-                + " "
-            )
+            words = _FOLDERS.sub("", one_line(row.cells[layer].summary)) if is_wide else status
+            summary = padded(words, self._cell_width - 3) + " "
             pieces += [
                 (f"{status.glyph} ", _LOOKS[status][0]),
                 (summary, "muted" * (status is Status.UNUSED)),
