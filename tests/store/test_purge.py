@@ -4,9 +4,9 @@ import pytest
 
 from glmem.store import purging
 from glmem.store.activity import EventKind
-from glmem.store.errors import RefusedError
+from glmem.store.errors import NotFoundError, RefusedError
 from glmem.store.memory import Memory
-from glmem.store.purging import purge
+from glmem.store.purging import find_for_purge, purge
 from tests.support.stores import (
     check_journal,
     posix_only,
@@ -131,3 +131,14 @@ def test_a_purge_cut_short_shows_as_a_delete_and_can_be_done_again(memory, monke
     assert memory.history.undo().action == "delete"
     purge(memory, entry)
     assert found(memory, "secret words") == []
+
+
+def test_an_entry_that_is_already_deleted_is_purged_from_the_journal(memory, home):
+    word = "zq" + "7f3k" * 6
+    memory.add("stays")
+    (gone,) = memory.delete(memory.add(f"the key is {word}"))
+    purge(memory, find_for_purge(memory, gone.id))
+    assert not any(word.encode() in raw for raw in tree(home).values())
+    assert "stays" in memory.history.undo().summary
+    with pytest.raises(NotFoundError):
+        find_for_purge(memory, gone.id)

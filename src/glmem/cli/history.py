@@ -84,15 +84,18 @@ def restore(
 @commands.command()
 def purge(
     context: typer.Context,
-    id: Annotated[str, typer.Argument(metavar="ID", help="As `glmem list` shows it.")],
+    id: Annotated[
+        str, typer.Argument(metavar="ID", help="As `glmem list` or `glmem rm` shows it.")
+    ],
     yes: YesFlag = False,
 ) -> None:
     """Remove an entry beyond recovery: from the Markdown, the journal and the index."""
     from glmem.recall.erasing import erase
     from glmem.review.secrets import mask
+    from glmem.store.purging import find_for_purge
 
     memory = open_memory(context)
-    entry = memory.get(id)
+    entry = find_for_purge(memory, id)
     say_entry(entry, mask(entry.text))
     if not confirm("Purge this entry? It cannot be undone.", yes):
         raise RefusedError("Nothing was purged. Answer y, or pass --yes.")

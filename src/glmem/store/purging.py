@@ -14,9 +14,12 @@ from glmem.store import diffing, editing, journal
 from glmem.store.database import Connection
 from glmem.store.diffing import Hunk
 from glmem.store.display import excerpt
+from glmem.store.document import Document
 from glmem.store.draft import Draft
+from glmem.store.errors import ConflictError, NotFoundError
 from glmem.store.history import PURGE
 from glmem.store.model import Entry
+from glmem.store.parsing import file_key
 from glmem.store.wordings import Wordings, adds_entries_only, spellings_of
 
 if TYPE_CHECKING:
@@ -38,20 +41,56 @@ class Purged:
     """Corrupt journals, which cannot be searched."""
 
 
+def find_for_purge(memory: Memory, id: str) -> Entry:
+    """The entry with this id, also if it has been deleted and only the journal still has it."""
+    try:
+        return memory.get(id)
+    except NotFoundError:
+        if removed := _last_version(memory, id.strip().lower()):
+            return removed[0]
+        raise
+
+
+def _last_version(memory: Memory, id: str) -> tuple[Entry, bytes] | None:
+    memory.history.observe()
+
+    def find(db: Connection) -> tuple[Entry, bytes] | None:
+        for store in memory.stores:
+            sql = "SELECT id, name FROM files WHERE store = ?"
+            for file, raw_name in db.execute(sql, (journal.find_store(db, store),)).fetchall():
+                if file_key(store.scope, name := journal.name_text(raw_name)) != id[:2]:
+                    continue
+                sql = "SELECT id, hunks FROM patches WHERE file = ? ORDER BY id DESC"
+                for patch, hunks in db.execute(sql, (file,)).fetchall():
+                    if any(hunk.old for hunk in diffing.unpack(hunks)):
+                        before = Document(store.scope, name, journal.content(db, file, patch))
+                        if entry := before.find(id):
+                            span = before.locate([entry])[0]
+                            return entry, before.data[span.start : span.end]
+        return None
+
+    return memory.database.read(find)
+
+
 def purge(memory: Memory, entry: Entry, also: Iterable[str] = ()) -> Purged:
     """Remove `entry` beyond recovery. `also` has pieces of it, such as a key, to erase anywhere."""
     store = memory.store(entry.scope)
     memory.history.observe()
 
-    def plan(draft: Draft) -> tuple[float, bytes]:
+    def plan(draft: Draft) -> tuple[float | None, bytes]:
         document = draft.read(store, entry.file)
         span = document.locate([entry])[0]
         draft.remove(store, [entry])
         draft.summary = f"Deleted an entry from {entry.scope} {entry.file}"
         return draft.time, document.data[span.start : span.end]
 
-    # Until the journal is clean, this is a delete: cut short, it shows as one and can be undone.
-    time, raw = memory.change("delete", plan, stores=[store])
+    try:
+        # Until the journal is clean, this is a delete: cut short, it shows as one and can be undone.
+        time, raw = memory.change("delete", plan, stores=[store])
+    except ConflictError:
+        if not (removed := _last_version(memory, entry.id)):
+            raise
+        time, raw = None, removed[1]
     secrets = {spelling for text in also if text for spelling in spellings_of(text)}
 
     def scrub(db: Connection) -> list[Path]:
