@@ -154,11 +154,10 @@ def may_be_named(term: str, text: str) -> bool:
     before, found, _ = text.partition(f" {term}")
     if not found or text.lower().count(term) > 1:
         return True
-    words = before.rsplit(maxsplit=1)
-    previous = words[-1].lower() if words else ""
-    if term.isalpha():
-        return not previous.isalpha() or previous in _BEFORE_TOOL or previous in _ARTICLES
-    return not previous.isalpha() or previous in _BEFORE_VALUE or previous in _ARTICLES
+    previous = next((w for w in reversed(before.lower().split()) if w not in _ARTICLES), "")
+    if previous and not previous.isalpha():
+        return True
+    return previous in (_BEFORE_TOOL if term.isalpha() else _BEFORE_VALUE)
 
 
 def opposed(a: Statement, b: Statement) -> bool:
