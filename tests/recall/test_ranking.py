@@ -20,6 +20,7 @@ QUERIES = {
     "The launcher is written in C#.": ["C#"],
     "Prefer ?? to || for defaults (€).": ["??", "€"],
     "Orders live in PostgreSQL.": ["postgres", "ＰＯＳＴＧＲＥＳＱＬ"],
+    "Commit 3fa9c1b2e7 moved us to utf8mb4.": ["3fa9c1b", "utf8"],
     "The café menu is naïve.": ["cafe", "NAÏVE"],
     "테스트는 vitest를 사용한다.": ["테스트", "테스트를 어떻게 하나요", "vitest", "사용했다"],
     "배포는 금요일에 하지 않는다.": ["배포", "금요일의 배포가"],

@@ -17,7 +17,7 @@ _MAX_TERMS = 48
 _GUESS_WEIGHT = 0.15
 _GUESS = re.compile(f"[\u3041-\u309f]{{2}}|{VERB_MARK}\\w+")
 _PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]+")
-_WORD_START = re.compile(r"[^\W\d]{3,}")
+_WORD_START = re.compile(r"[^\W\d]{3,}|[a-z]{3,}[0-9]+|[0-9a-f]{7,}")
 
 
 @dataclass(frozen=True)
@@ -45,5 +45,5 @@ class Query:
 
 
 def may_begin_a_word(term: str) -> bool:
-    """Whether longer terms that start with this one match too, as `postgresql` does `postgres`."""
+    """Whether longer terms that start with this one match too: `postgres`, `utf8`, a short hash."""
     return bool(_WORD_START.fullmatch(term))

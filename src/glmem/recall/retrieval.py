@@ -114,12 +114,13 @@ class Reader:
         if term not in cache:
             if len(cache) > 5000:
                 cache.clear()
-            # Digits and the `/` of joined words sort before `a`, so longer words start there.
             sql = "SELECT term, doc FROM vocabulary WHERE term = ?"
             found = dict(self._db.execute(sql, (term,)))
             if may_begin_a_word(term):
                 sql = "SELECT term, doc FROM vocabulary WHERE term >= ? AND term <= ? LIMIT 40"
-                rows = self._db.execute(sql, (term + "a", term + "\U0010ffff"))
+                # The `/` of joined words sorts before digits, and those before letters.
+                first = term + ("a" if term.isalpha() else "0")
+                rows = self._db.execute(sql, (first, term + "\U0010ffff"))
                 longer = sorted((row for row in rows if "/" not in row[0]), key=lambda r: -r[1])
                 found.update(longer[:_LONGER_WORDS])
             cache[term] = found
