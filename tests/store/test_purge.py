@@ -133,12 +133,11 @@ def test_a_purge_cut_short_shows_as_a_delete_and_can_be_done_again(memory, monke
     assert found(memory, "secret words") == []
 
 
-def test_an_entry_that_is_already_deleted_is_purged_from_the_journal(memory, home):
-    word = "zq" + "7f3k" * 6
+def test_an_entry_that_is_already_deleted_is_purged_from_the_journal(memory):
     memory.add("stays")
-    (gone,) = memory.delete(memory.add(f"the key is {word}"))
+    (gone,) = memory.delete(memory.add(f"the key is {KEY}"))
     purge(memory, find_for_purge(memory, gone.id))
-    assert not any(word.encode() in raw for raw in tree(home).values())
+    assert found(memory, KEY) == []
     assert "stays" in memory.history.undo().summary
     with pytest.raises(NotFoundError):
         find_for_purge(memory, gone.id)

@@ -114,3 +114,10 @@ def test_a_missing_scratchpad_begins_with_its_title(memory, root):
 def test_a_no_break_or_full_width_space_still_makes_an_item(memory, root):
     write(root / "SCRATCHPAD.md", "-\xa0[ ]\xa0pasted\n- [x]\u3000確認する\n")
     assert texts(memory.scratchpad.items()) == ["pasted", "確認する"]
+
+
+@pytest.mark.parametrize("space", ["\u00a0", "\u3000"])
+def test_a_box_with_a_wide_or_no_break_space_in_it_is_ticked(memory, root, space):
+    path = write(root / "SCRATCHPAD.md", "- [ ] タスク".replace(" ", space))
+    memory.scratchpad.set_done("タスク", True)
+    assert path.read_bytes() == "- [x] タスク".replace(" ", space).encode()

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -94,6 +95,14 @@ async def test_a_bulk_action_previews_and_undoes_as_one_step(memory, root, keys,
         assert len(memory.entries()) == left
         await ui.press("u")
     assert len(memory.entries()) == 4
+
+
+async def test_pruning_one_session_spares_another_with_the_same_tag(memory, agent):
+    agent.add("from the first")
+    memory.acting_as(replace(agent.actor, session="019ee9a1-other")).add("from the second")
+    async with running(memory) as ui:
+        await ui.press("4", "B", "G", "enter", "enter", "y")
+    assert len(memory.entries()) == 1
 
 
 async def test_activity_shows_saves_and_recalls_live_and_reverts_and_jumps(memory, agent):

@@ -21,8 +21,10 @@ from glmem.store.stamps import STAMP, checked, stamp_line, stamp_time
 
 TITLE = b"# Scratchpad\n\n"
 # Pasted text brings no-break spaces, and a Japanese input method types full-width ones.
-_GAP = rb"(?:[ \t]|\xc2\xa0|\xe3\x80\x80)++"
-ITEM = re.compile(rb"[ \t]*+(?:[-*+]|\d{1,9}[.)])%b\[([ xX])\]%b(.+)" % (_GAP, _GAP), re.DOTALL)
+_SPACE = rb"(?:[ \t]|\xc2\xa0|\xe3\x80\x80)"
+ITEM = re.compile(
+    rb"[ \t]*+(?:[-*+]|\d{1,9}[.)])%b++\[([xX]|%b)\]%b++(.+)" % ((_SPACE,) * 3), re.DOTALL
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Item:
     indent: int = field(repr=False)
     start: int = field(repr=False)
     """The start of the item's stamp, or of its line if it has none."""
-    box: int = field(repr=False)
+    box: tuple[int, int] = field(repr=False)
     text_span: tuple[int, int] = field(repr=False)
     end: int = field(repr=False)
 
@@ -82,14 +84,14 @@ def outline(data: bytes) -> list[Heading | Item]:
             rows.append(
                 Item(
                     text=text,
-                    done=found[1] != b" ",
+                    done=found[1] in b"xX",
                     depth=len(indents),
                     time=time,
                     session=session,
                     twin=twins[time, session, text],
                     indent=indent,
                     start=start,
-                    box=offset + found.start(1),
+                    box=(offset + found.start(1), offset + found.end(1)),
                     text_span=(offset + found.start(2), offset + len(line)),
                     end=_after_line(data, offset),
                 )
@@ -129,7 +131,7 @@ def add(data: bytes, text: str, time: str, tag: str) -> bytes:
 def set_done(data: bytes, item: Item, done: bool) -> bytes:
     if item.done == done:
         return data
-    return data[: item.box] + (b"x" if done else b" ") + data[item.box + 1 :]
+    return data[: item.box[0]] + (b"x" if done else b" ") + data[item.box[1] :]
 
 
 def set_text(data: bytes, item: Item, text: str) -> bytes:

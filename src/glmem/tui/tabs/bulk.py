@@ -46,11 +46,16 @@ def bulk_dialog(workspace: Workspace, screen_width: int) -> Dialog:
         return Ask("Delete the logs before (YYYY-MM-DD)", logs_before, suggestion.isoformat())
 
     async def one_session() -> Dialog:
-        options = [(_label(s), s.tag) for s in await asyncio.to_thread(bulk.sessions, entries)]
+        origins = await asyncio.to_thread(workspace.memory.history.origins, entries)
+        options = [
+            (_label(s), s.tag) for s in await asyncio.to_thread(bulk.sessions, entries, origins)
+        ]
         if not options:
             return Notice("Nothing to delete", plain("No session has written here yet."))
         return Choose(
-            "Which session?", options, lambda tag: preview(lambda: bulk.written_by(entries, tag))
+            "Which session?",
+            options,
+            lambda tag: preview(lambda: bulk.written_by(entries, tag, origins)),
         )
 
     actions = [

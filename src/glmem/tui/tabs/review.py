@@ -204,8 +204,11 @@ class ReviewTab(Tab):
                 if finding.tasks
                 else counted(len(finding.entries), "entry", "entries")
             )
+            kept = " History keeps the credential; X would purge it." * (
+                finding.kind is Kind.SECRET
+            )
             await self._settle(
-                finding, lambda memory: choices.delete(memory, finding), f"Deleted {size}."
+                finding, lambda memory: choices.delete(memory, finding), f"Deleted {size}.{kept}"
             )
 
     async def _open_editor(
