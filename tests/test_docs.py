@@ -15,7 +15,7 @@ def test_the_references_are_as_the_code_would_write_them(page):
 
 def test_every_link_between_pages_leads_somewhere():
     for page in PAGES:
-        prose = re.sub(r"`[^`]+`", "", page.read_text("utf-8"))
+        prose = re.sub(r"`[^`\n]+`", "", page.read_text("utf-8"))
         for file, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)(?:#([\w-]+))?\)", prose):
             target = page.parent / file if file else page
             assert target.exists(), f"{page.name} links to {file}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import signal
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -75,3 +76,10 @@ def confirm(question: str, yes: bool = False) -> bool:
     except EOFError:
         print()
         return False
+
+
+def exit_on_signals() -> None:
+    """End by exit when killed or when the terminal closes, so that temporary folders are removed."""
+    for name in ("SIGHUP", "SIGTERM"):
+        if number := getattr(signal, name, None):
+            signal.signal(number, lambda received, _: sys.exit(128 + received))

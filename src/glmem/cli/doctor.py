@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import signal
 import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from glmem.cli.console import JsonFlag, open_memory, say, say_json
+from glmem.cli.console import JsonFlag, exit_on_signals, open_memory, say, say_json
 from glmem.store.display import counted, excerpt
 
 if TYPE_CHECKING:
@@ -38,8 +37,7 @@ def doctor(
 
     path_map = survey(memory)
     if not quick:
-        # Ending by exit, the proof stops its processes and removes its folders.
-        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        exit_on_signals()
         path_map = prove(memory, path_map, _progress)
         _progress("")
     if as_json:

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from glmem.cli.console import open_memory
+from glmem.cli.console import exit_on_signals, open_memory
 from glmem.store.errors import RefusedError
 
 commands = typer.Typer()
@@ -35,4 +35,5 @@ def demo() -> None:
     _require_terminal()
     from glmem.tui.demo.running import run_demo
 
+    exit_on_signals()
     raise typer.Exit(run_demo())

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import TypeVar
 from weakref import WeakSet
 
@@ -40,6 +40,13 @@ def in_thread(work: Callable[[], T]) -> Future[T]:
         thread.start()
         _threads.add(thread)
     return future
+
+
+def outcome(future: Future[T]) -> T:
+    """Wakes now and then: a signal that lands on another thread is handled only when this one runs."""
+    while not wait([future], 0.2).done:
+        pass
+    return future.result()
 
 
 def spawn(start: Callable[[], subprocess.Popen[bytes]]) -> subprocess.Popen[bytes]:

@@ -34,7 +34,7 @@ def prove(
     trials = {way: background.in_thread(partial(_prove, way, progress)) for way in ways}
     url = remote.configured_url()
     state, problems = remote.check(memory, url) if url else ("", [])
-    results |= {way: trial.result() for way, trial in trials.items()}
+    results |= {way: background.outcome(trial) for way, trial in trials.items()}
     for way in (Way.PI, Way.HTTP) if url else ():
         results[way].evidence.append(f"{remote.shown(url)} {state}")
     problems += [problem for result in results.values() for problem in result.problems]

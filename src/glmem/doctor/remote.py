@@ -59,7 +59,7 @@ def check(memory: Memory, url: str) -> tuple[str, list[Problem]]:
     restart = "Run `glmem serve` in the project and check the port, or unset GLMEM_URL."
     try:
         sendable = token if re.fullmatch(r"[!-~]+", token) else ""
-        status, health = request(f"{url}/health", sendable, seconds=5)
+        status, health = request(f"{url}/health", sendable, seconds=15)
     except (OSError, ValueError) as error:
         return "down", [_problem(Layer.ENTRY, f"{name} is down: {error}.", restart)]
     if status == 401:

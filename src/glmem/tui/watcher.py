@@ -32,6 +32,7 @@ class Watcher:
         self._thread = threading.Thread(target=self._run, name="glmem-watcher", daemon=True)
         self._pulse: list[object] = []
         self._next_sweep = 0.0
+        self._cost = 0.0
 
     def start(self) -> None:
         self._thread.start()
@@ -53,6 +54,7 @@ class Watcher:
             except Exception as error:  # watchfiles raises several kinds, from native code.
                 reason = f"file events failed ({error})"
         if reason:
+            self._next_sweep = 0
             self._on_polling(reason)
         while not self._stop.wait(_PULSE_SECONDS):
             self._look_if_due(_PULSE_SECONDS)
@@ -120,7 +122,9 @@ class Watcher:
     def _look(self, sweep_seconds: float) -> None:
         self._pulse, began = self._take_pulse(), time.thread_time()
         self._rescan()
-        pause = max(sweep_seconds, (time.thread_time() - began) / _SWEEP_SHARE)
+        # A look that finds changes also reads them, which says nothing about the next one.
+        self._cost = min(time.thread_time() - began, 2 * self._cost + 0.001)
+        pause = max(sweep_seconds, self._cost / _SWEEP_SHARE)
         self._next_sweep = time.monotonic() + min(pause, _SWEEP_SECONDS)
 
 

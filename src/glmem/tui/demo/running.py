@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import signal
-import sys
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -42,9 +40,6 @@ def staged() -> Iterator[tuple[Memory, SimulatedAgent]]:
 
 def run_demo() -> int:
     stop = threading.Event()
-    for name in ("SIGHUP", "SIGTERM"):  # A closed terminal must not leave the stores behind.
-        if number := getattr(signal, name, None):
-            signal.signal(number, lambda *_: sys.exit(1))
     with staged() as (memory, agent):
 
         def work() -> None:
