@@ -1,13 +1,10 @@
 """pi, MCP, HTTP, the command line and the UI all write and prune one store at once."""
 
-# ruff: noqa: F811 (a test names the fixtures that are imported for it)
-
 import asyncio
 import itertools
 
 from glmem.agent.install import install
 from glmem.store.memory import Memory
-from tests.support.pi import newest_pi, start_pi  # noqa: F401
 from tests.support.server import mcp_on_stdio, serving
 from tests.support.stores import check_journal, texts
 from tests.support.ui import running

@@ -109,7 +109,7 @@ def change_half_in_bulk(memory, shape, count):
         (memory.pin, count),
     ):
         change(*ids)
-        assert memory.read("local").count() == left
+        assert len(memory.read("local").entries) == left
         # With an append in between, undo has to merge.
         write(
             memory.local.root / "MEMORY.md", memory.read("local").data + f"\n\n{stamp(9)}".encode()

@@ -26,7 +26,7 @@ def soup(pieces):
 
 def read_entries(raw):
     parsed = document(decode(raw).content)
-    assert parsed.count() == len(parsed.entries)
+    assert len({entry.id for entry in parsed.entries}) == len(parsed.entries)
     spans = parsed.locate(parsed.entries)
     editing.remove(parsed.data, spans[::2])
     editing.set_marks(parsed.data, {span: (None, True) for span in spans if span.entry.time})

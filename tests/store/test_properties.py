@@ -46,10 +46,8 @@ def test_writing_an_entry_back_is_the_identity(data):
 @given(contents)
 def test_every_way_of_reading_a_file_agrees(data):
     entries = document(data).entries
-    assert len({entry.id for entry in entries}) == len(entries) == document(data).count()
-    assert list(document(data).last_first()) == entries[::-1]
+    assert len({entry.id for entry in entries}) == len(entries)
     assert texts(document(data).pinned()) == texts(e for e in entries if e.pinned)
-    assert texts(document(data).by_person()) == texts(e for e in entries if e.by_person)
 
 
 @given(contents, contents)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import typer
 
-from glmem.cli.main import app
+from glmem.cli.app import app
 from glmem.tui.keys import key_name
 from glmem.tui.screen import ProjectScreen
 from glmem.tui.tabs.memory.pane import StorePane

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from glmem.cli.terminal import complain
 from glmem.store.display import printable
 
 if TYPE_CHECKING:
@@ -47,10 +48,6 @@ def say(text: str = "") -> None:
 
 def warn(message: str) -> None:
     complain(f"warning: {message}")
-
-
-def complain(message: str) -> None:
-    print("glmem:", printable(" ".join(message.splitlines())), file=sys.stderr)
 
 
 def say_json(value: object) -> None:

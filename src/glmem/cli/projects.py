@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from glmem.cli.console import JsonFlag, YesFlag, complain, confirm, open_memory, say, say_json
+from glmem.cli.console import JsonFlag, YesFlag, confirm, open_memory, say, say_json
+from glmem.cli.terminal import complain
 from glmem.store.display import age, compact, counted, excerpt
 from glmem.store.errors import NotFoundError
 

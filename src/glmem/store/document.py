@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import compress
+from operator import attrgetter
 
 from glmem.store import parsing
 from glmem.store.encoding import UTF8
 from glmem.store.errors import ConflictError
-from glmem.store.model import HUMAN_TAG, Entry, Scope
+from glmem.store.model import Entry, Scope
 from glmem.store.names import FileKind, holds_entries, kind_of
 from glmem.store.parsing import Parser, Section, Span, tell_twins_apart
 from glmem.store.stamps import stamp_line
@@ -53,53 +54,32 @@ class Document:
 
     def parse_after(self, earlier: Document) -> Sequence[Entry]:
         """`entries`, taking over those of an `earlier` reading if the file has only grown."""
-        kept = earlier.entries
-        if kept and kept[-1].time and self.data.startswith(earlier.data):
-            last = parsing.section_at(earlier.data, len(earlier.data) - 1)
-            dropped = list(earlier._parse([last]))
-            kept = kept[: len(kept) - len(dropped)]
-            added = list(self._parse(parsing.sections(self.data, last.start)))
+        kept, data, known = earlier.entries, self.data, len(earlier.data)
+        if kept and kept[-1].time and data.startswith(earlier.data):
+            last = parsing.section_at(earlier.data, known - 1)
+            self.__dict__["_last_line"] = earlier._last_line + data.count(b"\n", known)
+            dropped = earlier._parse_from(last.start)
+            kept, added = kept[: len(kept) - len(dropped)], self._parse_from(last.start)
             # A twin's id depends on the twins after it, so twins call for a full parse.
-            texts = {entry.text for entry in (*dropped, *added)}
-            times = {entry.time for entry in (*dropped, *added)}
-            if not any(entry.time in times and entry.text in texts for entry in kept):
+            twins = {(entry.time, entry.text) for entry in (*dropped, *added)}
+            times = {time for time, _ in twins}
+            near = compress(kept, map(times.__contains__, map(attrgetter("time"), kept)))
+            if not any((entry.time, entry.text) in twins for entry in near):
                 self.__dict__["entries"] = [*kept, *_distinct(added)]
         return self.entries
 
-    def count(self) -> int:
-        """`len(entries)`, several times faster."""
-        if "entries" in self.__dict__ or self.kind is FileKind.SLOT:
-            return len(self.entries)
-        total, parser, data = 0, self._parser(), self.data
-        for section in self._sections():
-            if section.time is None or section.end - section.body > parsing.SPLIT_OVER:
-                total += len(parser.spans(section))
-            else:
-                total += bool(data[section.body : section.end].strip())
-        return total
+    @cached_property
+    def _last_line(self) -> int:
+        return self.data.count(b"\n") + 1
 
-    def first(self, count: int) -> list[Entry]:
-        """The first entries. One that has a twin further down gets that twin's id."""
-        return _distinct(list(islice(self._parse(self._sections()), count)))
-
-    def last_first(self) -> Iterator[Entry]:
-        """The entries from the end of the file, parsed as they are taken."""
-        if self.kind is FileKind.SLOT or not holds_entries(self.name):
-            return iter(self.entries)
-        parser = self._parser()
-        backwards = parsing.sections_backwards(self.data)
-        spans = (span for section in backwards for span in reversed(parser.spans(section)))
-        return tell_twins_apart(span.entry for span in spans)
+    def _parse_from(self, start: int) -> list[Entry]:
+        parser = Parser(self.scope, self.name, self.data, (len(self.data), self._last_line))
+        return [
+            s.entry for section in parsing.sections(self.data, start) for s in parser.spans(section)
+        ]
 
     def pinned(self) -> list[Entry]:
         return [entry for entry in self.containing(b" pinned") if entry.pinned]
-
-    def by_person(self) -> list[Entry]:
-        unstamped = takewhile(lambda section: section.time is None, self._sections())
-        stamped = self.containing(f"[{HUMAN_TAG}] -->".encode())
-        return _distinct(list(self._parse(unstamped))) + [
-            entry for entry in stamped if entry.session == HUMAN_TAG
-        ]
 
     def containing(self, needle: bytes) -> list[Entry]:
         """The entries of every section in which these very bytes occur, stamp included."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from glmem.store import names
@@ -16,6 +16,7 @@ from glmem.store.model import Entry, Scope
 from glmem.store.names import FileKind
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
+_TOP_BYTES = 32 * 1024
 _NOT_NOTES = (
     "~",
     ".bak",
@@ -146,7 +147,7 @@ class Store:
         except (OSError, UnicodeError):
             return None
 
-    def read_raw(self, name: str) -> tuple[bytes, Signature | None]:
+    def read_raw(self, name: str, limit: int = -1) -> tuple[bytes, Signature | None]:
         """The bytes on disk; none if the file is missing. Raises FileError."""
         path = self.target(name)
         # Without O_NONBLOCK, opening a named pipe would wait for ever.
@@ -166,7 +167,7 @@ class Store:
             if status.st_size > MAX_FILE_BYTES:
                 raise FileError(f"{path} is over the limit of 64 MB, so it is skipped. Split it.")
             with open(descriptor, "rb", buffering=0, closefd=False) as file:
-                return file.readall(), signature_of(status)
+                return file.read(limit), signature_of(status)
         except OSError as error:
             raise FileError(f"Cannot read {path}: {cause(error)}.") from error
         finally:
@@ -181,6 +182,16 @@ class Store:
             return Document(
                 self.scope, name, signature=signature, problem=str(error), readable=False
             )
+
+    def read_top(self, name: str) -> Document:
+        """The first whole lines of a file, to show while the rest is read. Problems wait till then."""
+        try:
+            raw, _ = self.read_raw(name, _TOP_BYTES)
+            if len(raw) == _TOP_BYTES:
+                raw = raw[: raw.rfind(b"\n") + 1 or None]
+            return replace(self.decode(name, raw, None), problem="")
+        except FileError:
+            return Document(self.scope, name)
 
     def decode(self, name: str, raw: bytes, signature: Signature | None) -> Document:
         try:

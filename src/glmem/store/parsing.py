@@ -63,14 +63,6 @@ def section_at(data: bytes, offset: int) -> Section:
     return next(sections(data, max(found, 0)))
 
 
-def sections_backwards(data: bytes) -> Iterator[Section]:
-    end = len(data)
-    while end:
-        section = section_at(data, end - 1)
-        yield section
-        end = section.start
-
-
 def sections_with(data: bytes, needle: bytes) -> Iterator[Section]:
     at = 0
     while (at := data.find(needle, at)) >= 0:
@@ -82,10 +74,13 @@ def sections_with(data: bytes, needle: bytes) -> Iterator[Section]:
 class Parser:
     """Makes the entries of one file's sections, visited in any order."""
 
-    def __init__(self, scope: Scope, name: str, data: bytes) -> None:
+    def __init__(
+        self, scope: Scope, name: str, data: bytes, known: tuple[int, int] = (0, 1)
+    ) -> None:
+        """`known` is an offset and its line, from which other lines are counted."""
         self._scope, self._name, self._data = scope, name, data
         self._key = file_key(scope, name)
-        self._offset, self._line = 0, 1
+        self._offset, self._line = known
 
     def spans(self, section: Section, *, split: bool = False) -> list[Span]:
         """The section's entries. With `split`, its parts, however short it is."""

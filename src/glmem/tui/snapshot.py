@@ -14,8 +14,6 @@ from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
 from glmem.store.settings import Settings
 
-_FIRST_ENTRIES = 120
-
 
 def groups_of(name: str) -> tuple[str, str]:
     """The keys of a file's folder and, for a log, of its month."""
@@ -101,9 +99,8 @@ class Reader:
         """Enough for the first frame, in a time that does not depend on the stores' size."""
         files: dict[Scope, dict[str, File]] = {}
         for store in self._stores():
-            document = store.read(names.MEMORY)
-            entries = document.first(_FIRST_ENTRIES)
-            files[store.scope] = {names.MEMORY: File(document, entries)}
+            top = store.read_top(names.MEMORY)
+            files[store.scope] = {names.MEMORY: File(top, top.entries)}
         self._last = Snapshot(0, files, settings=self._memory.settings(env={}))
         return self._last
 
@@ -146,17 +143,14 @@ class Reader:
         self, store: Store, listing: Listing, arrivals: dict[str, Entry] | None
     ) -> dict[str, File]:
         last = self._last
-        known = last.files.get(store.scope, {})
+        known = last.files.get(store.scope, {}) if last.version else {}
         earlier = last.listings.get(store)
         same_names = earlier is not None and earlier.files.keys() == listing.files.keys()
         files = {}
         for name in known if same_names else dict.fromkeys([names.MEMORY, *listing.entry_files()]):
             old, signature = known.get(name), listing.files.get(name)
-            if old and old.document.signature == signature:
-                document = old.document
-                files[name] = old if last.version else File(document, document.entries)
-            else:
-                files[name] = _reread(store.read(name), old if last.version else None, arrivals)
+            is_same = old and old.document.signature == signature
+            files[name] = old if old and is_same else _reread(store.read(name), old, arrivals)
         return files
 
 

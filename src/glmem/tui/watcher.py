@@ -18,7 +18,7 @@ from glmem.store.folder import signature_of
 from glmem.store.memory import Memory
 
 _PULSE_SECONDS = 0.5
-_SWEEP_SECONDS = 15.0
+_SWEEP_SECONDS = 30.0
 _SWEEP_SHARE = 1 / 300
 """The share of one core that looking at every file may take."""
 

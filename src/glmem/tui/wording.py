@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from textual import events
 from textual.content import Content
 from textual.message_pump import MessagePump
@@ -11,13 +13,14 @@ from glmem.review.secrets import mask
 from glmem.store.display import printable
 
 _MASK_MARGIN = 400
+_mask = lru_cache(maxsize=256)(mask)
 
 
 def safe(text: str, limit: int = 8000, *, reveal: bool = False) -> str:
     """At most `limit` characters, with credentials masked and terminal controls made visible."""
     # Masked before it is cut, so that a credential across the cut is still recognised.
     start = text[: limit + _MASK_MARGIN]
-    start = start if reveal else mask(start)
+    start = start if reveal else _mask(start)
     cut = len(start) > limit or len(text) > limit + _MASK_MARGIN
     return printable(start[:limit]).expandtabs(4) + "…" * cut
 

@@ -74,8 +74,8 @@ class Workspace:
     def start(self) -> None:
         _return_large_blocks()
         self._watcher.start()
-        self._owner.set_interval(2, self.count_agents)
-        self._owner.set_interval(2, self.analyse_if_outdated)
+        self._owner.set_interval(3, self.count_agents)
+        self._owner.set_interval(3, self.analyse_if_outdated)
 
     def stop(self) -> None:
         self._watcher.stop()
@@ -178,6 +178,7 @@ class Workspace:
         if snapshot.version > self.snapshot.version:
             if not self.snapshot.version:
                 gc.freeze()  # Or every full collection would walk all the entries: a visible hitch.
+                gc.enable()
                 self.count_agents()
             self.snapshot = snapshot
             if not own:

@@ -6,12 +6,17 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.widgets import TextArea
 
 from glmem.store.errors import ConflictError
 from glmem.tui.widgets.dialogs import TextDialog
-from glmem.tui.widgets.fields import TextField
+from glmem.tui.widgets.fields import FIELD, with_priority
 
 Save = Callable[[str], Awaitable[object]]
+
+
+class _TextField(TextArea):
+    BINDINGS = with_priority(TextArea.BINDINGS)
 
 
 class Editor(TextDialog):
@@ -23,7 +28,9 @@ class Editor(TextDialog):
         """After a conflict, saving again calls `rescue`. With a `problem`, `text` is already unsaved."""
         super().__init__(title, text)
         self._save, self._rescue, self._problem = save, rescue, problem
-        self._area = TextField(self.disguise.shown)
+        self._area = _TextField(
+            self.disguise.shown, compact=True, highlight_cursor_line=False, classes=FIELD
+        )
         self.expendable = None if problem else self.typed
 
     @property

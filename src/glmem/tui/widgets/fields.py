@@ -15,34 +15,29 @@ from dataclasses import replace
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
-from textual.widgets import Input, TextArea
+from textual.widgets import Input
+
+FIELD = "-field"
 
 
-def _with_priority(bindings: Iterable[BindingType]) -> list[BindingType]:
+def with_priority(bindings: Iterable[BindingType]) -> list[BindingType]:
     return [replace(binding, priority=True) for binding in Binding.make_bindings(bindings)]
 
 
 class LineField(Input):
-    BINDINGS = _with_priority(Input.BINDINGS)
+    BINDINGS = with_priority(Input.BINDINGS)
 
     def __init__(self, value: str = "", hint: str = "") -> None:
-        super().__init__(value, hint, select_on_focus=False, compact=True)
+        super().__init__(value, hint, select_on_focus=False, compact=True, classes=FIELD)
 
     def on_paste(self, event: events.Paste) -> None:
         """Input would keep the first line and drop the rest."""
         event.text = " ".join(event.text.split("\n")).replace("\r", " ")
 
 
-class TextField(TextArea):
-    BINDINGS = _with_priority(TextArea.BINDINGS)
-
-    def __init__(self, text: str) -> None:
-        super().__init__(text, compact=True, highlight_cursor_line=False)
-
-
 async def caught_up(widget: Widget | None) -> None:
     """Wait until a field has handled all that it was sent."""
     done = asyncio.Event()
-    if isinstance(widget, LineField | TextField) and widget.call_later(done.set):
+    if widget and widget.has_class(FIELD) and widget.call_later(done.set):
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(done.wait(), 1)

@@ -6,14 +6,17 @@ import re
 import unicodedata
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import compress, repeat
-from operator import contains
+from itertools import compress
 
 from glmem.store.errors import RefusedError
 from glmem.store.model import Entry, EntryType
 from glmem.tui.snapshot import File
 
 HINT = "words, type:bug, is:pinned, is:new, is:injected, is:mine"
+_IN_NAMES_FROM = 4
+
+Matches = Mapping[File, tuple[Sequence[Entry], Sequence[str]]]
+"""Entries by file, with their texts as `File.folded` has them."""
 
 
 @dataclass(frozen=True)
@@ -59,23 +62,24 @@ class Filter:
         types = self.types()
         return [*found, lambda entry: entry.type in types] if self.type else found
 
-    def apply(
-        self, files: Mapping[str, File], tests: Sequence[Callable[[Entry], bool]]
-    ) -> dict[str, Sequence[Entry]]:
-        """The matching entries of each file that has any. A longer word may match the file's name."""
-        shown = {}
-        for name, file in files.items():
-            entries, texts, title = file.entries, file.folded, file.title
+    def narrows(self, earlier: Filter) -> bool:
+        """Whether all that this matches was matched by `earlier`, as when a letter is added."""
+        return len(self.words) == len(earlier.words) and all(
+            old in new and (len(old) >= _IN_NAMES_FROM or len(new) < _IN_NAMES_FROM)
+            for old, new in zip(earlier.words, self.words, strict=True)
+        )
+
+    def with_words(self, candidates: Matches) -> Matches:
+        """Those that have all the words. A longer word may instead be in the file's name."""
+        found = {}
+        for file, (entries, texts) in candidates.items():
             for word in self.words:
-                if entries and (len(word) < 4 or word not in title):
-                    hits = list(map(contains, texts, repeat(word)))
-                    entries = list(compress(entries, hits))
-                    texts = list(compress(texts, hits)) if len(self.words) > 1 else []
-            for test in tests:
-                entries = list(filter(test, entries))
+                if entries and (len(word) < _IN_NAMES_FROM or word not in file.title):
+                    hits = [word in text for text in texts]
+                    entries, texts = list(compress(entries, hits)), list(compress(texts, hits))
             if entries:
-                shown[name] = entries
-        return shown
+                found[file] = (entries, texts)
+        return found
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         found = (re.finditer(re.escape(word), text, re.IGNORECASE) for word in self.words)

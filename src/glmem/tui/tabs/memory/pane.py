@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from glmem.store import names
 from glmem.store.display import age, compact, counted
 from glmem.store.model import Entry, Scope
 from glmem.store.names import FileKind
 from glmem.tui.keys import bind
-from glmem.tui.tabs.memory.filtering import Filter
+from glmem.tui.snapshot import File
+from glmem.tui.tabs.memory.filtering import Filter, Matches
 from glmem.tui.tabs.memory.outline import Folds, Node, Outline, Shown, ancestors
 from glmem.tui.widgets.rows import Line, Piece, RowList, highlighted
 from glmem.tui.wording import one_line, plain
@@ -22,6 +23,7 @@ _EMPTY = {
     Scope.LOCAL: ("No memory for this project yet.", "Press a to add some, or ask pi to remember."),
 }
 _NO_STORE = ("This folder has no memory of its own.", "Press enter to create .pi-gl-mem/ here.")
+_NOTHING_MATCHED: tuple[int, Filter, Matches] = (-1, Filter(), {})
 _NO_MATCH = ("Nothing here matches.", "Press esc to see everything.")
 
 
@@ -45,6 +47,7 @@ class StorePane(RowList[Node]):
         self._folds, self._filter_folds = Folds(), Folds(everything_open=True)
         self._fresh_files: set[str] = set()
         self._question = ""
+        self._matched: tuple[int, Filter, Matches] = _NOTHING_MATCHED
 
     @property
     def folds(self) -> Folds:
@@ -101,9 +104,9 @@ class StorePane(RowList[Node]):
             self.outline = Outline.flat(files, self.hits)
         else:
             if self.filter:
-                injected = workspace.injection.context.ids if workspace.injection else ()
-                self.shown = self.filter.apply(files, self.filter.tests(workspace.fresh, injected))
+                self.shown = self._filtered(files)
             else:
+                self._matched = _NOTHING_MATCHED
                 self.shown = {name: file.entries for name, file in files.items()}
             is_bare = len(files) == 1 and not any(
                 f.entries or f.document.problem for f in files.values()
@@ -117,6 +120,22 @@ class StorePane(RowList[Node]):
         if not had_rows:
             self.go_to(next((i for i, node in enumerate(self.outline[:4]) if node.entry), 0))
         self.retitle()
+
+    def _filtered(self, files: Mapping[str, File]) -> Shown:
+        workspace, (version, earlier, matches) = self.workspace, self._matched
+        if version != workspace.snapshot.version or not self.filter.narrows(earlier):
+            matches = {file: (file.entries, file.folded) for file in files.values()}
+        matches = self.filter.with_words(matches)
+        self._matched = (workspace.snapshot.version, self.filter, matches)
+        shown = {file.name: entries for file, (entries, _) in matches.items()}
+        injected = workspace.injection.context.ids if workspace.injection else ()
+        for test in self.filter.tests(workspace.fresh, injected):
+            shown = {
+                name: left
+                for name, entries in shown.items()
+                if (left := list(filter(test, entries)))
+            }
+        return shown
 
     def retitle(self) -> None:
         workspace = self.workspace
@@ -215,10 +234,10 @@ class StorePane(RowList[Node]):
         left = [indent, sign, ("▾ " * node.is_open, "muted"), ("★ " * entry.pinned, "warn")]
         left.append((f"{entry.type}  " if entry.type else "", "accent"))
         text = one_line(entry.text, 2000 if self.is_narrowed else 300, reveal=workspace.reveal)
-        spans = sorted(self.spans(text))
-        if spans and spans[0][1] > self.size.width // 2:
+        spans = sorted(self.spans(text[: self._width]) or self.spans(text))
+        if spans and spans[0][1] > self._width // 2:
             text = "…" + text[max(0, spans[0][0] - 10) :]
-            spans = sorted(self.spans(text))
+            spans = sorted(self.spans(text[: self._width]))
         is_indirect = self.hits is not None and not spans
         right = [("new " * (entry.id in workspace.fresh), "warn"), (age(entry.when), "muted")]
         return Line([*left, *highlighted(text, spans, "muted" * is_indirect)], right)
