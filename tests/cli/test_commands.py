@@ -115,6 +115,12 @@ def test_a_file_that_an_editor_wiped_is_restored(glmem, root):
     assert path.read_text() == stamped("a", "b")
 
 
+def test_a_summary_that_is_cut_inside_a_credential_does_not_show_its_start(glmem, memory):
+    token = "ghp_" + "a1B2c3" * 6
+    memory.add(f"The release script signs in to GitHub with {token}")
+    assert token[:10] not in glmem("history").stdout + glmem("undo").stdout
+
+
 def test_a_diff_does_not_show_a_line_of_a_private_key(glmem, memory):
     old, new = "aB3/" * 16, "Zy9+" * 16
     edge = "-----{} RSA PRIVATE " + "KEY-----"

@@ -1,6 +1,6 @@
 import os
 
-from glmem.review.finding import Kind
+from glmem.review.finding import Choice, Kind
 from glmem.store.activity import EventKind
 from glmem.tui.demo.content import TURNS
 from glmem.tui.demo.running import LABEL, staged
@@ -26,3 +26,16 @@ async def test_the_demo_shows_everything_and_leaves_nothing_behind(home):
             assert "vanished" in ui.text
     is_restored = os.environ == environment
     assert (tree(home), is_restored, memory.project.exists()) == ({}, True, False)
+
+
+async def test_every_kind_of_finding_is_cleared_with_one_key():
+    with staged() as (memory, _):
+        async with running(memory) as ui:
+            await ui.press("4")
+            await ui.settle()
+            for _ in range(len(ui.workspace.findings)):
+                finding = ui.tab.list.current
+                await ui.press("b" if Choice.KEEP in finding.choices else "d")
+                assert "Press u to undo" in ui.toasts, finding
+            await ui.settle()
+            assert ui.workspace.findings == []

@@ -11,6 +11,8 @@ _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff"
     "\ud800-\udfff\U000e0000-\U000e007f]"
 )
+_VISIBLE_ASCII = "".join(map(chr, range(0x21, 0x7F)))
+_STUMP = 6
 _AGES = ((365 * 86400, "y"), (61 * 86400 / 2, "mo"), (7 * 86400, "wk"), (86400, "d"), (3600, "h"))
 
 
@@ -24,10 +26,15 @@ def printable(text: str, sign: Callable[[str], str] = _sign) -> str:
 
 
 def excerpt(text: str, width: int = 60) -> str:
-    """The start of `text` on one line."""
+    """The start of `text` on one line.
+
+    Little is kept of a word that the cut goes through: half a credential could not be masked.
+    """
     line = " ".join(text[: width * 4].split())
-    cut = len(line) > width or len(text) > width * 4
-    return line[: width - 1] + "…" if cut else line
+    if len(line) <= width and len(text) <= width * 4:
+        return line
+    line = line[: width - 1]
+    return line[: len(line.rstrip(_VISIBLE_ASCII)) + _STUMP] + "…"
 
 
 def counted(count: int, singular: str, plural: str = "") -> str:

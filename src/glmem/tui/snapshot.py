@@ -54,6 +54,9 @@ class Snapshot:
     new_tasks: Set[Hashable] = frozenset()
     """Likewise the keys of scratchpad items that were added or ticked."""
 
+    is_own: bool = False
+    """Whether it was taken right after a change of the person's, which is then no news to them."""
+
     @property
     def has_local(self) -> bool:
         return Scope.LOCAL in self.files
@@ -93,7 +96,7 @@ class Reader:
     def __init__(self, memory: Memory) -> None:
         self.lock = threading.RLock()
         self._memory = memory
-        self._last = Snapshot()
+        self.last = Snapshot()
 
     def glimpse(self) -> Snapshot:
         """Enough for the first frame, in a time that does not depend on the stores' size."""
@@ -101,13 +104,13 @@ class Reader:
         for store in self._stores():
             top = store.read_top(names.MEMORY)
             files[store.scope] = {names.MEMORY: File(top, top.entries)}
-        self._last = Snapshot(0, files, settings=self._memory.settings(env={}))
-        return self._last
+        self.last = Snapshot(0, files, settings=self._memory.settings(env={}))
+        return self.last
 
-    def rescan(self) -> Snapshot:
+    def rescan(self, *, own: bool = False) -> Snapshot:
         """The stores as they stand; the same object if nothing changed."""
         with self.lock:
-            last = self._last
+            last = self.last
             listings = {store: store.scan() for store in self._stores()}
             if last.version and listings == last.listings:
                 return last
@@ -124,7 +127,7 @@ class Reader:
             problems += [
                 file.document.problem for found in files.values() for file in found.values()
             ]
-            self._last = Snapshot(
+            self.last = Snapshot(
                 last.version + 1,
                 files,
                 pad,
@@ -133,8 +136,9 @@ class Reader:
                 arrivals or {},
                 listings,
                 set() if arrivals is None else _new_tasks(last.scratchpad, pad),
+                own,
             )
-            return self._last
+            return self.last
 
     def _stores(self) -> list[Store]:
         return [s for s in self._memory.stores if s.scope is Scope.GLOBAL or s.exists]
@@ -142,7 +146,7 @@ class Reader:
     def _files(
         self, store: Store, listing: Listing, arrivals: dict[str, Entry] | None
     ) -> dict[str, File]:
-        last = self._last
+        last = self.last
         known = last.files.get(store.scope, {}) if last.version else {}
         earlier = last.listings.get(store)
         same_names = earlier is not None and earlier.files.keys() == listing.files.keys()

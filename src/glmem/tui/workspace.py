@@ -88,19 +88,18 @@ class Workspace:
                 try:
                     return work(self.memory)
                 finally:
-                    seen.append(self._reader.rescan())
+                    self._reader.rescan(own=True)
 
-        seen: list[Snapshot] = []
+        version = self.snapshot.version
         slow = self._owner.set_timer(0.4, lambda: self._set_working(True))
         try:
             return await asyncio.to_thread(run)
         finally:
             slow.stop()
             self._set_working(False)
-            for snapshot in seen:
-                is_news = snapshot.version > self.snapshot.version
-                self.restored = list(snapshot.arrivals.values()) if is_news else []
-                self._adopt(snapshot, own=True)
+            after = self._reader.last
+            self.restored = list(after.arrivals.values()) if after.version > version else []
+            self._adopt(after)
 
     async def load(self) -> None:
         """Wait for more than the first glimpse, before acting on "all" of anything."""
@@ -174,14 +173,14 @@ class Workspace:
         if snapshot is not self.snapshot:
             from_thread(self._owner, lambda: self._adopt(snapshot))
 
-    def _adopt(self, snapshot: Snapshot, *, own: bool = False) -> None:
+    def _adopt(self, snapshot: Snapshot) -> None:
         if snapshot.version > self.snapshot.version:
             if not self.snapshot.version:
                 gc.freeze()  # Or every full collection would walk all the entries: a visible hitch.
                 gc.enable()
                 self.count_agents()
             self.snapshot = snapshot
-            if not own:
+            if not snapshot.is_own:
                 self.fresh.update(snapshot.arrivals)
                 self.fresh_tasks.update(snapshot.new_tasks)
             self._changed(Topic.FILES)

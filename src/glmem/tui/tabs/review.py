@@ -165,7 +165,7 @@ class ReviewTab(Tab):
             body = Content(text, [Span(a, b, "bold underline on $warning 30%") for a, b in spans])
             card.show(" · ".join(filter(None, facts)), body, entry.id)
         if not texts:
-            tasks = "\n".join(f"[x] {one_line(task.text)}" for task in finding.tasks[:200])
+            tasks = "\n".join(f"- {one_line(task.text)}" for task in finding.tasks[:200])
             self._cards[0].show(f"{finding.scope} {finding.file}", plain(tasks or finding.reason))
         for index, card in enumerate(self._cards):
             card.display = index < max(1, len(texts))
@@ -198,18 +198,13 @@ class ReviewTab(Tab):
             await self._settle(finding, lambda memory: choices.keep(memory, finding, entry), done)
 
     async def action_delete_finding(self) -> None:
-        if finding := self.list.current:
-            size = (
-                counted(len(finding.tasks), "task")
-                if finding.tasks
-                else counted(len(finding.entries), "entry", "entries")
-            )
-            kept = " History keeps the credential; X would purge it." * (
-                finding.kind is Kind.SECRET
-            )
-            await self._settle(
-                finding, lambda memory: choices.delete(memory, finding), f"Deleted {size}.{kept}"
-            )
+        if not (finding := self.list.current):
+            return
+        size = counted(len(finding.entries), "entry", "entries")
+        size = counted(len(finding.tasks), "task") if finding.tasks else size
+        kept = " History keeps the credential." * (finding.kind is Kind.SECRET)
+        remove = choices.clear_finished if Choice.CLEAR_DONE in finding.choices else choices.delete
+        await self._settle(finding, lambda m: remove(m, finding), f"Deleted {size}.{kept}")
 
     async def _open_editor(
         self, finding: Finding, title: str, text: str, work: Callable[[Memory, str], Entry]
