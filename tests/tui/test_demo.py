@@ -29,13 +29,17 @@ async def test_the_demo_shows_everything_and_leaves_nothing_behind(home):
 
 
 async def test_every_kind_of_finding_is_cleared_with_one_key():
+    keys = {Choice.KEEP: "b", Choice.DELETE: "d", Choice.CLEAR_DONE: "d", Choice.DISMISS: "x"}
     with staged() as (memory, _):
         async with running(memory) as ui:
             await ui.press("4")
             await ui.settle()
             for _ in range(len(ui.workspace.findings)):
                 finding = ui.tab.list.current
-                await ui.press("b" if Choice.KEEP in finding.choices else "d")
+                ui.app.clear_notifications()
+                await ui.press(
+                    next(key for choice, key in keys.items() if choice in finding.choices)
+                )
                 assert "Press u to undo" in ui.toasts, finding
             await ui.settle()
             assert ui.workspace.findings == []
