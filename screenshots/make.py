@@ -25,7 +25,7 @@ from glmem.tui.tabs.tab import TABS  # noqa: E402
 from tests.support.ui import running  # noqa: E402
 
 WIDTH, HEIGHT, MARGIN = 9, 19, 10
-KEYS = {"Activity": ["j"], "Review": ["j"] * 5}
+KEYS = {"Activity": ["j"] * 2, "Review": ["j"] * 3}
 
 
 def svg(app):

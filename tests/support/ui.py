@@ -90,4 +90,4 @@ async def running(memory, size=(120, 36), label="", notifications=False):
         await ui.until(lambda: ui.workspace.snapshot.version)
         await pilot.pause()
         yield ui
-        assert "Internal error" not in ui.toasts
+        assert "Internal error" not in ui.toasts, ui.toasts

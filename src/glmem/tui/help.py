@@ -11,6 +11,7 @@ from textual.content import Content
 from textual.screen import Screen
 
 from glmem.tui.keys import actions
+from glmem.tui.themes import MUTED
 from glmem.tui.widgets.dialogs import Notice
 from glmem.tui.widgets.rows import RowList
 
@@ -28,7 +29,7 @@ def help_dialog(screen: Screen[Any], tab: str) -> Notice:
     groups["Everywhere"].append(
         Content.assemble((f"  {'ctrl+p':<15} ", "bold $text-accent"), "Open the palette")
     )
-    lines = [Content.styled(_LEGEND, "$text-muted")]
+    lines = [Content.styled(_LEGEND, MUTED)]
     for title, rows in groups.items():
         lines += [Content(""), Content.styled(title, "bold"), *rows]
     return Notice("Keys", Content("\n").join(lines))

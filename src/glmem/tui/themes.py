@@ -2,6 +2,9 @@
 
 from textual.theme import Theme
 
+MUTED = "$foreground 62%"
+"""For spans of text, where `$text-muted` comes out at full strength."""
+
 DARK = Theme(
     name="dark",
     dark=True,

@@ -19,6 +19,7 @@ from glmem.store.presence import Agent
 from glmem.tui.jobs import Job
 from glmem.tui.keys import bind
 from glmem.tui.tabs.tab import UNDO_HINT, Tab
+from glmem.tui.themes import MUTED
 from glmem.tui.widgets.detail import Detail
 from glmem.tui.widgets.dialogs import Confirm
 from glmem.tui.widgets.rows import Line, RowList, padded
@@ -84,7 +85,7 @@ class ActivityTab(Tab):
     def update_view(self, topic: Topic) -> None:
         agents = self.workspace.agents
         lines = [_agent_line(agent) for agent in agents[-4:]]
-        nobody = plain("None. Start pi in a project, and it shows here.", "$text-muted")
+        nobody = plain("None. Start pi in a project, and it shows here.", MUTED)
         self._agents.border_title = plain(f"Attached now · {counted(len(agents), 'agent')}")
         self._agents.update(Content("\n").join(lines) if lines else nobody)
         days = self.workspace.memory.config.retention_days
@@ -142,8 +143,7 @@ class ActivityTab(Tab):
                 for id in row.entries
             ]
             lines = [
-                Content.assemble((f"{rank:>2} ", "$text-muted"), text)
-                for rank, text in enumerate(texts, 1)
+                Content.assemble((f"{rank:>2} ", MUTED), text) for rank, text in enumerate(texts, 1)
             ]
             self._show(row, row.kind.title(), lines)
         if self.list.cursor >= self._limit - 1:
@@ -156,7 +156,7 @@ class ActivityTab(Tab):
         lines, place = [], ""
         for difference in differences[:_SHOWN_DIFFERENCES]:
             if place != (place := f"{difference.scope} {difference.file}"):
-                lines.append(plain(place, "$text-muted"))
+                lines.append(plain(place, MUTED))
             for sign, text, style in (
                 ("-", difference.removed, "$text-error"),
                 ("+", difference.added, "$text-success"),
@@ -167,12 +167,12 @@ class ActivityTab(Tab):
                 lines += [Content.styled(f"{sign} {line}", style) for line in shown.splitlines()]
         if (more := len(differences) - _SHOWN_DIFFERENCES) > 0:
             lines.append(
-                plain(f"…and {more:,} more places; `glmem history --diff` has all.", "$text-muted")
+                plain(f"…and {more:,} more places; `glmem history --diff` has all.", MUTED)
             )
         self._show(change, f"Change {change.id}", lines)
 
     def _show(self, row: Row, title: str, lines: list[Content]) -> None:
-        session = [plain(f"Session {row.actor.session}", "$text-muted")] * bool(row.actor.session)
+        session = [plain(f"Session {row.actor.session}", MUTED)] * bool(row.actor.session)
         body = Content("\n").join([plain(row.summary, "bold"), *session, Content(""), *lines])
         self._detail.show(f"{title} · {local_time(row.when)} · {row.actor}", body, _identify(row))
 
@@ -231,6 +231,4 @@ def _identify(row: Row) -> Hashable:
 def _agent_line(agent: Agent) -> Content:
     project = agent.store.parent.name if agent.store else "no project"
     facts = f"  {one_line(project, 40)} · since {local_time(agent.since)} · pid {agent.pid}"
-    return Content.assemble(
-        ("● ", "$text-success"), one_line(str(agent.actor)), (facts, "$text-muted")
-    )
+    return Content.assemble(("● ", "$text-success"), one_line(str(agent.actor)), (facts, MUTED))

@@ -18,6 +18,7 @@ from glmem.store.settings import whole_number
 from glmem.tui.jobs import Job
 from glmem.tui.keys import bind
 from glmem.tui.tabs.tab import Tab
+from glmem.tui.themes import MUTED
 from glmem.tui.widgets.detail import Detail
 from glmem.tui.widgets.dialogs import Ask
 from glmem.tui.widgets.gauge import gauge
@@ -132,7 +133,7 @@ class ContextTab(Tab):
 
 def _with_headings(text: str) -> Content:
     tagged = Content(text).highlight_regex(r"(?m)^</?glmem[\w-]*>$", style="bold $text-accent")
-    return tagged.highlight_regex(r"(?m)^\[[^\]\n]{1,60}\]", style="$text-muted")
+    return tagged.highlight_regex(r"(?m)^\[[^\]\n]{1,60}\]", style=MUTED)
 
 
 def _costs(context: Context) -> Content:

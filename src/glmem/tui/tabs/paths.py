@@ -18,6 +18,7 @@ from glmem.doctor.why import explain
 from glmem.tui.jobs import Job, from_thread
 from glmem.tui.keys import bind
 from glmem.tui.tabs.tab import Tab
+from glmem.tui.themes import MUTED
 from glmem.tui.widgets.detail import Detail
 from glmem.tui.widgets.dialogs import Ask, Notice
 from glmem.tui.widgets.rows import Line, RowList, padded
@@ -30,7 +31,7 @@ _FOLDERS = re.compile(r"(?<!\S)(?:[~/]|\w:\\)\S*[/\\](?=[\w.])")
 """A cell has room only for the end of a path; the evidence below has all of it."""
 _LOOKS = {
     Status.OK: ("good", "$text-success"),
-    Status.UNUSED: ("muted", "$text-muted"),
+    Status.UNUSED: ("muted", MUTED),
     Status.NOTICE: ("warn", "$text-warning"),
     Status.BROKEN: ("bad", "$text-error"),
 }
@@ -134,9 +135,7 @@ class PathsTab(Tab):
                     plain(cell.summary),
                 )
             )
-            lines += [
-                plain(_indented(fact, self.size.width - 6), "$text-muted") for fact in cell.evidence
-            ]
+            lines += [plain(_indented(fact, self.size.width - 6), MUTED) for fact in cell.evidence]
         lines += [Content(""), plain("Proof", "bold")] * bool(route.proof)
         for step in route.proof:
             status = Status.OK if step.passed else Status.BROKEN
@@ -144,7 +143,7 @@ class PathsTab(Tab):
                 Content.assemble(
                     (f"{status.glyph} ", _LOOKS[status][1]),
                     plain(step.name),
-                    plain(f"  {step.detail}", "$text-muted"),
+                    plain(f"  {step.detail}", MUTED),
                 )
             )
         return lines
@@ -167,7 +166,7 @@ class PathsTab(Tab):
             lines = []
             for answer in await asyncio.to_thread(explain, self.workspace.memory, text):
                 lines += [plain(answer.message, "bold")]
-                lines += [plain(one_line(answer.entry.text), "$text-muted")] if answer.entry else []
+                lines += [plain(one_line(answer.entry.text), MUTED)] if answer.entry else []
                 lines += [plain(answer.fix), Content("")]
             return Notice(f"Why not “{text}”?", Content("\n").join(lines))
 

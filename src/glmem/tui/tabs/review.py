@@ -24,6 +24,7 @@ from glmem.tui import external
 from glmem.tui.keys import bind
 from glmem.tui.tabs.bulk import bulk_dialog
 from glmem.tui.tabs.tab import UNDO_HINT, Tab
+from glmem.tui.themes import MUTED
 from glmem.tui.widgets.detail import Detail
 from glmem.tui.widgets.editor import Editor
 from glmem.tui.widgets.purging import ask_to_purge
@@ -146,9 +147,7 @@ class ReviewTab(Tab):
         notes = [f"Saves {counted(finding.tokens, 'token')}."] * bool(finding.tokens)
         notes += [f"{hidden:,} more are not shown; a choice applies to all."] * bool(hidden)
         self._reason.update(
-            Content(" ").join(
-                [plain(finding.reason, "bold"), plain(" ".join(notes), "$text-muted")]
-            )
+            Content(" ").join([plain(finding.reason, "bold"), plain(" ".join(notes), MUTED)])
         )
         texts = [safe(entry.text, 4000, reveal=self.workspace.reveal) for entry in self._compared]
         is_comparison = Choice.KEEP in finding.choices

@@ -15,6 +15,7 @@ from textual.widgets import Static
 from glmem.store.errors import GlmemError
 from glmem.store.model import Entry
 from glmem.tui.disguise import Disguise
+from glmem.tui.themes import MUTED
 from glmem.tui.widgets.chip import Chip
 from glmem.tui.widgets.fields import LineField
 from glmem.tui.widgets.rows import Line, RowList
@@ -27,7 +28,7 @@ _LISTED = 200
 def listing(entries: Sequence[Entry], screen_width: int) -> Content:
     """One line for each entry that a question is about."""
     lines = [
-        (plain(f"{one_line(entry.place)}  ", "$text-muted") + one_line(entry.text)).truncate(
+        (plain(f"{one_line(entry.place)}  ", MUTED) + one_line(entry.text)).truncate(
             min(84, screen_width - 10), ellipsis=True
         )
         for entry in entries[:_LISTED]

@@ -10,6 +10,7 @@ from glmem.store.display import counted, local_time
 from glmem.store.model import Entry
 from glmem.tui.jobs import Job
 from glmem.tui.tabs.memory.outline import Node
+from glmem.tui.themes import MUTED
 from glmem.tui.widgets.detail import Detail, markdown
 from glmem.tui.wording import one_line, plain, safe
 from glmem.tui.workspace import Workspace
@@ -39,7 +40,7 @@ class Preview(Detail):
         elif node:
             self.show(node.key.rstrip("/"), _summary(node), node.key)
         else:
-            self.show("", plain(_LEGEND, "$text-muted"))
+            self.show("", plain(_LEGEND, MUTED))
         if entry is None or self._entry is None or entry.id != self._entry.id:
             self._origin.display = False
             if entry:
@@ -80,7 +81,7 @@ def _summary(node: Node) -> Content:
     lines = [plain(f"{size} in {counted(len(node.files), 'file')}" if node.is_group else size)]
     problems = [file.document.problem for file in node.files if file.document.problem]
     lines += [plain(f"! {problem}", "$text-error") for problem in problems[:20]]
-    return Content("\n").join([*lines, plain(_LEGEND, "$text-muted")])
+    return Content("\n").join([*lines, plain(_LEGEND, MUTED)])
 
 
 def _trace(workspace: Workspace, entry: Entry) -> str:
