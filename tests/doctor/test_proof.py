@@ -2,9 +2,10 @@ import json
 import os
 import select
 import socket
+import sqlite3
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 
 import pytest
@@ -124,6 +125,13 @@ def test_quitting_during_a_proof_leaves_no_process_or_folder(home, monkeypatch, 
     assert list((home / "tmp").iterdir()) == []
 
 
+def test_a_journal_that_is_only_being_made_is_no_problem(memory):
+    memory.dirs.data.mkdir(parents=True, exist_ok=True)
+    with closing(sqlite3.connect(memory.database.path)) as db:
+        db.execute("PRAGMA journal_mode = WAL")
+    assert [problem for problem in proved(memory).problems if "journal" in problem.message] == []
+
+
 def test_something_broken_gives_status_1_with_its_layer_and_fix(glmem, extension):
     extension.unlink()
     lines = glmem("doctor", "--quick", status=1).stdout.splitlines()
@@ -149,7 +157,8 @@ def test_with_glmem_url_the_oldest_pi_is_proved_over_http(
 def test_glmem_url_is_down_rejects_the_token_or_serves_another_project(memory, home, monkeypatch):
     def problem(**env):
         set_env(monkeypatch, **env)
-        (found,) = proved(memory).problems
+        found, *others = proved(memory).problems
+        assert others == [], found
         assert found.broken
         assert "GLMEM_" in found.fix
         return f"{found.layer}: {found.message}"

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import sqlite3
 import struct
+import time
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import TypeVar
 
 from glmem.store.database import SCHEMA_VERSION, Connection, Database
@@ -29,13 +30,25 @@ class _Untouched(Database):
     _copy: Connection | None = None
 
     def read(self, work: Callable[[Connection], T]) -> T:
+        # These connections take no part in SQLite's locking, so a writer that is just opening
+        # or closing the journal can spoil one attempt.
+        for pause in (0.05, 0.25):
+            with suppress(JournalError):
+                return self._read(work)
+            time.sleep(pause)
+        return self._read(work)
+
+    def _read(self, work: Callable[[Connection], T]) -> T:
         try:
             if self._copy:
                 return work(self._copy)
-            if not os.path.isfile(self.path) or not os.path.getsize(self.path):
+            if not os.path.isfile(self.path):
                 return self._in_empty(work)
             with closing(self._open()) as db:
-                return work(db)
+                version = db.execute("PRAGMA user_version").fetchone()[0]
+                if version > SCHEMA_VERSION:
+                    raise sqlite3.DatabaseError("it is from a newer glmem")
+                return work(db) if version else self._in_empty(work)  # 0: it is only being made.
         except (sqlite3.Error, zlib.error, struct.error, OSError) as error:
             raise JournalError(f"Cannot read the journal {self.path}: {error}.") from error
 
@@ -60,11 +73,4 @@ class _Untouched(Database):
         # Without them nobody has the journal open, and the main file is all of it.
         has_log = all(os.path.exists(f"{self.path}{suffix}") for suffix in ("-wal", "-shm"))
         how = "mode=ro&readonly_shm=1" if has_log else "immutable=1"
-        db = sqlite3.connect(f"{self.path.absolute().as_uri()}?{how}", uri=True)
-        try:
-            if db.execute("PRAGMA user_version").fetchone()[0] > SCHEMA_VERSION:
-                raise sqlite3.DatabaseError("it is from a newer glmem")
-        except sqlite3.Error:
-            db.close()
-            raise
-        return db
+        return sqlite3.connect(f"{self.path.absolute().as_uri()}?{how}", uri=True)
