@@ -37,11 +37,12 @@ class Vectors:
         while rows := cursor.fetchmany(_ROWS):
             self._last = rows[-1][0]
             if rows := [row for row in rows if row[1]]:
-                matrix = np.frombuffer(b"".join(row[1] for row in rows), np.int8)
-                matrix = matrix.reshape(len(rows), -1)
+                flat = np.frombuffer(b"".join(row[1] for row in rows), np.int8)
+                matrix = flat.reshape(len(rows), -1)
                 if self._chunks and len(self._chunks[-1][0]) < _ROWS:
                     matrix = np.concatenate([self._chunks.pop()[0], matrix])
-                self._chunks.append((matrix, np.linalg.norm(matrix.astype(np.float32), axis=1)))
+                lengths = np.linalg.norm(matrix.astype(np.float32), axis=1)
+                self._chunks.append((matrix, lengths.astype(np.float32)))
                 self._keys = np.concatenate([self._keys, [row[0] for row in rows]])
         values = [np.einsum("ij,j->i", m, query, dtype=np.float32) / n for m, n in self._chunks]
         return Similarities(self._keys, np.concatenate(values or [np.empty(0, np.float32)]))
