@@ -104,10 +104,11 @@ def test_quitting_during_a_proof_leaves_no_process_or_folder(home, monkeypatch, 
     (home / "tmp").mkdir()
     monkeypatch.setenv("TMPDIR", str(home / "tmp"))
     as_the_ui_does = (
-        "import sys, threading; from glmem import Memory\n"
+        "import contextlib, sys, threading; from glmem import Memory\n"
         "from glmem.doctor import pathmap, proof\n"
-        "memory = Memory(); work = memory, pathmap.survey(memory)\n"
-        "threading.Thread(target=proof.prove, args=work, daemon=True).start(); sys.stdin.read()"
+        "def job():\n"
+        "    with contextlib.suppress(Exception): proof.prove(Memory(), pathmap.survey(Memory()))\n"
+        "threading.Thread(target=job, daemon=True).start(); sys.stdin.read()"
     )
     arguments = ["-c", as_the_ui_does] if host == "ui" else ["-m", "glmem", "doctor"]
     pipe = subprocess.PIPE

@@ -76,6 +76,7 @@ def _use(version, monkeypatch):
         (pytest.fail if _REAL_ENV.get("CI", "").lower() == "true" else pytest.skip)(str(error))
     monkeypatch.setenv("PATH", search_path())
     monkeypatch.setenv("PI_BIN", binary)
+    monkeypatch.setenv("NODE_COMPILE_CACHE", str(_CACHE / "compiled"))  # For the doctor's own pi.
     return binary
 
 
