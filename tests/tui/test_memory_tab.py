@@ -132,7 +132,9 @@ async def test_a_ranked_hit_is_deleted_in_place(memory):
         await ui.until("Never mock the clock")
         assert ui.tab.pane.spans("Never mock the clock") == [(6, 10), (15, 20)]
         await ui.press("enter", "d")
-        await ui.until("0 matches")
+        await ui.until("shop · 0 matches")
+        await ui.press("asterisk")
+        assert ui.tab.pane.marked == {}
     assert "Never mock the clock" not in texts(memory.entries())
 
 

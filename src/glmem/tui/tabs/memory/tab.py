@@ -168,7 +168,8 @@ class MemoryTab(Tab):
     async def action_mark_all(self) -> None:
         await self.workspace.load()
         pane = self.pane
-        self._toggle_marks(pane.hits or [entry for shown in pane.shown.values() for entry in shown])
+        in_tree = [entry for shown in pane.shown.values() for entry in shown]
+        self._toggle_marks(in_tree if pane.hits is None else pane.hits)
 
     def _toggle_marks(self, entries: Sequence[Entry]) -> None:
         marked = self.pane.marked
