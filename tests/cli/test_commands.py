@@ -62,6 +62,10 @@ def test_add_list_rm_and_undo(glmem, project, home):
     assert listed(glmem, "list") == [shared, log, note]
 
 
+def test_an_import_from_an_unknown_users_home_is_an_error_that_names_it(glmem, project):
+    assert "~nowhere" in glmem("import", "pi-mem", "~nowhere", status=1).stderr
+
+
 def test_rm_with_one_unknown_id_removes_nothing(glmem, memory):
     assert "nope" in glmem("rm", memory.add("stays").id, "nope", status=1).stderr
     assert texts(memory.entries()) == ["stays"]
@@ -182,6 +186,7 @@ def test_a_bad_file_is_named_and_the_others_are_listed(glmem, root):
         (["config", "set", "theme", "x", "--project"], 1, "only injectLocal"),
         (["-C", "~nowhere", "list"], 1, "nowhere"),
         (["config", "set", "keys.add", "ctrl+"], 1, "such as x"),
+        (["projects", "--scan", "~nowhere"], 1, "nowhere"),
         (["undo"], 1, "Nothing"),
         ([], 1, "needs a terminal"),
     ],

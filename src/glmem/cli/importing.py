@@ -42,8 +42,9 @@ def import_(
 ) -> None:
     """Copy in another tool's memory. Shows a preview, never changes the source, can be undone."""
     from glmem.importers import claude_code, pi_mem, plan
+    from glmem.store.locations import expanded
 
-    memory, path = open_memory(context), path and path.expanduser()
+    memory, path = open_memory(context), path and expanded(path)
     if kind is Kind.CLAUDE_CODE:
         source = claude_code.read(path or claude_code.find_folder(memory.directory, memory.project))
     else:

@@ -17,7 +17,7 @@ from glmem.store.display import counted
 from glmem.store.draft import Draft
 from glmem.store.errors import GlmemError, NoStoreError, NotFoundError, RefusedError
 from glmem.store.folder import Store
-from glmem.store.locations import find_project, resolved
+from glmem.store.locations import expanded, find_project, resolved
 from glmem.store.memory import Memory
 from glmem.store.model import Scope
 from glmem.store.projects import known_stores, set_listed
@@ -77,7 +77,7 @@ def projects(memory: Memory) -> list[Project]:
 
 def project_at(memory: Memory, folder: Path) -> Project:
     """The project that `folder` belongs to, whether or not it is on the list."""
-    folder = folder.expanduser()
+    folder = expanded(folder)
     if not (os.path.isdir(folder) and (path := find_project(folder))):
         raise NoStoreError(f"{folder} is not in a project. Run `glmem init` there.")
     return _project(memory, path, resolved(path / names.STORE_FOLDER), None)
@@ -108,7 +108,7 @@ def discover(memory: Memory) -> list[Path]:
 
 def scan(memory: Memory, folder: Path) -> list[Path]:
     """Put every project under `folder` on the list, and give them. Links are not followed."""
-    top = resolved(folder.expanduser())
+    top = resolved(expanded(folder))
     if not os.path.isdir(top):
         raise NotFoundError(f"There is no folder {folder}. Name one that holds your projects.")
     found = []

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 from glmem.importers.source import Incoming, Source, Text, note_for
 from glmem.store import editing, names
 from glmem.store.errors import NotFoundError, RefusedError
-from glmem.store.locations import main_checkout
+from glmem.store.locations import expanded, main_checkout
 from glmem.store.markdown import blocks, front_matter_end, plain
 from glmem.store.model import EntryType, Scope, iso_time
 
@@ -34,7 +34,7 @@ class _Topic:
 
 def find_folder(directory: Path, project: Path | None) -> Path:
     """Claude Code's folder for the repository, or else for the project or working directory."""
-    config = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").expanduser()
+    config = expanded(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
     top = next((f for f in (directory, *directory.parents) if os.path.exists(f / ".git")), None)
     places = filter(None, [top and main_checkout(top), top, directory, project])
     tried = [

@@ -11,6 +11,7 @@ from pathlib import Path
 from glmem.importers.source import Incoming, Source, Text, note_for
 from glmem.store import names, parsing
 from glmem.store.errors import NotFoundError
+from glmem.store.locations import expanded
 from glmem.store.model import UNKNOWN_TAG, Scope
 
 _STAMP = re.compile(
@@ -23,10 +24,10 @@ _SAME_MOMENT_SECONDS = 120
 
 def default_folder() -> Path:
     if folder := os.environ.get("PI_MEMORY_DIR"):
-        return Path(folder).expanduser()
+        return expanded(folder)
     # pi-mem follows pi's agent folder, and pi-memory does not.
     moved = os.environ.get("PI_CODING_AGENT_DIR")
-    if moved and os.path.isdir(inside := Path(moved).expanduser() / "memory"):
+    if moved and os.path.isdir(inside := expanded(moved) / "memory"):
         return inside
     return Path.home() / ".pi" / "agent" / "memory"
 
@@ -37,7 +38,7 @@ def read(path: Path | None = None, *, local_time: bool | None = None) -> Source:
     if not os.path.isdir(folder):
         raise NotFoundError(f"There is no folder {folder}. Name it: glmem import pi-mem PATH")
     source = Source("pi-mem", folder)
-    logs = Path((not path and os.environ.get("PI_DAILY_DIR")) or folder / "daily").expanduser()
+    logs = expanded((not path and os.environ.get("PI_DAILY_DIR")) or folder / "daily")
     notes = [*source.texts(folder, notes=True), *source.nested_texts(folder / "notes")]
     texts = [
         *source.texts(folder),
