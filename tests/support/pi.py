@@ -20,6 +20,7 @@ _OLDEST_NODE = (22, 19)
 # Taken at import, before any test replaces HOME: npm and micromamba need the user's settings.
 _REAL_ENV = dict(os.environ)
 _CACHE = Path(os.environ.get("GLMEM_TEST_CACHE") or user_cache_path("glmem-tests"))
+_COMPILED = str(_CACHE / "compiled")
 
 
 class PiUnavailableError(Exception):
@@ -76,7 +77,8 @@ def _use(version, monkeypatch):
         (pytest.fail if _REAL_ENV.get("CI", "").lower() == "true" else pytest.skip)(str(error))
     monkeypatch.setenv("PATH", search_path())
     monkeypatch.setenv("PI_BIN", binary)
-    monkeypatch.setenv("NODE_COMPILE_CACHE", str(_CACHE / "compiled"))  # For the doctor's own pi.
+    # Node keeps pi's compiled code there, which halves every start but the first.
+    monkeypatch.setenv("NODE_COMPILE_CACHE", _COMPILED)
     return binary
 
 
@@ -97,8 +99,7 @@ def start_pi(home):
     with ExitStack() as running:
 
         def start(*arguments, env=None, cwd=None):
-            # Node keeps pi's compiled code there, which halves every start but the first.
-            env = {"NODE_COMPILE_CACHE": str(_CACHE / "compiled")} | (env or {})
+            env = {"NODE_COMPILE_CACHE": _COMPILED} | (env or {})
             return running.enter_context(PiRig(home, cwd or Path.cwd(), arguments, env))
 
         yield start

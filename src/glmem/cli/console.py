@@ -20,7 +20,7 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 YesFlag = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
 
-def open_memory(context: typer.Context, interface: str = "cli", *, observe: bool = False) -> Memory:
+def open_memory(context: typer.Context, *, observe: bool = False) -> Memory:
     """The person's memory in the working directory. Its warnings are printed as the command ends.
 
     With `observe`, changes that were made outside glmem are recorded first.
@@ -28,7 +28,7 @@ def open_memory(context: typer.Context, interface: str = "cli", *, observe: bool
     from glmem.store.memory import Memory
     from glmem.store.model import Actor
 
-    memory = Memory(actor=Actor(interface=interface))
+    memory = Memory(actor=Actor(interface="cli"))
 
     def finish() -> None:
         for warning in memory.take_warnings():
