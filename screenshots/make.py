@@ -18,7 +18,7 @@ HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent))
 
 import glmem  # noqa: E402
-from glmem.tui import wording  # noqa: E402
+from glmem.tui import safe_text  # noqa: E402
 from glmem.tui.demo.content import TURNS  # noqa: E402
 from glmem.tui.demo.running import LABEL, staged  # noqa: E402
 from glmem.tui.tabs.tab import TABS  # noqa: E402
@@ -91,8 +91,10 @@ async def shoot(name_of, size, theme, tabs=TABS, zoom=1.5):
 
 def hide_this_installation():
     """The Paths tab names the interpreter and the package, which are of no use to a reader."""
-    package, printable = str(Path(glmem.__file__).parents[1]), wording.printable
-    wording.printable = lambda text: printable(text.replace(package, "…").replace(sys.prefix, "…"))
+    package, printable = str(Path(glmem.__file__).parents[1]), safe_text.printable
+    safe_text.printable = lambda text: printable(
+        text.replace(package, "…").replace(sys.prefix, "…")
+    )
 
 
 async def main():

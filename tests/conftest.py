@@ -12,7 +12,12 @@ from glmem.store.initialising import init_project
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Who
 
-pytest_plugins = ["tests.support.pi", "tests.support.pi_probes", "tests.support.tools"]
+pytest_plugins = [
+    "tests.support.git",
+    "tests.support.pi",
+    "tests.support.pi_probes",
+    "tests.support.tools",
+]
 
 settings.register_profile(
     "seeded",
@@ -25,7 +30,7 @@ settings.register_profile("long", settings.get_profile("seeded"), max_examples=3
 settings.load_profile("seeded")
 
 SESSION = "019ee9a1-7c2e-7d11-b0a4-5f3c2d1e0a99"
-_INHERITED = ("GLMEM_", "XDG_", "PI_CODING_", "PI_MEMORY_", "CLAUDE_", "CODEX_")
+_INHERITED = ("GLMEM_", "XDG_", "PI_CODING_", "PI_MEMORY_", "CLAUDE_", "CODEX_", "GIT_")
 
 
 @pytest.fixture(autouse=True)

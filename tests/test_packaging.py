@@ -7,7 +7,7 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[1]
 USE = """
 from glmem import Memory
-from glmem.agent.install import install
+from glmem.agent.pi.install import install
 from glmem.tui.app import stylesheets
 install(Memory())
 print(*(path for path in stylesheets() if path.stat().st_size), sep="\\n")

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glmem.agent.bridge import Bridges
-from glmem.agent.bridge_stdio import MAX_LINE_BYTES, answer
-from glmem.agent.install import child_command
+from glmem.agent.pi.install import child_command
+from glmem.agent.pi.stdio import MAX_LINE_BYTES, answer
 from glmem.agent.session import Session
 from glmem.store.model import Scope
 from glmem.store.presence import attached

@@ -8,8 +8,8 @@ import pytest
 
 from glmem.agent import registry
 from glmem.agent.session import Session
-from glmem.store.config import set_option
-from glmem.store.locations import Dirs
+from glmem.store.disk.locations import Dirs
+from glmem.store.settings.user import set_option
 from tests.support import tool_reference
 from tests.support.stores import tree, write
 from tests.support.tools import CREDENTIAL, Tools

@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from glmem.store.locations import Dirs
+from glmem.store.disk.locations import Dirs
 from glmem.store.memory import Memory
 from tests.support.make_store import make_store
 

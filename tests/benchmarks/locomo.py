@@ -15,12 +15,12 @@ from pathlib import Path
 
 from glmem.agent.registry import call
 from glmem.agent.session import Session
-from glmem.recall.model_files import download_model
 from glmem.recall.searching import Recall
-from glmem.store.config import set_option
+from glmem.recall.semantic.model_files import download_model
+from glmem.store.disk.locations import Dirs
 from glmem.store.initialising import init_project
-from glmem.store.locations import Dirs
 from glmem.store.memory import Memory
+from glmem.store.settings.user import set_option
 
 TOP = 10
 

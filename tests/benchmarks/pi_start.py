@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from unittest import mock
 
-from glmem.agent.install import install
+from glmem.agent.pi.install import install
 from glmem.store.presence import attached
 from tests.benchmarks.harness import Figure
 from tests.support.pi import VERSIONS, install_pi, search_path

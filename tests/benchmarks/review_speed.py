@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from glmem.review.repeats import near_repeat
+from glmem.review.finders.repeats import near_repeat
 from glmem.store.model import Scope
 from tests.benchmarks.harness import Figure, median_ms
 

@@ -14,7 +14,7 @@ import termios
 import time
 from pathlib import Path
 
-from glmem.store.display import counted
+from glmem.text.display import counted
 from tests.benchmarks.harness import Figure, median_ms, milliseconds, p95, ripgrep_ms
 
 GLMEM = [sys.executable, "-m", "glmem"]

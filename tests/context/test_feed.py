@@ -2,7 +2,7 @@ import pytest
 
 from glmem.context.feed import UPDATE_TOKENS, Feed
 from glmem.store.model import Scope
-from glmem.store.tokens import estimate_tokens
+from glmem.text.tokens import estimate_tokens
 from tests.support.stores import stamped, write
 
 

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glmem.context.outline import Group, Outline, newest_first
+from glmem.context.prompt_text import Section
 from glmem.context.snapshot import Reason, build_context
-from glmem.context.wording import Section
-from glmem.store.config import set_option
+from glmem.context.stamp_index import Group, Outline, newest_first
+from glmem.store.format.names import daily_name
 from glmem.store.memory import Memory
 from glmem.store.model import Scope
-from glmem.store.names import daily_name
+from glmem.store.settings.user import set_option
 from tests.support.stores import document, stamp, stamped, texts, tree, write
 from tests.support.strategies import contents
 

@@ -8,10 +8,10 @@ import sys
 import pytest
 
 from glmem import __version__
-from glmem.agent import install
-from glmem.doctor.model import Layer, Status, Way
+from glmem.agent.pi import install
+from glmem.doctor.checks.rivals import original_warning
 from glmem.doctor.pathmap import survey
-from glmem.doctor.rivals import original_warning
+from glmem.doctor.report import Layer, Status, Way
 from glmem.store.initialising import init_project
 from glmem.store.memory import Memory
 from tests.support.stores import posix_only, stamped, write

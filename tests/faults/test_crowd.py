@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 
-from glmem.agent.install import install
+from glmem.agent.pi.install import install
 from glmem.store.memory import Memory
 from tests.support.server import mcp_on_stdio, serving
 from tests.support.stores import check_journal, texts

@@ -12,8 +12,8 @@ from collections import Counter
 
 import pytest
 
+from glmem.purge.from_journal import purge
 from glmem.store.memory import Memory
-from glmem.store.purging import purge
 from tests.support.stores import check_journal, stamped, texts, tree, write
 
 KILLS = {False: 4, True: 56}

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from glmem.store import locking
+from glmem.purge.from_journal import purge
+from glmem.store.disk import locking
 from glmem.store.errors import FileError, RefusedError
-from glmem.store.purging import purge
 from tests.support.stores import in_child, stamp, stamped, texts, write
 
 MB = 2**20

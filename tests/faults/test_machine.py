@@ -10,12 +10,12 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
+from glmem.purge.from_journal import purge
+from glmem.store.disk.locations import Dirs
 from glmem.store.errors import ConflictError, NotFoundError, RefusedError
 from glmem.store.initialising import init_project
-from glmem.store.locations import Dirs
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Who
-from glmem.store.purging import purge
 from tests.support.stores import check_journal, stamp, write
 
 PLACES = [("global", "MEMORY.md"), ("local", "MEMORY.md"), ("local", "notes/n.md")]

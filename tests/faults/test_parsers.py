@@ -8,11 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glmem.store import checklist, diffing, editing, jsonc, settings
-from glmem.store.encoding import BinaryFileError, decode
 from glmem.store.errors import ConflictError
-from glmem.store.merging import merge
-from glmem.store.stamps import escape
+from glmem.store.format import checklist, editing, jsonc
+from glmem.store.format.encoding import BinaryFileError, decode
+from glmem.store.format.stamps import escape
+from glmem.store.journal import diffing
+from glmem.store.journal.merging import merge
+from glmem.store.settings import project as settings
 from tests.support.stores import document, in_child, stamp
 from tests.support.strategies import LINES, contents
 
@@ -29,7 +31,7 @@ def read_entries(raw):
     assert len({entry.id for entry in parsed.entries}) == len(parsed.entries)
     spans = parsed.locate(parsed.entries)
     editing.remove(parsed.data, spans[::2])
-    editing.set_marks(parsed.data, {span: (None, True) for span in spans if span.entry.time})
+    editing.set_attributes(parsed.data, {span: (None, True) for span in spans if span.entry.time})
     escape(parsed.text)
 
 

@@ -2,10 +2,10 @@ import unicodedata
 
 import pytest
 
-from glmem.recall import retrieval
-from glmem.recall.english import stem
 from glmem.recall.highlighting import match_spans
+from glmem.recall.index import reader
 from glmem.store.errors import RefusedError
+from glmem.text.english import stem
 from tests.support.stores import stamp, stamped, write
 
 QUERIES = {
@@ -133,7 +133,7 @@ def test_type_and_scope_narrow_the_search(memory, found):
 
 def test_among_thousands_of_matches_the_best_old_entry_is_found(root, found, monkeypatch):
     for limit in ("_SCORED", "_SAMPLE"):
-        monkeypatch.setattr(retrieval, limit, 150)
+        monkeypatch.setattr(reader, limit, 150)
     old = {
         "worker queue": "The worker and the queue.",
         "worker cron redis": "Long ago, " * 9 + "the worker ran cron on Redis.",

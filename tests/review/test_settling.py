@@ -8,7 +8,7 @@ from glmem.review import bulk, choices
 from glmem.review.queue import review
 from glmem.store.errors import ConflictError, RefusedError
 from glmem.store.memory import Memory
-from tests.review.test_secrets import TOKEN
+from tests.safety.test_secrets import TOKEN
 from tests.support.stores import stamp, stamped, texts, tree, write
 
 

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from glmem.store.config import OPTIONS, Config
+from glmem.store.settings.user import OPTIONS, Config
 
 PAGE = (Path(__file__).parents[2] / "docs" / "files.md").read_text("utf-8")
 

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from glmem.agent.install import extension_path, install
+from glmem.agent.pi.install import extension_path, install
 from glmem.store.memory import Memory
 from glmem.store.presence import attached
 

@@ -10,7 +10,7 @@ from glmem.tui.keys import key_name
 from glmem.tui.screen import ProjectScreen
 from glmem.tui.tabs.memory.pane import StorePane
 from glmem.tui.tabs.tab import TABS, Tab
-from glmem.tui.widgets.rows import RowList
+from glmem.tui.widgets.row_list import RowList
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 _GENERATED = re.compile(

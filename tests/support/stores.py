@@ -9,8 +9,8 @@ import zlib
 
 import pytest
 
-from glmem.store import diffing, journal
-from glmem.store.document import Document
+from glmem.store.format.document import Document
+from glmem.store.journal import diffing, rows
 from glmem.store.model import Scope
 
 HANG_SECONDS = 600
@@ -105,11 +105,11 @@ def check_journal(memory):
     memory.history.observe()
 
     def check(db):
-        assert not journal.being_written(db)
+        assert not rows.being_written(db)
         for store in memory.stores:
             sql = "SELECT id, name FROM files WHERE store = ?"
-            for file, name in db.execute(sql, (journal.find_store(db, store),)).fetchall():
-                data = bytearray(journal.content(db, file, 0))
+            for file, name in db.execute(sql, (rows.find_store(db, store),)).fetchall():
+                data = bytearray(rows.content(db, file, 0))
                 sql = "SELECT crc, hunks FROM patches WHERE file = ? ORDER BY id"
                 for crc, hunks in db.execute(sql, (file,)):
                     diffing.apply(data, diffing.unpack(hunks))

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from glmem.agent.registry import TOOLS
-from glmem.store.tokens import estimate_tokens
+from glmem.text.tokens import estimate_tokens
 
 PAGE = Path(__file__).parents[2] / "docs" / "tools.md"
 

@@ -74,7 +74,7 @@ class Ui:
 
     async def settle(self):
         """Wait until the stores are loaded and no background work is left."""
-        await self.until(lambda: self.workspace.snapshot.version)
+        await self.until(lambda: self.workspace.contents.version)
         while True:
             await self.until(lambda: not any(job.busy for job in list(JOBS)), 120)
             await self.pilot.pause()
@@ -87,7 +87,7 @@ async def running(memory, size=(120, 36), label="", notifications=False):
     app = GlmemApp(memory.acting_as(Actor(interface="tui")), label)
     async with app.run_test(size=size, notifications=notifications) as pilot:
         ui = Ui(app, pilot)
-        await ui.until(lambda: ui.workspace.snapshot.version)
+        await ui.until(lambda: ui.workspace.contents.version)
         await pilot.pause()
         yield ui
         assert "Internal error" not in ui.toasts, ui.toasts

@@ -1,4 +1,4 @@
-from glmem.store.config import set_option
+from glmem.store.settings.user import set_option
 from tests.support.stores import stamped, texts, write
 from tests.support.ui import running
 

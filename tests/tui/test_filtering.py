@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glmem.tui.snapshot import File
+from glmem.tui.contents import File
 from glmem.tui.tabs.memory.filtering import Filter
 from tests.support.stores import document, stamped
 

@@ -78,7 +78,7 @@ async def test_a_conflict_keeps_what_was_typed_and_offers_to_add_it(memory, agen
     async with running(memory) as ui:
         await ui.press("e", "!")
         agent.edit(agent.entries("local")[0], "Postgres now")
-        await ui.until(lambda: "Postgres now" in texts(ui.workspace.snapshot.entries()))
+        await ui.until(lambda: "Postgres now" in texts(ui.workspace.contents.entries()))
         await ui.press("ctrl+s")
         assert "Conflict" in ui.text
         assert ui.app.focused.text == LOCAL[0] + "!"

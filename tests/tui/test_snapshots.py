@@ -2,7 +2,7 @@
 
 import pytest
 
-from glmem.store.config import set_option
+from glmem.store.settings.user import set_option
 from glmem.tui.app import GlmemApp
 from tests.support.stores import write
 from tests.support.ui import Ui

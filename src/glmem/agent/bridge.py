@@ -14,16 +14,16 @@ import msgspec
 
 from glmem import __version__
 from glmem.agent import registry
-from glmem.agent.attendance import IDLE_SECONDS, presence_of
-from glmem.agent.pi_setup import Original
+from glmem.agent.pi.configuration import Original
 from glmem.agent.session import Session
 from glmem.context.feed import Feed
-from glmem.context.snapshot import Terms
+from glmem.context.snapshot import InjectionSettings
 from glmem.store.activity import EventKind
-from glmem.store.display import compact, counted, printable
 from glmem.store.errors import GlmemError
 from glmem.store.model import Scope
-from glmem.store.settings import FLAG_VARIABLES
+from glmem.store.presence import IDLE_SECONDS
+from glmem.store.settings.project import FLAG_VARIABLES
+from glmem.text.display import compact, counted, printable
 
 Json = dict[str, Any]
 _Name = Annotated[str, msgspec.Meta(max_length=200)]
@@ -83,7 +83,7 @@ class Bridge:
             elif message.op != "ping":
                 reply = self._injection(renew=message.renew, deliver=message.op == "prompt")
             is_attending = self._attendant and self._attendant.is_alive()
-            if not is_attending and Terms.of(self._memory, self._env).active:
+            if not is_attending and InjectionSettings.of(self._memory, self._env).active:
                 if not self._attendant:
                     threading.Thread(target=self._do_chores, daemon=True).start()
                 self._attendant = threading.Thread(target=self._attend)
@@ -137,7 +137,7 @@ class Bridge:
         return {
             "system": feed.text,
             "updates": [{"id": update.id, "text": update.text} for update in feed.updates],
-            "hidden": None if feed.terms.injects(Scope.GLOBAL) else _PI_MEM_MARK,
+            "hidden": None if feed.injection.injects(Scope.GLOBAL) else _PI_MEM_MARK,
             "status": _status(feed),
             "warnings": [printable(warning) for warning in warnings],
         }
@@ -145,7 +145,7 @@ class Bridge:
     def _deliver(self, feed: Feed) -> None:
         is_snapshot, entries = not feed.is_delivered, feed.deliver()
         self._session.saw(entries)
-        if feed.terms.active and (is_snapshot or entries):
+        if feed.injection.active and (is_snapshot or entries):
             what = f"{'Injected' if is_snapshot else 'Sent an update of'} "
             what += f"{counted(len(entries), 'entry', 'entries')} ({feed.tokens:,} tokens in all)"
             # A busy journal must not hold up the prompt.
@@ -160,7 +160,7 @@ class Bridge:
         """In a thread and a moment later, because even its imports would show in pi's start."""
         if self._closed.wait(_ATTEND_SECONDS):
             return
-        with closing(presence_of(self._session)):
+        with closing(self._session.presence()):
             while not self._closed.wait(self._lease and self._lease / 4):
                 if self._lease and time.monotonic() - self.last_used > self._lease:
                     return
@@ -170,12 +170,14 @@ class Bridge:
             return
         with self._lock:
             self._make_room()
-        self._session.settle_in()
+        self._session.start_chores()
 
 
 def _status(feed: Feed) -> str:
-    scopes = list(Scope) if feed.terms.in_project else [Scope.GLOBAL]
-    flags = ", ".join(f"{scope} {'on' if feed.terms.injects(scope) else 'off'}" for scope in scopes)
+    scopes = list(Scope) if feed.injection.in_project else [Scope.GLOBAL]
+    flags = ", ".join(
+        f"{scope} {'on' if feed.injection.injects(scope) else 'off'}" for scope in scopes
+    )
     left_out = f" · {feed.long_term_left_out:,} left out" if feed.long_term_left_out else ""
     return f"memory: {flags} · {compact(feed.tokens)} tokens{left_out}"
 
@@ -227,7 +229,7 @@ class Bridges:
 
 
 if __name__ == "__main__":
-    from glmem.agent.bridge_stdio import serve
+    from glmem.agent.pi.stdio import serve
 
     _bridges = Bridges(Session.open(None, "pi"), lease=None)
     serve(_bridges.handle, _bridges.close)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from glmem.store.errors import RefusedError
+from glmem.store.format.stamps import MAX_WRITE_BYTES
 from glmem.store.memory import Memory
-from glmem.store.stamps import MAX_WRITE_BYTES
 
 
 class CredentialError(RefusedError):
@@ -12,7 +12,7 @@ class CredentialError(RefusedError):
 
 
 def refuse_credentials(memory: Memory, *texts: str) -> None:
-    from glmem.review.secrets import find_secrets
+    from glmem.safety.secrets import find_secrets
 
     if not memory.config.refuse_secrets:
         return
@@ -27,7 +27,7 @@ def refuse_credentials(memory: Memory, *texts: str) -> None:
 
 
 def masked(text: str) -> str:
-    from glmem.review.secrets import mask
+    from glmem.safety.secrets import mask
 
     return mask(text)
 

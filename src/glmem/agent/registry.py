@@ -10,17 +10,22 @@ from glmem.agent.credentials import CredentialError, holds_credential, masked
 from glmem.agent.replies import Reply
 from glmem.agent.session import Session
 from glmem.agent.tool import Tool
-from glmem.agent.tools import files, scratchpad, search, slots, statements
+from glmem.agent.tools import find, read_write, save_forget, slots, tasks
 from glmem.store.activity import EventKind
-from glmem.store.display import excerpt
 from glmem.store.errors import GlmemError, NoStoreError, NotFoundError, RefusedError, cause
+from glmem.store.format.names import STORE_FOLDER
 from glmem.store.memory import Memory
-from glmem.store.names import STORE_FOLDER
+from glmem.text.display import excerpt
 
 _ALL: tuple[Tool[Any], ...] = (
-    *(files.WRITE_GLOBAL, files.READ_GLOBAL, files.WRITE_LOCAL, files.READ_LOCAL),
-    *(scratchpad.SCRATCHPAD, search.SEARCH),
-    *(statements.SAVE, search.RECALL, statements.FORGET, slots.SLOT),
+    *(
+        read_write.WRITE_GLOBAL,
+        read_write.READ_GLOBAL,
+        read_write.WRITE_LOCAL,
+        read_write.READ_LOCAL,
+    ),
+    *(tasks.SCRATCHPAD, find.SEARCH),
+    *(save_forget.SAVE, find.RECALL, save_forget.FORGET, slots.SLOT),
 )
 TOOLS: Mapping[str, Tool[Any]] = {tool.name: tool for tool in _ALL}
 _MAX_ERROR = 1000

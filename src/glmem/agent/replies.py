@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from glmem.store.display import counted, excerpt
 from glmem.store.errors import RefusedError
+from glmem.text.display import counted, excerpt
 
 # pi allows 50 KB and 2,000 lines. The rest is room for how to read on, and for warnings.
 _PAGE_BYTES = 46_000

@@ -7,10 +7,11 @@ import threading
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from glmem.store.disk.locations import Dirs
 from glmem.store.errors import GlmemError
-from glmem.store.locations import Dirs
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Entry, Who
+from glmem.store.presence import Presence
 
 if TYPE_CHECKING:
     from glmem.recall.searching import Recall
@@ -62,13 +63,18 @@ class Session:
                 self._recall = Recall(self.memory)
             return self._recall
 
-    def settle_in(self) -> None:
+    def start_chores(self) -> None:
         """Slow chores for an agent that has attached: record outside edits, and start on the index."""
         try:
             self.memory.history.observe()
             self.recall.warm_up()
         except GlmemError as error:
             self.memory.warn(str(error))
+
+    def presence(self) -> Presence:
+        """Show this agent as attached until the result is closed."""
+        memory = self.memory
+        return Presence(memory.dirs, memory.actor, memory.local.root if memory.local else None)
 
     def saw(self, entries: Iterable[Entry]) -> None:
         self.shown.update({entry.id: entry for entry in entries})

@@ -10,10 +10,10 @@ commands = typer.Typer()
 @commands.command()
 def install(invocation: typer.Context) -> None:
     """Add glmem's extension to pi, and create the global MEMORY.md. Safe to repeat."""
-    from glmem.agent import install as installer
-    from glmem.agent.pi_setup import find_original
-    from glmem.store import names
-    from glmem.store.locations import shorten_home
+    from glmem.agent.pi import install as installer
+    from glmem.agent.pi.configuration import find_original
+    from glmem.store.disk.locations import shorten_home
+    from glmem.store.format import names
 
     memory = open_memory(invocation)
     was_written, path = installer.install(memory), shorten_home(installer.extension_path())
@@ -31,8 +31,8 @@ def install(invocation: typer.Context) -> None:
 @commands.command()
 def uninstall() -> None:
     """Remove glmem's extension from pi. All memory stays where it is."""
-    from glmem.agent import install as installer
-    from glmem.store.locations import shorten_home
+    from glmem.agent.pi import install as installer
+    from glmem.store.disk.locations import shorten_home
 
     path = shorten_home(installer.extension_path())
     if installer.uninstall():

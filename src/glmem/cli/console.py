@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from glmem.cli.terminal import complain
-from glmem.store.display import printable
+from glmem.text.display import printable
 
 if TYPE_CHECKING:
     from glmem.store.memory import Memory
@@ -57,7 +57,7 @@ def say_json(value: object) -> None:
 
 def say_entry(entry: Entry, text: str | None = None) -> None:
     """Print all of an entry, under a line that says which it is."""
-    from glmem.store.display import local_time
+    from glmem.text.display import local_time
 
     facts = [entry.id, entry.place, local_time(entry.when), entry.type, entry.pinned and "pinned"]
     say("  ".join(str(fact) for fact in facts if fact))

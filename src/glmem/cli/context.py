@@ -5,7 +5,7 @@ import sys
 import typer
 
 from glmem.cli.console import JsonFlag, open_memory, say, say_json, warn
-from glmem.store.display import counted, excerpt, printable
+from glmem.text.display import counted, excerpt, printable
 
 commands = typer.Typer()
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from glmem.cli.console import JsonFlag, exit_on_signals, open_memory, say, say_json
-from glmem.store.display import counted, excerpt
+from glmem.text.display import counted, excerpt
 
 if TYPE_CHECKING:
-    from glmem.doctor.model import PathMap, Route
+    from glmem.doctor.report import PathMap, Route
     from glmem.store.memory import Memory
 
 commands = typer.Typer()
@@ -33,7 +33,7 @@ def doctor(
     if why is not None:
         return _explain(memory, why, as_json)
     from glmem.doctor.pathmap import survey
-    from glmem.doctor.proof import prove
+    from glmem.doctor.proof.prove import prove
 
     path_map = survey(memory)
     if not quick:
@@ -73,7 +73,7 @@ def _show(path_map: PathMap) -> None:
 
 
 def _show_proof(route: Route) -> None:
-    from glmem.doctor.model import Status
+    from glmem.doctor.report import Status
 
     if not route.proof:
         return
@@ -88,7 +88,7 @@ def _show_proof(route: Route) -> None:
 
 def _explain(memory: Memory, text: str, as_json: bool) -> None:
     from glmem.doctor.why import explain
-    from glmem.review.secrets import mask
+    from glmem.safety.secrets import mask
 
     answers = explain(memory, text)
     if as_json:

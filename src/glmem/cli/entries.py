@@ -24,7 +24,7 @@ def list_entries(
     if as_json:
         say_json([entry.to_json() for entry in entries])
         return
-    from glmem.review.secrets import mask
+    from glmem.safety.secrets import mask
 
     for entry in entries:
         say_entry(entry, entry.text if reveal else mask(entry.text))
@@ -48,9 +48,9 @@ def add(
     ] = None,
 ) -> None:
     """Add an entry, by default to the project's MEMORY.md."""
+    from glmem.store.format.names import MEMORY
+    from glmem.store.format.stamps import MAX_WRITE_BYTES
     from glmem.store.model import Scope
-    from glmem.store.names import MEMORY
-    from glmem.store.stamps import MAX_WRITE_BYTES
 
     if to_global + daily + (note is not None) > 1:
         raise typer.BadParameter("give only one of --global, --daily and --note.")
@@ -68,8 +68,8 @@ def rm(
     ids: Annotated[list[str], typer.Argument(metavar="ID", help="As `glmem list` shows them.")],
 ) -> None:
     """Remove entries as one step, and print all that was removed."""
-    from glmem.review.secrets import mask
-    from glmem.store.display import counted
+    from glmem.safety.secrets import mask
+    from glmem.text.display import counted
 
     removed = open_memory(context, observe=True).delete(*ids)
     for entry in removed:

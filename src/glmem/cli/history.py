@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from glmem.cli.console import JsonFlag, YesFlag, confirm, open_memory, say, say_entry, say_json
-from glmem.store.display import local_time
 from glmem.store.errors import RefusedError
+from glmem.text.display import local_time
 
 if TYPE_CHECKING:
-    from glmem.store.journal import Change
+    from glmem.store.journal.rows import Change
 
 commands = typer.Typer()
 
 
 def _summary(change: Change) -> str:
-    from glmem.review.secrets import mask
+    from glmem.safety.secrets import mask
 
     return mask(change.summary)
 
@@ -44,8 +44,8 @@ def history(
     diff: Annotated[bool, typer.Option("--diff", help="Show the lines that each changed.")] = False,
 ) -> None:
     """List everyone's changes, newest first."""
-    from glmem.review.fragments import mask_fragment
-    from glmem.store.journal import State
+    from glmem.safety.fragments import mask_fragment
+    from glmem.store.journal.rows import State
 
     memory = open_memory(context, observe=True)
     changes = memory.history.changes(limit)
@@ -90,9 +90,9 @@ def purge(
     yes: YesFlag = False,
 ) -> None:
     """Remove an entry beyond recovery: from the Markdown, the journal and the index."""
-    from glmem.recall.erasing import erase
-    from glmem.review.secrets import mask
-    from glmem.store.purging import find_for_purge
+    from glmem.purge.erase import erase
+    from glmem.purge.from_journal import find_for_purge
+    from glmem.safety.secrets import mask
 
     memory = open_memory(context)
     entry = find_for_purge(memory, id)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from glmem.cli.console import YesFlag, confirm, open_memory, say
-from glmem.store.display import counted, excerpt
+from glmem.text.display import counted, excerpt
 
 if TYPE_CHECKING:
     from glmem.importers.plan import Outcome
@@ -42,7 +42,7 @@ def import_(
 ) -> None:
     """Copy in another tool's memory. Shows a preview, never changes the source, can be undone."""
     from glmem.importers import claude_code, pi_mem, plan
-    from glmem.store.locations import expanded
+    from glmem.store.disk.locations import expanded
 
     memory, path = open_memory(context), path and expanded(path)
     if kind is Kind.CLAUDE_CODE:
@@ -68,7 +68,7 @@ def _entries(count: int) -> str:
 
 
 def _show(outcome: Outcome) -> None:
-    from glmem.review.secrets import mask
+    from glmem.safety.secrets import mask
 
     for addition in outcome.additions:
         say(f"  {addition.scope} {addition.file}: {_entries(len(addition.texts))}")

@@ -9,12 +9,12 @@ import typer
 
 from glmem.cli.console import JsonFlag, YesFlag, confirm, open_memory, say, say_json
 from glmem.cli.terminal import complain
-from glmem.store.display import age, compact, counted, excerpt
 from glmem.store.errors import NotFoundError
+from glmem.text.display import age, compact, counted, excerpt
 
 if TYPE_CHECKING:
-    from glmem.doctor.projects import Project, Summary
-    from glmem.doctor.promotion import Repeat
+    from glmem.projects.overview import Project, Summary
+    from glmem.projects.promotion import Repeat
     from glmem.store.memory import Memory
 
 commands = typer.Typer()
@@ -44,8 +44,8 @@ def projects(
     yes: YesFlag = False,
 ) -> None:
     """List every known project, with its entries, tokens, findings and flags."""
-    from glmem.doctor import projects as known
-    from glmem.doctor.promotion import repeated
+    from glmem.projects import overview as known
+    from glmem.projects.promotion import repeated
 
     if sum(map(bool, (repeats, promote, only))) > 1 or (as_json and (promote or only)):
         raise typer.BadParameter("Use --promote and --global-only one at a time, without --json.")
@@ -77,7 +77,7 @@ def projects(
 
 
 def _masked(text: str) -> str:
-    from glmem.review.secrets import mask
+    from glmem.safety.secrets import mask
 
     return mask(text)
 
@@ -103,7 +103,7 @@ def _row(*cells: str) -> str:
 
 
 def _line(project: Project, summary: Summary) -> str:
-    from glmem.store.locations import shorten_home
+    from glmem.store.disk.locations import shorten_home
 
     flags = (project.settings.inject_global, project.settings.inject_local)
     cells = [f"{summary.entries:,}", compact(summary.tokens), str(summary.findings)]
@@ -126,7 +126,7 @@ def _show_repeats(repeats: list[Repeat]) -> None:
 
 
 def _promote(memory: Memory, repeats: list[Repeat], ids: list[str], yes: bool) -> None:
-    from glmem.doctor.promotion import promote
+    from glmem.projects.promotion import promote
 
     by_id = {repeat.id: repeat for repeat in repeats}
     if unknown := [id for id in ids if id not in by_id]:
@@ -148,7 +148,7 @@ def _promote(memory: Memory, repeats: list[Repeat], ids: list[str], yes: bool) -
 
 
 def _global_only(memory: Memory, folder: Path) -> None:
-    from glmem.doctor import projects as known
+    from glmem.projects import overview as known
 
     chosen = known.project_at(memory, folder)
     done = known.global_only_in(memory, chosen)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from glmem.cli.console import JsonFlag, YesFlag, confirm, open_memory, say, say_entry, say_json
-from glmem.store.display import compact, counted, excerpt, local_time
 from glmem.store.errors import NotFoundError, RefusedError
+from glmem.text.display import compact, counted, excerpt, local_time
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -54,7 +54,7 @@ def review(
 
 def _masked(text: str) -> str:
     """The start of a text, with so much to spare that a credential in what is shown is whole."""
-    from glmem.review.secrets import mask
+    from glmem.safety.secrets import mask
 
     return mask(text[:20_000])
 
@@ -94,7 +94,7 @@ def prune(
     from datetime import date
 
     from glmem.review import bulk
-    from glmem.store.names import daily_name
+    from glmem.store.format.names import daily_name
 
     if duplicates + (logs_before is not None) + (session is not None) != 1:
         raise typer.BadParameter("give one of --duplicates, --logs-before and --session.")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from glmem.cli.console import JsonFlag, open_memory, say, say_entry, say_json, warn
-from glmem.store.display import counted
+from glmem.text.display import counted
 
 if TYPE_CHECKING:
     from glmem.recall.searching import Recall
@@ -35,7 +35,7 @@ def search(
 ) -> None:
     """Find entries in both stores, best first."""
     from glmem.recall.searching import Recall
-    from glmem.review.secrets import mask
+    from glmem.safety.secrets import mask
 
     memory = open_memory(context)
     with Recall(memory) as recall:
@@ -57,14 +57,14 @@ def search(
 @semantic.command()
 def on(context: typer.Context) -> None:
     """Download the model, embed this project's and global memory, and turn it on."""
-    from glmem.recall.model_files import download_model
     from glmem.recall.searching import Recall
-    from glmem.store.config import set_option
+    from glmem.recall.semantic.model_files import download_model
+    from glmem.store.settings.user import set_option
 
     memory = open_memory(context)
     name = memory.config.embedding_model
     files = download_model(name)
-    from glmem.recall.embedder import Embedder
+    from glmem.recall.semantic.embedder import Embedder
 
     Embedder(name, files)  # A model that does not load must not be turned on.
     set_option(memory.dirs, "semantic", True)
@@ -78,7 +78,7 @@ def on(context: typer.Context) -> None:
 @semantic.command()
 def off(context: typer.Context) -> None:
     """Search by words alone. The model and the embeddings are kept."""
-    from glmem.store.config import set_option
+    from glmem.store.settings.user import set_option
 
     set_option(open_memory(context).dirs, "semantic", False)
     say("Semantic search is off.")
@@ -87,8 +87,8 @@ def off(context: typer.Context) -> None:
 @semantic.command()
 def status(context: typer.Context) -> None:
     """Say whether it is on, and how many entries are embedded."""
-    from glmem.recall.model_files import find_model
     from glmem.recall.searching import Recall
+    from glmem.recall.semantic.model_files import find_model
 
     memory = open_memory(context)
     if not memory.config.semantic:

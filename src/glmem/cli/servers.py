@@ -52,7 +52,7 @@ def tool(
 @commands.command()
 def mcp() -> None:
     """Serve the tools and the context to an MCP client, on stdin and stdout."""
-    from glmem.agent.mcp_server import serve_stdio
+    from glmem.agent.mcp.server import serve_stdio
     from glmem.agent.registry import no_project, offered
     from glmem.agent.session import Session
 
@@ -71,7 +71,7 @@ def serve(
     ] = 7437,
 ) -> None:
     """Serve this project's memory over HTTP on loopback, behind a bearer token."""
-    from glmem.agent import bearer
+    from glmem.agent.http import bearer
     from glmem.agent.registry import no_project, offered
     from glmem.agent.session import Session
 
@@ -80,11 +80,11 @@ def serve(
         if not offered(memory):
             raise GlmemError(no_project(memory))
         token = bearer.load_token(memory.dirs)
-        from glmem.agent import http_server
+        from glmem.agent.http import routes
 
-        with http_server.listen(port) as listener:
-            address = f"http://{http_server.HOST}:{listener.getsockname()[1]}"
+        with routes.listen(port) as listener:
+            address = f"http://{routes.HOST}:{listener.getsockname()[1]}"
             say(f"Serving {memory.project or 'global memory'} at {address}")
             say(f"The token is in {bearer.token_source(memory.dirs)}")
             sys.stdout.flush()
-            http_server.serve(session, listener, token)
+            routes.serve(session, listener, token)

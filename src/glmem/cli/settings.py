@@ -21,7 +21,7 @@ _PROJECT_KEYS = ("injectLocal", "injectGlobal", "budget")
 
 
 def _setting_names(incomplete: str) -> list[str]:
-    from glmem.store.config import OPTIONS
+    from glmem.store.settings.user import OPTIONS
 
     return [
         name for name in dict.fromkeys([*OPTIONS, *_PROJECT_KEYS]) if name.startswith(incomplete)
@@ -55,7 +55,7 @@ def inject(
 ) -> None:
     """Show or set what is injected in this project."""
     from glmem.store.model import Scope
-    from glmem.store.settings import FLAG_KEYS, FLAG_VARIABLES
+    from glmem.store.settings.project import FLAG_KEYS, FLAG_VARIABLES
 
     memory = open_memory(context)
     memory.store(Scope.LOCAL)
@@ -75,7 +75,7 @@ def inject(
 
 def _values(memory: Memory, project: bool) -> dict[str, object]:
     """The user's settings; or the project's, with the budget that applies there."""
-    from glmem.store.config import KEYS_TABLE, OPTIONS
+    from glmem.store.settings.user import KEYS_TABLE, OPTIONS
 
     user = memory.config
     if not project:
@@ -110,7 +110,7 @@ def list_settings(
     context: typer.Context, project: ProjectFlag = False, as_json: JsonFlag = False
 ) -> None:
     """Show every setting with its value."""
-    from glmem.store.config import OPTIONS
+    from glmem.store.settings.user import OPTIONS
 
     memory = open_memory(context)
     values = _values(memory, project)
@@ -127,7 +127,7 @@ def list_settings(
 @config.command()
 def get(context: typer.Context, key: Key, project: ProjectFlag = False) -> None:
     """Print one setting's value."""
-    from glmem.store.config import option
+    from glmem.store.settings.user import option
 
     if not (project_key := _project_key(key, project)):
         option(key)
@@ -142,8 +142,8 @@ def set_setting(
     project: ProjectFlag = False,
 ) -> None:
     """Change one setting. The file's comments and other keys stay."""
-    from glmem.store.config import DEFAULT, parse_value, set_option
-    from glmem.store.settings import switch, whole_number
+    from glmem.store.settings.project import switch, whole_number
+    from glmem.store.settings.user import DEFAULT, parse_value, set_option
 
     memory = open_memory(context)
     if not (project_key := _project_key(key, project)):

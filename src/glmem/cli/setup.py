@@ -14,9 +14,9 @@ commands = typer.Typer()
 @commands.command()
 def init(yes: YesFlag = False) -> None:
     """Create this project's store, .pi-gl-mem/. It never overwrites."""
+    from glmem.store.disk.locations import find_project, resolved
+    from glmem.store.format.names import STORE_FOLDER
     from glmem.store.initialising import init_project
-    from glmem.store.locations import find_project, resolved
-    from glmem.store.names import STORE_FOLDER
 
     here = resolved(Path.cwd())
     root, current = here / STORE_FOLDER, find_project(here)

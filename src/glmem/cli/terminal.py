@@ -5,8 +5,8 @@ from __future__ import annotations
 import gc
 import sys
 
-from glmem.store.display import printable
 from glmem.store.errors import RefusedError
+from glmem.text.display import printable
 
 
 def complain(message: str) -> None:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from glmem.cli.console import JsonFlag, open_memory, say, say_json
-from glmem.store.display import counted
+from glmem.text.display import counted
 
 if TYPE_CHECKING:
-    from glmem.store.checklist import Item
+    from glmem.store.format.checklist import Item
 
 commands = typer.Typer()
 todo = typer.Typer()
@@ -20,7 +20,7 @@ Match = Annotated[str, typer.Argument(help="Some of the item's text, in any lett
 
 
 def _say_item(item: Item) -> None:
-    from glmem.review.secrets import mask
+    from glmem.safety.secrets import mask
 
     say(f"{'  ' * item.depth}[{'x' if item.done else ' '}] {mask(item.text)}")
 

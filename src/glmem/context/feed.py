@@ -10,16 +10,16 @@ import os
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 
-from glmem.context import wording
-from glmem.context.differences import Difference, Key, Reading, key
+from glmem.context import prompt_text
+from glmem.context.prompt_text import Section, section_of
+from glmem.context.readings import Difference, Key, Reading, key
 from glmem.context.selection import rank
-from glmem.context.snapshot import Terms, build_context, long_term_files
-from glmem.context.wording import Section, section_of
-from glmem.store.document import Document
+from glmem.context.snapshot import InjectionSettings, build_context, long_term_files
+from glmem.store.format.document import Document
+from glmem.store.format.parsing import file_key
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
-from glmem.store.parsing import file_key
-from glmem.store.tokens import estimate_tokens
+from glmem.text.tokens import estimate_tokens
 
 UPDATE_TOKENS = 500
 
@@ -36,7 +36,7 @@ class Update:
     @property
     def text(self) -> str:
         entries = reversed(self.entries.values())
-        return wording.update(entries, self.left_out, in_project=self.in_project)
+        return prompt_text.update(entries, self.left_out, in_project=self.in_project)
 
 
 class Feed:
@@ -49,7 +49,7 @@ class Feed:
         self._readings: dict[tuple[Scope, str], Reading] = {}
         # The Context is not kept: it would hold on to the bytes of every file.
         context = build_context(self._memory, env=self._env)
-        self.terms, self.text, self.problems = context.terms, context.text, context.problems
+        self.injection, self.text, self.problems = context.injection, context.text, context.problems
         self.long_term_left_out = context.long_term_left_out
         self.updates: list[Update] = []
         self._readings = {(d.scope, d.name): Reading(d) for d in context.documents}
@@ -63,16 +63,18 @@ class Feed:
         return sum(map(estimate_tokens, [self.text, *(update.text for update in self.updates)]))
 
     def pack(self) -> None:
-        """Make room before other work."""
+        """Compress the readings, so that other work does not add to a large peak of memory."""
         for reading in self._readings.values():
             reading.pack()
 
     def catch_up(self, written: Set[str], removed: Set[str]) -> None:
         """Follow the files. The ids are what the agent itself wrote and removed since last time."""
-        terms = Terms.of(self._memory, self._env)
+        injection = InjectionSettings.of(self._memory, self._env)
         files = dict.fromkeys([*self._readings, *long_term_files(self._memory)])
-        changed = [file for file in files if terms.injects(file[0]) and self._has_changed(*file)]
-        if terms != self.terms or (changed and not self.is_delivered):
+        changed = [
+            file for file in files if injection.injects(file[0]) and self._has_changed(*file)
+        ]
+        if injection != self.injection or (changed and not self.is_delivered):
             self.renew()
             return
         gone: list[Entry] = []
@@ -107,10 +109,10 @@ class Feed:
         waiting, self._waiting = self._waiting, {}
         if not waiting:
             return []
-        update = Update({}, len(waiting), self.terms.in_project)
+        update = Update({}, len(waiting), self.injection.in_project)
         room = whole = UPDATE_TOKENS - estimate_tokens(update.text)
         for k, entry in sorted(waiting.items(), key=lambda item: rank(item[1]), reverse=True):
-            tokens = wording.cost(entry) + estimate_tokens(f"{entry.scope} ")
+            tokens = prompt_text.cost(entry) + estimate_tokens(f"{entry.scope} ")
             if tokens <= room:
                 update.entries[k] = entry
                 update.left_out -= 1

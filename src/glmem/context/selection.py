@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, tee
 
-from glmem.context.outline import Group, Outline
-from glmem.context.wording import Section, cost, section_of
-from glmem.store import names
+from glmem.context.prompt_text import Section, cost, section_of
+from glmem.context.stamp_index import Group, Outline
+from glmem.store.format import names
 from glmem.store.model import Entry
 
 SHARES = 5

@@ -10,17 +10,17 @@ from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from glmem.context import wording
-from glmem.context.outline import Outline
+from glmem.context import prompt_text
+from glmem.context.prompt_text import Section, section_of
 from glmem.context.selection import SHARES, rank, select
-from glmem.context.wording import Section, section_of
-from glmem.store import names
-from glmem.store.document import Document
+from glmem.context.stamp_index import Outline
+from glmem.store.format import names
+from glmem.store.format.document import Document
+from glmem.store.format.names import FileKind
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
-from glmem.store.names import FileKind
-from glmem.store.settings import Settings
-from glmem.store.tokens import estimate_tokens
+from glmem.store.settings.project import Settings
+from glmem.text.tokens import estimate_tokens
 
 if TYPE_CHECKING:
     from glmem.review.finding import Budget
@@ -57,7 +57,7 @@ class Omitted(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Terms:
+class InjectionSettings:
     """The settings that decide what is injected."""
 
     budget: int
@@ -68,7 +68,7 @@ class Terms:
     settings: Settings
 
     @classmethod
-    def of(cls, memory: Memory, env: Mapping[str, str]) -> Terms:
+    def of(cls, memory: Memory, env: Mapping[str, str]) -> InjectionSettings:
         settings, config, in_project = memory.settings(env), memory.config, bool(memory.local)
         budget = config.budget if settings.budget is None else settings.budget
         return cls(budget, in_project, in_project or config.global_everywhere, settings)
@@ -80,7 +80,7 @@ class Terms:
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    terms: Terms
+    injection: InjectionSettings
     sections: Mapping[Section, str]
     """The text of each section that is there, in order."""
     entries: Sequence[Entry]
@@ -92,7 +92,7 @@ class Context:
 
     @property
     def budget(self) -> int:
-        return self.terms.budget
+        return self.injection.budget
 
     @cached_property
     def text(self) -> str:
@@ -124,8 +124,8 @@ class Context:
 
     @property
     def problems(self) -> list[str]:
-        found = [self.terms.settings.problem]
-        found += [d.problem for d in self.documents if self.terms.injects(d.scope)]
+        found = [self.injection.settings.problem]
+        found += [d.problem for d in self.documents if self.injection.injects(d.scope)]
         if 0 < self.budget < self.tokens:
             found.append(
                 f"The budget of {self.budget} tokens does not even hold the guide. "
@@ -141,15 +141,15 @@ class Context:
 
     def reason(self, entry: Entry) -> Reason | None:
         """Why any entry of either store is not injected; None if it is."""
-        terms = self.terms
+        injection = self.injection
         if entry.id in self.ids:
             return None
         if (entry.scope, entry.file) not in self._files:
             return Reason.ON_DEMAND
-        if not terms.active:
+        if not injection.active:
             return Reason.NO_PROJECT
-        if not terms.injects(entry.scope):
-            return Reason.BAD_SETTINGS if terms.settings.problem else Reason.FLAG_OFF
+        if not injection.injects(entry.scope):
+            return Reason.BAD_SETTINGS if injection.settings.problem else Reason.FLAG_OFF
         is_large = estimate_tokens(entry.text) > self.budget // SHARES
         return Reason.TOO_LARGE if is_large else Reason.OVER_BUDGET
 
@@ -184,23 +184,23 @@ def build_context(
     env: Mapping[str, str] = os.environ,
 ) -> Context:
     """What a session that began now would be told. Files that are among `documents` are not read."""
-    terms, files = Terms.of(memory, env), long_term_files(memory)
-    if terms.in_project:
+    injection, files = InjectionSettings.of(memory, env), long_term_files(memory)
+    if injection.in_project:
         today = memory.config.today()
         files += [(Scope.LOCAL, names.daily_name(today - timedelta(days))) for days in (1, 0)]
     given = {(document.scope, document.name): document for document in documents or ()}
     read = [given.get((scope, name)) or memory.store(scope).read(name) for scope, name in files]
-    if not terms.active:
-        return Context(terms, {}, [], 0, read)
+    if not injection.active:
+        return Context(injection, {}, [], 0, read)
 
-    outlines = [Outline(document) for document in read if terms.injects(document.scope)]
+    outlines = [Outline(document) for document in read if injection.injects(document.scope)]
     available = dict.fromkeys(Section, 0)
     for outline in outlines:
         available[section_of(outline.document.scope, outline.document.name)] += outline.count
-    room = max(0, terms.budget - _frame_cost(available, terms))
-    share = min(terms.budget // SHARES, room // 3)
+    room = max(0, injection.budget - _frame_cost(available, injection))
+    share = min(injection.budget // SHARES, room // 3)
     chosen: dict[Section, list[Entry]] = {section: [] for section in Section}
-    for entry in select(outlines, room if terms.budget else None, share):
+    for entry in select(outlines, room if injection.budget else None, share):
         chosen[section_of(entry.scope, entry.file)].append(entry)
     for section, entries in chosen.items():
         if section is Section.SLOTS:
@@ -209,14 +209,18 @@ def build_context(
             entries.sort(key=lambda entry: (entry.file, entry.time or "", entry.line))
 
     left_out = {section: available[section] - len(chosen[section]) for section in Section}
-    sections = {s: wording.listing(s, entries) for s, entries in chosen.items() if entries}
-    sections[Section.GUIDE] = wording.guide(sum(left_out.values()), in_project=terms.in_project)
+    sections = {s: prompt_text.listing(s, entries) for s, entries in chosen.items() if entries}
+    sections[Section.GUIDE] = prompt_text.guide(
+        sum(left_out.values()), in_project=injection.in_project
+    )
     injected = [entry for entries in chosen.values() for entry in entries]
-    return Context(terms, sections, injected, sum(left_out.values()) - left_out[Section.LOGS], read)
+    return Context(
+        injection, sections, injected, sum(left_out.values()) - left_out[Section.LOGS], read
+    )
 
 
-def _frame_cost(available: Mapping[Section, int], terms: Terms) -> int:
+def _frame_cost(available: Mapping[Section, int], injection: InjectionSettings) -> int:
     """The most that all but the entries can take."""
-    frame = [wording.listing(section, ()) for section, count in available.items() if count]
-    frame.append(wording.guide(sum(available.values()), in_project=terms.in_project))
+    frame = [prompt_text.listing(section, ()) for section, count in available.items() if count]
+    frame.append(prompt_text.guide(sum(available.values()), in_project=injection.in_project))
     return sum(map(estimate_tokens, frame))

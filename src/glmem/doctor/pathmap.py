@@ -10,20 +10,20 @@ from pathlib import Path
 from glmem import __version__
 from glmem.agent import registry
 from glmem.context.snapshot import build_context
-from glmem.doctor import remote, rivals, storage
-from glmem.doctor.callers import GLMEM
-from glmem.doctor.extension import Extension, find_pi
-from glmem.doctor.mcp_clients import Client, find_clients
-from glmem.doctor.model import Cell, Layer, PathMap, Problem, Route, Status, Way
-from glmem.doctor.viewing import viewing
-from glmem.store.display import local_time
+from glmem.doctor.checks import remote, rivals, storage
+from glmem.doctor.checks.extension import Extension, find_pi
+from glmem.doctor.checks.mcp_clients import Client, find_clients
+from glmem.doctor.proof.callers import GLMEM
+from glmem.doctor.read_only import read_only_view
+from glmem.doctor.report import Cell, Layer, PathMap, Problem, Route, Status, Way
+from glmem.store.disk.locations import shorten_home
 from glmem.store.errors import JournalError
-from glmem.store.locations import shorten_home
 from glmem.store.memory import Memory
+from glmem.text.display import local_time
 
 
 def survey(memory: Memory) -> PathMap:
-    with viewing(memory) as view:
+    with read_only_view(memory) as view:
         return _survey(view)
 
 
@@ -47,10 +47,10 @@ def _survey(memory: Memory) -> PathMap:
     files = storage.cell(memory, context)
     routes = [_pi(extension, url, tools, calls.get(Way.PI), files)]
     for way, module, command in (
-        (Way.MCP, "mcp_server", "mcp"),
-        (Way.HTTP, "http_server", "serve"),
+        (Way.MCP, "mcp/server.py", "mcp"),
+        (Way.HTTP, "http/routes.py", "serve"),
     ):
-        source = shorten_home(Path(registry.__file__).with_name(f"{module}.py"))
+        source = shorten_home(Path(registry.__file__).parent / module)
         address = (f"GLMEM_URL is {remote.shown(url)}",) if url and way is Way.HTTP else ()
         callers = _callers([client for client in clients if client.way is way])
         cells = (

@@ -8,19 +8,20 @@ from enum import StrEnum
 from typing import Any
 
 from glmem.context.snapshot import Context, Reason, build_context
-from glmem.doctor.projects import projects
-from glmem.doctor.storage import making_room, turning_on
-from glmem.doctor.viewing import viewing
-from glmem.review.secrets import mask
-from glmem.store import names, observing
-from glmem.store.display import excerpt, local_time
+from glmem.doctor.checks.storage import making_room, turning_on
+from glmem.doctor.read_only import read_only_view
+from glmem.projects.overview import projects
+from glmem.safety.secrets import mask
+from glmem.store.disk.locations import find_project
 from glmem.store.errors import JournalError, RefusedError
-from glmem.store.journal import Change, State
-from glmem.store.locations import find_project
-from glmem.store.markdown import composed
+from glmem.store.format import names
+from glmem.store.format.markdown import composed
+from glmem.store.journal import observing
+from glmem.store.journal.rows import Change, State
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope, Who
-from glmem.store.settings import FLAG_KEYS
+from glmem.store.settings.project import FLAG_KEYS
+from glmem.text.display import excerpt, local_time
 
 _MAX_ANSWERS = 10
 
@@ -51,7 +52,7 @@ def explain(memory: Memory, text: str) -> list[Answer]:
     """At least one answer, the most telling first. It changes nothing."""
     if not (phrase := _plain(text)):
         raise RefusedError("Give some of the text that it should remember.")
-    with viewing(memory) as view:
+    with read_only_view(memory) as view:
         answers = _explain(view, phrase)
         for warning in view.take_warnings():
             memory.warn(warning)
@@ -96,7 +97,7 @@ def _explain(memory: Memory, phrase: str) -> list[Answer]:
 
 
 def _about(entry: Entry, context: Context) -> Answer:
-    place, reason, settings = entry.place, context.reason(entry), context.terms.settings
+    place, reason, settings = entry.place, context.reason(entry), context.injection.settings
     if reason is None:
         verdict, message = Verdict.INJECTED, f"It is injected now, from {place}."
         fix = "If the agent still does not know it, run `glmem doctor` to check the path."

@@ -12,10 +12,10 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from glmem.importers.source import Incoming, Source, Text, note_for
-from glmem.store import editing, names
+from glmem.store.disk.locations import expanded, main_checkout
 from glmem.store.errors import NotFoundError, RefusedError
-from glmem.store.locations import expanded, main_checkout
-from glmem.store.markdown import blocks, front_matter_end, plain
+from glmem.store.format import editing, names
+from glmem.store.format.markdown import blocks, front_matter_end, plain
 from glmem.store.model import EntryType, Scope, iso_time
 
 TAG = "claude"

@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from glmem.importers.source import Incoming, Source, Text, note_for
-from glmem.store import names, parsing
+from glmem.store.disk.locations import expanded
 from glmem.store.errors import NotFoundError
-from glmem.store.locations import expanded
+from glmem.store.format import names, parsing
 from glmem.store.model import UNKNOWN_TAG, Scope
 
 _STAMP = re.compile(

@@ -8,17 +8,17 @@ from itertools import groupby
 
 from glmem.importers.recognising import Seen, parts, words
 from glmem.importers.source import Incoming, Source
-from glmem.store import checklist, editing, names, parsing
-from glmem.store.display import counted
-from glmem.store.draft import Draft, entries_in
+from glmem.store.disk.folder import Store
+from glmem.store.disk.locations import resolved
 from glmem.store.errors import RefusedError
-from glmem.store.folder import Store
-from glmem.store.journal import State
-from glmem.store.locations import resolved
-from glmem.store.markdown import Block, front_matter_end, newline_of
+from glmem.store.format import checklist, editing, names, parsing
+from glmem.store.format.markdown import Block, front_matter_end, newline_of
+from glmem.store.format.stamps import STAMP
+from glmem.store.journal.rows import State
 from glmem.store.memory import Memory
 from glmem.store.model import Scope
-from glmem.store.stamps import STAMP
+from glmem.store.write.draft import Draft, entries_in
+from glmem.text.display import counted
 
 ACTION = "import"
 _TITLE = re.compile(rb"\s*+# Scratchpad[ \t]*+\n+")

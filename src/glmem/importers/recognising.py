@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from glmem.store import checklist, names, parsing
-from glmem.store.markdown import Block, blocks, plain
+from glmem.store.format import checklist, names, parsing
+from glmem.store.format.markdown import Block, blocks, plain
+from glmem.store.format.parsing import Section
 from glmem.store.model import HUMAN_TAG, Scope
-from glmem.store.parsing import Section
 
 Place = tuple[Scope, str]
 

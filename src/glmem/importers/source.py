@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from glmem.store import names
+from glmem.store.disk.folder import Store
 from glmem.store.errors import RefusedError
-from glmem.store.folder import Store
+from glmem.store.format import names
 from glmem.store.model import Scope
 
 _MAX_STEM = 45  # Characters, so that the name fits a note's limit in any script.

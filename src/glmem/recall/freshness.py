@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from glmem.store.document import Signature
+from glmem.store.format.document import Signature
 
 _SECOND = 1_000_000_000
 

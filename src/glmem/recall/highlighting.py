@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from glmem.recall.query import Query, may_begin_a_word
-from glmem.recall.terms import normal, tokens
+from glmem.text.terms import normal, tokens
 
 _MAX_CHARACTERS = 50_000
 # A character with those that normalising joins to it: accents, Hangul jamo, voicing marks.

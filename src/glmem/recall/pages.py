@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from glmem.store.stamps import STAMP
+from glmem.store.format.stamps import STAMP
 
 _PAGE_BYTES = 128 * 1024
 

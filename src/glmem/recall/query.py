@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from glmem.recall.periods import Period, periods_in
-from glmem.recall.terms import VERB_MARK, normal, tokens
+from glmem.text.terms import VERB_MARK, normal, tokens
 
 _MAX_CHARACTERS = 2000
 _MAX_TERMS = 48

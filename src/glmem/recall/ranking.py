@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from glmem.recall.marks import AROUND, label_term
+from glmem.recall.index.entry_terms import AROUND, label_term
 from glmem.recall.query import Query, may_begin_a_word
 from glmem.store.model import Entry, Scope
 

@@ -11,21 +11,21 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 from glmem.recall.background import BREATH_SECONDS, Background
-from glmem.recall.index import Index
-from glmem.recall.index_file import FAULTS, transaction
+from glmem.recall.index.index_file import FAULTS, transaction
+from glmem.recall.index.reader import Reader
+from glmem.recall.index.store_index import Index
 from glmem.recall.query import Query
 from glmem.recall.ranking import Candidate, Statistics, rank
-from glmem.recall.retrieval import Reader
-from glmem.recall.semantic import Semantic, coverage
+from glmem.recall.semantic.embeddings import Semantic, coverage
 from glmem.recall.skimming import skim
 from glmem.recall.substring import TextFinder, TextMatches
+from glmem.store.disk.folder import Store
 from glmem.store.errors import RefusedError
-from glmem.store.folder import Store
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, EntryType, Scope
 
 if TYPE_CHECKING:
-    from glmem.recall.embedder import Vector
+    from glmem.recall.semantic.embedder import Vector
 
 Progress = Callable[[int, int], None]
 

@@ -6,11 +6,11 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 
-from glmem.recall import blocks
-from glmem.recall.marks import entry_terms
+from glmem.recall.index import blocks
+from glmem.recall.index.entry_terms import entry_terms
 from glmem.recall.query import Query
 from glmem.recall.ranking import Candidate, Statistics
-from glmem.store.document import Document
+from glmem.store.format.document import Document
 from glmem.store.model import EntryType
 
 _SECONDS = 0.4

@@ -11,17 +11,17 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from glmem.recall.blocks import entries_in
 from glmem.recall.freshness import changed, settled
+from glmem.recall.index.blocks import entries_in
 from glmem.recall.pages import Page, fold, matches, paged
-from glmem.store import names, parsing
-from glmem.store.document import Document, Signature
-from glmem.store.encoding import UTF8
+from glmem.store.disk.folder import Store
 from glmem.store.errors import FileError, RefusedError
-from glmem.store.folder import Store
+from glmem.store.format import names, parsing
+from glmem.store.format.document import Document, Signature
+from glmem.store.format.encoding import UTF8
+from glmem.store.format.names import FileKind
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
-from glmem.store.names import FileKind
 
 _KEPT_BYTES = 256 * 1024
 """Of a larger file only the words are kept, and a page is read again when they match."""

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from glmem.review.choices import most_read
-from glmem.review.duplicates import exact_key, pools
+from glmem.review.finders.duplicates import exact_key, pools
 from glmem.review.finding import tokens_of
-from glmem.store import entry_changes
-from glmem.store.display import compact, counted
-from glmem.store.draft import Draft
 from glmem.store.errors import ConflictError, RefusedError
+from glmem.store.format.names import FileKind, day_of, kind_of
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Entry, Scope
-from glmem.store.names import FileKind, day_of, kind_of
+from glmem.store.write import entry_changes
+from glmem.store.write.draft import Draft
+from glmem.text.display import compact, counted
 
 Origins = Mapping[str, Actor]
 """What `History.origins` gives."""

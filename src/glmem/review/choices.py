@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from glmem.review.finders.sameness import wording
 from glmem.review.finding import Choice, Finding, Kind
-from glmem.review.sameness import wording
-from glmem.store import checklist, entry_changes
-from glmem.store.display import counted, excerpt
-from glmem.store.document import Document
-from glmem.store.draft import Draft
 from glmem.store.errors import RefusedError
+from glmem.store.format import checklist
+from glmem.store.format.document import Document
+from glmem.store.format.names import MEMORY, SCRATCHPAD
+from glmem.store.format.stamps import checked
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
-from glmem.store.names import MEMORY, SCRATCHPAD
-from glmem.store.stamps import checked
+from glmem.store.write import entry_changes
+from glmem.store.write.draft import Draft
+from glmem.text.display import counted, excerpt
 
 
 def keep(memory: Memory, finding: Finding, entry: Entry) -> list[Entry]:

@@ -8,10 +8,10 @@ from enum import StrEnum
 from hashlib import blake2b
 from typing import Any
 
-from glmem.store.checklist import Item
-from glmem.store.document import Document
+from glmem.store.format.checklist import Item
+from glmem.store.format.document import Document
 from glmem.store.model import Entry, Scope
-from glmem.store.tokens import estimate_tokens
+from glmem.text.tokens import estimate_tokens
 
 
 class Kind(StrEnum):

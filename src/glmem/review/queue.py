@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from glmem.review.bloat import find_bloat
-from glmem.review.conflicts import find_conflicts
-from glmem.review.damage import find_damage
-from glmem.review.duplicates import find_duplicates
+from glmem.review.finders.bloat import find_bloat
+from glmem.review.finders.conflicts import find_conflicts
+from glmem.review.finders.damage import find_damage
+from glmem.review.finders.duplicates import find_duplicates
+from glmem.review.finders.hazards import find_hazards
+from glmem.review.finders.stale import find_stale
 from glmem.review.finding import Budget, Finding, Kind
-from glmem.review.hazards import find_hazards
-from glmem.review.stale import find_stale
-from glmem.store import checklist
-from glmem.store.document import Document
 from glmem.store.errors import JournalError
+from glmem.store.format import checklist
+from glmem.store.format.document import Document
+from glmem.store.format.names import MEMORY, SCRATCHPAD, holds_entries
 from glmem.store.memory import Memory
-from glmem.store.names import MEMORY, SCRATCHPAD, holds_entries
 
 _UNLIMITED = Budget()
 _RANK = {kind: rank for rank, kind in enumerate(Kind)}

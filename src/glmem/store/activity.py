@@ -7,15 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import TYPE_CHECKING
 
-from glmem.store import journal
-from glmem.store.database import Connection
+from glmem.store.access import StoreAccess
 from glmem.store.errors import JournalError
+from glmem.store.journal import rows
+from glmem.store.journal.database import Connection
 from glmem.store.model import Actor, Entry
-
-if TYPE_CHECKING:
-    from glmem.store.memory import Memory
 
 _MAX_SUMMARY = 500
 _MAX_ENTRIES = 50
@@ -46,16 +43,16 @@ class Event:
 
 @dataclass(frozen=True)
 class Activity:
-    memory: Memory
+    memory: StoreAccess
 
     def record(self, kind: EventKind, summary: str, entries: Sequence[Entry] = ()) -> None:
         """Note an event. An unusable journal never fails the call that it belongs to."""
         memory, now, entries = self.memory, time.time(), entries[:_MAX_ENTRIES]
-        actor, text = memory.actor, journal.storable(summary[:_MAX_SUMMARY])
-        session = actor.session and journal.storable(actor.session)
+        actor, text = memory.actor, rows.storable(summary[:_MAX_SUMMARY])
+        session = actor.session and rows.storable(actor.session)
 
         def insert(db: Connection) -> None:
-            ids = {store.scope: journal.store_id(db, store) for store in memory.stores}
+            ids = {store.scope: rows.store_id(db, store) for store in memory.stores}
             origin, named = ids[memory.stores[-1].scope], " ".join(entry.id for entry in entries)
             db.execute(
                 "INSERT INTO events (time, kind, summary, who, interface, session, origin, entries)"
@@ -77,28 +74,28 @@ class Activity:
         """The events in this project, and those outside any project, newest first."""
 
         def find(db: Connection) -> list[Event]:
-            rows = db.execute(
+            found = db.execute(
                 "SELECT id, time, kind, summary, who, interface, session, entries FROM events"
-                f" WHERE origin IN {journal.store_ids(db, self.memory.stores)} ORDER BY id DESC LIMIT ?",
+                f" WHERE origin IN {rows.store_ids(db, self.memory.stores)} ORDER BY id DESC LIMIT ?",
                 (limit,),
             )
             return [
                 Event(
                     id,
                     at,
-                    journal.member(EventKind, kind),
+                    rows.member(EventKind, kind),
                     summary,
-                    journal.actor_of(who, interface, session),
+                    rows.actor_of(who, interface, session),
                     ids.split(),
                 )
-                for id, at, kind, summary, who, interface, session, ids in rows
+                for id, at, kind, summary, who, interface, session, ids in found
             ]
 
         return self.memory.database.read(find)
 
     def times_recalled(self, entry: Entry) -> int:
         def find(db: Connection) -> int:
-            store = journal.find_store(db, self.memory.store(entry.scope))
+            store = rows.find_store(db, self.memory.store(entry.scope))
             sql = "SELECT count FROM recalls WHERE store = ? AND entry = ?"
             return int((db.execute(sql, (store, entry.id)).fetchone() or [0])[0])
 
@@ -108,12 +105,12 @@ class Activity:
         """When an agent last called from this project, by interface."""
 
         def find(db: Connection) -> dict[str, datetime]:
-            here = f"who = 'agent' AND origin IN {journal.store_ids(db, self.memory.stores[-1:])}"
-            rows = db.execute(
+            here = f"who = 'agent' AND origin IN {rows.store_ids(db, self.memory.stores[-1:])}"
+            found = db.execute(
                 f"SELECT interface, max(time) FROM (SELECT interface, time FROM events WHERE {here}"
                 f" UNION ALL SELECT interface, time FROM changes WHERE {here}) GROUP BY interface"
             )
-            return {interface: datetime.fromtimestamp(at, UTC) for interface, at in rows}
+            return {interface: datetime.fromtimestamp(at, UTC) for interface, at in found}
 
         return self.memory.database.read(find)
 

@@ -4,47 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from glmem.store import editing, names
-from glmem.store.display import counted, excerpt
-from glmem.store.document import Document
-from glmem.store.draft import Draft
+from glmem.store.access import StoreAccess
 from glmem.store.errors import ConflictError, NotFoundError, RefusedError
-from glmem.store.folder import Store
-from glmem.store.markdown import newline_of
-from glmem.store.merging import merge
+from glmem.store.format import editing, names
+from glmem.store.format.document import Document
+from glmem.store.format.markdown import newline_of
+from glmem.store.format.names import FileKind
+from glmem.store.format.stamps import checked, escape
+from glmem.store.journal.merging import merge
 from glmem.store.model import Entry, Scope
-from glmem.store.names import FileKind
-from glmem.store.stamps import checked, escape
-
-if TYPE_CHECKING:
-    from glmem.store.memory import Memory
-
-MAX_SLOT_CHARACTERS = 2000
-
-
-def slot_text(text: str) -> str:
-    text = checked(text.lstrip("\ufeff"))
-    if len(text) > MAX_SLOT_CHARACTERS:
-        raise RefusedError(
-            f"A slot holds at most {MAX_SLOT_CHARACTERS:,} characters, and this has {len(text):,}. Shorten it."
-        )
-    return text
-
-
-def require_entry_file(store: Store, name: str) -> None:
-    if store.scope is Scope.GLOBAL and name != names.MEMORY:
-        raise RefusedError(f"Global memory is one file, {names.MEMORY}; it has no {name}.")
-    kind = names.kind_of(name)
-    is_markdown = name.endswith(".md") or kind is FileKind.NOTE
-    if not is_markdown or not names.holds_entries(name) or kind is FileKind.SLOT:
-        raise RefusedError(f"Entries go into {names.MEMORY}, a daily log or a note, not {name}.")
+from glmem.store.write.draft import Draft
+from glmem.store.write.limits import require_entry_file, slot_text
+from glmem.text.display import counted, excerpt
 
 
 @dataclass(frozen=True)
 class Files:
-    memory: Memory
+    memory: StoreAccess
 
     def note(self, title: str) -> str:
         """The file that a note's title means: one that exists, with or without `.md`, or a new one."""

@@ -6,20 +6,19 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from glmem.store import journal, jsonc, observing, recovery, settings
-from glmem.store.database import Connection
-from glmem.store.draft import Draft
+from glmem.store.access import StoreAccess
+from glmem.store.disk.folder import Listing, Store
 from glmem.store.errors import BusyError, ConflictError, JournalError, NotFoundError, RefusedError
-from glmem.store.folder import Listing, Store
-from glmem.store.journal import Change, Patch, State
-from glmem.store.merging import merge
+from glmem.store.format import jsonc
+from glmem.store.format.names import SETTINGS
+from glmem.store.journal import observing, recovery, rows
+from glmem.store.journal.database import Connection
+from glmem.store.journal.merging import merge
+from glmem.store.journal.rows import Change, Patch, State
 from glmem.store.model import Actor, Entry, Scope, Who, iso_time
-from glmem.store.names import SETTINGS
-
-if TYPE_CHECKING:
-    from glmem.store.memory import Memory
+from glmem.store.settings import project as settings
+from glmem.store.write.draft import Draft
 
 UNDO, REDO, PURGE = "undo", "redo", "purge"
 _Versions = list[tuple[Store, str, Patch, bytes, bytes]]
@@ -37,7 +36,7 @@ class Difference:
 
 @dataclass(frozen=True)
 class History:
-    memory: Memory
+    memory: StoreAccess
 
     def observe(self, listings: dict[Store, Listing] | None = None) -> None:
         """Record changes made outside glmem, settle interrupted ones, and drop expired history."""
@@ -63,7 +62,7 @@ class History:
         )
 
     def differences(self, change: Change) -> list[Difference]:
-        patches = self.memory.database.read(lambda db: journal.patches_of(db, change.id))
+        patches = self.memory.database.read(lambda db: rows.patches_of(db, change.id))
         return [
             Difference(store.scope, name, _shown(hunk.old), _shown(hunk.new))
             for (store, name), patch in zip(change.files, patches, strict=False)
@@ -167,9 +166,9 @@ class History:
 
     def _where(self, condition: str, *arguments: object, limit: int = -1) -> list[Change]:
         def find(db: Connection) -> list[Change]:
-            ids = journal.store_ids(db, self.memory.stores)
-            here = f"(origin IN {ids} OR {journal.touching(ids)})"
-            return journal.changes_where(db, f"{condition} AND {here}", *arguments, limit=limit)
+            ids = rows.store_ids(db, self.memory.stores)
+            here = f"(origin IN {ids} OR {rows.touching(ids)})"
+            return rows.changes_where(db, f"{condition} AND {here}", *arguments, limit=limit)
 
         for store in self.memory.stores:
             observing.follow_move(self.memory.database, store)
@@ -217,10 +216,8 @@ class History:
 
     def _versions(self, change: Change) -> _Versions:
         def load(db: Connection) -> _Versions:
-            pairs = zip(change.files, journal.patches_of(db, change.id), strict=False)
-            return [
-                (store, name, patch, *journal.around(db, patch)) for (store, name), patch in pairs
-            ]
+            pairs = zip(change.files, rows.patches_of(db, change.id), strict=False)
+            return [(store, name, patch, *rows.around(db, patch)) for (store, name), patch in pairs]
 
         if not (versions := self.memory.database.read(load)):
             raise JournalError(

@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from glmem.store import disk, names, settings
+from glmem.store.disk import atomic
+from glmem.store.disk.folder import Store
+from glmem.store.disk.locations import resolved
 from glmem.store.errors import file_error
-from glmem.store.folder import Store
-from glmem.store.locations import resolved
+from glmem.store.format import names
 from glmem.store.model import Scope
+from glmem.store.settings import project as settings
 
 _LOCAL_FILES = {names.MEMORY: b"", names.SCRATCHPAD: b"", names.SETTINGS: settings.DEFAULT}
 
@@ -30,11 +32,11 @@ def _create(store: Store, folders: tuple[str, ...], files: dict[str, bytes]) -> 
         for name in (*folders, *files):
             if os.path.lexists(path := store.path(name)):
                 continue
-            disk.require_writable(path)
+            atomic.require_writable(path)
             if name in folders:
-                disk.make_folder(path)
+                atomic.make_folder(path)
             else:
-                disk.append(path, files[name])
+                atomic.append(path, files[name])
             made.append(name + "/" * (name in folders))
     except OSError as error:
         raise file_error("create", store.root, error) from error

@@ -2,109 +2,34 @@
 
 from __future__ import annotations
 
-import copy
-import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Self, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
 
-from glmem.store import editing, entry_changes, names, settings
+from glmem.store.access import StoreAccess
 from glmem.store.activity import Activity
-from glmem.store.config import Config, config_path, load_config
-from glmem.store.database import Database
+from glmem.store.disk.folder import Store
 from glmem.store.dismissals import Dismissals
-from glmem.store.display import excerpt
-from glmem.store.document import Document
-from glmem.store.draft import Draft
-from glmem.store.errors import FileError, NoStoreError, NotFoundError, RefusedError
-from glmem.store.files import Files, require_entry_file
-from glmem.store.folder import Store, signature_of
+from glmem.store.errors import NotFoundError, RefusedError
+from glmem.store.files import Files
+from glmem.store.format import editing, names
+from glmem.store.format.parsing import file_key
+from glmem.store.format.stamps import checked
 from glmem.store.history import History
-from glmem.store.locations import Dirs, find_project, resolved
-from glmem.store.model import Actor, Entry, EntryType, Scope
-from glmem.store.parsing import file_key
+from glmem.store.model import Entry, EntryType, Scope
 from glmem.store.scratchpad import Scratchpad
-from glmem.store.settings import Settings
-from glmem.store.stamps import checked
-from glmem.store.writer import Writer
+from glmem.store.settings import project as settings
+from glmem.store.write import entry_changes
+from glmem.store.write.draft import Draft
+from glmem.store.write.limits import require_entry_file
+from glmem.text.display import excerpt
 
-T = TypeVar("T")
-_LIBRARY_USER = Actor()
 
-
-class Memory:
+class Memory(StoreAccess):
     """Reads and changes the memory that applies in `directory`. Threads may share one.
 
     Every change is locked, journalled and on disk when its method returns. Failures are
     `GlmemError`s, whose message says what to do.
     """
-
-    def __init__(
-        self,
-        directory: str | os.PathLike[str] | None = None,
-        *,
-        actor: Actor = _LIBRARY_USER,
-        dirs: Dirs | None = None,
-    ) -> None:
-        try:
-            self.directory = resolved(Path(directory or "."))
-        except FileNotFoundError:
-            raise FileError("The working directory no longer exists. Change to another.") from None
-        self.actor = actor
-        self.dirs = dirs or Dirs.default()
-        self.global_store = Store(Scope.GLOBAL, resolved(self.dirs.global_store))
-        self._warnings: dict[str, None] = {}
-        self.database = Database(self.dirs.data, self.warn)
-        self._found: tuple[Path, Store] | None = None
-        self._config: tuple[object, Config] | None = None
-
-    def acting_as(self, actor: Actor) -> Memory:
-        """The same memory and journal connection, with changes recorded as someone else's."""
-        other = copy.copy(self)
-        other.actor = actor
-        return other
-
-    def close(self) -> None:
-        self.database.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    # Where things are
-
-    @property
-    def project(self) -> Path | None:
-        """The folder that holds the local store."""
-        return self._found[0] if self.local and self._found else None
-
-    @property
-    def local(self) -> Store | None:
-        """The local store. Once found it stays the same, so a write never strays into a parent's."""
-        if self._found is None and (project := find_project(self.directory)):
-            self._found = (project, Store(Scope.LOCAL, resolved(project / names.STORE_FOLDER)))
-        return self._found[1] if self._found else None
-
-    @property
-    def stores(self) -> list[Store]:
-        """The global store, then the local one if there is one."""
-        return [self.global_store, local] if (local := self.local) else [self.global_store]
-
-    def store(self, scope: Scope | str) -> Store:
-        if Scope(scope) is Scope.GLOBAL:
-            return self.global_store
-        if local := self.local:
-            return local
-        raise NoStoreError(
-            f"No {names.STORE_FOLDER}/ in {self.directory} or above. Run `glmem init` in the project."
-        )
-
-    def daily(self) -> str:
-        """The name of today's log."""
-        return names.daily_name(self.config.today())
 
     # The parts that have a module of their own
 
@@ -128,45 +53,7 @@ class Memory:
     def dismissals(self) -> Dismissals:
         return Dismissals(self)
 
-    @property
-    def writer(self) -> Writer:
-        return Writer(self.database, self.actor, self.local, self.warn)
-
-    # Warnings: trouble that did not stop the work
-
-    def warn(self, message: str) -> None:
-        self._warnings[message] = None
-
-    def take_warnings(self) -> list[str]:
-        taken = list(self._warnings)
-        for message in taken:
-            self._warnings.pop(message, None)
-        return taken
-
     # Settings
-
-    @property
-    def config(self) -> Config:
-        """The user's settings, read again whenever their file has changed."""
-        try:
-            signature = signature_of(config_path(self.dirs).stat())
-        except OSError:
-            signature = None
-        if self._config is None or self._config[0] != signature:
-            self._config = (signature, load_config(self.dirs))
-            for problem in self._config[1].problems:
-                self.warn(problem)
-        return self._config[1]
-
-    def settings(self, env: Mapping[str, str] = os.environ) -> Settings:
-        """The project's flags and budget, after the `GLMEM_INJECT_*` overrides in `env`."""
-        local = self.local
-        found = (
-            settings.read(local.read(names.SETTINGS), local.path(names.SETTINGS))
-            if local
-            else Settings()
-        )
-        return settings.with_overrides(found, env)
 
     def set_injection(self, flags: Mapping[Scope, bool]) -> None:
         self.set_project_settings(
@@ -187,26 +74,6 @@ class Memory:
         self.writer.change("settings", [store], plan, harmless=True)
 
     # Reading
-
-    def read(self, scope: Scope | str, name: str = names.MEMORY) -> Document:
-        """One file; empty if it is missing. Raises FileError if it cannot be read."""
-        document = self.store(scope).read(name)
-        if not document.readable:
-            raise FileError(document.problem)
-        if document.problem:
-            self.warn(document.problem)
-        return document
-
-    def documents(self, scope: Scope | str | None = None) -> Iterator[Document]:
-        """Every file that holds entries. One that cannot be read is empty, and adds a warning."""
-        for store in [self.store(scope)] if scope else self.stores:
-            listing = store.scan()
-            for problem in listing.problems:
-                self.warn(problem)
-            for document in map(store.read, listing.entry_files()):
-                if document.problem:
-                    self.warn(document.problem)
-                yield document
 
     def entries(self, scope: Scope | str | None = None) -> list[Entry]:
         return [entry for document in self.documents(scope) for entry in document.entries]
@@ -234,12 +101,6 @@ class Memory:
         return {id: found[_plain_id(id)] for id in ids}
 
     # Changing
-
-    def change(
-        self, action: str, plan: Callable[[Draft], T], *, stores: Iterable[Store] | None = None
-    ) -> T:
-        """Make any change to `stores` (by default, both) as one step of history."""
-        return self.writer.change(action, self.stores if stores is None else stores, plan)
 
     def add(
         self,
@@ -302,14 +163,14 @@ class Memory:
         )
 
     def _mark(
-        self, summary: str, entries: Sequence[Entry | str], marks: entry_changes.Marks
+        self, summary: str, entries: Sequence[Entry | str], attributes: entry_changes.Attributes
     ) -> list[Entry]:
         found = self._resolve(entries)
         stores = self._stores_of(found)
 
         def plan(draft: Draft) -> list[Entry]:
             draft.summary = summary.format(entry_changes.describe(found))
-            return entry_changes.mark(draft, stores, found, marks)
+            return entry_changes.mark(draft, stores, found, attributes)
 
         return self.change("mark", plan, stores=stores.values())
 

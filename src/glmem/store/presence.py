@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from glmem.store.locations import Dirs, make_private
-from glmem.store.locking import try_lock
+from glmem.store.disk.locations import Dirs, make_private
+from glmem.store.disk.locking import try_lock
 from glmem.store.model import Actor, Who
 
+IDLE_SECONDS = 60
+"""How long an agent that calls over HTTP shows as attached after its last request."""
 _GRACE_SECONDS = 60
 
 

@@ -4,26 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from glmem.store import checklist
-from glmem.store.checklist import Item
-from glmem.store.display import counted, excerpt
-from glmem.store.draft import Draft
+from glmem.store.access import StoreAccess
 from glmem.store.errors import NotFoundError, RefusedError
-from glmem.store.markdown import composed
+from glmem.store.format import checklist
+from glmem.store.format.checklist import Item
+from glmem.store.format.markdown import composed
+from glmem.store.format.names import SCRATCHPAD
 from glmem.store.model import Scope
-from glmem.store.names import SCRATCHPAD
-
-if TYPE_CHECKING:
-    from glmem.store.memory import Memory
+from glmem.store.write.draft import Draft
+from glmem.text.display import counted, excerpt
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Scratchpad:
-    memory: Memory
+    memory: StoreAccess
 
     def items(self) -> list[Item]:
         return checklist.items(self.memory.read(Scope.LOCAL, SCRATCHPAD).data)

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from glmem.context.prompt_text import cost
 from glmem.context.snapshot import Context, build_context
-from glmem.context.wording import cost
-from glmem.store.display import counted
+from glmem.store.format.names import MEMORY
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
-from glmem.store.names import MEMORY
-from glmem.tui.snapshot import Snapshot
+from glmem.text.display import counted
+from glmem.tui.contents import Contents
 
 if TYPE_CHECKING:
     from glmem.review.finding import Finding
@@ -30,24 +30,24 @@ class Injection:
         return "injected" if reason is None else f"not injected: {reason.label}"
 
 
-def injection_of(memory: Memory, snapshot: Snapshot) -> Injection:
+def injection_of(memory: Memory, contents: Contents) -> Injection:
     # This process's GLMEM_INJECT_* say nothing about the agents' processes.
-    context = build_context(memory, snapshot.documents, env={})
+    context = build_context(memory, contents.documents, env={})
     tokens: Counter[Scope] = Counter()
     for entry in context.entries:
         tokens[entry.scope] += cost(entry) * (entry.file == MEMORY)
     return Injection(context, tokens)
 
 
-def findings_of(memory: Memory, snapshot: Snapshot, injection: Injection) -> Sequence[Finding]:
+def findings_of(memory: Memory, contents: Contents, injection: Injection) -> Sequence[Finding]:
     from glmem.review.queue import review
 
-    return review(memory, injection.context.review_budget(), snapshot.documents)
+    return review(memory, injection.context.review_budget(), contents.documents)
 
 
 def provenance(memory: Memory, entry: Entry) -> list[str]:
     """Who wrote an entry and how, how often it was recalled, and the prompt that led to it."""
-    from glmem.agent.pi_sessions import prompt_for
+    from glmem.agent.pi.transcripts import prompt_for
 
     actor = memory.history.origins([entry]).get(entry.id)
     facts = []

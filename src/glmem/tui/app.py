@@ -11,13 +11,13 @@ from textual import events
 from textual.app import App, SystemCommand
 from textual.screen import Screen
 
-from glmem.store.config import set_option
 from glmem.store.errors import GlmemError
 from glmem.store.memory import Memory
+from glmem.store.settings.user import set_option
 from glmem.tui import themes
+from glmem.tui.safe_text import toast
 from glmem.tui.screen import ProjectScreen
 from glmem.tui.widgets.fields import caught_up
-from glmem.tui.wording import toast
 
 # Rich's own choices assume a black background.
 _MARKDOWN_STYLES = {

@@ -13,9 +13,9 @@ from typing import Any
 
 from textual.app import App, SuspendNotSupported
 
-from glmem.store.document import Document
-from glmem.store.encoding import BinaryFileError, decode
 from glmem.store.errors import FileError, GlmemError, RefusedError, cause
+from glmem.store.format.document import Document
+from glmem.store.format.encoding import BinaryFileError, decode
 from glmem.tui.workspace import Workspace
 
 

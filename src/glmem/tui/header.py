@@ -8,13 +8,13 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 
-from glmem.store.display import compact
-from glmem.store.locations import shorten_home
+from glmem.store.disk.locations import shorten_home
 from glmem.store.model import Scope
+from glmem.text.display import compact
+from glmem.tui.safe_text import one_line, plain
 from glmem.tui.tabs.tab import TABS
 from glmem.tui.widgets.chip import Chip
 from glmem.tui.widgets.gauge import gauge
-from glmem.tui.wording import one_line, plain
 from glmem.tui.workspace import Workspace
 
 _WIDE = 100
@@ -53,11 +53,11 @@ class Header(Vertical):
             chip.show(Content.assemble((f"{number} ", "dim"), tab.name, self._badge(tab.name)))
 
     def _flag(self, scope: Scope) -> tuple[str, str]:
-        snapshot = self._workspace.snapshot
-        if snapshot.settings.problem:
+        contents = self._workspace.contents
+        if contents.settings.problem:
             return ("! off", "bold $text-error")
-        if snapshot.has_local:
-            is_on = snapshot.settings.injects(scope)
+        if contents.has_local:
+            is_on = contents.settings.injects(scope)
         else:
             is_on = scope is Scope.GLOBAL and self._workspace.memory.config.global_everywhere
         return ("● on", "$text-success") if is_on else ("○ off", "$text-warning")

@@ -13,7 +13,7 @@ from textual.screen import Screen
 from glmem.tui.keys import actions
 from glmem.tui.themes import MUTED
 from glmem.tui.widgets.dialogs import Notice
-from glmem.tui.widgets.rows import RowList
+from glmem.tui.widgets.row_list import RowList
 
 _LEGEND = "● injected   ○ not injected   ★ pinned   ✓ marked   ! cannot be read"
 

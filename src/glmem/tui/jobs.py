@@ -11,7 +11,7 @@ from weakref import WeakSet
 from textual.message_pump import MessagePump
 
 from glmem.store.errors import GlmemError
-from glmem.tui.wording import toast
+from glmem.tui.safe_text import toast
 
 T = TypeVar("T")
 

@@ -16,11 +16,11 @@ from glmem.tui.header import Header
 from glmem.tui.jobs import Job
 from glmem.tui.keybar import KeyBar
 from glmem.tui.keys import bind
+from glmem.tui.safe_text import toast
 from glmem.tui.tabs.memory.pane import StorePane
 from glmem.tui.tabs.memory.tab import MemoryTab
 from glmem.tui.tabs.tab import TABS, Tab
-from glmem.tui.widgets.rows import RowList
-from glmem.tui.wording import toast
+from glmem.tui.widgets.row_list import RowList
 from glmem.tui.workspace import Topic, Workspace
 
 
@@ -74,7 +74,7 @@ class ProjectScreen(Screen[None]):
         self.set_interval(60, self._show_ages_anew)
 
     def _misconfiguration(self) -> str:
-        from glmem.doctor.rivals import original_warning
+        from glmem.doctor.checks.rivals import original_warning
 
         memory = self.workspace.memory
         unknown = set(memory.config.keys)

@@ -13,8 +13,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from glmem.store import names
-from glmem.store.folder import signature_of
+from glmem.store.disk.folder import signature_of
+from glmem.store.format import names
 from glmem.store.memory import Memory
 
 _PULSE_SECONDS = 0.5

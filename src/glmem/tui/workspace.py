@@ -15,10 +15,10 @@ from textual.message_pump import MessagePump
 from glmem.store.errors import GlmemError
 from glmem.store.memory import Memory
 from glmem.store.model import Entry
+from glmem.tui.contents import Contents, Reader
 from glmem.tui.jobs import Job, from_thread
-from glmem.tui.snapshot import Reader, Snapshot
+from glmem.tui.safe_text import toast
 from glmem.tui.watcher import Watcher
-from glmem.tui.wording import toast
 
 if TYPE_CHECKING:
     from glmem.review.finding import Finding
@@ -45,7 +45,7 @@ class Workspace:
         self.memory = memory
         self._owner, self._changed = owner, changed
         self._reader = Reader(memory)
-        self.snapshot = self._reader.glimpse()
+        self.contents = self._reader.glimpse()
         self.injection: Injection | None = None
         self.findings: Sequence[Finding] | None = None
         self.dismissed: list[tuple[float, Callable[[Memory], object]]] = []
@@ -90,7 +90,7 @@ class Workspace:
                 finally:
                     self._reader.rescan(own=True)
 
-        version = self.snapshot.version
+        version = self.contents.version
         slow = self._owner.set_timer(0.4, lambda: self._set_working(True))
         try:
             return await asyncio.to_thread(run)
@@ -103,7 +103,7 @@ class Workspace:
 
     async def load(self) -> None:
         """Wait for more than the first glimpse, before acting on "all" of anything."""
-        if not self.snapshot.version:
+        if not self.contents.version:
             await self.change(lambda _: None)
 
     async def attempt(
@@ -146,14 +146,14 @@ class Workspace:
 
     def analyse(self) -> None:
         """Work out again what is injected, and then what the review finds."""
-        snapshot = self.snapshot
+        contents = self.contents
 
         def work() -> Injection:
             from glmem.tui.analysis import injection_of
 
-            return injection_of(self.memory, snapshot)
+            return injection_of(self.memory, contents)
 
-        if snapshot.version:
+        if contents.version:
             self._injecting.request(work)
 
     def analyse_if_outdated(self) -> None:
@@ -169,27 +169,27 @@ class Workspace:
         self._counting.request(lambda: attached(self.memory.dirs))
 
     def _rescan(self) -> None:
-        snapshot = self._reader.rescan()
-        if snapshot is not self.snapshot:
-            from_thread(self._owner, lambda: self._adopt(snapshot))
+        contents = self._reader.rescan()
+        if contents is not self.contents:
+            from_thread(self._owner, lambda: self._adopt(contents))
 
-    def _adopt(self, snapshot: Snapshot) -> None:
-        if snapshot.version > self.snapshot.version:
-            if not self.snapshot.version:
+    def _adopt(self, contents: Contents) -> None:
+        if contents.version > self.contents.version:
+            if not self.contents.version:
                 gc.freeze()  # Or every full collection would walk all the entries: a visible hitch.
                 gc.enable()
                 self.count_agents()
-            self.snapshot = snapshot
-            if not snapshot.is_own:
-                self.fresh.update(snapshot.arrivals)
-                self.fresh_tasks.update(snapshot.new_tasks)
+            self.contents = contents
+            if not contents.is_own:
+                self.fresh.update(contents.arrivals)
+                self.fresh_tasks.update(contents.new_tasks)
             self._changed(Topic.FILES)
             self.analyse()
         self._report()
 
     def _report(self) -> None:
         """Tell each problem once, for as long as it lasts."""
-        problems = dict.fromkeys([*self.snapshot.problems, *self.memory.take_warnings()])
+        problems = dict.fromkeys([*self.contents.problems, *self.memory.take_warnings()])
         news = [problem for problem in problems if problem not in self._reported]
         self._reported = {*problems, *(p for p in self._reported if "journal" in p)}
         if news:
@@ -214,7 +214,7 @@ class Workspace:
 
         def review() -> Sequence[Finding]:
             self._settled = settled = set[str]()
-            found = findings_of(self.memory, self.snapshot, injection)
+            found = findings_of(self.memory, self.contents, injection)
             # What the person settled while this ran must not come back for a moment.
             return [finding for finding in found if finding.key not in settled]
 
@@ -222,7 +222,7 @@ class Workspace:
         self._changed(Topic.INJECTION)
         # Only now, when the last injection has let go of its copy of a file that may be large.
         self._observing.request(self.memory.history.observe)
-        if self.wants_findings or self.snapshot.count() <= _REVIEW_UNASKED_UP_TO:
+        if self.wants_findings or self.contents.count() <= _REVIEW_UNASKED_UP_TO:
             self._reviewing.request(review)
 
     def _set_findings(self, findings: Sequence[Finding]) -> None:

@@ -8,13 +8,13 @@ from glmem.agent.credentials import refuse_credentials
 from glmem.agent.replies import Reply, fitting
 from glmem.agent.session import Session
 from glmem.agent.tool import Arguments, Tool
-from glmem.store import names
 from glmem.store.activity import EventKind
-from glmem.store.display import counted, excerpt
 from glmem.store.errors import NotFoundError, RefusedError
+from glmem.store.format import names
+from glmem.store.format.names import FileKind
 from glmem.store.memory import Memory
 from glmem.store.model import Scope
-from glmem.store.names import FileKind
+from glmem.text.display import counted, excerpt
 
 
 class Slot(Arguments, frozen=True):

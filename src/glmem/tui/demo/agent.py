@@ -6,7 +6,7 @@ import json
 import time
 from itertools import chain, cycle
 
-from glmem.agent.pi_setup import agent_folder
+from glmem.agent.pi.configuration import agent_folder
 from glmem.agent.registry import call
 from glmem.agent.session import Session
 from glmem.context.snapshot import build_context

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from glmem.store.locations import resolved
+from glmem.store.disk.locations import resolved
 from glmem.store.memory import Memory
 from glmem.tui.app import GlmemApp
 from glmem.tui.demo.agent import SimulatedAgent

@@ -7,11 +7,11 @@ import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from glmem.agent.install import install
-from glmem.store import names
-from glmem.store.editing import stamped
+from glmem.agent.pi.install import install
+from glmem.store.disk.locations import Dirs
+from glmem.store.format import names
+from glmem.store.format.editing import stamped
 from glmem.store.initialising import init_project
-from glmem.store.locations import Dirs
 from glmem.store.memory import Memory
 from glmem.store.model import HUMAN_TAG, Actor, Scope, iso_time
 from glmem.tui.demo import content

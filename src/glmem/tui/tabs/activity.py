@@ -9,21 +9,21 @@ from textual.containers import Container
 from textual.content import Content
 from textual.widgets import Static
 
-from glmem.review.fragments import mask_fragment
+from glmem.safety.fragments import mask_fragment
 from glmem.store.activity import Event, EventKind
-from glmem.store.display import age, counted, local_time
 from glmem.store.history import Difference
-from glmem.store.journal import Change, State
+from glmem.store.journal.rows import Change, State
 from glmem.store.model import Who
 from glmem.store.presence import Agent
+from glmem.text.display import age, counted, local_time
 from glmem.tui.jobs import Job
 from glmem.tui.keys import bind
+from glmem.tui.safe_text import one_line, plain, safe
 from glmem.tui.tabs.tab import UNDO_HINT, Tab
 from glmem.tui.themes import MUTED
 from glmem.tui.widgets.detail import Detail
 from glmem.tui.widgets.dialogs import Confirm
-from glmem.tui.widgets.rows import Line, RowList, padded
-from glmem.tui.wording import one_line, plain, safe
+from glmem.tui.widgets.row_list import Line, RowList, padded
 from glmem.tui.workspace import Topic, Workspace
 
 Row = Change | Event
@@ -137,7 +137,7 @@ class ActivityTab(Tab):
         if isinstance(row, Change):
             self._diffing.request(lambda: (row, self.workspace.memory.history.differences(row)))
         elif row:
-            found = self.workspace.snapshot.find(row.entries)
+            found = self.workspace.contents.find(row.entries)
             texts = [
                 one_line(found[id].text, 160) if id in found else "(since changed or removed)"
                 for id in row.entries
@@ -182,7 +182,7 @@ class ActivityTab(Tab):
 
     async def action_go_to_change(self) -> None:
         ids = self.list.current.entries if self.list.current else ()
-        found = self.workspace.snapshot.find(ids)
+        found = self.workspace.contents.find(ids)
         if entry := next((found[id] for id in ids if id in found), None):
             await self.navigator.jump_to(entry)
         else:

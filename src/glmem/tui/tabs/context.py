@@ -9,21 +9,21 @@ from textual.containers import Container, Vertical
 from textual.content import Content
 from textual.widgets import Static
 
+from glmem.context.prompt_text import cost
 from glmem.context.snapshot import Context, Omitted
-from glmem.context.wording import cost
-from glmem.store.config import parse_value, set_option
-from glmem.store.display import compact, counted
 from glmem.store.memory import Memory
-from glmem.store.settings import whole_number
+from glmem.store.settings.project import whole_number
+from glmem.store.settings.user import parse_value, set_option
+from glmem.text.display import compact, counted
 from glmem.tui.jobs import Job
 from glmem.tui.keys import bind
+from glmem.tui.safe_text import one_line, plain, safe
 from glmem.tui.tabs.tab import Tab
 from glmem.tui.themes import MUTED
 from glmem.tui.widgets.detail import Detail
 from glmem.tui.widgets.dialogs import Ask
 from glmem.tui.widgets.gauge import gauge
-from glmem.tui.widgets.rows import Line, RowList
-from glmem.tui.wording import one_line, plain, safe
+from glmem.tui.widgets.row_list import Line, RowList
 from glmem.tui.workspace import Topic, Workspace
 
 _SHOWN_CHARACTERS = 200_000
@@ -113,7 +113,7 @@ class ContextTab(Tab):
             self.workspace.say("Nothing is left out. Entries can also be pinned in the Memory tab.")
 
     async def action_budget(self) -> None:
-        is_project = self.workspace.snapshot.has_local
+        is_project = self.workspace.contents.has_local
 
         async def save(text: str) -> None:
             def work(memory: Memory) -> None:
@@ -124,7 +124,7 @@ class ContextTab(Tab):
 
             await self.workspace.change(work)
 
-        own, default = self.workspace.snapshot.settings.budget, self.workspace.memory.config.budget
+        own, default = self.workspace.contents.settings.budget, self.workspace.memory.config.budget
         title = f"Budget in tokens for {'this project' if is_project else 'all projects'} (0 is unlimited)"
         await self.app.push_screen(
             Ask(title, save, "" if own is None else str(own), f"your default, {default}")

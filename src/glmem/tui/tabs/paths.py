@@ -11,18 +11,18 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Static
 
-from glmem.doctor.model import Layer, PathMap, Problem, Route, Status
 from glmem.doctor.pathmap import survey
-from glmem.doctor.proof import prove
+from glmem.doctor.proof.prove import prove
+from glmem.doctor.report import Layer, PathMap, Problem, Route, Status
 from glmem.doctor.why import explain
 from glmem.tui.jobs import Job, from_thread
 from glmem.tui.keys import bind
+from glmem.tui.safe_text import one_line, plain
 from glmem.tui.tabs.tab import Tab
 from glmem.tui.themes import MUTED
 from glmem.tui.widgets.detail import Detail
 from glmem.tui.widgets.dialogs import Ask, Notice
-from glmem.tui.widgets.rows import Line, RowList, padded
-from glmem.tui.wording import one_line, plain
+from glmem.tui.widgets.row_list import Line, RowList, padded
 from glmem.tui.workspace import Topic, Workspace
 
 Row = Route | Problem
@@ -64,8 +64,8 @@ class PathsTab(Tab):
         super().enter()
 
     def update_view(self, topic: Topic) -> None:
-        snapshot = self.workspace.snapshot
-        if (settings := (snapshot.settings, snapshot.has_local)) != self._settings:
+        contents = self.workspace.contents
+        if (settings := (contents.settings, contents.has_local)) != self._settings:
             self._settings = settings
             self.action_survey()
 

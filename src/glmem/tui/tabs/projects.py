@@ -9,18 +9,18 @@ from pathlib import Path
 from textual.app import ComposeResult
 from textual.widgets import Static
 
-from glmem.doctor import projects, promotion
-from glmem.doctor.projects import Project, Summary
-from glmem.doctor.promotion import Repeat
-from glmem.store.display import age, compact, counted
-from glmem.store.locations import expanded, shorten_home
+from glmem.projects import overview, promotion
+from glmem.projects.overview import Project, Summary
+from glmem.projects.promotion import Repeat
+from glmem.store.disk.locations import expanded, shorten_home
 from glmem.store.model import Scope
+from glmem.text.display import age, compact, counted
 from glmem.tui.jobs import Job, from_thread
 from glmem.tui.keys import bind
+from glmem.tui.safe_text import one_line, plain
 from glmem.tui.tabs.tab import UNDO_HINT, Tab
 from glmem.tui.widgets.dialogs import Ask, Confirm
-from glmem.tui.widgets.rows import Line, Piece, RowList, padded
-from glmem.tui.wording import one_line, plain
+from glmem.tui.widgets.row_list import Line, Piece, RowList, padded
 from glmem.tui.workspace import Topic, Workspace
 
 _CELL = 8
@@ -74,17 +74,17 @@ class ProjectsTab(Tab):
 
     def update_view(self, topic: Topic) -> None:
         if topic is Topic.FILES:
-            self._listing.request(lambda: projects.projects(self.workspace.memory))
+            self._listing.request(lambda: overview.projects(self.workspace.memory))
 
     def _study(self) -> None:
         memory = self.workspace.memory
 
         def work() -> Sequence[Repeat]:
-            projects.discover(memory)
-            found = projects.projects(memory)
+            overview.discover(memory)
+            found = overview.projects(memory)
             from_thread(self, lambda: self._show_projects(found))
             for project in found:
-                self._summaries[project.path] = projects.summarise(memory, project)
+                self._summaries[project.path] = overview.summarise(memory, project)
                 from_thread(self, self.list.refresh)
             return promotion.repeated(memory, found)
 
@@ -143,7 +143,7 @@ class ProjectsTab(Tab):
         return None
 
     async def reload(self) -> None:
-        self._show_projects(await asyncio.to_thread(projects.projects, self.workspace.memory))
+        self._show_projects(await asyncio.to_thread(overview.projects, self.workspace.memory))
         self._study()
 
     async def toggle_injection(self, scope: Scope) -> None:
@@ -151,7 +151,7 @@ class ProjectsTab(Tab):
             is_on = not project.settings.injects(scope)
             done = f"{scope.title()} memory is {'' if is_on else 'not '}injected in {project.name}."
             await self.workspace.attempt(
-                lambda memory: projects.set_flag(memory, project, scope, is_on), done
+                lambda memory: overview.set_flag(memory, project, scope, is_on), done
             )
             await self.reload()
 
@@ -166,11 +166,11 @@ class ProjectsTab(Tab):
         if not (project := self._project()):
             return
 
-        def told(outcome: projects.Isolation) -> str:
+        def told(outcome: overview.Isolation) -> str:
             failed = "".join(f" Not changed: {other.name}. {why}" for other, why in outcome.failed)
             return f"Global memory is injected in {project.name} only. {UNDO_HINT}{failed}"
 
-        await self.workspace.attempt(lambda memory: projects.global_only_in(memory, project), told)
+        await self.workspace.attempt(lambda memory: overview.global_only_in(memory, project), told)
         await self.reload()
 
     async def action_promote_repeat(self) -> None:
@@ -197,7 +197,7 @@ class ProjectsTab(Tab):
     async def action_scan(self) -> None:
         async def scan(text: str) -> None:
             found = await asyncio.to_thread(
-                projects.scan, self.workspace.memory, expanded(text.strip())
+                overview.scan, self.workspace.memory, expanded(text.strip())
             )
             self.workspace.say(f"Found {counted(len(found), 'store')}.")
             await self.reload()
@@ -208,7 +208,7 @@ class ProjectsTab(Tab):
     async def action_forget(self) -> None:
         if self.list.has_focus and (project := self.list.current):
             done = f"{project.name} is off the list."
-            await self.workspace.attempt(lambda memory: projects.forget(memory, [project]), done)
+            await self.workspace.attempt(lambda memory: overview.forget(memory, [project]), done)
             await self.reload()
 
 

@@ -14,22 +14,22 @@ from textual.content import Content, Span
 from textual.widgets import Static
 
 from glmem.review import choices
-from glmem.review.differences import differing_words
+from glmem.review.differing_words import differing_words
 from glmem.review.finding import Choice, Finding, Kind
-from glmem.store.display import compact, counted, local_time
 from glmem.store.errors import GlmemError
 from glmem.store.memory import Memory
 from glmem.store.model import Entry
+from glmem.text.display import compact, counted, local_time
 from glmem.tui import external
 from glmem.tui.keys import bind
-from glmem.tui.tabs.bulk import bulk_dialog
+from glmem.tui.safe_text import one_line, plain, safe
+from glmem.tui.tabs.bulk_dialogs import bulk_dialog
 from glmem.tui.tabs.tab import UNDO_HINT, Tab
 from glmem.tui.themes import MUTED
 from glmem.tui.widgets.detail import Detail
 from glmem.tui.widgets.editor import Editor
-from glmem.tui.widgets.purging import ask_to_purge
-from glmem.tui.widgets.rows import Line, RowList
-from glmem.tui.wording import one_line, plain, safe
+from glmem.tui.widgets.purge_dialog import ask_to_purge
+from glmem.tui.widgets.row_list import Line, RowList
 from glmem.tui.workspace import Topic, Workspace
 
 _LETTERS = "ABC"

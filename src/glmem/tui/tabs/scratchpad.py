@@ -7,18 +7,18 @@ from datetime import datetime
 
 from textual.app import ComposeResult
 
-from glmem.store import checklist
-from glmem.store.checklist import Heading, Item
-from glmem.store.display import age, counted, excerpt
 from glmem.store.errors import ConflictError
-from glmem.store.names import SCRATCHPAD
+from glmem.store.format import checklist
+from glmem.store.format.checklist import Heading, Item
+from glmem.store.format.names import SCRATCHPAD
+from glmem.text.display import age, counted, excerpt
 from glmem.tui import external
 from glmem.tui.keys import bind
+from glmem.tui.safe_text import one_line, plain, safe
 from glmem.tui.tabs.tab import NO_PROJECT, UNDO_HINT, Tab
 from glmem.tui.widgets.detail import Detail, markdown
 from glmem.tui.widgets.dialogs import Ask
-from glmem.tui.widgets.rows import Line, RowList
-from glmem.tui.wording import one_line, plain, safe
+from glmem.tui.widgets.row_list import Line, RowList
 from glmem.tui.workspace import Topic, Workspace
 
 Row = Heading | Item
@@ -47,10 +47,10 @@ class ScratchpadTab(Tab):
         yield self._detail
 
     def update_view(self, topic: Topic) -> None:
-        snapshot = self.workspace.snapshot
-        pad = snapshot.scratchpad
+        contents = self.workspace.contents
+        pad = contents.scratchpad
         self.list.empty = (
-            ("Nothing to do.", "Press a to add a task.") if snapshot.has_local else NO_PROJECT
+            ("Nothing to do.", "Press a to add a task.") if contents.has_local else NO_PROJECT
         )
         if pad and not pad.readable:
             self.list.empty = (f"{SCRATCHPAD} cannot be read.", one_line(pad.problem))
@@ -141,7 +141,7 @@ class ScratchpadTab(Tab):
         await self.app.push_screen(Ask("Edit task", save, item.text))
 
     async def action_edit_scratchpad(self) -> None:
-        if pad := self.workspace.snapshot.scratchpad:
+        if pad := self.workspace.contents.scratchpad:
             await external.edit_file(self.app, self.workspace, pad)
 
     async def action_delete_task(self) -> None:

@@ -13,7 +13,7 @@ from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
 from glmem.tui.keys import bind
 from glmem.tui.widgets.detail import Detail
-from glmem.tui.widgets.rows import RowList
+from glmem.tui.widgets.row_list import RowList
 from glmem.tui.workspace import Topic, Workspace
 
 UNDO_HINT = "Press u to undo."

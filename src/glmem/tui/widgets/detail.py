@@ -10,7 +10,7 @@ from textual.containers import VerticalScroll
 from textual.visual import VisualType
 from textual.widgets import Static
 
-from glmem.tui.wording import one_line, plain
+from glmem.tui.safe_text import one_line, plain
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt

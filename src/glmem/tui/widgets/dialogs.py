@@ -14,12 +14,12 @@ from textual.widgets import Static
 
 from glmem.store.errors import GlmemError
 from glmem.store.model import Entry
-from glmem.tui.disguise import Disguise
+from glmem.tui.control_signs import ControlSigns
+from glmem.tui.safe_text import one_line, plain
 from glmem.tui.themes import MUTED
 from glmem.tui.widgets.chip import Chip
 from glmem.tui.widgets.fields import LineField
-from glmem.tui.widgets.rows import Line, RowList
-from glmem.tui.wording import one_line, plain
+from glmem.tui.widgets.row_list import Line, RowList
 
 T = TypeVar("T")
 _LISTED = 200
@@ -166,8 +166,8 @@ class TextDialog(Dialog):
 
     def __init__(self, title: str, text: str) -> None:
         super().__init__(title)
-        self.disguise = Disguise(text)
-        self.expendable: str | None = self.disguise.shown
+        self.signs = ControlSigns(text)
+        self.expendable: str | None = self.signs.shown
 
     @property
     def typed(self) -> str:
@@ -194,7 +194,7 @@ class Ask(TextDialog):
     ) -> None:
         super().__init__(title, value)
         self._then = then
-        self._input = LineField(self.disguise.shown, hint)
+        self._input = LineField(self.signs.shown, hint)
 
     @property
     def typed(self) -> str:
@@ -212,4 +212,4 @@ class Ask(TextDialog):
 
     async def action_save(self) -> None:
         if self.is_active:
-            await self.finish(self._then(self.disguise.undo(self.typed)))
+            await self.finish(self._then(self.signs.undo(self.typed)))

@@ -29,7 +29,7 @@ class Editor(TextDialog):
         super().__init__(title, text)
         self._save, self._rescue, self._problem = save, rescue, problem
         self._area = _TextField(
-            self.disguise.shown, compact=True, highlight_cursor_line=False, classes=FIELD
+            self.signs.shown, compact=True, highlight_cursor_line=False, classes=FIELD
         )
         self.expendable = None if problem else self.typed
 
@@ -52,7 +52,7 @@ class Editor(TextDialog):
 
     async def action_save(self) -> None:
         if self.is_active:
-            await self.finish(self._try_save(self.disguise.undo(self.typed)))
+            await self.finish(self._try_save(self.signs.undo(self.typed)))
 
     async def _try_save(self, text: str) -> None:
         try:

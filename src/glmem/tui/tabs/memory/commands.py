@@ -8,23 +8,23 @@ from pathlib import Path
 
 from textual.screen import Screen
 
-from glmem.store import names
-from glmem.store.display import counted
-from glmem.store.entry_changes import describe
+from glmem.store.disk.locations import shorten_home
 from glmem.store.errors import ConflictError, GlmemError
+from glmem.store.format import names
+from glmem.store.format.names import FileKind
 from glmem.store.initialising import init_project
-from glmem.store.locations import shorten_home
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, EntryType, Scope
-from glmem.store.names import FileKind
+from glmem.store.write.entry_changes import describe
+from glmem.text.display import counted
 from glmem.tui import external
-from glmem.tui.tabs.memory.outline import Node
+from glmem.tui.safe_text import plain
 from glmem.tui.tabs.memory.pane import StorePane
+from glmem.tui.tabs.memory.tree_rows import Node
 from glmem.tui.tabs.tab import UNDO_HINT
 from glmem.tui.widgets.dialogs import Ask, Choose, Confirm, listing
 from glmem.tui.widgets.editor import Editor
-from glmem.tui.widgets.purging import ask_to_purge
-from glmem.tui.wording import plain
+from glmem.tui.widgets.purge_dialog import ask_to_purge
 from glmem.tui.workspace import Workspace
 
 _EDIT_IN_PLACE_UP_TO = 50_000
@@ -72,7 +72,7 @@ class Commands:
         await self._open(Confirm("Start this project's memory", question, "create", create))
 
     async def add(self) -> None:
-        if self.pane.scope not in self.workspace.snapshot.files:
+        if self.pane.scope not in self.workspace.contents.files:
             return await self.initialise()
         key = (self._node.entry.file if self._node.entry else self._node.key) if self._node else ""
         if key.startswith("slots/"):
@@ -123,7 +123,7 @@ class Commands:
 
     async def edit_outside(self) -> None:
         node, app = self._node, self.pane.app
-        file = node.file if node else self.workspace.snapshot.file(self.pane.scope, names.MEMORY)
+        file = node.file if node else self.workspace.contents.file(self.pane.scope, names.MEMORY)
         if file is None:
             return self.workspace.say("Move to an entry or a file first.")
         if not (node and (entry := node.entry)):
@@ -227,7 +227,7 @@ class Commands:
         await self._open(Choose(f"Type of {describe(entries)}", options, apply, start))
 
     async def new_file(self) -> None:
-        if not self.workspace.snapshot.has_local:
+        if not self.workspace.contents.has_local:
             return await self.initialise()
         options = [
             ("Note: a topic that agents read on demand", self._new_note),
@@ -246,7 +246,7 @@ class Commands:
     async def _new_slot(self) -> Ask:
         async def named(title: str) -> Editor:
             name = self.workspace.memory.files.slot(title)
-            file = self.workspace.snapshot.file(Scope.LOCAL, name)
+            file = self.workspace.contents.file(Scope.LOCAL, name)
 
             async def write(text: str) -> None:
                 self._local.reveal(

@@ -10,7 +10,7 @@ from itertools import compress
 
 from glmem.store.errors import RefusedError
 from glmem.store.model import Entry, EntryType
-from glmem.tui.snapshot import File
+from glmem.tui.contents import File
 
 HINT = "words, type:bug, is:pinned, is:new, is:injected, is:mine"
 _IN_NAMES_FROM = 4

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
-from glmem.store import names
-from glmem.store.display import age, compact, counted
+from glmem.store.format import names
+from glmem.store.format.names import FileKind
 from glmem.store.model import Entry, Scope
-from glmem.store.names import FileKind
+from glmem.text.display import age, compact, counted
+from glmem.tui.contents import File
 from glmem.tui.keys import bind
-from glmem.tui.snapshot import File
+from glmem.tui.safe_text import one_line, plain
 from glmem.tui.tabs.memory.filtering import Filter, Matches
-from glmem.tui.tabs.memory.outline import Folds, Node, Outline, Shown, ancestors
-from glmem.tui.widgets.rows import Line, Piece, RowList, highlighted
-from glmem.tui.wording import one_line, plain
+from glmem.tui.tabs.memory.tree_rows import Folds, Node, Outline, Shown, ancestors
+from glmem.tui.widgets.row_list import Line, Piece, RowList, highlighted
 from glmem.tui.workspace import Workspace
 
 Spans = Callable[[str], Sequence[tuple[int, int]]]
@@ -80,7 +80,7 @@ class StorePane(RowList[Node]):
 
     def forget_vanished(self) -> None:
         """Drop the marks of entries that are gone, so that no key acts on what is not there."""
-        snapshot, fresh = self.workspace.snapshot, self.workspace.fresh
+        contents, fresh = self.workspace.contents, self.workspace.fresh
         for held in (self.marked, self.folds.split, fresh):
             by_file: defaultdict[str, set[str]] = defaultdict(set)
             for entry in held.values():
@@ -89,7 +89,7 @@ class StorePane(RowList[Node]):
                 ):
                     by_file[entry.file].add(entry.id)
             for name, ids in by_file.items():
-                file = snapshot.file(self.scope, name)
+                file = contents.file(self.scope, name)
                 for entry in reversed(file.entries if file else ()):
                     ids.discard(entry.id)
                     if not ids:
@@ -99,7 +99,7 @@ class StorePane(RowList[Node]):
 
     def rebuild(self) -> None:
         workspace = self.workspace
-        files = workspace.snapshot.files.get(self.scope, {})
+        files = workspace.contents.files.get(self.scope, {})
         if self.hits is not None:
             self.outline = Outline.flat(files, self.hits)
         else:
@@ -123,10 +123,10 @@ class StorePane(RowList[Node]):
 
     def _filtered(self, files: Mapping[str, File]) -> Shown:
         workspace, (version, earlier, matches) = self.workspace, self._matched
-        if version != workspace.snapshot.version or not self.filter.narrows(earlier):
+        if version != workspace.contents.version or not self.filter.narrows(earlier):
             matches = {file: (file.entries, file.folded) for file in files.values()}
         matches = self.filter.with_words(matches)
-        self._matched = (workspace.snapshot.version, self.filter, matches)
+        self._matched = (workspace.contents.version, self.filter, matches)
         shown = {file.name: entries for file, (entries, _) in matches.items()}
         injected = workspace.injection.context.ids if workspace.injection else ()
         for test in self.filter.tests(workspace.fresh, injected):
@@ -142,9 +142,9 @@ class StorePane(RowList[Node]):
         parts = [self.scope.title()]
         if self.scope is Scope.LOCAL and (project := workspace.memory.project):
             parts.append(one_line(project.name, 40))
-        if self.scope in workspace.snapshot.files:
+        if self.scope in workspace.contents.files:
             noun = ("match", "matches") if self.is_narrowed else ("entry", "entries")
-            parts.append(counted(self.outline.total, *noun) if workspace.snapshot.version else "…")
+            parts.append(counted(self.outline.total, *noun) if workspace.contents.version else "…")
         parts += [f"{len(self.marked):,} marked"] if self.marked else []
         self.border_title = plain(" · ".join(parts))
         news = [entry for entry in workspace.fresh.values() if entry.scope is self.scope]

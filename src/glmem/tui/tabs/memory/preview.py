@@ -6,13 +6,13 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Static
 
-from glmem.store.display import counted, local_time
 from glmem.store.model import Entry
+from glmem.text.display import counted, local_time
 from glmem.tui.jobs import Job
-from glmem.tui.tabs.memory.outline import Node
+from glmem.tui.safe_text import one_line, plain, safe
+from glmem.tui.tabs.memory.tree_rows import Node
 from glmem.tui.themes import MUTED
 from glmem.tui.widgets.detail import Detail, markdown
-from glmem.tui.wording import one_line, plain, safe
 from glmem.tui.workspace import Workspace
 
 _LEGEND = "● injected   ○ not injected   ★ pinned   ✓ marked"
@@ -50,7 +50,7 @@ class Preview(Detail):
     def _show_entry(self, entry: Entry, whole: Entry) -> None:
         workspace = self._workspace
         status = workspace.injection.status(whole) if workspace.injection else ""
-        loaded = bool(workspace.snapshot.version)
+        loaded = bool(workspace.contents.version)
         if (state := (entry, status, workspace.reveal, loaded)) == self._state:
             return
         self._state = state

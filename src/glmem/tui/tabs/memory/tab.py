@@ -18,12 +18,12 @@ from glmem.tui.tabs.memory.pane import StorePane
 from glmem.tui.tabs.memory.preview import Preview
 from glmem.tui.tabs.tab import Tab
 from glmem.tui.widgets.fields import LineField
-from glmem.tui.widgets.rows import RowList
+from glmem.tui.widgets.row_list import RowList
 from glmem.tui.workspace import Topic, Workspace
 
 if TYPE_CHECKING:
     from glmem.recall.searching import Recall
-    from glmem.tui.tabs.memory.ranking import Results
+    from glmem.tui.tabs.memory.ranked_search import Results
 
 
 class MemoryTab(Tab):
@@ -136,7 +136,7 @@ class MemoryTab(Tab):
         self._preview.show_node(node)
 
     async def on_row_list_clicked(self) -> None:
-        if self.pane.scope not in self.workspace.snapshot.files:
+        if self.pane.scope not in self.workspace.contents.files:
             await self.action_do("initialise")
 
     async def action_do(self, command: str) -> None:
@@ -147,7 +147,7 @@ class MemoryTab(Tab):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "accept":
-            return self._is_typing or self.pane.scope not in self.workspace.snapshot.files
+            return self._is_typing or self.pane.scope not in self.workspace.contents.files
         if action == "clear_filter":
             return self._bar.has_class("-open")
         return action == "other_pane" or not self._is_typing
@@ -261,7 +261,7 @@ class MemoryTab(Tab):
 
         def work() -> Results:
             from glmem.recall.searching import Recall
-            from glmem.tui.tabs.memory.ranking import search
+            from glmem.tui.tabs.memory.ranked_search import search
 
             self._recall = self._recall or Recall(self.workspace.memory)
             return search(self._recall, query, show_progress)

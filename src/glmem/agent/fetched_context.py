@@ -1,0 +1,29 @@
+"""The context, for clients that fetch it themselves."""
+
+from __future__ import annotations
+
+from glmem.agent.registry import no_project
+from glmem.agent.session import Session
+from glmem.context.snapshot import Context, build_context
+from glmem.store.activity import EventKind
+from glmem.text.display import counted
+
+
+def fetch_context(session: Session, *, is_read: bool) -> Context:
+    """Build the context and record that. Only if it `is_read` may an overwrite rely on it."""
+    context = build_context(session.memory)
+    if is_read:
+        session.saw(context.entries)
+    if context.injection.active:
+        entries = counted(len(context.entries), "entry", "entries")
+        summary = f"Sent the context: {entries}, {counted(context.tokens, 'token')}"
+        session.memory.activity.record(EventKind.INJECTION, summary, context.entries)
+    return context
+
+
+def as_text(session: Session, context: Context) -> str:
+    """For a model, which has no other way to learn why memory is missing."""
+    if not context.injection.active:
+        return f"glmem has no memory to offer. Tell the user: {no_project(session.memory)}"
+    text = "\n\n".join([context.text, *(f"Warning: {problem}" for problem in context.problems)])
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,1 @@
+"""`glmem serve`."""

@@ -1,0 +1,106 @@
+"""The registry as an MCP server. The SDK is slow to import, so pi's child never loads this."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from typing import Any
+
+import anyio
+from anyio.to_thread import run_sync
+from mcp import MCPError, types
+from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from glmem import __version__
+from glmem.agent import registry
+from glmem.agent.fetched_context import as_text, fetch_context
+from glmem.agent.session import Session
+from glmem.agent.tool import Tool
+
+CONTEXT_URI = "glmem://context"
+_MARKDOWN = "text/markdown"
+
+Request = ServerRequestContext[Any, Any]
+
+
+def make_server(session_of: Callable[[Request], Session]) -> Server[Any]:
+    """`session_of` tells whose request it is. Work on files runs in threads, since it may wait."""
+
+    async def context(request: Request, *, is_read: bool) -> str:
+        session = session_of(request)
+        return await run_sync(lambda: as_text(session, fetch_context(session, is_read=is_read)))
+
+    async def instruct(ctx: Request, call_next: CallNext) -> HandlerResult:
+        """Give each client the context as it is when that client connects."""
+        result = await call_next(ctx)
+        if ctx.method in ("initialize", "server/discover") and isinstance(result, dict):
+            # Clients may cut or drop instructions, so the model cannot be taken to have read them.
+            return result | {"instructions": await context(ctx, is_read=False)}
+        return result
+
+    async def list_tools(request: Request, _: object) -> types.ListToolsResult:
+        tools = registry.offered(session_of(request).memory)
+        return types.ListToolsResult(tools=[_described(tool) for tool in tools])
+
+    async def call_tool(
+        request: Request, call: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        reply = await run_sync(registry.call, session_of(request), call.name, call.arguments)
+        content = types.TextContent(type="text", text=reply.text)
+        return types.CallToolResult(content=[content], is_error=reply.error)
+
+    async def list_resources(_: Request, __: object) -> types.ListResourcesResult:
+        about = "What is remembered about the user and this project, within the token budget."
+        resource = types.Resource(
+            uri=CONTEXT_URI, name="context", description=about, mime_type=_MARKDOWN
+        )
+        return types.ListResourcesResult(resources=[resource])
+
+    async def list_templates(_: Request, __: object) -> types.ListResourceTemplatesResult:
+        return types.ListResourceTemplatesResult(resource_templates=[])
+
+    async def read_resource(
+        request: Request, wanted: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        if wanted.uri != CONTEXT_URI:
+            raise MCPError(types.INVALID_PARAMS, f"The only resource is {CONTEXT_URI}.")
+        text = await context(request, is_read=True)
+        contents = types.TextResourceContents(uri=CONTEXT_URI, text=text, mime_type=_MARKDOWN)
+        return types.ReadResourceResult(contents=[contents])
+
+    server: Server[Any] = Server(
+        "glmem",
+        version=__version__,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        on_list_resources=list_resources,
+        on_list_resource_templates=list_templates,
+        on_read_resource=read_resource,
+    )
+    server.middleware.append(instruct)
+    return server
+
+
+def _described(tool: Tool[Any]) -> types.Tool:
+    hints = types.ToolAnnotations(read_only_hint=tool.read_only, open_world_hint=False)
+    return types.Tool(
+        name=tool.name, description=tool.description, input_schema=tool.schema, annotations=hints
+    )
+
+
+def serve_stdio(session: Session) -> None:
+    """Serve one client until it closes the input."""
+    server = make_server(lambda _: session)
+
+    async def run() -> None:
+        async with stdio_server() as (reader, writer):
+            await server.run(reader, writer, server.create_initialization_options())
+
+    with ExitStack() as attached:
+        if registry.offered(session.memory):
+            attached.enter_context(closing(session.presence()))
+            threading.Thread(target=session.start_chores, daemon=True).start()
+        anyio.run(run)

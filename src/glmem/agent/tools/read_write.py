@@ -1,0 +1,203 @@
+"""Reading and writing the Markdown files: long-term memory, logs and notes."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from glmem.agent.credentials import refuse_credentials
+from glmem.agent.replies import Reply, page
+from glmem.agent.session import Session
+from glmem.agent.tool import Arguments, Tool
+from glmem.agent.tools.shown_entries import shown_by_page
+from glmem.store.activity import EventKind
+from glmem.store.errors import NotFoundError, RefusedError
+from glmem.store.format import names
+from glmem.store.format.document import Document
+from glmem.store.format.markdown import composed
+from glmem.store.format.names import FileKind
+from glmem.store.format.stamps import checked
+from glmem.store.memory import Memory
+from glmem.store.model import Entry, Scope
+from glmem.text.display import counted
+
+Mode = Literal["append", "overwrite"]
+Offset = Annotated[int, Meta(ge=1, description="Line to start at")]
+_NEWEST_LOGS = 10
+
+
+class WriteGlobal(Arguments, frozen=True):
+    content: str
+    mode: Mode = "append"
+
+
+class ReadGlobal(Arguments, frozen=True):
+    offset: Offset = 1
+
+
+class WriteLocal(Arguments, frozen=True):
+    target: Literal["long_term", "daily", "note"]
+    content: str
+    mode: Mode = "append"
+    filename: Annotated[str, Meta(description="For note, e.g. auth.md")] = ""
+
+
+class ReadLocal(Arguments, frozen=True):
+    target: Literal["long_term", "scratchpad", "daily", "note", "list"]
+    date: Annotated[str, Meta(description="For daily: YYYY-MM-DD, default today")] = ""
+    filename: Annotated[str, Meta(description="For note")] = ""
+    offset: Offset = 1
+
+
+def write_global(session: Session, call: WriteGlobal) -> Reply:
+    return _write(session, Scope.GLOBAL, names.MEMORY, call.content, call.mode)
+
+
+def write_local(session: Session, call: WriteLocal) -> Reply:
+    memory = session.memory
+    if call.target == "daily":
+        return _write(session, Scope.LOCAL, memory.daily(), call.content, "append")
+    refuse_credentials(memory, call.filename)
+    name = _note(memory, call.filename) if call.target == "note" else names.MEMORY
+    return _write(session, Scope.LOCAL, name, call.content, call.mode)
+
+
+def _note(memory: Memory, filename: str) -> str:
+    if not filename.strip():
+        raise RefusedError("The target note needs a filename, such as auth.md.")
+    return memory.files.note(filename)
+
+
+def _write(session: Session, scope: Scope, name: str, text: str, mode: Mode) -> Reply:
+    refuse_credentials(session.memory, text)
+    if mode == "overwrite":
+        return _overwrite(session, scope, name, text)
+    entry = session.memory.add(text, scope, name)
+    # A long text became several entries, and all of them are this session's own.
+    is_split = entry.part and name == names.MEMORY
+    session.changed(_parts(session.memory.read(scope, name), entry, text) if is_split else [entry])
+    return Reply(f"Appended to {scope} {name}.", data={"id": entry.id, "file": name})
+
+
+def _parts(document: Document, first: Entry, text: str) -> list[Entry]:
+    same_second = document.containing(f"{(first.time or '')[11:19]} [{first.session}]".encode())
+    # Sessions that began in the same minute share a tag, so the stamp alone does not tell.
+    lines = {line.strip() for line in composed(checked(text)).split("\n")}
+    return [e for e in same_second if lines.issuperset(map(str.strip, e.text.split("\n")))]
+
+
+def _overwrite(session: Session, scope: Scope, name: str, text: str) -> Reply:
+    replaced: dict[str, Entry] = {}
+
+    def is_unseen(entry: Entry) -> bool:
+        if name == names.MEMORY and not session.has_seen(entry):
+            return True
+        replaced[entry.id] = entry
+        return False
+
+    added, kept = session.memory.files.overwrite(scope, name, text, is_unseen)
+    session.changed(added, replaced.values())
+    pinned = sum(entry.pinned for entry in kept)
+    unseen = len(kept) - pinned
+    sentences = [f"Overwrote {scope} {name}. The old text is in the user's history."]
+    if pinned:
+        sentences.append(f"Kept {counted(pinned, 'pinned entry', 'pinned entries')}.")
+    if unseen:
+        sentences.append(
+            f"Kept {counted(unseen, 'entry', 'entries')} that you were never shown: "
+            "read the file first to replace those too."
+        )
+    data = {"id": added[0].id, "file": name, "kept_pinned": pinned, "kept_unseen": unseen}
+    return Reply(" ".join(sentences), data=data)
+
+
+def read_global(session: Session, call: ReadGlobal) -> Reply:
+    return _read(session, Scope.GLOBAL, names.MEMORY, call.offset)
+
+
+def read_local(session: Session, call: ReadLocal) -> Reply:
+    memory = session.memory
+    match call.target:
+        case "list":
+            memory.activity.record(EventKind.READ, "Listed the local files")
+            return Reply(page(_listing(memory).encode(errors="replace"), call.offset).text)
+        case "daily":
+            name = names.daily_name(call.date.strip()) if call.date else memory.daily()
+        case "note":
+            name = _readable_note(memory, call.filename)
+        case "scratchpad":
+            name = names.SCRATCHPAD
+        case "long_term":
+            name = names.MEMORY
+    return _read(session, Scope.LOCAL, name, call.offset)
+
+
+def _readable_note(memory: Memory, filename: str) -> str:
+    """A note; failing that, a file of that name in the store's root, which `list` shows too."""
+    store, note = memory.store(Scope.LOCAL), _note(memory, filename)
+    for name in (note, note.removeprefix("notes/")):
+        if store.signature(name):
+            return name
+    raise NotFoundError(f"There is no {note}. The target list shows the notes that exist.")
+
+
+def _read(session: Session, scope: Scope, name: str, offset: int) -> Reply:
+    document = session.memory.read(scope, name)
+    session.memory.activity.record(EventKind.READ, f"Read {scope} {name}")
+    if not document.data or document.data.isspace():
+        return Reply(f"Nothing is in {scope} {name} yet.")
+    shown = page(document.data, offset)
+    if name == names.MEMORY:
+        session.saw(shown_by_page(document, shown, session.begun))
+    return Reply(shown.text)
+
+
+def _listing(memory: Memory) -> str:
+    listing = memory.store(Scope.LOCAL).scan(folders=(FileKind.DAILY, FileKind.NOTE))
+    for problem in listing.problems:
+        memory.warn(problem)
+    files = sorted(listing.files.keys() - {names.SETTINGS})
+    logs = [name for name in reversed(files) if names.kind_of(name) is FileKind.DAILY]
+    notes = [name for name in files if names.kind_of(name) is FileKind.NOTE]
+    newest = f", the {_NEWEST_LOGS} newest" if len(logs) > _NEWEST_LOGS else ""
+    groups = {
+        "Files": [name for name in files if "/" not in name],
+        f"Daily logs ({len(logs)} in all{newest})": logs[:_NEWEST_LOGS],
+        f"Notes ({len(notes)})": notes,
+    }
+    return "\n\n".join(
+        "\n".join([f"{title}:", *(found or ["none"])]) for title, found in groups.items()
+    )
+
+
+WRITE_GLOBAL = Tool(
+    "write_global_memory",
+    "Write to the global MEMORY.md, which all projects share. For one fact, use memory_save. "
+    "overwrite replaces the entries you have seen.",
+    WriteGlobal,
+    write_global,
+    needs_project=False,
+)
+READ_GLOBAL = Tool(
+    "read_global_memory",
+    "Read the global MEMORY.md.",
+    ReadGlobal,
+    read_global,
+    read_only=True,
+    needs_project=False,
+)
+WRITE_LOCAL = Tool(
+    "write_local_memory",
+    "Write to this project's memory. daily: log an outcome in a sentence or two (always appends). "
+    "note: a longer text on one topic. long_term: MEMORY.md; for one fact, use memory_save.",
+    WriteLocal,
+    write_local,
+)
+READ_LOCAL = Tool(
+    "read_local_memory",
+    "Read a file of this project's memory, or list the files.",
+    ReadLocal,
+    read_local,
+    read_only=True,
+)

@@ -1,0 +1,1 @@
+"""What files alone show about each layer."""

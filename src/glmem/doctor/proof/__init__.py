@@ -1,0 +1,1 @@
+"""Running each entry point in a throwaway project."""

@@ -1,0 +1,126 @@
+"""A client for each entry point, which it starts in a sandbox."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from glmem import __version__
+from glmem.agent.replies import Reply
+from glmem.doctor.checks import remote
+from glmem.doctor.proof.piped import PATIENCE_SECONDS, ChildError, Json, Piped
+from glmem.doctor.proof.sandbox import Sandbox
+from glmem.doctor.proof.scripted_pi import ScriptedPi, message_text
+
+GLMEM = (sys.executable, "-P", "-m", "glmem")
+
+
+@dataclass(frozen=True)
+class Caller:
+    """An entry point that is running, as an agent sees it."""
+
+    about: str
+    tools: Sequence[str]
+    call: Callable[[str, Json], Reply]
+    context: Callable[[], str]
+
+
+@contextmanager
+def by_bridge(box: Sandbox, command: Sequence[str]) -> Iterator[Caller]:
+    """The extension's child, spoken to as the extension does."""
+    with Piped(command, box.project, box.env) as child:
+        ids = count()
+
+        def ask(op: str, **fields: object) -> Json:
+            child.send({"op": op, "id": (id := next(ids)), **fields})
+            if "error" in (reply := child.wait_for("id", id)):
+                raise ChildError(reply["error"])
+            return reply
+
+        def call(name: str, arguments: Json) -> Reply:
+            reply = ask("call", name=name, arguments=arguments)
+            return Reply(reply["text"], reply["failed"])
+
+        hello = ask("hello")
+        tools = [tool["name"] for tool in hello["tools"]]
+        yield Caller(f"glmem {hello['version']}", tools, call, lambda: ask("prompt")["system"])
+
+
+@contextmanager
+def by_pi(box: Sandbox, pi: str, extension: Path, url: str = "") -> Iterator[Caller]:
+    copy = box.home / ".pi" / "agent" / "extensions" / extension.name
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    copy.write_bytes(extension.read_bytes())
+    with ScriptedPi([pi], box.project, {**box.env, "GLMEM_URL": url}) as running:
+
+        def call(name: str, arguments: Json) -> Reply:
+            result = running.prompt("Go on.", (name, arguments))[-1]["messages"][-1]
+            ends = [event for event in running.events if event.get("type") == "tool_execution_end"]
+            return Reply(message_text(result), ends[-1]["isError"])
+
+        first = running.prompt("Hello.")[0]
+        tools = [tool["function"]["name"] for tool in first.get("tools", [])]
+        said = [event["message"] for event in running.events if event.get("method") == "notify"]
+        about = " ".join([f"through the real pi, {pi}", *said])
+        yield Caller(about, tools, call, lambda: "\n".join(map(message_text, first["messages"])))
+
+
+@contextmanager
+def by_mcp(box: Sandbox) -> Iterator[Caller]:
+    with Piped([*GLMEM, "mcp"], box.project, box.env) as server:
+        ids = count()
+
+        def ask(method: str, **params: object) -> Any:
+            server.send(
+                {"jsonrpc": "2.0", "id": (id := next(ids)), "method": method, "params": params}
+            )
+            if "error" in (reply := server.wait_for("id", id)):
+                raise ChildError(f"{method} failed: {reply['error']}")
+            return reply["result"]
+
+        def call(name: str, arguments: Json) -> Reply:
+            result = ask("tools/call", name=name, arguments=arguments)
+            return Reply(message_text(result), result.get("isError", False))
+
+        me = {"name": "glmem doctor", "version": __version__}
+        hello = ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=me)
+        server.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
+        tools = [tool["name"] for tool in ask("tools/list")["tools"]]
+        about = f"glmem {hello['serverInfo']['version']}"
+        yield Caller(about, tools, call, lambda: hello.get("instructions", ""))
+
+
+@contextmanager
+def by_http(box: Sandbox, pi: tuple[str, Path] | None = None) -> Iterator[Caller]:
+    """`glmem serve`; given pi and its extension, with those as its caller."""
+    with Piped([*GLMEM, "serve", "--port", "0"], box.project, box.env) as server:
+        try:
+            url = server.line().decode(errors="replace").split()[-1]
+
+            def ask(route: str, body: object = None) -> Any:
+                token = box.env["GLMEM_TOKEN"]
+                status, reply = remote.request(url + route, token, body, seconds=PATIENCE_SECONDS)
+                if status != 200:
+                    raise ChildError(f"{route} answered with status {status}: {reply}")
+                return reply
+
+            def call(name: str, arguments: Json) -> Reply:
+                reply = ask(f"/tools/{name}", arguments)
+                return Reply(reply["text"], reply["error"])
+
+            if pi:
+                with by_pi(box, *pi, url) as caller:
+                    yield caller
+            else:
+                hello = ask("/bridge", {"op": "hello"})
+                tools = [tool["name"] for tool in hello["tools"]]
+                yield Caller(
+                    f"glmem {hello['version']}", tools, call, lambda: ask("/context")["text"]
+                )
+        finally:
+            server.process.terminate()

@@ -1,0 +1,1 @@
+"""The list of all projects, and promoting what several of them repeat."""

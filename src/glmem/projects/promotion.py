@@ -1,0 +1,100 @@
+"""Statements that several projects repeat, and making one global entry of them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from glmem.projects.overview import Project, change_projects, require_changeable, settings_of
+from glmem.projects.shared_statements import shared_statements
+from glmem.review.finders.repeats import near_repeat
+from glmem.store.disk.folder import Store
+from glmem.store.errors import GlmemError
+from glmem.store.format import editing, names
+from glmem.store.memory import Memory
+from glmem.store.model import Entry
+from glmem.store.write.draft import Draft
+from glmem.text.display import counted, excerpt
+
+
+class Copy(NamedTuple):
+    project: Project
+    entry: Entry
+
+
+@dataclass(frozen=True)
+class Repeat:
+    text: str
+    copies: tuple[Copy, ...]
+
+    @property
+    def id(self) -> str:
+        return blake2b(self.text.encode(errors="replace"), digest_size=4).hexdigest()
+
+    @property
+    def projects(self) -> list[Project]:
+        return list(dict.fromkeys(copy.project for copy in self.copies))
+
+    def to_json(self) -> dict[str, Any]:
+        return {"id": self.id, "text": self.text, "projects": [str(p.path) for p in self.projects]}
+
+
+@dataclass(frozen=True)
+class Promotion:
+    removed: int
+    kept: list[Copy]
+    """In projects that are not told global memory, or that cannot be changed."""
+
+
+def repeated(memory: Memory, projects: Iterable[Project]) -> list[Repeat]:
+    """What the long-term memory of two or more projects says, and global memory does not."""
+    by_path: dict[Path, Project] = {project.path: project for project in projects}
+    entries = {path: p.store.read(names.MEMORY).entries for path, p in by_path.items()}
+    return [
+        Repeat(shared.text, tuple(Copy(by_path[path], entry) for path, entry in shared.copies))
+        for shared in shared_statements(entries, memory.global_store.read(names.MEMORY).entries)
+    ]
+
+
+def promote(memory: Memory, repeats: Sequence[Repeat]) -> Promotion:
+    """Add each statement to global memory and remove the projects' copies, as one step."""
+    leaving: defaultdict[Store, list[Entry]] = defaultdict(list)
+    kept = []
+    for copy in (copy for repeat in repeats for copy in repeat.copies):
+        if _can_do_without(copy):
+            leaving[copy.project.store].append(copy.entry)
+        else:
+            kept.append(copy)
+
+    def plan(draft: Draft) -> int:
+        what = counted(len(repeats), "statement")
+        what = f"“{excerpt(repeats[0].text)}”" if len(repeats) == 1 else what
+        draft.summary = f"Promoted {what} to global memory"
+        already = draft.read(memory.global_store, names.MEMORY)
+        new = [_block(draft, r) for r in repeats if not near_repeat(r.text, already)]
+        draft.append(memory.global_store, names.MEMORY, *new)
+        return sum(len(draft.remove(store, entries)) for store, entries in leaving.items())
+
+    return Promotion(
+        change_projects(memory, "promote", [memory.global_store, *leaving], plan), kept
+    )
+
+
+def _can_do_without(copy: Copy) -> bool:
+    try:
+        require_changeable(copy.project, copy.entry.file)
+    except GlmemError:
+        return False
+    return settings_of(copy.project.store).inject_global
+
+
+def _block(draft: Draft, repeat: Repeat) -> bytes:
+    entries = sorted((copy.entry for copy in repeat.copies), key=lambda e: e.time or draft.now)
+    oldest, type = entries[0], next((entry.type for entry in entries if entry.type), None)
+    tag = draft.actor.tag if oldest.session is None else oldest.session
+    pinned = any(entry.pinned for entry in entries)
+    return editing.stamped(repeat.text, oldest.time or draft.now, tag, type, pinned)

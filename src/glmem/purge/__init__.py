@@ -1,0 +1,1 @@
+"""Removing text beyond recovery: from the Markdown, the journal and the indexes."""

@@ -1,0 +1,68 @@
+"""Removing from every index, down to the bytes, whatever is no longer in the Markdown."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sqlite3
+from pathlib import Path
+
+from glmem.recall.index import file_update, index_file
+from glmem.recall.index.index_file import transaction
+from glmem.store.disk.folder import Store
+from glmem.store.disk.locations import Dirs
+from glmem.store.disk.locking import WAIT_SECONDS
+from glmem.store.journal.database import Connection
+from glmem.store.model import Scope
+
+
+def purge_indexes(dirs: Dirs) -> list[Path]:
+    """Call it once the text has left the Markdown. Gives the files that may still hold it.
+
+    All projects' indexes are cleaned, because the entry may have been moved from one of them.
+    """
+    folder, failed = index_file.index_folder(dirs), []
+    found = {path.with_suffix(".sqlite3") for path in folder.glob("*.sqlite3*")}
+    for path in sorted(found):
+        try:
+            if not _clean(path):
+                index_file.remove_index(path)
+        except (OSError, sqlite3.Error):
+            failed.append(path)
+    return failed
+
+
+def _clean(path: Path) -> bool:
+    """False for an index that is corrupt, of another version, or of a store that is gone."""
+    if not path.exists():
+        return False
+    try:
+        with contextlib.closing(index_file.connect(path, WAIT_SECONDS)) as db:
+            if index_file.version_of(db) != index_file.VERSION:
+                return False
+            root, scope = db.execute("SELECT root, scope FROM about").fetchone()
+            store = Store(Scope(scope), Path(os.fsdecode(root)))
+            if not store.exists:
+                return False
+            with transaction(db, write=True):
+                _drop_what_is_gone(db, store)
+            db.execute("VACUUM")
+            if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise OSError("A reader keeps old pages in the log.")
+            return True
+    except index_file.FAULTS as error:
+        if index_file.is_busy(error):
+            raise
+        return False
+
+
+def _drop_what_is_gone(db: Connection, store: Store) -> None:
+    """Changed blocks go whole. The next search puts back what is left of them."""
+    listed = store.scan().files
+    for name, signature in file_update.known_files(db)[0].items():
+        if signature is None or signature != listed.get(name):
+            file_update.FileUpdate(store, name, listed=name in listed).plan(db)
+    while file_update.sweep(db):
+        pass
+    # FTS5 deletes by adding a note that repeats the terms. Only a rebuild is sure to drop both.
+    db.execute("INSERT INTO words (words) VALUES ('rebuild')")

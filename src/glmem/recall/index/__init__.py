@@ -1,0 +1,1 @@
+"""The search index, a cache of the Markdown."""

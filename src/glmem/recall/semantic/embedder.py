@@ -1,0 +1,95 @@
+"""Text to vectors, with a local ONNX model. Importing this takes the extra `[semantic]`."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections import Counter
+from functools import cached_property, lru_cache
+
+import numpy as np
+import onnxruntime  # type: ignore[import-untyped]
+from numpy.typing import NDArray
+from tokenizers import Tokenizer, Truncation
+
+from glmem.recall.semantic.model_files import ModelFiles
+from glmem.store.errors import GlmemError
+
+Vector = NDArray[np.float32]
+
+_MAX_TOKENS = 256
+_MAX_CHARACTERS = 2000
+_LATIN = "LATIN"
+_TOKENS_OF_A_KNOWN_SCRIPT = 1200
+_FOREIGN_SHARE = 0.15
+_PIECES_PER_FOREIGN_WORD = 1.7
+
+
+class Embedder:
+    """Threads may share one."""
+
+    def __init__(self, name: str, files: ModelFiles) -> None:
+        self.name = name
+        options = onnxruntime.SessionOptions()
+        # One core, and no spinning while idle: this runs beside the user's own work.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            tokenizer = Tokenizer.from_file(files.tokenizer)
+            tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=_MAX_TOKENS)
+            self._tokenizer = tokenizer.compile()
+            self._session = onnxruntime.InferenceSession(
+                files.network, options, providers=["CPUExecutionProvider"]
+            )
+            self._inputs = {given.name for given in self._session.get_inputs()}
+            self._run("a trial")
+        except Exception as error:  # ONNX Runtime's errors have no base class of their own.
+            reason = " ".join(str(error).split())[:200].rstrip(".")
+            raise GlmemError(
+                f"Cannot load the model {name}: {reason}. Replace {files.network.parent}, "
+                "or choose another embedding_model."
+            ) from error
+
+    def entry(self, text: str) -> Vector | None:
+        """None for text in a script that the model was not made for, whose vector is noise."""
+        text = text[:_MAX_CHARACTERS]
+        return self._run(text) if self._can_read(text) else None
+
+    def query(self, text: str) -> Vector | None:
+        """Also None for a sentence that falls into scraps, as German does in an English model."""
+        words = [word for word in text.split() if word.isalpha() and _script(word[0]) == _LATIN]
+        if len(words) > 2:
+            pieces = self._tokenizer.encode(" ".join(words), add_special_tokens=False)
+            if len(pieces) > _PIECES_PER_FOREIGN_WORD * len(words) and not self._other_scripts:
+                return None
+        return self.entry(text)
+
+    def _run(self, text: str) -> Vector:
+        # One text at a time: padding wastes what a batch saves, and a quantised model gives
+        # a text different numbers in different company.
+        ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
+        feed = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
+        output = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
+        vector = output.mean(axis=0) if output.ndim == 2 else output
+        return np.asarray(vector / (np.linalg.norm(vector) or 1.0), dtype=np.float32)
+
+    def _can_read(self, text: str) -> bool:
+        scripts = Counter(map(_script, filter(str.isalpha, text)))
+        foreign = sum(n for s, n in scripts.items() if s != _LATIN and s not in self._other_scripts)
+        return foreign < _FOREIGN_SHARE * scripts.total()
+
+    @cached_property
+    def _other_scripts(self) -> set[str]:
+        """An English model has a few hundred foreign letters; one that knows a script has words."""
+        last = (token[-1:] for token in self._tokenizer.get_vocab())
+        counts = Counter(map(_script, filter(str.isalpha, last)))
+        return {s for s, n in counts.items() if n >= _TOKENS_OF_A_KNOWN_SCRIPT} - {_LATIN}
+
+
+@lru_cache(maxsize=4096)
+def _script(letter: str) -> str:
+    name = unicodedata.name(letter, "").partition(" ")[0]
+    return "CJK" if name.startswith(("HIRAGANA", "KATAKANA")) else name

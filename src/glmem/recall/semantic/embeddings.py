@@ -1,0 +1,125 @@
+"""The optional half of search: loading the model, and keeping the embeddings up with the index."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from glmem.recall.index.index_file import FAULTS, transaction
+from glmem.recall.index.store_index import Index
+from glmem.recall.semantic.model_files import find_model
+from glmem.store.errors import GlmemError
+from glmem.store.journal.database import Connection
+from glmem.store.memory import Memory
+
+if TYPE_CHECKING:
+    from glmem.recall.semantic.embedder import Embedder, Vector
+    from glmem.recall.semantic.vectors import Similarities, Vectors
+
+_BATCH = 16
+_WAITING = "FROM memories WHERE key > ?"
+
+
+@dataclass(frozen=True)
+class Batch:
+    index: Index
+    db: Connection
+    rows: Sequence[tuple[int, str]]
+
+
+class Semantic:
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._loading = threading.Lock()
+        self._embedder: Embedder | None = None
+        self._failed: object = None
+        self._vectors: dict[Index, Vectors] = {}
+
+    @property
+    def embedder(self) -> Embedder | None:
+        """The model that the settings ask for, if it is loaded."""
+        config, embedder = self._memory.config, self._embedder
+        is_wanted = config.semantic and embedder and embedder.name == config.embedding_model
+        return embedder if is_wanted else None
+
+    @property
+    def should_load(self) -> bool:
+        """A model that failed is tried again once the settings have been written."""
+        config = self._memory.config
+        return config.semantic and not self.embedder and self._failed is not config
+
+    def load(self) -> None:
+        with self._loading:
+            config = self._memory.config
+            if not self.should_load:
+                return
+            try:
+                files = find_model(config.embedding_model)
+                from glmem.recall.semantic.embedder import Embedder
+
+                self._embedder = Embedder(config.embedding_model, files)
+            except (GlmemError, ImportError, OSError) as error:
+                self._failed = config
+                self._memory.warn(f"Searching without embeddings. {error}")
+
+    def next_batch(self, index: Index, model: str) -> Batch | None:
+        try:
+            with transaction(index.file.open()) as db:
+                sql = f"SELECT key, substr(text, 1, 2000) {_WAITING} ORDER BY key LIMIT {_BATCH}"
+                rows = db.execute(sql, (_last_embedded(db, model),)).fetchall()
+        except FAULTS as error:
+            index.failed(error)
+            return None
+        return Batch(index, db, rows) if rows else None
+
+    def store(self, batch: Batch, model: str, vectors: Sequence[Vector | None]) -> None:
+        from glmem.recall.semantic.vectors import packed
+
+        try:
+            if batch.index.file.open() is not batch.db:
+                return  # The index was rebuilt meanwhile, so the keys mean other entries.
+            with transaction(batch.db, write=True) as db:
+                if db.execute(
+                    "UPDATE about SET model = ?1 WHERE model IS NOT ?1", (model,)
+                ).rowcount:
+                    db.execute("DELETE FROM embeddings")
+                db.executemany(
+                    "INSERT OR IGNORE INTO embeddings SELECT key, ? FROM memories WHERE key = ?",
+                    [(packed(v), key) for (key, _), v in zip(batch.rows, vectors, strict=True)],
+                )
+        except FAULTS as error:
+            batch.index.failed(error)
+
+    def compare(
+        self, index: Index, db: Connection, model: str, query: Vector
+    ) -> Similarities | None:
+        from glmem.recall.semantic.vectors import Vectors
+
+        stored, entries = db.execute("SELECT model, entries FROM about").fetchone()
+        if stored != model:
+            return None
+        held = self._vectors.get(index)
+        # Deleted entries stay in memory, where too many would crowd out the living.
+        if held is None or (held.db, held.model) != (db, model) or len(held) > entries + 20:
+            held = self._vectors[index] = Vectors(db, model)
+        return held.compare(query)
+
+
+def coverage(index: Index, model: str) -> tuple[int, int]:
+    """How many entries have been through the model, and how many there are."""
+    try:
+        with transaction(index.file.open()) as db:
+            (entries,) = db.execute("SELECT entries FROM about").fetchone()
+            last = _last_embedded(db, model)
+            (waiting,) = db.execute(f"SELECT count(*) {_WAITING}", (last,)).fetchone()
+    except FAULTS as error:
+        index.failed(error)
+        return 0, 0
+    return entries - waiting, entries
+
+
+def _last_embedded(db: Connection, model: str) -> int:
+    sql = "SELECT (SELECT max(key) FROM embeddings) FROM about WHERE model = ?"
+    return int((db.execute(sql, (model,)).fetchone() or [0])[0] or 0)

@@ -1,0 +1,1 @@
+"""Finding and masking credentials and planted instructions."""

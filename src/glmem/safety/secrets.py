@@ -1,0 +1,243 @@
+"""Finding credentials in text, and masking them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from glmem.safety.scanning import compiled, matches, occurs
+
+MASK = "••••••••"
+
+
+class Secret(NamedTuple):
+    start: int
+    end: int
+    label: str
+    """What it is, such as `a GitHub token`. Never any of its text."""
+    unmistakable: bool
+    """Whether its form leaves no real doubt, so that a write may be refused for it."""
+
+
+_ALNUM, _SAFE, _DOTTED = "[A-Za-z0-9]", "[A-Za-z0-9_-]", "[A-Za-z0-9_.-]"
+# The issuer's prefix, the characters that follow it, and how many of them at least.
+_TOKENS = (
+    ("an AWS access key", "AKIA|ASIA", "[A-Z0-9]", 16),
+    ("a GitHub token", "gh[pousr]_", _ALNUM, 20),
+    ("a GitHub token", "github_pat_", _SAFE, 22),
+    ("a GitLab token", "gl(?:pat|rt|dt|ptt)-", _SAFE, 20),
+    ("a Slack token", "xox[abeoprs]-|xapp-", _SAFE, 20),
+    ("a Slack webhook", r"hooks\.slack\.com/services/", "[A-Za-z0-9/]", 30),
+    ("a Discord webhook", r"discord(?:app)?\.com/api/webhooks/", "[A-Za-z0-9/_-]", 40),
+    ("an Anthropic API key", "sk-ant-", _SAFE, 20),
+    ("an API key", "sk-|xai-|pplx-|nvapi-|tvly-|gsk_|r8_|lin_api_|ntn_|PMAK-", _SAFE, 20),
+    ("a Stripe key", "[sr]k_(?:live|test)_|whsec_", _ALNUM, 16),
+    ("a Google API key", "AIza", _SAFE, 30),
+    ("a Google OAuth credential", r"GOCSPX-|ya29\.", _SAFE, 24),
+    ("a Hugging Face token", "hf_", _ALNUM, 30),
+    ("an npm token", "npm_", _ALNUM, 30),
+    ("a PyPI token", "pypi-Ag", _SAFE, 30),
+    ("a SendGrid key", r"SG\.", _DOTTED, 40),
+    ("a Vault token", r"hv[sb]\.", _SAFE, 24),
+    ("an age private key", "AGE-SECRET-KEY-1", _ALNUM, 40),
+    ("an access token", "do[opr]_v1_|shp(?:at|ss|ca)_|dckr_pat_|sbp_|sb_secret_", _SAFE, 24),
+    ("an access token", "tskey-|glsa_|glc_|sntry[su]_|ATATT|figd_|sq0(?:atp|csp)-", _SAFE, 22),
+    ("a JSON web token", "eyJ", _DOTTED, 40),
+    ("a Telegram bot token", ":AA", _SAFE, 32),
+)
+# Nearly all text has none of these, and is then done after one cheap pass.
+_CUE = re.compile(
+    r"pass(?!e[sd]|ing)|pw|secret|token|key|credential|bearer|basic |://|mysql|curl|login|계정|アカウント"
+    r"|비밀번호|비번|암호|패스워드|토큰|시크릿|키"
+    r"|パスワード|パスフレーズ|トークン|シークレット|キー|鍵"
+)
+_LONG_RUN = re.compile(r"[A-Za-z0-9_-]{20}")
+_PRIVATE_KEY = (
+    r"-----BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\n|[\w-]{1,20}: [^\n]{1,80}\n){0,20}+"
+    r"((?=[A-Za-z0-9+/]{12})(?:[A-Za-z0-9+/=]++(?:(?:\s|\\n){1,40}+(?=[A-Za-z0-9+/=]))?){1,400}+)"
+)
+_URL = r"://([^\s:/@]{0,100}+):([^\s/]{1,200})@(?=[\w\[$<{])"
+_HEADER = r"(?i)\b(?:bearer|authorization[\"']?: ?[\"']?(?:basic|token)) +([\w.~+/=-]{16,4000}+)"
+_OPTION = (
+    r"(?:--password |\bsshpass -p ?|\bmysql(?:dump)? [^\n]{0,80}?(?<= )-p"
+    r"|(?:[Ll]ogin|[Cc]redentials|계정|アカウント)[^\n/]{0,40}?[\w`] / `?"
+    r"|\bcurl [^\n]{0,120}?(?:-u|--user) [\"']?[\w.@-]{1,60}+:)[\"']?([!#-&(-_a-~]{4,200}+)"
+)
+_ASSIGNMENT = (
+    r"(?i)(?:(?P<password>pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd?)|비밀번호|비번|암호|패스워드"
+    r"|パスワード|パスフレーズ)|secret|token|credentials?|(?P<key>key|키|キー|鍵)|토큰|시크릿|トークン|シークレット)"
+    r"(?:_(?:prod|production|staging|dev|live|base|\d))?[\"'`*]{0,3}+"
+    r"(?:[ \t]{0,20}+(?P<sign>=>|:=|[=:：＝])\*{0,2}+"
+    r"|(?: (?:for|of|on|to) [\w .@-]{1,40}?)?(?::| (?:is now|is set to|is|was|to)(?= ):?)"
+    r"|[은는이가をはが]、?|(?= [\"'`])|(?(password)(?= [!-~]{8})|(?!)))[ \t]{0,20}+"
+    r"(?:[\"'`「](?P<quoted>[^\n\"'`」]{4,2000}+)[\"'`」]|(?P<bare>[!#-&(-_a-~]{4,2000}+))"
+)
+_PLACEHOLDER = (
+    r"(?i:x{4}|example|placeholder|redacted|change[_-]?(?:me|this|it)|replace[_-]?(?:me|this|with))"
+    r"|(?:^|[^A-Za-z0-9])(?i:your|dummy|fake|sample|insert|todo|here$)|\*{3}|\.{3}|…|•|0{12}"
+)
+_REFERENCE = (
+    r"^(?:[$%][A-Za-z_]\w*%?$|\$[{(]|[<{\[(]|%[(s]|[~.]{0,2}/[\w.-]+(?:/|$)|[A-Za-z]:\\|\w+://|arn:"
+    r"|(?:env|vault|ssm|file|secrets?):|\$(?:2[aby]|argon2\w*|[156y])\$|(?i:sha\d+|md5)[:-]|pk_|ssh-)"
+    r"|^[A-Za-z_][\w.:]*[(\[]|^[A-Za-z_]\w*(?:\??\.[A-Za-z_][A-Za-z_]*\d?)+!?$|^[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$"
+    r"|^[a-z_.-]+(?:/[a-z_.-]+\d?)+$|\$\{|\{\{"
+)
+_COMMON = (
+    r"(?i)(?:my|the|db|test|dev|some|user)?[_-]?(?:pass(?:word|wd)?|pwd?|secret|token|test|admin|root"
+    r"|guest|postgres|mysql|redis|user|foo|bar|none|null|true|false|string|required|optional|undefined)"
+    r"|(?:argon2|[bs]crypt|pbkdf2|sha-?\d|md5|aes-?\d|rsa-?\d|[hre]s\d{3}|base\d\d|utf-?\d|oauth|1password"
+    r"|ed25519)(?:[\w-]{0,12})|\d+[+-][a-z-]*"
+)
+_NOT_A_SECRET_KEY = (
+    r"(?i)(?:public|pub|publishable|primary|foreign|cache|sort|partition|idempotency|object|s3|host"
+    r"|gpg|pgp|site|page|캐시|공개|公開|キャッシュ)[ _-]?$"
+)
+_CUT_VALUE = r"(?i)(://[^\s:/@]*+:(?!\d+[/…])|(?:password|secret|token|key) ?[=:] ?)[!-~]++…"
+_SECRET_KEY = (
+    r"(?i)(?:api|access|secret|private|account|auth|master|signing|encryption|license|app|admin"
+    r"|service|subscription|액세스|시크릿|비밀|인증|암호화|アクセス|シークレット|秘密|認証|暗号化?)[ _-]?$"
+)
+
+
+@cache
+def _token_pattern(cut: bool) -> re.Pattern[str]:
+    bodies = (
+        f"(?:{prefix})({chars}{{{4 if cut else least},4000}}+)"
+        for _, prefix, chars, least in _TOKENS
+    )
+    start = r"(?:(?<![A-Za-z0-9])|(?<=\d{8})(?=:))"
+    return re.compile(f"{start}(?:{'|'.join(bodies)}){'…' if cut else ''}")
+
+
+def find_secrets(text: str) -> list[Secret]:
+    """The credentials in `text`, in order and without overlaps."""
+    found: list[Secret] = []
+    if occurs(_LONG_RUN, text):
+        found += _tokens(text)
+    if occurs(_CUE, text.lower()):
+        for finder in (_private_keys, _in_urls, _in_commands, _assigned):
+            found += finder(text)
+    apart: list[Secret] = []
+    for secret in sorted(found, key=lambda secret: secret.start):
+        if apart and secret.start < apart[-1].end:
+            last = apart[-1]
+            apart[-1] = last._replace(
+                end=max(last.end, secret.end), unmistakable=last.unmistakable or secret.unmistakable
+            )
+        else:
+            apart.append(secret)
+    return apart
+
+
+def mask(text: str) -> str:
+    """`text` with each credential replaced by dots, which do not give away its length."""
+    pieces, position = [], 0
+    for secret in find_secrets(text):
+        pieces += [text[position : secret.start], MASK]
+        position = secret.end
+    text = "".join([*pieces, text[position:]])
+    if "…" in text and len(text) < 1000:
+        # An excerpt, as in the history, may end in the middle of a credential.
+        text = _token_pattern(cut=True).sub(MASK + "…", text)
+        text = compiled(_CUT_VALUE).sub(rf"\1{MASK}…", text)
+    return text
+
+
+def _tokens(text: str) -> Iterator[Secret]:
+    for match in matches(_token_pattern(cut=False), text):
+        group = match.lastindex or 0
+        label, body = _TOKENS[group - 1][0], match[group].rstrip(".")
+        if match[0].startswith("eyJ") and body.count(".") < 2:
+            continue
+        if not _is_placeholder(body) and not _is_words(body):
+            yield Secret(match.start(), match.start(group) + len(body), label, True)
+
+
+def _private_keys(text: str) -> Iterator[Secret]:
+    for match in matches(compiled(_PRIVATE_KEY), text):
+        if len(set(match[1])) > 3:
+            yield Secret(*match.span(1), "a private key", True)
+
+
+def _in_urls(text: str) -> Iterator[Secret]:
+    for match in matches(compiled(_URL), text):
+        user, password = match.groups()
+        if password != user and _is_literal(password):
+            yield Secret(*match.span(2), "a password in a URL", _is_strong(password))
+
+
+def _in_commands(text: str) -> Iterator[Secret]:
+    for match in matches(compiled(_HEADER), text):
+        if _is_literal(match[1]) and _is_random(match[1]):
+            yield Secret(*match.span(1), "a token in an authorization header", True)
+    for match in matches(compiled(_OPTION), text):
+        if _is_literal(match[1]) and _is_mixed(match[1]):
+            yield Secret(
+                *match.span(1), "a password", " / " not in match[0] and _is_strong(match[1])
+            )
+
+
+def _assigned(text: str) -> Iterator[Secret]:
+    for match in matches(compiled(_ASSIGNMENT), text):
+        group = "quoted" if match["quoted"] else "bare"
+        value = match["quoted"] or match["bare"].rstrip(".,;:)")
+        if not value.isascii() or not _is_literal(value):
+            continue
+        start, sign = match.start(group), match["sign"]
+        # `NAME=value` and `name: "value"` are settings; anything looser may be a sentence.
+        setting = bool(sign) and (group == "quoted" or text[start - 1] == "=")
+        if match["password"]:
+            spelt_out = len(match["password"]) > 4 or not match["password"].isascii()
+            if len(value) >= 6 and ((setting and spelt_out) or _is_mixed(value)):
+                yield Secret(
+                    start, start + len(value), "a password", bool(sign) and _is_strong(value)
+                )
+            continue
+        before = text[max(0, match.start() - 16) : match.start()]
+        if match["key"] and compiled(_NOT_A_SECRET_KEY).search(before):
+            continue
+        named = not match["key"] or bool(compiled(_SECRET_KEY).search(before))
+        if _is_random(value) and (named or (len(value) >= 20 and before.endswith("_"))):
+            yield Secret(start, start + len(value), "a key or token", named and len(value) >= 20)
+        elif named and setting and len(value) >= 8 and _is_mixed(value):
+            yield Secret(start, start + len(value), "a key or token", False)
+
+
+def _is_placeholder(value: str) -> bool:
+    return len(set(value)) < 3 or bool(compiled(_PLACEHOLDER).search(value))
+
+
+def _is_literal(value: str) -> bool:
+    """Whether this is a value itself: no stand-in, well-known default, or pointer to one."""
+    return not (
+        _is_placeholder(value)
+        or compiled(_COMMON).fullmatch(value)
+        or compiled(_REFERENCE).search(value[:200])
+    )
+
+
+def _is_words(value: str) -> bool:
+    """Whether it reads like `sk-learn-pipeline-v2`."""
+    pieces = re.split(r"[-_./ ]", value)
+    return len(pieces) > 2 and all(
+        len(piece) <= 4 or (piece.isalpha() and (piece[1:].islower() or piece.isupper()))
+        for piece in pieces
+    ) and any(len(piece) > 4 for piece in pieces)  # fmt: skip
+
+
+def _is_mixed(value: str) -> bool:
+    has_letters = any(map(str.isalpha, value))
+    return has_letters and " " not in value and any(c in "0123456789!@#$%^&*" for c in value)
+
+
+def _is_strong(value: str) -> bool:
+    return len(value) >= 8 and _is_mixed(value)
+
+
+def _is_random(value: str) -> bool:
+    if len(value) < 16 or " " in value or _is_words(value):
+        return False
+    capitals = sum(map(str.isupper, value)) / len(value)
+    return _is_mixed(value) or 0.3 < capitals < 0.7

@@ -1,0 +1,165 @@
+"""Finding, reading and changing the two stores: what `Memory` and each of its parts build on."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Self, TypeVar
+
+from glmem.store.disk.folder import Store, signature_of
+from glmem.store.disk.locations import Dirs, find_project, resolved
+from glmem.store.errors import FileError, NoStoreError
+from glmem.store.format import names
+from glmem.store.format.document import Document
+from glmem.store.journal.database import Database
+from glmem.store.model import Actor, Scope
+from glmem.store.settings import project as settings
+from glmem.store.settings.project import Settings
+from glmem.store.settings.user import Config, config_path, load_config
+from glmem.store.write.draft import Draft
+from glmem.store.write.writer import Writer
+
+T = TypeVar("T")
+_LIBRARY_USER = Actor()
+
+
+class StoreAccess:
+    """The stores that apply in `directory`, with their settings and journal. Threads may share one."""
+
+    def __init__(
+        self,
+        directory: str | os.PathLike[str] | None = None,
+        *,
+        actor: Actor = _LIBRARY_USER,
+        dirs: Dirs | None = None,
+    ) -> None:
+        try:
+            self.directory = resolved(Path(directory or "."))
+        except FileNotFoundError:
+            raise FileError("The working directory no longer exists. Change to another.") from None
+        self.actor = actor
+        self.dirs = dirs or Dirs.default()
+        self.global_store = Store(Scope.GLOBAL, resolved(self.dirs.global_store))
+        self._warnings: dict[str, None] = {}
+        self.database = Database(self.dirs.data, self.warn)
+        self._found: tuple[Path, Store] | None = None
+        self._config: tuple[object, Config] | None = None
+
+    def acting_as(self, actor: Actor) -> Self:
+        """The same memory and journal connection, with changes recorded as someone else's."""
+        other = copy.copy(self)
+        other.actor = actor
+        return other
+
+    def close(self) -> None:
+        self.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    # Where things are
+
+    @property
+    def project(self) -> Path | None:
+        """The folder that holds the local store."""
+        return self._found[0] if self.local and self._found else None
+
+    @property
+    def local(self) -> Store | None:
+        """The local store. Once found it stays the same, so a write never strays into a parent's."""
+        if self._found is None and (project := find_project(self.directory)):
+            self._found = (project, Store(Scope.LOCAL, resolved(project / names.STORE_FOLDER)))
+        return self._found[1] if self._found else None
+
+    @property
+    def stores(self) -> list[Store]:
+        """The global store, then the local one if there is one."""
+        return [self.global_store, local] if (local := self.local) else [self.global_store]
+
+    def store(self, scope: Scope | str) -> Store:
+        if Scope(scope) is Scope.GLOBAL:
+            return self.global_store
+        if local := self.local:
+            return local
+        raise NoStoreError(
+            f"No {names.STORE_FOLDER}/ in {self.directory} or above. Run `glmem init` in the project."
+        )
+
+    def daily(self) -> str:
+        """The name of today's log."""
+        return names.daily_name(self.config.today())
+
+    # Warnings: trouble that did not stop the work
+
+    def warn(self, message: str) -> None:
+        self._warnings[message] = None
+
+    def take_warnings(self) -> list[str]:
+        taken = list(self._warnings)
+        for message in taken:
+            self._warnings.pop(message, None)
+        return taken
+
+    # Settings
+
+    @property
+    def config(self) -> Config:
+        """The user's settings, read again whenever their file has changed."""
+        try:
+            signature = signature_of(config_path(self.dirs).stat())
+        except OSError:
+            signature = None
+        if self._config is None or self._config[0] != signature:
+            self._config = (signature, load_config(self.dirs))
+            for problem in self._config[1].problems:
+                self.warn(problem)
+        return self._config[1]
+
+    def settings(self, env: Mapping[str, str] = os.environ) -> Settings:
+        """The project's flags and budget, after the `GLMEM_INJECT_*` overrides in `env`."""
+        local = self.local
+        found = (
+            settings.read(local.read(names.SETTINGS), local.path(names.SETTINGS))
+            if local
+            else Settings()
+        )
+        return settings.with_overrides(found, env)
+
+    # Reading
+
+    def read(self, scope: Scope | str, name: str = names.MEMORY) -> Document:
+        """One file; empty if it is missing. Raises FileError if it cannot be read."""
+        document = self.store(scope).read(name)
+        if not document.readable:
+            raise FileError(document.problem)
+        if document.problem:
+            self.warn(document.problem)
+        return document
+
+    def documents(self, scope: Scope | str | None = None) -> Iterator[Document]:
+        """Every file that holds entries. One that cannot be read is empty, and adds a warning."""
+        for store in [self.store(scope)] if scope else self.stores:
+            listing = store.scan()
+            for problem in listing.problems:
+                self.warn(problem)
+            for document in map(store.read, listing.entry_files()):
+                if document.problem:
+                    self.warn(document.problem)
+                yield document
+
+    # Changing
+
+    @property
+    def writer(self) -> Writer:
+        return Writer(self.database, self.actor, self.local, self.warn)
+
+    def change(
+        self, action: str, plan: Callable[[Draft], T], *, stores: Iterable[Store] | None = None
+    ) -> T:
+        """Make any change to `stores` (by default, both) as one step of history."""
+        return self.writer.change(action, self.stores if stores is None else stores, plan)

@@ -1,0 +1,1 @@
+"""Folders, locations, locks and atomic writes."""

@@ -1,0 +1,228 @@
+"""One store's folder: which files it has, and reading them."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from glmem.store.errors import FileError, RefusedError, cause, file_error
+from glmem.store.format import names
+from glmem.store.format.document import Document, Signature
+from glmem.store.format.encoding import BinaryFileError, decode
+from glmem.store.format.names import FileKind
+from glmem.store.model import Entry, Scope
+
+MAX_FILE_BYTES = 64 * 1024 * 1024
+_TOP_BYTES = 32 * 1024
+_NOT_NOTES = (
+    "~",
+    ".bak",
+    ".swp",
+    ".tmp",
+    ".orig",
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".gif",
+    ".webp",
+    ".pdf",
+)
+_ORDER = {
+    FileKind.MEMORY: 0,
+    FileKind.SLOT: 1,
+    FileKind.OTHER: 2,
+    FileKind.DAILY: 3,
+    FileKind.NOTE: 4,
+}
+
+
+def signature_of(status: os.stat_result) -> Signature:
+    return (status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
+
+
+@dataclass
+class Listing:
+    files: dict[str, Signature] = field(default_factory=dict)
+    """Every file, scratchpad and settings included, in no order."""
+    problems: list[str] = field(default_factory=list)
+    """Folders that could not be listed."""
+
+    def entry_files(self) -> list[str]:
+        found = filter(names.holds_entries, self.files)
+        return sorted(found, key=lambda name: (_ORDER[names.kind_of(name)], name))
+
+
+@dataclass(frozen=True)
+class Store:
+    scope: Scope
+    root: Path
+    """Resolved, because locks and history go by it."""
+
+    @property
+    def exists(self) -> bool:
+        return os.path.isdir(self.root)
+
+    def scan(self, *, folders: tuple[FileKind, ...] = names.FOLDERS) -> Listing:
+        """List the root and these subfolders. Any of them may be missing."""
+        listing = Listing()
+        self._scan_folder("", listing)
+        for folder in folders if self.scope is Scope.LOCAL else ():
+            self._scan_folder(f"{folder}/", listing)
+        return listing
+
+    def _scan_folder(self, prefix: str, listing: Listing) -> None:
+        folder = self.root / prefix
+        # The original saved notes under any name. A linked folder could be anyone's, though.
+        any_name = prefix == "notes/" and not os.path.islink(folder)
+        try:
+            with os.scandir(folder) as found:
+                children = list(found)
+        except (FileNotFoundError, NotADirectoryError):
+            return
+        except OSError as error:
+            listing.problems.append(str(file_error("list", folder, error)))
+            return
+        files = listing.files
+        for child in children:
+            base = names.logical(child.name)
+            if self.scope is Scope.GLOBAL:
+                wanted = base == names.MEMORY
+            elif base.endswith(".md") or prefix + base == names.SETTINGS:
+                wanted = base[0] != "."
+            else:
+                wanted = any_name and base[0] != "." and not base.lower().endswith(_NOT_NOTES)
+            if not wanted or (status := _status(child)) is None:
+                continue
+            if stat.S_ISDIR(status.st_mode) and not base.endswith((".md", ".json")):
+                continue
+            if base != child.name and os.path.lexists(twin := folder / base):
+                base = base if _same_file(twin, Path(child.path)) else child.name
+            files[prefix + base] = signature_of(status)
+
+    def path(self, name: str) -> Path:
+        """Where the file is, under whichever spelling of its name exists."""
+        folder, slash, base = name.rpartition("/")
+        if (
+            (slash and folder not in names.FOLDERS)
+            or base[:1] in ("", ".")
+            or "\0" in base
+            or (os.name == "nt" and ("\\" in base or ":" in base))
+        ):
+            raise RefusedError(f"{name!r:.80} is not the name of a file inside the store.")
+        exact = self.root / name
+        if os.path.lexists(exact):
+            return exact
+        try:
+            siblings = os.listdir(exact.parent)
+        except (OSError, UnicodeError):
+            return exact
+        return next((exact.parent / s for s in siblings if names.logical(s) == base), exact)
+
+    def target(self, name: str) -> Path:
+        """The file that reads and writes go to. Raises FileError for a link that is not followed."""
+        path = self.path(name)
+        if os.path.islink(path):
+            end = Path(os.path.realpath(path))
+            suffix = path.suffix.lower()
+            if (
+                suffix not in (".md", ".json")
+                or end.suffix.lower() != suffix
+                or not os.path.isfile(end)
+            ):
+                raise FileError(
+                    f"{path} is a link that does not end at a regular {suffix or '.md'} file, "
+                    "so it is not followed."
+                )
+            return end
+        if not name.lower().endswith((".md", ".json")) and os.path.islink(path.parent):
+            raise FileError(f"{path} is in a linked folder, where only .md files are read.")
+        return path
+
+    def signature(self, name: str) -> Signature | None:
+        try:
+            return signature_of(os.stat(self.path(name)))
+        except (OSError, UnicodeError):
+            return None
+
+    def read_raw(self, name: str, limit: int = -1) -> tuple[bytes, Signature | None]:
+        """The bytes on disk; none if the file is missing. Raises FileError."""
+        path = self.target(name)
+        # Without O_NONBLOCK, opening a named pipe would wait for ever.
+        flags = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+        try:
+            descriptor = os.open(path, flags)
+        except (FileNotFoundError, NotADirectoryError):
+            return b"", None
+        except OSError as error:
+            raise file_error("read", path, error) from error
+        except UnicodeError:
+            raise FileError(f"Cannot use the name {name!a}: the locale is not UTF-8.") from None
+        try:
+            status = os.fstat(descriptor)
+            if not stat.S_ISREG(status.st_mode):
+                raise FileError(f"{path} is not a regular file, so it is skipped.")
+            if status.st_size > MAX_FILE_BYTES:
+                raise FileError(f"{path} is over the limit of 64 MB, so it is skipped. Split it.")
+            with open(descriptor, "rb", buffering=0, closefd=False) as file:
+                return file.read(limit), signature_of(status)
+        except OSError as error:
+            raise FileError(f"Cannot read {path}: {cause(error)}.") from error
+        finally:
+            os.close(descriptor)
+
+    def read(self, name: str) -> Document:
+        """The file as a document. One that cannot be read is empty and says why in `problem`."""
+        try:
+            return self.decode(name, *self.read_raw(name))
+        except FileError as error:
+            signature = self.signature(name) or (0, 0, 0, 0)
+            return Document(
+                self.scope, name, signature=signature, problem=str(error), readable=False
+            )
+
+    def read_top(self, name: str) -> Document:
+        """The first whole lines of a file, to show while the rest is read. Problems wait till then."""
+        try:
+            raw, _ = self.read_raw(name, _TOP_BYTES)
+            if len(raw) == _TOP_BYTES:
+                raw = raw[: raw.rfind(b"\n") + 1 or None]
+            return replace(self.decode(name, raw, None), problem="")
+        except FileError:
+            return Document(self.scope, name)
+
+    def decode(self, name: str, raw: bytes, signature: Signature | None) -> Document:
+        try:
+            content, encoding, warning = decode(raw)
+        except BinaryFileError:
+            raise FileError(f"{self.path(name)} is binary, not text, so it is skipped.") from None
+        problem = f"{self.path(name)} {warning}." if warning else ""
+        return Document(self.scope, name, content, encoding, signature, problem)
+
+    def documents(self) -> Iterator[Document]:
+        """Every file that holds entries, read one at a time."""
+        return map(self.read, self.scan().entry_files())
+
+    def entries(self) -> list[Entry]:
+        return [entry for document in self.documents() for entry in document.entries]
+
+
+def _status(child: os.DirEntry[str]) -> os.stat_result | None:
+    for follow in (True, False):
+        try:
+            # On Windows a directory listing carries no inode, and its times can be stale.
+            if os.name == "nt":
+                return os.stat(child.path, follow_symlinks=follow)
+            return child.stat(follow_symlinks=follow)
+        except OSError:
+            continue
+    return None
+
+
+def _same_file(a: Path, b: Path) -> bool:
+    try:
+        return a.samefile(b)
+    except OSError:
+        return False

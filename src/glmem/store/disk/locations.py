@@ -1,0 +1,100 @@
+"""Where the stores and glmem's own folders are. Nothing here creates a folder unless it says so."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from glmem.store.format.names import STORE_FOLDER
+
+
+@dataclass(frozen=True)
+class Dirs:
+    """The folders that belong to one user."""
+
+    global_store: Path
+    config: Path
+    data: Path
+    cache: Path
+
+    @classmethod
+    def default(cls) -> Dirs:
+        """The user's folders, moved by `GLMEM_GLOBAL_DIR` and `GLMEM_HOME` where they are set."""
+        store = _from_env("GLMEM_GLOBAL_DIR") or Path.home() / ".pi" / "agent" / "pi-gl-mem"
+        if home := _from_env("GLMEM_HOME"):
+            return cls(store, home / "config", home / "data", home / "cache")
+        from platformdirs import PlatformDirs
+
+        dirs = PlatformDirs("glmem", appauthor=False)
+        return cls(store, dirs.user_config_path, dirs.user_data_path, dirs.user_cache_path)
+
+    @classmethod
+    def under(cls, home: Path) -> Dirs:
+        """A set of folders apart from the user's, as `GLMEM_HOME=home` and `HOME=home` give."""
+        store = home / ".pi" / "agent" / "pi-gl-mem"
+        return cls(store, home / "config", home / "data", home / "cache")
+
+
+def _from_env(name: str) -> Path | None:
+    value = os.environ.get(name)
+    return expanded(value).absolute() if value else None
+
+
+def make_private(folder: Path) -> Path:
+    """Create one of glmem's own folders, readable by its owner alone."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if (mode := folder.stat().st_mode) & 0o077:
+        folder.chmod(mode & 0o700)
+    return folder
+
+
+def expanded(path: str | Path) -> Path:
+    """With `~` filled in. Unlike `Path.expanduser`, an unknown user leaves the path as it is."""
+    return Path(os.path.expanduser(path))
+
+
+def resolved(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def find_project(start: Path) -> Path | None:
+    """The nearest folder at or above `start` that has a store, by way of git's main checkout."""
+    start = resolved(start)
+    for folder in (start, *start.parents):
+        if os.path.isdir(folder / STORE_FOLDER):
+            return folder
+        if main := main_checkout(folder):
+            inside = start.relative_to(folder)
+            for place in (inside, *inside.parents):
+                if os.path.isdir(main / place / STORE_FOLDER):
+                    return main / place
+    return None
+
+
+def main_checkout(folder: Path) -> Path | None:
+    """If `folder` is the top of a linked git worktree, the checkout that it belongs to."""
+    link = _first_line(folder / ".git")
+    if not link.startswith("gitdir:"):
+        return None
+    git_dir = folder / link.removeprefix("gitdir:").strip()
+    # A submodule also has a `.git` file, but no `commondir`.
+    common = _first_line(git_dir / "commondir")
+    shared = resolved(git_dir / common)
+    return shared.parent if common and shared.name == ".git" else None
+
+
+def _first_line(path: Path) -> str:
+    if not os.path.isfile(path):
+        return ""
+    try:
+        with path.open("rb") as file:
+            return os.fsdecode(file.readline(4096)).replace("\0", "").strip()
+    except OSError:
+        return ""
+
+
+def shorten_home(path: Path) -> str:
+    """A path as a person would type it."""
+    home = resolved(Path.home())
+    return str("~" / path.relative_to(home)) if path.is_relative_to(home) else str(path)

@@ -1,0 +1,163 @@
+"""One file as it was read. Entries are parsed only when asked for, and only as far as needed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+from operator import attrgetter
+
+from glmem.store.errors import ConflictError
+from glmem.store.format import parsing
+from glmem.store.format.encoding import UTF8
+from glmem.store.format.names import FileKind, holds_entries, kind_of
+from glmem.store.format.parsing import Parser, Section, Span, tell_twins_apart
+from glmem.store.format.stamps import stamp_line
+from glmem.store.model import Entry, Scope
+
+Signature = tuple[int, int, int, int]
+"""A file's mtime, ctime, size and inode: if they are the same, so is the file."""
+
+_FEW = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    scope: Scope
+    name: str
+    data: bytes = b""
+    """The content as UTF-8, whatever the encoding on disk."""
+    encoding: str = UTF8
+    signature: Signature | None = None
+    """None if the file does not exist."""
+    problem: str = ""
+    """A sentence naming the file and what is wrong with it."""
+    readable: bool = True
+    """False if the file was skipped, so that `data` says nothing about it."""
+
+    @property
+    def exists(self) -> bool:
+        return self.signature is not None
+
+    @property
+    def kind(self) -> FileKind:
+        return kind_of(self.name)
+
+    @property
+    def text(self) -> str:
+        return self.data.decode(errors="replace").replace("\r\n", "\n")
+
+    @cached_property
+    def entries(self) -> Sequence[Entry]:
+        return _distinct(list(self._parse(self._sections())))
+
+    def parse_after(self, earlier: Document) -> Sequence[Entry]:
+        """`entries`, taking over those of an `earlier` reading if the file has only grown."""
+        kept, data, known = earlier.entries, self.data, len(earlier.data)
+        if kept and kept[-1].time and data.startswith(earlier.data):
+            last = parsing.section_at(earlier.data, known - 1)
+            self.__dict__["_last_line"] = earlier._last_line + data.count(b"\n", known)
+            dropped = earlier._parse_from(last.start)
+            kept, added = kept[: len(kept) - len(dropped)], self._parse_from(last.start)
+            # A twin's id depends on the twins after it, so twins call for a full parse.
+            twins = {(entry.time, entry.text) for entry in (*dropped, *added)}
+            times = {time for time, _ in twins}
+            near = compress(kept, map(times.__contains__, map(attrgetter("time"), kept)))
+            if not any((entry.time, entry.text) in twins for entry in near):
+                self.__dict__["entries"] = [*kept, *_distinct(added)]
+        return self.entries
+
+    @cached_property
+    def _last_line(self) -> int:
+        return self.data.count(b"\n") + 1
+
+    def _parse_from(self, start: int) -> list[Entry]:
+        parser = Parser(self.scope, self.name, self.data, (len(self.data), self._last_line))
+        return [
+            s.entry for section in parsing.sections(self.data, start) for s in parser.spans(section)
+        ]
+
+    def pinned(self) -> list[Entry]:
+        return [entry for entry in self.containing(b" pinned") if entry.pinned]
+
+    def containing(self, needle: bytes) -> list[Entry]:
+        """The entries of every section in which these very bytes occur, stamp included."""
+        if self.kind is FileKind.SLOT or not holds_entries(self.name):
+            return list(self.entries) if needle in self.data else []
+        return _distinct(list(self._parse(parsing.sections_with(self.data, needle))))
+
+    def parts(self, entry: Entry) -> list[Entry]:
+        """The paragraphs and list items of a whole entry; none if it has only one."""
+        if entry.part or self.kind is FileKind.SLOT or "\n" not in entry.text:
+            return []
+        section = self.locate([entry])[0].section
+        found = [span.entry for span in self._parser().spans(section, split=True)]
+        return _distinct(found) if len(found) > 1 else []
+
+    def find(self, id: str) -> Entry | None:
+        """The entry with this id, or the part of an entry."""
+        return self.find_all({id}).get(id)
+
+    def find_all(self, ids: Set[str]) -> dict[str, Entry]:
+        """Those of the ids that name an entry here, or a part of one."""
+        found = {entry.id: entry for entry in self.entries if entry.id in ids}
+        if len(found) == len(ids):
+            return found
+        parts = self._by_id(self._sections(), split=True)
+        return {id: parts[id].entry for id in ids if id in parts} | found
+
+    def entry_at(self, offset: int, *, part: bool = False) -> Entry | None:
+        """The first entry that ends after this byte, within its section."""
+        is_slot = self.kind is FileKind.SLOT
+        sections = self._sections() if is_slot else [parsing.section_at(self.data, offset)]
+        return next((s.entry for s in self._spans(sections, split=part) if s.end > offset), None)
+
+    def locate(self, entries: Sequence[Entry]) -> list[Span]:
+        """Where these entries stand now. Raises ConflictError if one was changed or removed."""
+        candidates = self._sections_stamped_like(entries)
+        found = self._by_id(candidates, split=False)
+        if any(entry.id not in found for entry in entries):
+            found = self._by_id(candidates, split=True) | found
+        if any(entry.id not in found for entry in entries):
+            raise ConflictError(
+                f"That entry in {self.scope} {self.name} was changed or removed meanwhile. "
+                "Look at it again, then retry."
+            )
+        return [found[entry.id] for entry in entries]
+
+    def _sections_stamped_like(self, entries: Sequence[Entry]) -> list[Section]:
+        times = {entry.time for entry in entries}
+        if None in times or len(times) > _FEW:
+            return list(self._sections())
+        needles = {
+            stamp_line(time, "")[: len("<!-- 2026-06-21 09:14:03")] for time in times if time
+        }
+        return sorted({s for needle in needles for s in parsing.sections_with(self.data, needle)})
+
+    def _by_id(self, sections: Iterable[Section], *, split: bool) -> dict[str, Span]:
+        spans = list(self._spans(sections, split=split))[::-1]
+        entries = tell_twins_apart(span.entry for span in spans)
+        return {e.id: span._replace(entry=e) for e, span in zip(entries, spans, strict=True)}
+
+    def _sections(self) -> Iterator[Section]:
+        if self.kind is FileKind.SLOT:
+            return iter([Section(0, 0, len(self.data))])
+        return parsing.sections(self.data) if holds_entries(self.name) else iter(())
+
+    def _spans(self, sections: Iterable[Section], *, split: bool = False) -> Iterator[Span]:
+        parser, is_slot = self._parser(), self.kind is FileKind.SLOT
+        for section in sections:
+            yield from parser.whole(section) if is_slot else parser.spans(section, split=split)
+
+    def _parse(self, sections: Iterable[Section]) -> Iterator[Entry]:
+        return (span.entry for span in self._spans(sections))
+
+    def _parser(self) -> Parser:
+        return Parser(self.scope, self.name, self.data)
+
+
+def _distinct(entries: list[Entry]) -> list[Entry]:
+    if len({entry.id for entry in entries}) == len(entries):
+        return entries
+    return list(tell_twins_apart(reversed(entries)))[::-1]

@@ -1,0 +1,85 @@
+"""Keeping the journal level with the files: outside changes come in, expired history goes out."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from functools import partial
+
+from glmem.store.disk.folder import Listing, Store
+from glmem.store.journal import rows
+from glmem.store.journal.database import Connection, Database
+
+_TURN_SECONDS = 0.05
+
+
+def observe(database: Database, store: Store, listing: Listing | None = None) -> None:
+    """Record what other programs did to a store. It writes nothing there and takes no lock."""
+    follow_move(database, store)
+    listing = listing or store.scan()
+    if listing.problems:
+        return  # A folder that cannot be listed is not one whose files were deleted.
+    is_observed, seen = database.read(partial(_signatures, store))
+    now = {name: rows.signature_text(signature) for name, signature in listing.files.items()}
+    stale = sorted(
+        name for name in now.keys() | seen.keys() if now.get(name, "") != seen.get(name, "")
+    )
+    if stale or (not is_observed and store.exists):
+        remaining = iter(stale)
+        while database.write(partial(_catch_up, store, remaining)):
+            time.sleep(_TURN_SECONDS / 2)  # SQLite has no queue, so let waiting writers in.
+
+
+def follow_move(database: Database, store: Store) -> None:
+    """Changes name their stores by path, so the path of a store that was moved is put right."""
+
+    def is_stale(db: Connection) -> bool:
+        sql = "SELECT 1 FROM stores WHERE id = ? AND path IS NOT ?"
+        return bool(db.execute(sql, (rows.find_store(db, store), bytes(store.root))).fetchone())
+
+    if database.read(is_stale):
+        database.write(lambda db: rows.store_id(db, store))
+
+
+def _signatures(store: Store, db: Connection) -> tuple[bool, dict[str, str | None]]:
+    id = rows.find_store(db, store)
+    row = db.execute("SELECT observed FROM stores WHERE id = ?", (id,)).fetchone()
+    found = db.execute(
+        "SELECT name, signature FROM files WHERE store = ? AND encoding NOT NULL", (id,)
+    )
+    return bool(row and row[0]), {rows.name_text(name): signature for name, signature in found}
+
+
+def _catch_up(store: Store, remaining: Iterator[str], db: Connection) -> bool:
+    """Files are read inside the transaction: no writer can then begin, and one who has is pending."""
+    id, deadline = rows.store_id(db, store), time.monotonic() + _TURN_SECONDS
+    for name in remaining:
+        if (document := store.read(name)).readable:
+            rows.catch_up(db, store, id, document)
+        if time.monotonic() > deadline:
+            return True
+    db.execute("UPDATE stores SET observed = 1 WHERE id = ?", (id,))
+    return False
+
+
+def expire(database: Database, days: int) -> None:
+    """Forget changes and events older than `days`, by folding their patches into the bases."""
+    cutoff = time.time() - days * 86400
+    # A day's grace, so that large files are folded once a day and not at every start.
+    sql = "SELECT 1 FROM changes WHERE time < :t UNION ALL SELECT 1 FROM events WHERE time < :t"
+    if days and database.read(lambda db: db.execute(sql, {"t": cutoff - 86400}).fetchone()):
+        database.write(partial(_expire, cutoff))
+
+
+def _expire(cutoff: float, db: Connection) -> None:
+    # By id, so that a clock that was once wrong cannot take a link out of the middle of a chain.
+    sql = "SELECT coalesce(min(id), 1 << 62) FROM changes WHERE time >= ? OR state = 'pending'"
+    first_kept = db.execute(sql, (cutoff,)).fetchone()[0]
+    sql = "SELECT file, max(id) FROM patches WHERE change < ? GROUP BY file"
+    for file, last in db.execute(sql, (first_kept,)).fetchall():
+        rows.set_base(db, file, rows.content(db, file, last + 1))
+    db.execute("DELETE FROM patches WHERE change < ?", (first_kept,))
+    db.execute("DELETE FROM changes WHERE id < ?", (first_kept,))
+    db.execute("DELETE FROM events WHERE time < ?", (cutoff,))
+    db.execute("DELETE FROM files WHERE encoding IS NULL AND id NOT IN (SELECT file FROM patches)")
+    db.execute("DELETE FROM bases WHERE file NOT IN (SELECT id FROM files)")

@@ -1,0 +1,150 @@
+"""The user's settings, in `config.toml`."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from glmem.store.disk import atomic
+from glmem.store.disk.locations import Dirs, make_private, resolved
+from glmem.store.disk.locking import file_lock
+from glmem.store.errors import RefusedError, file_error
+from glmem.store.format.encoding import decode, encode
+from glmem.store.settings.project import switch, whole_number
+
+KEYS_TABLE = "keys"
+DEFAULT = "default"
+"""The value that takes a setting out of its file."""
+
+
+@dataclass(frozen=True)
+class Config:
+    budget: int = 8000
+    global_everywhere: bool = False
+    day_boundary: str = "utc"
+    refuse_secrets: bool = True
+    retention_days: int = 180
+    semantic: bool = False
+    embedding_model: str = "Xenova/all-MiniLM-L6-v2"
+    theme: str = "dark"
+    poll: bool = False
+    keys: Mapping[str, str] = field(default_factory=dict)
+    problems: tuple[str, ...] = ()
+    """What could not be understood. The defaults stand in for it."""
+
+    def today(self) -> date:
+        return datetime.now(UTC if self.day_boundary == "utc" else None).date()
+
+
+class Option(NamedTuple):
+    parse: Callable[[object], object]
+    """Gives None for a value that it does not accept."""
+    expects: str
+    help: str
+
+
+def _text(value: object) -> str | None:
+    return value.strip() or None if isinstance(value, str) else None
+
+
+def _key_list(value: object) -> str | None:
+    keys = [key.strip() for key in (_text(value) or "").split(",")]
+    return ",".join(keys) if all(re.fullmatch(r"(\w+\+)*(\w+|\S)", key) for key in keys) else None
+
+
+def _boundary(value: object) -> str | None:
+    word = str(value).casefold()
+    return word if word in ("utc", "local") else None
+
+
+_NUMBER, _SWITCH = "a whole number, 0 or more", "true or false"
+OPTIONS = {
+    "budget": Option(whole_number, _NUMBER, "Tokens of memory to inject; 0 is unlimited."),
+    "global_everywhere": Option(switch, _SWITCH, "Give pi global memory outside projects too."),
+    "day_boundary": Option(_boundary, "utc or local", "Whose midnight starts a new daily log."),
+    "refuse_secrets": Option(switch, _SWITCH, "Refuse an agent's write that holds a credential."),
+    "retention_days": Option(whole_number, _NUMBER, "Days of history to keep; 0 keeps all."),
+    "semantic": Option(switch, _SWITCH, "Add embeddings to search; see `glmem semantic`."),
+    "embedding_model": Option(_text, "a name", "The ONNX model: a hub name or a folder."),
+    "theme": Option(_text, "a name", "The UI's theme: dark, light or any of Textual's."),
+    "poll": Option(switch, _SWITCH, "Poll for changes, where file events do not arrive."),
+}
+_KEY_OPTION = Option(_key_list, "keys such as x or ctrl+d, separated by commas", "")
+
+
+def config_path(dirs: Dirs) -> Path:
+    return dirs.config / "config.toml"
+
+
+def option(key: str) -> Option:
+    if key.startswith(KEYS_TABLE + ".") and key != KEYS_TABLE + ".":
+        return _KEY_OPTION
+    if key not in OPTIONS:
+        raise RefusedError(
+            f"Unknown setting {key!r:.40}. Use one of: {', '.join(OPTIONS)}, keys.ID."
+        )
+    return OPTIONS[key]
+
+
+def parse_value(key: str, raw: object) -> object:
+    if (value := option(key).parse(raw)) is None:
+        raise RefusedError(f"{key} must be {option(key).expects}, not {raw!r:.40}.")
+    return value
+
+
+def load_config(dirs: Dirs) -> Config:
+    path = config_path(dirs)
+    if not os.path.isfile(path):
+        return Config()
+    import tomllib
+
+    try:
+        table = tomllib.loads(decode(path.read_bytes()).content.decode())
+    except OSError as error:
+        return Config(problems=(f"{file_error('read', path, error)} Using the defaults.",))
+    except (ValueError, RecursionError) as error:
+        return Config(problems=(f"{path} is not valid TOML: {error}. Using the defaults.",))
+    found: dict[str, Any] = {}
+    problems = [
+        f"{path}: there is no setting {key!r:.40}. `glmem config list` shows them all."
+        for key in table.keys() - OPTIONS.keys() - {KEYS_TABLE}
+    ]
+    for key in OPTIONS.keys() & table.keys():
+        try:
+            found[key] = parse_value(key, table[key])
+        except RefusedError as error:
+            problems.append(f"{path}: {error} Using the default.")
+    keys = table.get(KEYS_TABLE, {})
+    if not isinstance(keys, dict) or not all(map(_key_list, keys.values())):
+        problems.append(f'{path}: [keys] takes lines such as delete = "x". Using the default keys.')
+        keys = {}
+    return Config(**found, keys=keys, problems=tuple(sorted(problems)))
+
+
+def set_option(dirs: Dirs, key: str, raw: object) -> None:
+    """Write one setting, keeping the rest of the file and its comments."""
+    import tomlkit
+
+    option(key)
+    value, path = None if raw == DEFAULT else parse_value(key, raw), resolved(config_path(dirs))
+    try:
+        with file_lock(make_private(dirs.config) / ".config.lock", mode=0o600):
+            atomic.require_writable(path)
+            content, encoding, _ = decode(path.read_bytes() if path.exists() else b"")
+            document: Any = tomlkit.parse(content.decode())
+            table, _, name = key.partition(".")
+            holder = document.setdefault(table, tomlkit.table()) if name else document
+            if value is None:
+                holder.pop(name or key, None)
+            else:
+                holder[name or key] = value
+            atomic.replace(path, encode(tomlkit.dumps(document).encode(), encoding), 0o600)
+    except OSError as error:
+        raise file_error("write", path, error) from error
+    except (ValueError, TypeError, tomlkit.exceptions.TOMLKitError) as error:
+        raise RefusedError(f"{path} is not valid TOML: {error}. Fix or delete the file.") from None

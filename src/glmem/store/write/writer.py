@@ -1,0 +1,252 @@
+"""The one way that a store changes: lock, plan, journal the intent, write, journal the outcome."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+import time
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+from glmem.store.disk import atomic
+from glmem.store.disk.folder import Store
+from glmem.store.disk.locations import resolved
+from glmem.store.disk.locking import folders_locked, locked
+from glmem.store.errors import BusyError, JournalError, RefusedError, file_error
+from glmem.store.format import editing
+from glmem.store.format.document import Signature
+from glmem.store.format.encoding import UTF8
+from glmem.store.format.names import BOOTSTRAP, FileKind, kind_of, slot_key
+from glmem.store.journal import recovery, rows
+from glmem.store.journal.database import Connection, Database
+from glmem.store.journal.diffing import Hunk, diff
+from glmem.store.journal.rows import Change, Patch
+from glmem.store.model import Actor, Entry, iso_time
+from glmem.store.write.draft import Draft, FileChange, entries_in, require_room
+from glmem.store.write.steps import OvertakenError, carry_out, plan_steps, signature_if_size
+
+T = TypeVar("T")
+
+_ATTEMPTS = 8
+_TAIL = 4096
+
+
+@dataclass(frozen=True)
+class Writer:
+    database: Database
+    actor: Actor
+    origin: Store | None
+    """The project from which the change is made."""
+    warn: Callable[[str], None]
+
+    def change(
+        self,
+        action: str,
+        stores: Iterable[Store],
+        plan: Callable[[Draft], T],
+        *,
+        harmless: bool = False,
+        reverts: int | None = None,
+    ) -> T:
+        """Run `plan` under the stores' locks and commit its draft as one step of history.
+
+        `plan` runs again if an editor gets in between. A change that removes text is refused
+        while the journal is unusable, unless it is `harmless`, as ticking a box is.
+        """
+        with self._locked(stores):
+            return self._change(action, plan, harmless, reverts)
+
+    def append(
+        self, store: Store, name: str, summary: str, make: Callable[[str], bytes]
+    ) -> list[Entry]:
+        """Add the entry that `make(time)` gives, in a time that does not depend on the file's size.
+
+        The entries' `line` is 0 where finding it would have meant reading the file.
+        """
+
+        def plan(draft: Draft) -> list[Entry]:
+            draft.summary = summary
+            return draft.append(store, name, make(draft.now))
+
+        with self._locked([store]):
+            with contextlib.suppress(JournalError):
+                if (added := self._append_unread(store, name, summary, make)) is not None:
+                    return added
+            return self._change("add", plan, harmless=True, reverts=None)
+
+    @contextlib.contextmanager
+    def _locked(self, stores: Iterable[Store]) -> Iterator[None]:
+        """Hold the locks, having settled whatever a killed writer left in these stores."""
+        held = set(stores)
+        while True:
+            with locked(held):
+                left = recovery.unfinished(self.database, held)
+                needed = held | {s for change in left for s, _ in change.files if s.exists}
+                if {store.root for store in needed} == {store.root for store in held}:
+                    with contextlib.suppress(JournalError):  # `_insert` then refuses.
+                        for change in left:
+                            recovery.settle(self.database, change)
+                    yield
+                    return
+            held = needed
+
+    def _change(
+        self, action: str, plan: Callable[[Draft], T], harmless: bool, reverts: int | None
+    ) -> T:
+        for attempt in range(_ATTEMPTS):
+            draft = Draft(self.actor)
+            result = plan(draft)
+            # What gains text goes first, so that a move cut short leaves two copies and never none.
+            files = sorted((f for f in draft.files.values() if f.differs), key=_shrinkage)
+            change = Change(action, draft.summary, self.actor, draft.time, draft.written, reverts)
+            try:
+                if files:
+                    self._commit(change, files, harmless)
+            except OvertakenError:
+                time.sleep(0.005 * attempt)
+            else:
+                return result
+        path = files[0].store.path(files[0].name)
+        raise BusyError(f"Another program keeps changing {path}. Nothing was changed; retry.")
+
+    def _commit(self, change: Change, files: list[FileChange], harmless: bool) -> None:
+        for file in files:
+            self._require_allowed(file.store, file.name)
+        steps = plan_steps(files)
+        id, file_ids = 0, list[int]()
+        try:
+            id, file_ids = self.database.write(partial(self._record_intent, change, files))
+        except JournalError as error:
+            if not harmless and any(map(_loses_text, files)):
+                raise JournalError(
+                    f"{error} Nothing was changed, since it could not be undone."
+                ) from None
+            self.warn(f"{error} Changes are saved, but cannot be undone.")
+        reached: dict[FileChange, Signature | None] = {}
+        try:
+            with folders_locked(step.path for step in steps):
+                carry_out(steps, reached)
+        finally:
+            pairs = zip(file_ids, files, strict=False)
+            self._finish(id, {number: reached[file] for number, file in pairs if file in reached})
+
+    def _record_intent(
+        self, change: Change, files: list[FileChange], db: Connection
+    ) -> tuple[int, list[int]]:
+        patches = []
+        for file in files:
+            last = rows.catch_up(db, file.store, rows.store_id(db, file.store), file.before)
+            data = file.data or b""
+            encoding = None if file.data is None else file.encoding
+            hunks = diff(file.before.data, data)
+            patches.append(
+                Patch(
+                    last.id,
+                    last.encoding,
+                    encoding,
+                    _mode(file),
+                    len(data),
+                    zlib.crc32(data),
+                    hunks,
+                )
+            )
+        return self._insert(db, change, patches), [patch.file for patch in patches]
+
+    def _insert(self, db: Connection, change: Change, patches: list[Patch]) -> int:
+        if rows.being_written(db) & {patch.file for patch in patches}:
+            raise JournalError(f"The journal {self.database.path} has a change it cannot settle.")
+        origin = rows.store_id(db, self.origin) if self.origin else None
+        return rows.insert_change(db, change, origin, patches)
+
+    def _finish(self, id: int, written: dict[int, Signature | None]) -> None:
+        # If this fails the change stays pending, and the next writer settles it.
+        with contextlib.suppress(JournalError):
+            if id:
+                self.database.write(lambda db: rows.finish(db, id, written))
+
+    def _append_unread(
+        self, store: Store, name: str, summary: str, make: Callable[[str], bytes]
+    ) -> list[Entry] | None:
+        """Append to a large file that the journal knows as it stands. None if it is not one."""
+        path, signature = store.target(name), store.signature(name)
+        if signature is None or signature[2] < 16 * _TAIL:
+            return None
+
+        def known(db: Connection) -> rows.Known | None:
+            return rows.known(db, rows.find_store(db, store), name)
+
+        last = self.database.read(known)
+        if not last or last.signature != rows.signature_text(signature):
+            return None
+        if last.encoding not in (UTF8, "utf-8-bom"):
+            return None
+        self._require_allowed(store, name)
+        try:
+            with path.open("rb") as file:
+                file.seek(-_TAIL, os.SEEK_END)
+                tail = file.read()
+        except OSError as error:
+            raise file_error("read", path, error) from error
+        if tail.isspace() or b"\n" not in tail:
+            return None
+        now = time.time()
+        block = make(iso_time(now))
+        added = editing.addition(tail, block)
+        require_room(store, name, signature[2] + len(added))
+        entries = [entry._replace(line=0) for entry in entries_in(store, name, block)]
+        change = Change("add", summary, self.actor, now, [entry.id for entry in entries])
+        size, crc, hunks = (
+            last.size + len(added),
+            zlib.crc32(added, last.crc),
+            [Hunk(last.size, b"", added)],
+        )
+        patch = Patch(last.id, last.encoding, last.encoding, None, size, crc, hunks)
+        # A purge, or a journal set aside, may have come in between.
+        id = self.database.write(lambda db: known(db) == last and self._insert(db, change, [patch]))
+        if not id:
+            return None
+        written = {}
+        try:
+            with folders_locked([path]):
+                atomic.append(path, added)
+            written[last.id] = signature_if_size(store, name, signature[2] + len(added))
+        except OSError as error:
+            raise file_error("write", path, error) from error
+        finally:
+            self._finish(id, written)
+        return entries
+
+    def _require_allowed(self, store: Store, name: str) -> None:
+        path = store.target(name)
+        atomic.require_writable(path)
+        if not self.actor.is_agent:
+            return
+        slot = (self.origin or store).path(BOOTSTRAP)
+        by_name = kind_of(name) is FileKind.SLOT and slot_key(name) == slot_key(BOOTSTRAP)
+        by_link = resolved(path) == resolved(slot) or (
+            path.exists() and slot.exists() and path.samefile(slot)
+        )
+        if by_name or by_link:
+            raise RefusedError(
+                "The bootstrap slot holds the user's standing instructions, and only they can "
+                "change it. Use another slot, or ask them."
+            )
+
+
+def _shrinkage(file: FileChange) -> int:
+    return len(file.before.data) - len(file.data or b"")
+
+
+def _loses_text(file: FileChange) -> bool:
+    return file.data is None or not file.data.startswith(file.before.data)
+
+
+def _mode(file: FileChange) -> int | None:
+    try:
+        return stat.S_IMODE(file.store.path(file.name).stat().st_mode)
+    except OSError:
+        return file.mode

@@ -1,0 +1,1 @@
+"""The tokeniser and stemmer, token estimates, and safe display."""

@@ -1,0 +1,178 @@
+"""Both stores as the UI last read them, and the reader that keeps that up to date."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from glmem.store.disk.folder import Listing, Store
+from glmem.store.format import checklist, names
+from glmem.store.format.document import Document
+from glmem.store.memory import Memory
+from glmem.store.model import Entry, Scope
+from glmem.store.settings.project import Settings
+
+
+def groups_of(name: str) -> tuple[str, str]:
+    """The keys of a file's folder and, for a log, of its month."""
+    folder, slash, _ = name.rpartition("/")
+    return folder + slash, f"{name[:13]}/" if names.day_of(name) else "daily/(undated)/"
+
+
+class File:
+    """A document with all that the trees and the filter ask of it, worked out once."""
+
+    def __init__(
+        self, document: Document, entries: Sequence[Entry], folded: Sequence[str] = ()
+    ) -> None:
+        """`folded` may have the first entries' texts without letter case, from an earlier reading."""
+        self.document, self.entries, self.name = document, entries, document.name
+        self.folded = [*folded, *(entry.text.casefold() for entry in entries[len(folded) :])]
+        self.folder, self.month = groups_of(self.name)
+        chosen = "" if self.name == names.MEMORY else self.name.removeprefix(self.folder)
+        self.title = chosen.removesuffix(".md").casefold()
+
+    @cached_property
+    def latest(self) -> Entry | None:
+        return max(self.entries, key=lambda entry: entry.time or "", default=None)
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    version: int = 0
+    """0 for the first glimpse, which has only the top of each MEMORY.md."""
+    files: Mapping[Scope, Mapping[str, File]] = field(default_factory=dict)
+    """The files that hold entries. Without a local store there is no local key."""
+    scratchpad: Document | None = None
+    settings: Settings = field(default_factory=Settings)
+    problems: Sequence[str] = ()
+    arrivals: Mapping[str, Entry] = field(default_factory=dict)
+    """The entries that were written since the contents before, by id."""
+    listings: dict[Store, Listing] = field(default_factory=dict)
+    new_tasks: Set[Hashable] = frozenset()
+    """Likewise the keys of scratchpad items that were added or ticked."""
+
+    is_own: bool = False
+    """Whether it was taken right after a change of the person's, which is then no news to them."""
+
+    @property
+    def has_local(self) -> bool:
+        return Scope.LOCAL in self.files
+
+    @property
+    def documents(self) -> list[Document]:
+        return [file.document for files in self.files.values() for file in files.values()]
+
+    def count(self) -> int:
+        return sum(len(file.entries) for files in self.files.values() for file in files.values())
+
+    def entries(self) -> Iterator[Entry]:
+        for files in self.files.values():
+            for file in files.values():
+                yield from file.entries
+
+    def find(self, ids: Iterable[str]) -> dict[str, Entry]:
+        """Those of the entries that are still there."""
+        wanted = set(ids)
+        keys = {id[:2] for id in wanted}
+        files = [f for found in self.files.values() for f in found.values() if f.entries]
+        return {
+            e.id: e
+            for f in files
+            if f.entries[0].id[:2] in keys
+            for e in f.entries
+            if e.id in wanted
+        }
+
+    def file(self, scope: Scope, name: str) -> File | None:
+        return self.files.get(scope, {}).get(name)
+
+
+class Reader:
+    """Reads again only the files whose signature has changed. Any thread may call it."""
+
+    def __init__(self, memory: Memory) -> None:
+        self.lock = threading.RLock()
+        self._memory = memory
+        self.last = Contents()
+
+    def glimpse(self) -> Contents:
+        """Enough for the first frame, in a time that does not depend on the stores' size."""
+        files: dict[Scope, dict[str, File]] = {}
+        for store in self._stores():
+            top = store.read_top(names.MEMORY)
+            files[store.scope] = {names.MEMORY: File(top, top.entries)}
+        self.last = Contents(0, files, settings=self._memory.settings(env={}))
+        return self.last
+
+    def rescan(self, *, own: bool = False) -> Contents:
+        """The stores as they stand; the same object if nothing changed."""
+        with self.lock:
+            last = self.last
+            listings = {store: store.scan() for store in self._stores()}
+            if last.version and listings == last.listings:
+                return last
+            arrivals: dict[str, Entry] | None = {} if last.version else None
+            files = {
+                store.scope: self._files(store, listing, arrivals)
+                for store, listing in listings.items()
+            }
+            local = self._memory.local if Scope.LOCAL in files else None
+            pad = local.read(names.SCRATCHPAD) if local else None
+            settings = self._memory.settings(env={})
+            problems = [settings.problem, pad.problem if pad else ""]
+            problems += [problem for listing in listings.values() for problem in listing.problems]
+            problems += [
+                file.document.problem for found in files.values() for file in found.values()
+            ]
+            self.last = Contents(
+                last.version + 1,
+                files,
+                pad,
+                settings,
+                [*filter(None, problems)],
+                arrivals or {},
+                listings,
+                set() if arrivals is None else _new_tasks(last.scratchpad, pad),
+                own,
+            )
+            return self.last
+
+    def _stores(self) -> list[Store]:
+        return [s for s in self._memory.stores if s.scope is Scope.GLOBAL or s.exists]
+
+    def _files(
+        self, store: Store, listing: Listing, arrivals: dict[str, Entry] | None
+    ) -> dict[str, File]:
+        last = self.last
+        known = last.files.get(store.scope, {}) if last.version else {}
+        earlier = last.listings.get(store)
+        same_names = earlier is not None and earlier.files.keys() == listing.files.keys()
+        files = {}
+        for name in known if same_names else dict.fromkeys([names.MEMORY, *listing.entry_files()]):
+            old, signature = known.get(name), listing.files.get(name)
+            is_same = old and old.document.signature == signature
+            files[name] = old if old and is_same else _reread(store.read(name), old, arrivals)
+        return files
+
+
+def _reread(document: Document, old: File | None, arrivals: dict[str, Entry] | None) -> File:
+    before = old.entries if old else ()
+    entries = document.parse_after(old.document) if old else document.entries
+    # After an append, all but the last few entries are the very same objects.
+    same = min(len(before), len(entries))
+    while same and entries[same - 1] is not before[same - 1]:
+        same -= 1
+    if arrivals is not None:
+        ids = {entry.id for entry in before[same:]}
+        arrivals.update((entry.id, entry) for entry in entries[same:] if entry.id not in ids)
+    return File(document, entries, old.folded[:same] if old else ())
+
+
+def _new_tasks(before: Document | None, now: Document | None) -> set[Hashable]:
+    if now is None or (before and before.data == now.data):
+        return set()
+    known = {(item.key, item.done) for item in checklist.items(before.data if before else b"")}
+    return {item.key for item in checklist.items(now.data) if (item.key, item.done) not in known}

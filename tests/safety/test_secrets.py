@@ -1,0 +1,41 @@
+import pytest
+
+from glmem.safety.secrets import MASK, find_secrets, mask
+
+TOKEN = "ghp_" + "a1B2c3" * 6
+PASSWORD = "Maple" + "7syrup!x"
+KEY = "-----BEGIN RSA PRIVATE " + "KEY-----\n{}\n-----END RSA PRIVATE " + "KEY-----"
+
+
+@pytest.mark.parametrize(
+    ("form", "secret"),
+    [
+        ("Push with {}.", TOKEN),
+        ("토큰은{}이다", TOKEN),
+        ("postgres://app:{}@db.internal/shop", PASSWORD),
+        ("postgres://app:{}@db.internal/shop", "p@" + PASSWORD),
+        ("DB_PASSWORD={} in staging", PASSWORD),
+        (KEY, "MIIEowIBAAKCAQEA7x\nq9Zr+/Lw=="),
+    ],
+)
+def test_masking_hides_a_credential_and_nothing_else(form, secret):
+    text = form.format(secret)
+    assert [found.unmistakable for found in find_secrets(text)] == [True]
+    assert mask(text) == form.format(MASK)
+    assert find_secrets(mask(text)) == []
+
+
+def test_a_password_in_a_sentence_is_masked_but_not_certain_enough_to_refuse():
+    (found,) = find_secrets(f"The admin password is {PASSWORD}.")
+    assert (found.label, found.unmistakable) == ("a password", False)
+
+
+@pytest.mark.parametrize("start", [TOKEN[:14], "postgres://app:" + PASSWORD[:7]])
+def test_an_excerpt_that_ends_inside_a_credential_is_masked(start):
+    assert mask(f"Added “see {start}…” to local").endswith(f"{MASK}…” to local")
+
+
+@pytest.mark.parametrize("offset", [32740, 32768, 49140, 100_000])
+def test_a_credential_is_found_once_anywhere_in_a_long_line(offset):
+    text = " " * offset + TOKEN + " " * 50_000
+    assert [(found.start, found.end) for found in find_secrets(text)] == [(offset, offset + 40)]
