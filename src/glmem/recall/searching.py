@@ -6,10 +6,11 @@ import contextlib
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
+from glmem.recall.automatic.matches import MATCH, NEAR_MISS, Match, Recalled
 from glmem.recall.background import BREATH_SECONDS, Background
 from glmem.recall.index.index_file import FAULTS, transaction
 from glmem.recall.index.reader import Reader
@@ -23,6 +24,7 @@ from glmem.store.disk.folder import Store
 from glmem.store.errors import RefusedError
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, EntryType, Scope
+from glmem.text.terms import terms_of
 
 if TYPE_CHECKING:
     from glmem.recall.semantic.embedder import Vector
@@ -128,6 +130,54 @@ class Recall:
         ranked = rank(parsed, found, statistics)[:limit]
         return Results(
             [Hit(e, r.score, r.direct) for r in ranked if (e := r.candidate.entry)], False
+        )
+
+    def for_prompt(
+        self, text: str, *, scopes: Collection[Scope] = tuple(Scope), skip: Collection[str] = ()
+    ) -> Recalled:
+        """The entries that a prompt calls up, without those whose id is in `skip`."""
+        words = set(Query.parse(text).weights)
+        return self._recalled(
+            text, scopes, skip, lambda e: sorted(words & set(terms_of(e.text).split())), 2
+        )
+
+    def for_files(
+        self,
+        paths: Iterable[str],
+        *,
+        scopes: Collection[Scope] = tuple(Scope),
+        skip: Collection[str] = (),
+    ) -> Recalled:
+        """The entries that name one of these files."""
+        bases = [path.replace("\\", "/").rpartition("/")[2] for path in paths]
+        return self._recalled(
+            " ".join(bases), scopes, skip, lambda e: [b for b in bases if b and b in e.text], 1
+        )
+
+    def for_error(
+        self, text: str, *, scopes: Collection[Scope] = tuple(Scope), skip: Collection[str] = ()
+    ) -> Recalled:
+        """The entries that clearly match the output of a command that failed."""
+        return self.for_prompt(text, scopes=scopes, skip=skip)
+
+    def _recalled(
+        self,
+        text: str,
+        scopes: Collection[Scope],
+        skip: Collection[str],
+        shared: Callable[[Entry], list[str]],
+        needed: int,
+    ) -> Recalled:
+        found = [
+            Match(entry, len(words) / needed, ", ".join(words))
+            for entry in (hit.entry for hit in (self.search(text, 30).hits if text.strip() else ()))
+            if entry.scope in scopes and entry.id not in skip and entry.file[:6] != "slots/"
+            for words in [shared(entry)]
+        ]
+        found.sort(key=lambda match: -match.score)
+        return Recalled(
+            [match for match in found if match.score >= MATCH],
+            [match for match in found if NEAR_MISS <= match.score < MATCH],
         )
 
     def find_text(self, query: str, limit: int = 20, offset: int = 0) -> TextMatches:

@@ -1,0 +1,28 @@
+"""What automatic recall answers with."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from glmem.store.model import Entry
+
+MATCH = 1.0
+"""The score from which an entry matches, in any store and for any prompt, path or error."""
+NEAR_MISS = 0.5
+
+
+class Match(NamedTuple):
+    entry: Entry
+    score: float
+    why: str
+    """A few words for a person: the words, the cue or the path that matched."""
+
+
+class Recalled(NamedTuple):
+    """Both are best first."""
+
+    matches: Sequence[Match] = ()
+    near_misses: Sequence[Match] = ()
+    complete: bool = True
+    """False while the index is being built, when some matches may be missing."""
