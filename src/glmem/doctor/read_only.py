@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import os
-import sqlite3
-import struct
 import time
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import TypeVar
 
 from glmem.store.errors import JournalError
-from glmem.store.journal.database import SCHEMA_VERSION, Connection, Database
+from glmem.store.journal.connecting import connect
+from glmem.store.journal.database import FAULTS, Connection, Database
+from glmem.store.journal.migrations import empty_journal, migrate, missing_steps
 from glmem.store.memory import Memory
 
 T = TypeVar("T")
@@ -30,47 +29,36 @@ class _Untouched(Database):
     _copy: Connection | None = None
 
     def read(self, work: Callable[[Connection], T]) -> T:
-        # These connections take no part in SQLite's locking, so a writer that is just opening
-        # or closing the journal can spoil one attempt.
-        for pause in (0.05, 0.25):
-            with suppress(JournalError):
-                return self._read(work)
-            time.sleep(pause)
-        return self._read(work)
-
-    def _read(self, work: Callable[[Connection], T]) -> T:
-        try:
-            if self._copy:
-                return work(self._copy)
-            if not os.path.isfile(self.path):
-                return self._in_empty(work)
-            with closing(self._open()) as db:
-                version = db.execute("PRAGMA user_version").fetchone()[0]
-                if version > SCHEMA_VERSION:
-                    raise sqlite3.DatabaseError("it is from a newer glmem")
-                return work(db) if version else self._in_empty(work)  # 0: it is only being made.
-        except (sqlite3.Error, zlib.error, struct.error, OSError) as error:
-            raise JournalError(f"Cannot read the journal {self.path}: {error}.") from error
+        return self._patiently(work, writes=False)
 
     def write(self, work: Callable[[Connection], T]) -> T:
-        if not self._copy:
-            copy = sqlite3.connect(":memory:", isolation_level=None)
-            self.read(lambda db: db.backup(copy))
-            self._copy = copy
-        return self.read(work)
+        return self._patiently(work, writes=True)
 
     def close(self) -> None:
         if self._copy:
             self._copy.close()
         self._copy = None
 
-    def _in_empty(self, work: Callable[[Connection], T]) -> T:
-        """A journal in a folder that cannot exist, for which `read` makes an empty one."""
-        return Database(self.path / "none", self._warn).read(work)
+    def _patiently(self, work: Callable[[Connection], T], *, writes: bool) -> T:
+        # These connections take no part in SQLite's locking, so a writer that is just opening
+        # or closing the journal can spoil one attempt.
+        for pause in (0.05, 0.25):
+            with suppress(JournalError):
+                return self._attempt(work, writes)
+            time.sleep(pause)
+        return self._attempt(work, writes)
 
-    def _open(self) -> Connection:
-        # An ordinary connection, even a read-only one, makes or marks the -wal and -shm files.
-        # Without them nobody has the journal open, and the main file is all of it.
-        has_log = all(os.path.exists(f"{self.path}{suffix}") for suffix in ("-wal", "-shm"))
-        how = "mode=ro&readonly_shm=1" if has_log else "immutable=1"
-        return sqlite3.connect(f"{self.path.absolute().as_uri()}?{how}", uri=True)
+    def _attempt(self, work: Callable[[Connection], T], writes: bool) -> T:
+        try:
+            if not self._copy and os.path.isfile(self.path):
+                with closing(connect(self.path, untouched=True)) as db:
+                    if not (missing_steps(db, self.path) or writes):
+                        return work(db)
+                    copy = connect(":memory:")
+                    db.backup(copy)
+                migrate(copy, self.path)
+                self._copy = copy
+            self._copy = self._copy or empty_journal()
+            return work(self._copy)
+        except (*FAULTS, OSError) as error:
+            raise JournalError(f"Cannot read the journal {self.path}: {error}.") from error

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import json
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
+from typing import Any, NamedTuple
 
 from glmem.store.access import StoreAccess
 from glmem.store.errors import JournalError
 from glmem.store.journal import rows
 from glmem.store.journal.database import Connection
-from glmem.store.model import Actor, Entry
+from glmem.store.model import Actor, Entry, Who
 
 _MAX_SUMMARY = 500
 _MAX_ENTRIES = 50
 
 
 class EventKind(StrEnum):
+    """Never add one: an older glmem takes an unknown kind for damage. Use an event's `detail`."""
+
     RECALL = "recall"
     INJECTION = "injection"
     READ = "read"
@@ -35,34 +39,69 @@ class Event:
     actor: Actor
     entries: Sequence[str]
     """Ids only: an entry's text is never copied here."""
+    automatic: bool = False
+    """Whether glmem recalled these unasked, and not for a model's own search."""
+    detail: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """Whatever else was recorded, such as what triggered a recall and why each entry matched."""
 
     @property
     def when(self) -> datetime:
         return datetime.fromtimestamp(self.time, UTC)
 
 
+class Recalls(NamedTuple):
+    """How often one entry was recalled."""
+
+    times: int
+    automatic: int
+    """How many of those times glmem recalled it unasked."""
+    last: float
+
+
 @dataclass(frozen=True)
 class Activity:
     memory: StoreAccess
 
-    def record(self, kind: EventKind, summary: str, entries: Sequence[Entry] = ()) -> None:
-        """Note an event. An unusable journal never fails the call that it belongs to."""
+    def record(
+        self,
+        kind: EventKind,
+        summary: str,
+        entries: Sequence[Entry] = (),
+        *,
+        automatic: bool = False,
+        detail: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Note an event. An unusable journal never fails the call that it belongs to.
+
+        `detail` is kept as JSON. Like the summary, it must hold no credential.
+        """
         memory, now, entries = self.memory, time.time(), entries[:_MAX_ENTRIES]
         actor, text = memory.actor, rows.storable(summary[:_MAX_SUMMARY])
         session = actor.session and rows.storable(actor.session)
+        details = rows.storable(json.dumps(dict(detail or {}), ensure_ascii=False))
 
         def insert(db: Connection) -> None:
             ids = {store.scope: rows.store_id(db, store) for store in memory.stores}
             origin, named = ids[memory.stores[-1].scope], " ".join(entry.id for entry in entries)
-            db.execute(
+            event = db.execute(
                 "INSERT INTO events (time, kind, summary, who, interface, session, origin, entries)"
                 " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                 (now, kind, text, actor.who, actor.interface, session, origin, named),
+            ).lastrowid
+            if automatic or detail:
+                db.execute(
+                    "INSERT INTO event_details VALUES (?, ?, ?)", (event, automatic, details)
+                )
+            recalled = [(ids[e.scope], e.id) for e in entries if kind is EventKind.RECALL]
+            db.executemany(
+                "INSERT INTO recalls VALUES (?, ?, 1, ?) ON CONFLICT (store, entry)"
+                " DO UPDATE SET count = count + 1, last = excluded.last",
+                [(*key, now) for key in recalled],
             )
             db.executemany(
-                "INSERT INTO recalls VALUES (?, ?, 1, ?)"
-                " ON CONFLICT DO UPDATE SET count = count + 1, last = excluded.last",
-                [(ids[e.scope], e.id, now) for e in entries if kind is EventKind.RECALL],
+                "INSERT INTO automatic_recalls VALUES (?, ?, 1) ON CONFLICT (store, entry)"
+                " DO UPDATE SET count = count + 1",
+                recalled if automatic else [],
             )
 
         try:
@@ -75,21 +114,33 @@ class Activity:
 
         def find(db: Connection) -> list[Event]:
             found = db.execute(
-                "SELECT id, time, kind, summary, who, interface, session, entries FROM events"
-                f" WHERE origin IN {rows.store_ids(db, self.memory.stores)} ORDER BY id DESC LIMIT ?",
+                "SELECT id, time, kind, summary, who, interface, session, entries, automatic, detail"
+                " FROM events LEFT JOIN event_details ON event = id"
+                f" WHERE origin IN {rows.store_ids(db, self.memory.stores)}"
+                f" AND kind IN {rows.one_of(EventKind)} AND who IN {rows.one_of(Who)}"
+                " ORDER BY id DESC LIMIT ?",
                 (limit,),
             )
             return [
                 Event(
-                    id,
-                    at,
-                    rows.member(EventKind, kind),
-                    summary,
-                    rows.actor_of(who, interface, session),
-                    ids.split(),
+                    *(id, at, EventKind(kind), summary, Actor(Who(who), interface, session)),
+                    *(ids.split(), bool(automatic), _parsed(detail)),
                 )
-                for id, at, kind, summary, who, interface, session, ids in found
+                for id, at, kind, summary, who, interface, session, ids, automatic, detail in found
             ]
+
+        return self.memory.database.read(find)
+
+    def recalls(self) -> dict[str, Recalls]:
+        """By id, for each entry of this project and of global memory that was ever recalled."""
+
+        def find(db: Connection) -> dict[str, Recalls]:
+            found = db.execute(
+                "SELECT entry, r.count, coalesce(a.count, 0), last"
+                " FROM recalls r LEFT JOIN automatic_recalls a USING (store, entry)"
+                f" WHERE store IN {rows.store_ids(db, self.memory.stores)}"
+            )
+            return {entry: Recalls(*counts) for entry, *counts in found}
 
         return self.memory.database.read(find)
 
@@ -121,3 +172,10 @@ class Activity:
             " (SELECT id FROM changes WHERE state != 'pending' ORDER BY id DESC LIMIT 1)"
         )
         return self.memory.database.read(lambda db: tuple(db.execute(sql).fetchone()))
+
+
+def _parsed(detail: str | None) -> dict[str, Any]:
+    try:
+        return dict(json.loads(detail or "{}"))
+    except (TypeError, ValueError):
+        return {}

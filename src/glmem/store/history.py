@@ -130,7 +130,8 @@ class History:
         times = [when.timestamp() for entry in stamped if (when := entry.when)]
         sql = (
             "SELECT time, who, interface, session, entries FROM changes"
-            " WHERE time >= ? AND time < ? AND entries != '' ORDER BY id"
+            f" WHERE time >= ? AND time < ? AND entries != '' AND who IN {rows.one_of(Who)}"
+            " ORDER BY id"
         )
         span = (min(times, default=0), max(times, default=0) + 1)
         by_stamp: defaultdict[tuple[str | None, str | None], list[tuple[Actor, str]]] = defaultdict(

@@ -12,7 +12,7 @@ from glmem.store.presence import Presence, agents_folder, attached
 from tests.support.stores import write
 
 AGENT = """
-from glmem.store.locations import Dirs
+from glmem.store.disk.locations import Dirs
 from glmem.store.model import Actor, Who
 from glmem.store.presence import Presence
 Presence(Dirs.default(), Actor(Who.AGENT, "mcp"), None)

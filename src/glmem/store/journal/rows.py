@@ -14,17 +14,16 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locking import identity
 from glmem.store.format.document import Document, Signature
 from glmem.store.journal import diffing
-from glmem.store.journal.database import Connection, DamagedError
+from glmem.store.journal.damage import DamagedError
+from glmem.store.journal.database import Connection
 from glmem.store.journal.diffing import Hunk
 from glmem.store.model import Actor, Scope, Who, iso_time
-
-E = TypeVar("E", bound=StrEnum)
 
 OUTSIDE = Actor(Who.OUTSIDE, "file")
 _MAX_NAMED_ENTRIES = 50
@@ -283,27 +282,24 @@ def changes_where(
     """The changes that meet an SQL condition, newest first."""
     rows = db.execute(
         "SELECT id, time, action, summary, who, interface, session, reverts, entries, state"
-        f" FROM changes WHERE {condition} ORDER BY id DESC LIMIT ?",
+        f" FROM changes WHERE ({condition}) AND who IN {one_of(Who)} AND state IN {one_of(State)}"
+        " AND NOT EXISTS (SELECT 1 FROM patches p JOIN files f ON f.id = p.file JOIN stores s"
+        f" ON s.id = f.store WHERE p.change = changes.id AND s.scope NOT IN {one_of(Scope)})"
+        " ORDER BY id DESC LIMIT ?",
         (*arguments, limit),
     ).fetchall()
     return [
         Change(
-            *(action, summary, actor_of(who, interface, session), at, entries.split(), reverts),
-            *(id, member(State, state), _files_of(db, id)),
+            *(action, summary, Actor(Who(who), interface, session), at, entries.split(), reverts),
+            *(id, State(state), _files_of(db, id)),
         )
         for id, at, action, summary, who, interface, session, reverts, entries, state in rows
     ]
 
 
-def actor_of(who: str, interface: str, session: str | None) -> Actor:
-    return Actor(member(Who, who), interface, session)
-
-
-def member(kind: type[E], value: str) -> E:
-    try:
-        return kind(value)
-    except ValueError as error:
-        raise DamagedError(str(error)) from None
+def one_of(kind: type[StrEnum]) -> str:
+    """A list for SQL's `IN`, by which rows of a kind that only a newer glmem knows are skipped."""
+    return "(" + ",".join(f"'{member}'" for member in kind) + ")"
 
 
 def _files_of(db: Connection, change: int) -> list[tuple[Store, str]]:
@@ -315,7 +311,7 @@ def _files_of(db: Connection, change: int) -> list[tuple[Store, str]]:
     )
     return [
         # A store whose place another has taken has no path. Nothing can be written to devnull.
-        (Store(member(Scope, scope), Path(os.fsdecode(path or os.devnull))), name_text(name))
+        (Store(Scope(scope), Path(os.fsdecode(path or os.devnull))), name_text(name))
         for scope, path, name in rows
     ]
 

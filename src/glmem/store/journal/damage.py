@@ -1,0 +1,53 @@
+"""Telling a damaged journal from a mistake in the code, which must not cost anyone their history."""
+
+from __future__ import annotations
+
+import sqlite3
+import struct
+import zlib
+from contextlib import closing
+from pathlib import Path
+
+from glmem.store.journal.connecting import connect, error_code
+from glmem.store.journal.migrations import empty_journal
+
+# A busy, full or read-only disk has a code of its own, and says nothing about the file.
+_SUSPICIOUS = (0, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MISMATCH)
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_COLUMNS = """
+    SELECT t.name, c.name, lower(c.type), c."notnull" OR c.pk
+    FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' AND c.type != ''"""
+
+
+class DamagedError(sqlite3.DatabaseError):
+    """Stored bytes that fail their checksum."""
+
+
+def is_damaged(path: Path, error: Exception) -> bool:
+    """Whether `error` proves damage to the file, or an examination that it prompts finds some."""
+    if isinstance(error, DamagedError | zlib.error | struct.error) or error_code(error) in _DAMAGED:
+        return True
+    if error_code(error) not in _SUSPICIOUS:
+        return False
+    with closing(empty_journal()) as empty:
+        expected = empty.execute(_COLUMNS).fetchall()
+    try:
+        with closing(connect(path)) as db:
+            sound = db.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
+            return not sound or _has_garbled_column(db, expected)
+    except (sqlite3.Error, UnicodeError) as failure:  # SQLite may quote a garbled schema.
+        return error_code(failure) in (*_SUSPICIOUS, *_DAMAGED)
+
+
+def _has_garbled_column(db: sqlite3.Connection, expected: list[tuple[str, str, str, int]]) -> bool:
+    """SQLite notices no damage that only alters a column's name, or the type or letters of a value."""
+    tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+    for table, column, kind, required in expected:
+        if table not in tables:
+            continue
+        sql = f"SELECT 1 FROM {table} WHERE typeof(`{column}`) NOT IN (?, ?)"
+        if db.execute(sql, (kind, kind if required else "null")).fetchone():
+            return True
+        if kind == "text":
+            db.execute(f"SELECT DISTINCT `{column}` FROM {table}").fetchall()  # Decodes each.
+    return False
