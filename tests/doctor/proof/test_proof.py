@@ -105,9 +105,9 @@ def test_quitting_during_a_proof_leaves_no_process_or_folder(home, monkeypatch, 
     monkeypatch.setenv("TMPDIR", str(home / "tmp"))
     as_the_ui_does = (
         "import contextlib, sys, threading; from glmem import Memory\n"
-        "from glmem.doctor import pathmap, proof\n"
+        "from glmem.doctor import pathmap; from glmem.doctor.proof.prove import prove\n"
         "def job():\n"
-        "    with contextlib.suppress(Exception): proof.prove(Memory(), pathmap.survey(Memory()))\n"
+        "    with contextlib.suppress(Exception): prove(Memory(), pathmap.survey(Memory()))\n"
         "threading.Thread(target=job, daemon=True).start(); sys.stdin.read()"
     )
     arguments = ["-c", as_the_ui_does] if host == "ui" else ["-m", "glmem", "doctor"]
