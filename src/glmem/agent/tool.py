@@ -31,6 +31,10 @@ class Tool(Generic[A]):
     handler: Callable[[Session, A], Reply]
     read_only: bool = False
     needs_project: bool = True
+    destructive: bool = False
+    """Whether a call can remove or overwrite text. Saving a correction does not count."""
+    idempotent: bool = False
+    """Whether the same call made twice leaves memory as it would after one."""
 
     @cached_property
     def schema(self) -> dict[str, Any]:

@@ -111,6 +111,7 @@ SEARCH = Tool(
     Search,
     search,
     read_only=True,
+    idempotent=True,
 )
 RECALL = Tool(
     "memory_recall",
@@ -120,5 +121,6 @@ RECALL = Tool(
     RecallEntries,
     recall,
     read_only=True,
+    idempotent=True,
     needs_project=False,
 )

@@ -177,6 +177,7 @@ WRITE_GLOBAL = Tool(
     "overwrite replaces the entries you have seen.",
     WriteGlobal,
     write_global,
+    destructive=True,
     needs_project=False,
 )
 READ_GLOBAL = Tool(
@@ -185,6 +186,7 @@ READ_GLOBAL = Tool(
     ReadGlobal,
     read_global,
     read_only=True,
+    idempotent=True,
     needs_project=False,
 )
 WRITE_LOCAL = Tool(
@@ -193,6 +195,7 @@ WRITE_LOCAL = Tool(
     "note: a longer text on one topic. long_term: MEMORY.md; for one fact, use memory_save.",
     WriteLocal,
     write_local,
+    destructive=True,
 )
 READ_LOCAL = Tool(
     "read_local_memory",
@@ -200,4 +203,5 @@ READ_LOCAL = Tool(
     ReadLocal,
     read_local,
     read_only=True,
+    idempotent=True,
 )

@@ -175,6 +175,7 @@ SAVE = Tool(
     "when asked to remember something. Never save credentials. Returns the id.",
     Save,
     save,
+    idempotent=True,
     needs_project=False,
 )
 FORGET = Tool(
@@ -182,5 +183,7 @@ FORGET = Tool(
     "Remove one wrong or outdated entry, by its id from memory_recall.",
     Forget,
     forget,
+    destructive=True,
+    idempotent=True,
     needs_project=False,
 )

@@ -69,4 +69,6 @@ SLOT = Tool(
     "focus. write replaces the whole block. bootstrap is the user's: read-only.",
     Slot,
     use_slot,
+    destructive=True,
+    idempotent=True,
 )

@@ -54,4 +54,5 @@ SCRATCHPAD = Tool(
     "tick and untick the first item that contains text.",
     Scratchpad,
     use_scratchpad,
+    destructive=True,
 )
