@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from glmem.store.access import StoreAccess
 from glmem.store.activity import Activity
 from glmem.store.disk.folder import Store
 from glmem.store.dismissals import Dismissals
-from glmem.store.errors import NotFoundError, RefusedError
+from glmem.store.errors import RefusedError
 from glmem.store.files import Files
 from glmem.store.format import editing, names
-from glmem.store.format.parsing import file_key
 from glmem.store.format.stamps import checked
 from glmem.store.history import History
+from glmem.store.lookup import by_ids
 from glmem.store.model import Entry, EntryType, Scope
+from glmem.store.moving import ARCHIVE, require_archivable
 from glmem.store.scratchpad import Scratchpad
 from glmem.store.settings import project as settings
 from glmem.store.write import entry_changes
@@ -79,26 +79,8 @@ class Memory(StoreAccess):
         return [entry for document in self.documents(scope) for entry in document.entries]
 
     def get(self, id: str) -> Entry:
-        return self._get_all([id])[id]
-
-    def _get_all(self, ids: Sequence[str]) -> dict[str, Entry]:
-        """Entries by id as it was given, reading each file that could hold one only once."""
-        missing: defaultdict[str, set[str]] = defaultdict(set)
-        for id in map(_plain_id, ids):
-            missing[id[:2]].add(id)
-        found: dict[str, Entry] = {}
-        for store in self.stores if ids else ():
-            for name in store.scan().entry_files():
-                if wanted := missing.get(file_key(store.scope, name)):
-                    here = store.read(name).find_all(wanted)
-                    wanted.difference_update(here)
-                    found |= here
-        for id in ids:
-            if _plain_id(id) not in found:
-                raise NotFoundError(
-                    f"No entry has the id {id!r:.40}. It may have been edited or removed."
-                )
-        return {id: found[_plain_id(id)] for id in ids}
+        """The entry with this id. Here and below, any unique start of an id will do."""
+        return by_ids(self, [id])[id]
 
     # Changing
 
@@ -151,6 +133,12 @@ class Memory(StoreAccess):
             stores=stores.values(),
         )
 
+    def archive(self, *entries: Entry | str) -> list[Entry]:
+        """Move local entries to `notes/archive.md` as one step. Refuses global and private ones."""
+        found = self._resolve(entries)
+        require_archivable(found)
+        return self.move(*found, scope=Scope.LOCAL, file=ARCHIVE)
+
     def pin(self, *entries: Entry | str, pinned: bool = True) -> list[Entry]:
         return self._mark(
             "Pinned {}" if pinned else "Unpinned {}", entries, lambda e: (e.type, pinned)
@@ -175,7 +163,7 @@ class Memory(StoreAccess):
         return self.change("mark", plan, stores=stores.values())
 
     def _resolve(self, entries: Sequence[Entry | str]) -> list[Entry]:
-        by_id = self._get_all([entry for entry in entries if isinstance(entry, str)])
+        by_id = by_ids(self, [entry for entry in entries if isinstance(entry, str)])
         found = [by_id[entry] if isinstance(entry, str) else entry for entry in entries]
         if not found:
             raise RefusedError("Name at least one entry.")
@@ -183,7 +171,3 @@ class Memory(StoreAccess):
 
     def _stores_of(self, entries: Iterable[Entry]) -> dict[Scope, Store]:
         return {scope: self.store(scope) for scope in {entry.scope for entry in entries}}
-
-
-def _plain_id(id: str) -> str:
-    return id.strip().lower()

@@ -53,7 +53,7 @@ def delete(draft: Draft, stores: Stores, entries: Sequence[Entry]) -> list[Entry
 def move(
     draft: Draft, stores: Stores, entries: Sequence[Entry], target: Store, file: str
 ) -> list[Entry]:
-    moving = [entry for entry in entries if (entry.scope, entry.file) != (target.scope, file)]
+    moving = [entry for entry in entries if (stores[entry.scope], entry.file) != (target, file)]
     if not moving:
         raise RefusedError(f"That is already in {target.scope} {file}.")
     blocks = [

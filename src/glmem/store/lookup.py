@@ -1,0 +1,60 @@
+"""Finding entries by their ids, or by the start of one."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+
+from glmem.store.access import StoreAccess
+from glmem.store.errors import NotFoundError, RefusedError
+from glmem.store.format.document import Document
+from glmem.store.format.parsing import file_key
+from glmem.store.model import Entry
+from glmem.text.display import counted
+
+_ID_LENGTH = 12
+_SHORTEST_FROM_AGENT = 4
+"""A model that passes "1" or "12" means a place in a list, and must not hit an entry by chance."""
+_NAMED = 5
+
+
+def by_ids(memory: StoreAccess, ids: Sequence[str]) -> dict[str, Entry]:
+    """Entries by id or unique prefix, as it was given. Each file that could hold one is read once."""
+    plain = {id: unicodedata.normalize("NFKC", id).strip().lower() for id in ids}
+    shortest = _SHORTEST_FROM_AGENT if memory.actor.is_agent else 1
+    by_file_key: defaultdict[str, set[str]] = defaultdict(set)
+    for prefix in plain.values():
+        if len(prefix) >= shortest:
+            by_file_key[prefix[:2]].add(prefix)
+    found: defaultdict[str, list[Entry]] = defaultdict(list)
+    for store in memory.stores if by_file_key else ():
+        for name in store.scan().entry_files():
+            key = file_key(store.scope, name)
+            if wanted := by_file_key[key] | by_file_key[key[0]]:
+                for prefix, entries in _starting_with(store.read(name), wanted).items():
+                    found[prefix] += entries
+    return {id: _only(id, found[prefix]) for id, prefix in plain.items()}
+
+
+def _starting_with(document: Document, prefixes: set[str]) -> dict[str, list[Entry]]:
+    """The hidden parts of a short entry, which no listing shows, go by their whole id only."""
+    whole = {prefix for prefix in prefixes if len(prefix) >= _ID_LENGTH}
+    found = {id: [entry] for id, entry in document.find_all(whole).items()}
+    for length in {len(prefix) for prefix in prefixes - whole}:
+        for entry in document.entries:
+            if entry.id[:length] in prefixes:
+                found.setdefault(entry.id[:length], []).append(entry)
+    return found
+
+
+def _only(id: str, entries: Sequence[Entry]) -> Entry:
+    if not entries:
+        raise NotFoundError(f"No entry has the id {id!r:.40}. It may have been edited or removed.")
+    if len(entries) > 1:
+        named = ", ".join(f"{entry.id} ({entry.place})" for entry in entries[:_NAMED])
+        more = ", …" if len(entries) > _NAMED else "."
+        raise RefusedError(
+            f"{counted(len(entries), 'id')} begin with {id!r}: {named}{more} Give more of the id."
+        )
+    return entries[0]
