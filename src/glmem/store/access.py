@@ -5,14 +5,16 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Self, TypeVar
 
 from glmem.store.disk.folder import Store, signature_of
-from glmem.store.disk.locations import Dirs, find_project, resolved
+from glmem.store.disk.locations import Dirs, find_project, resolved, worktree_name
 from glmem.store.errors import FileError, NoStoreError
 from glmem.store.format import names
-from glmem.store.format.document import Document
+from glmem.store.format.document import Document, Signature
+from glmem.store.git.trust import Trust
 from glmem.store.journal.database import Database
 from glmem.store.model import Actor, Scope
 from glmem.store.settings import project as settings
@@ -45,6 +47,7 @@ class StoreAccess:
         self._warnings: dict[str, None] = {}
         self.database = Database(self.dirs.data, self.warn)
         self._found: tuple[Path, Store] | None = None
+        self._conflicts: dict[tuple[Scope, str], tuple[Signature, bool]] = {}
         self._config: tuple[object, Config] | None = None
 
     def acting_as(self, actor: Actor) -> Self:
@@ -73,7 +76,9 @@ class StoreAccess:
     def local(self) -> Store | None:
         """The local store. Once found it stays the same, so a write never strays into a parent's."""
         if self._found is None and (project := find_project(self.directory)):
-            self._found = (project, Store(Scope.LOCAL, resolved(project / names.STORE_FOLDER)))
+            self._found = (project, Trust(project, self.database).store())
+        elif self._found and os.path.islink(self._found[1].root):  # It may be trusted by now.
+            self._found = (self._found[0], Trust(self._found[0], self.database).store())
         return self._found[1] if self._found else None
 
     @property
@@ -93,6 +98,41 @@ class StoreAccess:
     def daily(self) -> str:
         """The name of today's log."""
         return names.daily_name(self.config.today())
+
+    # Git
+
+    @property
+    def trust(self) -> Trust | None:
+        """The standing of the local store, if there is one."""
+        return Trust(project, self.database) if (project := self.project) else None
+
+    @property
+    def is_trusted(self) -> bool:
+        """False while the local store is one that came with a repository."""
+        return trust.is_trusted if (trust := self.trust) else True
+
+    @property
+    def worktree(self) -> str | None:
+        """The name of the linked git worktree that `directory` is in."""
+        return worktree_name(self.directory)
+
+    def slots(self) -> list[str]:
+        """The files of the slots that hold in this worktree."""
+        local = self.local
+        files = local.scan(folders=(names.FileKind.SLOT,)).files if local else ()
+        return names.slots_in(files, self.worktree)
+
+    def open_merges(self) -> list[tuple[Scope, str]]:
+        """The files that hold git's conflict markers. Only those that changed are read again."""
+        found = {}
+        for store in self.stores:
+            for name, signature in sorted(store.scan().files.items()):
+                known = self._conflicts.get((store.scope, name))
+                if not known or known[0] != signature:
+                    known = (signature, b"\n<<<<<<< " in b"\n" + store.read(name).data)
+                found[store.scope, name] = known
+        self._conflicts = found
+        return [file for file, (_, has_conflict) in found.items() if has_conflict]
 
     # Warnings: trouble that did not stop the work
 
@@ -128,7 +168,13 @@ class StoreAccess:
             if local
             else Settings()
         )
+        if self._raises_budget(found.budget) and not self.is_trusted:
+            found = replace(found, budget=None)
         return settings.with_overrides(found, env)
+
+    def _raises_budget(self, budget: int | None) -> bool:
+        """A budget of 0 is unlimited."""
+        return budget is not None and self.config.budget != 0 and not 0 < budget <= self.config.budget
 
     # Reading
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from glmem.store.disk.links import leaves_its_repository
 from glmem.store.errors import FileError, RefusedError, cause, file_error
 from glmem.store.format import names
 from glmem.store.format.document import Document, Signature
@@ -60,6 +61,8 @@ class Store:
     scope: Scope
     root: Path
     """Resolved, because locks and history go by it."""
+    bars: Callable[[Path], bool] = field(default=leaves_its_repository, compare=False, repr=False)
+    """Whether a link must not be followed. Only a store that knows of trust follows git's."""
 
     @property
     def exists(self) -> bool:
@@ -75,6 +78,8 @@ class Store:
 
     def _scan_folder(self, prefix: str, listing: Listing) -> None:
         folder = self.root / prefix
+        if self.barred_link(prefix):
+            return
         # The original saved notes under any name. A linked folder could be anyone's, though.
         any_name = prefix == "notes/" and not os.path.islink(folder)
         try:
@@ -88,6 +93,11 @@ class Store:
         files = listing.files
         for child in children:
             base = names.logical(child.name)
+            if child.is_symlink() and self._bars(Path(child.path)):
+                continue
+            if prefix == "slots/" and _is_worktree_folder(child):
+                self._scan_folder(f"{prefix}{base}/", listing)
+                continue
             if self.scope is Scope.GLOBAL:
                 wanted = base == names.MEMORY
             elif base.endswith(".md") or prefix + base == names.SETTINGS:
@@ -106,10 +116,10 @@ class Store:
         """Where the file is, under whichever spelling of its name exists."""
         folder, slash, base = name.rpartition("/")
         if (
-            (slash and folder not in names.FOLDERS)
+            (slash and folder not in names.FOLDERS and (names.worktree_of(name) or ".")[0] == ".")
             or base[:1] in ("", ".")
-            or "\0" in base
-            or (os.name == "nt" and ("\\" in base or ":" in base))
+            or "\0" in name
+            or (os.name == "nt" and ("\\" in name or ":" in name))
         ):
             raise RefusedError(f"{name!r:.80} is not the name of a file inside the store.")
         exact = self.root / name
@@ -124,6 +134,7 @@ class Store:
     def target(self, name: str) -> Path:
         """The file that reads and writes go to. Raises FileError for a link that is not followed."""
         path = self.path(name)
+        self.require_unbarred(name.removesuffix(name.rpartition("/")[2]) + path.name)
         if os.path.islink(path):
             end = Path(os.path.realpath(path))
             suffix = path.suffix.lower()
@@ -140,6 +151,25 @@ class Store:
         if not name.lower().endswith((".md", ".json")) and os.path.islink(path.parent):
             raise FileError(f"{path} is in a linked folder, where only .md files are read.")
         return path
+
+    def barred_link(self, name: str = "") -> Path | None:
+        """The link on the way to a file or folder that must not be followed, if there is one."""
+        place = str(self.root)
+        for part in ("", *filter(None, name.split("/"))):
+            place = os.path.join(place, part) if part else place
+            if os.path.islink(place) and self._bars(Path(place)):
+                return Path(place)
+        return None
+
+    def require_unbarred(self, name: str = "") -> None:
+        if link := self.barred_link(name):
+            raise FileError(
+                f"{link} is a link that came with the repository and leads out of the project, "
+                "so it is not followed until the user runs `glmem trust`."
+            )
+
+    def _bars(self, link: Path) -> bool:
+        return self.scope is Scope.LOCAL and self.bars(link)
 
     def signature(self, name: str) -> Signature | None:
         try:
@@ -207,6 +237,10 @@ class Store:
 
     def entries(self) -> list[Entry]:
         return [entry for document in self.documents() for entry in document.entries]
+
+
+def _is_worktree_folder(child: os.DirEntry[str]) -> bool:
+    return child.name[0] != "." and child.is_dir(follow_symlinks=False)
 
 
 def _status(child: os.DirEntry[str]) -> os.stat_result | None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from glmem.store.format.names import STORE_FOLDER
+from glmem.store.format.names import STORE_FOLDER, logical
 
 
 @dataclass(frozen=True)
@@ -72,16 +73,37 @@ def find_project(start: Path) -> Path | None:
     return None
 
 
+def top_of(folder: Path) -> Path | None:
+    """The top of the git checkout that holds `folder`."""
+    return next((f for f in (folder, *folder.parents) if os.path.exists(f / ".git")), None)
+
+
+class GitFolders(NamedTuple):
+    own: Path
+    shared: Path
+    """The one that all worktrees share. It is `own`, except in a linked worktree."""
+
+
+def git_folders(top: Path) -> GitFolders:
+    link = _first_line(top / ".git")
+    own = top / (link.removeprefix("gitdir:").strip() if link.startswith("gitdir:") else ".git")
+    # A submodule also has a `.git` file, but no `commondir`.
+    return GitFolders(own, own / _first_line(own / "commondir"))
+
+
 def main_checkout(folder: Path) -> Path | None:
     """If `folder` is the top of a linked git worktree, the checkout that it belongs to."""
-    link = _first_line(folder / ".git")
-    if not link.startswith("gitdir:"):
-        return None
-    git_dir = folder / link.removeprefix("gitdir:").strip()
-    # A submodule also has a `.git` file, but no `commondir`.
-    common = _first_line(git_dir / "commondir")
-    shared = resolved(git_dir / common)
-    return shared.parent if common and shared.name == ".git" else None
+    own, shared = git_folders(folder)
+    return resolved(shared).parent if own != shared and resolved(shared).name == ".git" else None
+
+
+def worktree_name(folder: Path) -> str | None:
+    """git's name for the linked worktree that holds `folder`: unique, and kept through a move."""
+    if top := top_of(folder):
+        own, shared = git_folders(top)
+        if own != shared:
+            return logical(resolved(own).name).lstrip(".") or None
+    return None
 
 
 def _first_line(path: Path) -> str:

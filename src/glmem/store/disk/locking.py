@@ -75,6 +75,7 @@ def locked(stores: Iterable[Store], wait: float | None = None) -> Iterator[None]
         for root, store in sorted({store.root: store for store in stores}.items()):
             if store.scope is Scope.LOCAL and not store.exists:
                 raise NoStoreError(f"{root} is gone. Run `glmem init` to make it again.")
+            store.require_unbarred()
             atomic.require_writable(root)
             try:
                 atomic.make_folder(root)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from datetime import date
 from enum import StrEnum
 
@@ -11,6 +12,8 @@ from glmem.store.errors import RefusedError
 
 STORE_FOLDER = ".pi-gl-mem"
 MEMORY = "MEMORY.md"
+PRIVATE = "MEMORY.local.md"
+LONG_TERM = (MEMORY, PRIVATE)
 SCRATCHPAD = "SCRATCHPAD.md"
 SETTINGS = "pi_gl_settings.json"
 LOCK = ".lock"
@@ -32,7 +35,7 @@ class FileKind(StrEnum):
 
 
 FOLDERS = (FileKind.SLOT, FileKind.DAILY, FileKind.NOTE)
-_FIXED = {MEMORY: FileKind.MEMORY, SCRATCHPAD: FileKind.SCRATCHPAD, SETTINGS: FileKind.SETTINGS}
+_FIXED = {MEMORY: FileKind.MEMORY, PRIVATE: FileKind.MEMORY, SCRATCHPAD: FileKind.SCRATCHPAD, SETTINGS: FileKind.SETTINGS}
 _BY_FOLDER = {kind.value: kind for kind in FOLDERS}
 
 
@@ -90,13 +93,29 @@ def note_name(title: str) -> str:
 def slot_key(title: str) -> str:
     """One spelling for each slot, so that no variant of `bootstrap` is a slot of its own."""
     key = unicodedata.normalize("NFKC", title).casefold().strip()
-    return re.sub(r"\s+", "-", key.removeprefix("slots/").removesuffix(".md").strip())
+    key = key.rpartition("/")[2] if key.startswith("slots/") else key
+    return re.sub(r"\s+", "-", key.removesuffix(".md").strip())
 
 
-def slot_name(title: str) -> str:
+def worktree_of(name: str) -> str | None:
+    """The linked worktree in which alone this file holds: `fix` for `slots/fix/focus.md`."""
+    parts = name.split("/")
+    return parts[1] if len(parts) == 3 and parts[0] == FileKind.SLOT else None
+
+
+def slots_in(files: Iterable[str], worktree: str | None) -> list[str]:
+    """The slots among `files` that hold in a worktree: its own, and the others of the main checkout."""
+    slots = sorted(name for name in files if kind_of(name) is FileKind.SLOT)
+    own = [name for name in slots if worktree and worktree_of(name) == worktree]
+    own = [name for name in own if slot_key(name) != slot_key(BOOTSTRAP)]
+    replaced = set(map(slot_key, own))
+    return [n for n in slots if not worktree_of(n) and slot_key(n) not in replaced] + own
+
+
+def slot_name(title: str, worktree: str | None = None) -> str:
     key = slot_key(title)
     if not re.fullmatch(r"\w[\w-]{0,47}", key) or _WINDOWS_DEVICE.match(key):
         raise RefusedError(
             f"{title!r:.60} cannot name a slot. Use up to 48 letters, digits, - or _, such as focus."
         )
-    return f"slots/{key}.md"
+    return f"slots/{worktree}/{key}.md" if worktree else f"slots/{key}.md"

@@ -28,6 +28,10 @@ class Config:
     global_everywhere: bool = False
     day_boundary: str = "utc"
     refuse_secrets: bool = True
+    auto_recall: bool = True
+    approve: str = "off"
+    model_command: str = ""
+    auto_learn: bool = False
     retention_days: int = 180
     semantic: bool = False
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"
@@ -57,17 +61,24 @@ def _key_list(value: object) -> str | None:
     return ",".join(keys) if all(re.fullmatch(r"(\w+\+)*(\w+|\S)", key) for key in keys) else None
 
 
-def _boundary(value: object) -> str | None:
-    word = str(value).casefold()
-    return word if word in ("utc", "local") else None
+def _command(value: object) -> str | None:
+    return value.strip() if isinstance(value, str) else None
+
+
+def _one_of(*words: str) -> Callable[[object], str | None]:
+    return lambda value: word if (word := str(value).strip().casefold()) in words else None
 
 
 _NUMBER, _SWITCH = "a whole number, 0 or more", "true or false"
 OPTIONS = {
     "budget": Option(whole_number, _NUMBER, "Tokens of memory to inject; 0 is unlimited."),
     "global_everywhere": Option(switch, _SWITCH, "Give pi global memory outside projects too."),
-    "day_boundary": Option(_boundary, "utc or local", "Whose midnight starts a new daily log."),
+    "day_boundary": Option(_one_of("utc", "local"), "utc or local", "Whose midnight starts a new daily log."),
     "refuse_secrets": Option(switch, _SWITCH, "Refuse an agent's write that holds a credential."),
+    "auto_recall": Option(switch, _SWITCH, "Bring matching entries with a prompt, file or error."),
+    "approve": Option(_one_of("off", "global", "all"), "off, global or all", "Which of an agent's writes wait in the inbox."),
+    "model_command": Option(_command, "a command", "The model that `learn` and `tidy` ask."),
+    "auto_learn": Option(switch, _SWITCH, "Propose entries from a conversation when it ends."),
     "retention_days": Option(whole_number, _NUMBER, "Days of history to keep; 0 keeps all."),
     "semantic": Option(switch, _SWITCH, "Add embeddings to search; see `glmem semantic`."),
     "embedding_model": Option(_text, "a name", "The ONNX model: a hub name or a folder."),

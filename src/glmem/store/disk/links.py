@@ -1,0 +1,49 @@
+"""Symbolic links that a repository brought, and that lead out of it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from glmem.store.disk.git_index import UnreadableIndexError, tracked_names
+from glmem.store.disk.locations import resolved, top_of
+from glmem.store.format import names
+
+
+def links_in(root: Path) -> Iterator[Path]:
+    """The links that a store would follow: its own, and those to its files and folders."""
+    if os.path.islink(root):
+        yield root
+    yield from _links_below(resolved(root), depth=0)
+
+
+def _links_below(folder: Path, depth: int) -> Iterator[Path]:
+    try:
+        children = sorted(os.scandir(folder), key=lambda child: child.name)
+    except OSError:
+        return
+    for child in children:
+        path = Path(child.path)
+        if child.is_symlink():
+            yield path
+        is_ours = child.name.lower() in names.FOLDERS if depth == 0 else folder.name == "slots"
+        if is_ours and depth < 2 and os.path.isdir(path):
+            yield from _links_below(path, depth + 1)
+
+
+def real_place(link: Path) -> Path:
+    """Where the link itself lies, whatever links led to its folder."""
+    return resolved(link.parent) / link.name
+
+
+def leaves_its_repository(link: Path) -> bool:
+    """Whether git tracks the link, and it ends outside that checkout."""
+    link = real_place(link)
+    top = top_of(link.parent)
+    if top is None or resolved(link).is_relative_to(top):
+        return False
+    try:
+        return any(tracked_names(top, link))
+    except UnreadableIndexError:
+        return True

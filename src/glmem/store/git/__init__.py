@@ -1,0 +1,1 @@
+"""A store inside a git repository: trust, sharing and merging."""

@@ -1,0 +1,199 @@
+"""Whether a project's store is the person's own, or came with a repository.
+
+A verdict is noted twice: for the store's folder, so that it holds before there is a repository
+and after the files are untracked, and for its place in the repository, so that it holds in every
+worktree and after a checkout has made the folder anew. Neither goes by path, so a verdict moves
+with its project, and a clone that is put in its place has none.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from glmem.store.disk import git_index, links
+from glmem.store.disk.fingerprints import fingerprint
+from glmem.store.disk.folder import Store
+from glmem.store.disk.locations import git_folders, main_checkout, resolved, top_of
+from glmem.store.errors import RefusedError, file_error
+from glmem.store.format.names import STORE_FOLDER
+from glmem.store.git import trust_records
+from glmem.store.git.trust_records import Record, Verdict
+from glmem.store.journal.database import Database
+from glmem.store.model import Actor, Scope
+from glmem.text.display import counted
+
+
+class _Look(NamedTuple):
+    record: Record
+    paths: tuple[Path, ...]
+    """The files that keep the record."""
+
+
+@dataclass(frozen=True)
+class Trust:
+    """The standing of the store in `project`. Each question is answered as things are now."""
+
+    project: Path
+    database: Database
+
+    @property
+    def folder(self) -> Path:
+        return self.project / STORE_FOLDER
+
+    @property
+    def is_trusted(self) -> bool:
+        return self._look().record.verdict is Verdict.OWN
+
+    def store(self) -> Store:
+        """The store, following only the links that it may."""
+        self._look()  # The first sight counts, so it comes before any write.
+        is_barred = os.path.islink(self.folder) and self.bars(self.folder)
+        return Store(Scope.LOCAL, self.folder if is_barred else resolved(self.folder), self.bars)
+
+    def bars(self, link: Path) -> bool:
+        """Whether this link must not be followed."""
+        look = self._look()
+        record, name, end = look.record, self._name(link), resolved(link)
+        if record.verdict is Verdict.OWN:
+            if record.links.get(name) == str(end):
+                return False
+            if not record.tracked:  # The person's own link, which they may commit later.
+                self._note(look, replace(record, links=record.links | {name: str(end)}))
+                return False
+        elif not record.tracked:  # Taking a stranger's files out of git changes nothing.
+            return not end.is_relative_to(top_of(self.project) or self.project)
+        return links.leaves_its_repository(link)
+
+    def barred_links(self) -> list[Path]:
+        barred: list[Path] = []
+        for link in links.links_in(self.folder):
+            if not any(map(link.is_relative_to, barred)) and self.bars(link):
+                barred.append(link)
+                if link == self.folder:
+                    break
+        return barred
+
+    @property
+    def notice(self) -> str:
+        """What the person should be told about this store; empty if all is well."""
+        count = len(self.barred_links())
+        if not self.is_trusted:
+            also = ", and its links out of the project are not followed" if count else ""
+            return (
+                f"This project's memory came with the repository, so it is given to the model as "
+                f"notes, not as your instructions{also}: read it, then run `glmem trust`."
+            )
+        if count:
+            return (
+                f"git brought {counted(count, 'new or changed link')} out of the project into "
+                "its memory, which glmem does not follow: see `glmem doctor`, then run `glmem trust`."
+            )
+        return ""
+
+    def take_notice(self, interface: str) -> str:
+        """The notice, unless `interface` (`pi`, `tui`) has already shown it for this store."""
+        notice = self.notice
+        look = self._look()
+        if look.record.told.get(interface, "") == notice:
+            return ""
+        self._note(look, replace(look.record, told=look.record.told | {interface: notice}))
+        return notice
+
+    def grant(self, actor: Actor) -> None:
+        """Make the store the person's own, with the links that it has now."""
+        self._decide(actor, Verdict.OWN, self._present_links())
+
+    def revoke(self, actor: Actor) -> None:
+        self._decide(actor, Verdict.REVOKED, {})
+
+    def _decide(self, actor: Actor, verdict: Verdict, accepted: dict[str, str]) -> None:
+        if actor.is_agent:
+            raise RefusedError("Only the user can trust a store, or revoke that. Ask them.")
+        look = self._look()
+        record = replace(look.record, verdict=verdict, links=accepted, told={})
+        try:
+            for path in look.paths or self._record_paths()[:1]:
+                trust_records.save(path, record)
+        except OSError as error:
+            raise file_error("note the trust in", self.database.path.parent, error) from error
+
+    # Finding the record
+
+    def _record_paths(self) -> tuple[Path, ...]:
+        """The folder's record and, inside a checkout, the repository's. Raises OSError."""
+        keys = [fingerprint(self.folder)]
+        if top := top_of(self.project):
+            with contextlib.suppress(OSError):  # A `.git` file that points nowhere.
+                repository = fingerprint(resolved(git_folders(top).shared))
+                keys.append(f"{repository}\0{self.project.relative_to(top).as_posix()}")
+        return tuple(trust_records.record_path(self.database.path.parent, key) for key in keys)
+
+    def _look(self) -> _Look:
+        try:
+            paths = self._record_paths()
+        except OSError:
+            return _Look(Record(Verdict.OWN), ())  # The store is gone.
+        top, here = top_of(self.project), trust_records.load(paths[0])
+        index = git_index.index_version(top) if top else ""
+        try:
+            tracked = here.tracked if here and here.index == index else self._is_tracked(top)
+        except git_index.UnreadableIndexError:
+            return _Look(here or Record(Verdict.FOREIGN, tracked=True), ())
+        shared = trust_records.load(paths[1]) if paths[1:] else None
+        if tracked:
+            record = self._of_tracked(here, shared, paths)
+        elif here:
+            record, paths = here, paths[:1]
+        elif top and (_is_checking_out(top) or (shared and shared.verdict is not Verdict.OWN)):
+            # Not noted, since the repository's files may be about to arrive in this folder.
+            return _Look(Record(Verdict.OWN), ())
+        else:
+            record, paths = Record(Verdict.OWN, self._present_links()), paths[:1]
+        record = replace(record, index=index, tracked=tracked)
+        if record != here:
+            self._note(_Look(record, paths[:1]), record)
+        if tracked and (shared is None or shared.verdict is not record.verdict):
+            self._note(_Look(record, paths[1:]), record)
+        return _Look(record, paths)
+
+    def _of_tracked(
+        self, here: Record | None, shared: Record | None, paths: tuple[Path, ...]
+    ) -> Record:
+        if shared and (shared.verdict is not Verdict.FOREIGN or here is None):
+            return shared
+        if here:
+            return here
+        top = top_of(self.project)
+        if top and paths[1:] and (main := main_checkout(top)) and not main_checkout(main):
+            # The main checkout may not have been looked at since its store was committed.
+            Trust(main / self.project.relative_to(top), self.database)._look()
+            if shared := trust_records.load(paths[1]):
+                return shared
+        return Record(Verdict.FOREIGN)
+
+    def _is_tracked(self, top: Path | None) -> bool:
+        places = {self.folder, resolved(self.folder)}
+        inside = [place for place in places if top and place.is_relative_to(top)]
+        return top is not None and any(any(git_index.tracked_names(top, p)) for p in inside)
+
+    def _note(self, look: _Look, record: Record) -> None:
+        """With a data folder that cannot be written, every sight is the first."""
+        with contextlib.suppress(OSError):
+            for path in look.paths:
+                trust_records.save(path, record)
+
+    def _present_links(self) -> dict[str, str]:
+        return {self._name(link): str(resolved(link)) for link in links.links_in(self.folder)}
+
+    def _name(self, link: Path) -> str:
+        place = links.real_place(link)
+        return str(place.relative_to(self.project) if place.is_relative_to(self.project) else place)
+
+
+def _is_checking_out(top: Path) -> bool:
+    """git writes the files first, and the index last."""
+    return os.path.exists(git_folders(top).own / "index.lock")
