@@ -174,7 +174,9 @@ class StoreAccess:
 
     def _raises_budget(self, budget: int | None) -> bool:
         """A budget of 0 is unlimited."""
-        return budget is not None and self.config.budget != 0 and not 0 < budget <= self.config.budget
+        return (
+            budget is not None and self.config.budget != 0 and not 0 < budget <= self.config.budget
+        )
 
     # Reading
 

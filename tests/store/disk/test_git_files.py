@@ -2,7 +2,8 @@
 
 import pytest
 
-from glmem.store.disk.git_files import is_ignored, is_tracked
+from glmem.store.disk.git_files import is_ignored
+from glmem.store.disk.git_index import is_tracked
 from tests.support.stores import write
 
 FILE = "웹/app/.pi-gl-mem/MEMORY.md"

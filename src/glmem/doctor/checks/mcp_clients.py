@@ -17,8 +17,7 @@ from glmem.agent.pi.configuration import agent_folder
 from glmem.doctor.report import Layer, Problem, Way
 from glmem.safety.secrets import mask
 from glmem.store.disk.foreign_files import read_text
-from glmem.store.disk.git_files import top_of
-from glmem.store.disk.locations import find_project, shorten_home
+from glmem.store.disk.locations import find_project, shorten_home, top_of
 from glmem.text.display import excerpt
 
 _VARIABLE = re.compile(r"\$\{(\w{1,200})(?::-([^}]{0,500}))?\}")

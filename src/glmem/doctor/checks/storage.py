@@ -9,9 +9,9 @@ from pathlib import Path
 
 from glmem.context.snapshot import Context
 from glmem.doctor.report import Cell, Layer, Problem, Status
-from glmem.store.disk import atomic, git_files
+from glmem.store.disk import atomic, git_files, git_index
 from glmem.store.disk.folder import Store
-from glmem.store.disk.locations import find_project, main_checkout, shorten_home
+from glmem.store.disk.locations import find_project, main_checkout, shorten_home, top_of
 from glmem.store.errors import GlmemError
 from glmem.store.format import names
 from glmem.store.memory import Memory
@@ -119,7 +119,7 @@ def _access(memory: Memory, store: Store) -> Iterator[Problem]:
 
 
 def _other_stores(project: Path) -> Iterator[Problem]:
-    top = git_files.top_of(project)
+    top = top_of(project)
     main = top and main_checkout(top)
     twin = find_project(main / project.relative_to(top)) if top and main else None
     if twin and main and twin != project and twin.is_relative_to(main):
@@ -137,9 +137,9 @@ def _other_stores(project: Path) -> Iterator[Problem]:
 
 
 def _in_git(project: Path) -> Iterator[Problem]:
-    root, top = project / names.STORE_FOLDER, git_files.top_of(project)
+    root, top = project / names.STORE_FOLDER, top_of(project)
     ignore = f"the line {names.STORE_FOLDER}/ to .gitignore"
-    if top and git_files.is_tracked(top, root):
+    if top and git_index.is_tracked(top, root):
         yield _notice(
             f"{root} is tracked by git: all who can read the repository can read this memory, "
             "and switching branches changes it.",

@@ -7,16 +7,13 @@ from __future__ import annotations
 
 import os
 import re
-import struct
-from collections.abc import Iterator
 from pathlib import Path
 
-from glmem.store.disk.foreign_files import read_bytes, read_text
+from glmem.store.disk.foreign_files import read_text
 from glmem.store.disk.ignore_patterns import excluded
 from glmem.store.disk.locations import git_folders
 
 _EXCLUDES_FILE = re.compile(r"^[ \t]*+excludesfile[ \t]*+=(.*)$", re.IGNORECASE | re.MULTILINE)
-
 
 
 def is_ignored(top: Path, file: Path) -> bool:

@@ -35,7 +35,12 @@ class FileKind(StrEnum):
 
 
 FOLDERS = (FileKind.SLOT, FileKind.DAILY, FileKind.NOTE)
-_FIXED = {MEMORY: FileKind.MEMORY, PRIVATE: FileKind.MEMORY, SCRATCHPAD: FileKind.SCRATCHPAD, SETTINGS: FileKind.SETTINGS}
+_FIXED = {
+    MEMORY: FileKind.MEMORY,
+    PRIVATE: FileKind.MEMORY,
+    SCRATCHPAD: FileKind.SCRATCHPAD,
+    SETTINGS: FileKind.SETTINGS,
+}
 _BY_FOLDER = {kind.value: kind for kind in FOLDERS}
 
 

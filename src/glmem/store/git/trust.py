@@ -18,8 +18,9 @@ from glmem.store.disk import git_index, links
 from glmem.store.disk.fingerprints import fingerprint
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import git_folders, main_checkout, resolved, top_of
-from glmem.store.errors import RefusedError, file_error
-from glmem.store.format.names import STORE_FOLDER
+from glmem.store.disk.locking import identity
+from glmem.store.errors import JournalError, RefusedError, file_error
+from glmem.store.format.names import LOCK, STORE_FOLDER
 from glmem.store.git import trust_records
 from glmem.store.git.trust_records import Record, Verdict
 from glmem.store.journal.database import Database
@@ -173,7 +174,25 @@ class Trust:
             Trust(main / self.project.relative_to(top), self.database)._look()
             if shared := trust_records.load(paths[1]):
                 return shared
+        if self._was_changed_before_trust():
+            return Record(Verdict.OWN, self._present_links())
         return Record(Verdict.FOREIGN)
+
+    def _was_changed_before_trust(self) -> bool:
+        """Whether the person changed this store with a glmem that knew nothing of trust."""
+        root = resolved(self.folder)
+        if not (mark := identity(root)):
+            return False
+        sql = "SELECT path FROM changed_before_trust WHERE identity = ?"
+        try:
+            found = self.database.read(lambda db: db.execute(sql, (mark,)).fetchall())
+        except JournalError:
+            return False
+        # A store that was moved took its lock file along. One that git brought proves nothing.
+        top = top_of(root)
+        was_carried = not (top and git_index.is_tracked(top, root / LOCK))
+        is_linked = os.path.islink(self.folder) and links.leaves_its_repository(self.folder)
+        return not is_linked and any(was_carried or path == bytes(root) for (path,) in found)
 
     def _is_tracked(self, top: Path | None) -> bool:
         places = {self.folder, resolved(self.folder)}

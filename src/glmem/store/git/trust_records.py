@@ -58,6 +58,7 @@ def save(path: Path, record: Record) -> None:
     make_private(path.parent.parent)
     staged = make_private(path.parent) / f"{os.urandom(8).hex()}.tmp"
     try:
+        staged.touch(mode=0o600)
         staged.write_text(json.dumps(asdict(record)))
         atomic.rename(staged, path)
     finally:

@@ -62,9 +62,19 @@ CREATE TABLE IF NOT EXISTS automatic_recalls (
     PRIMARY KEY (store, entry));
 """
 
+# Filled once: after the upgrade, an agent's shell can make a change that passes for a person's.
+_CHANGED_BEFORE_TRUST = """
+CREATE TABLE IF NOT EXISTS changed_before_trust (path BLOB NOT NULL, identity TEXT NOT NULL);
+INSERT INTO changed_before_trust
+    SELECT DISTINCT s.path, s.identity FROM changes c JOIN patches p ON p.change = c.id
+    JOIN files f ON f.id = p.file JOIN stores s ON s.id = f.store
+    WHERE c.who = 'person' AND s.scope = 'local' AND s.path NOT NULL AND s.identity NOT NULL;
+"""
+
 STEPS = {
     "first tables": f"{_FIRST_TABLES} PRAGMA user_version = {FORMAT};",
     "event details": _EVENT_DETAILS,
+    "changed before trust": _CHANGED_BEFORE_TRUST,
 }
 
 

@@ -73,10 +73,16 @@ _NUMBER, _SWITCH = "a whole number, 0 or more", "true or false"
 OPTIONS = {
     "budget": Option(whole_number, _NUMBER, "Tokens of memory to inject; 0 is unlimited."),
     "global_everywhere": Option(switch, _SWITCH, "Give pi global memory outside projects too."),
-    "day_boundary": Option(_one_of("utc", "local"), "utc or local", "Whose midnight starts a new daily log."),
+    "day_boundary": Option(
+        _one_of("utc", "local"), "utc or local", "Whose midnight starts a new daily log."
+    ),
     "refuse_secrets": Option(switch, _SWITCH, "Refuse an agent's write that holds a credential."),
     "auto_recall": Option(switch, _SWITCH, "Bring matching entries with a prompt, file or error."),
-    "approve": Option(_one_of("off", "global", "all"), "off, global or all", "Which of an agent's writes wait in the inbox."),
+    "approve": Option(
+        _one_of("off", "global", "all"),
+        "off, global or all",
+        "Which of an agent's writes wait in the inbox.",
+    ),
     "model_command": Option(_command, "a command", "The model that `learn` and `tidy` ask."),
     "auto_learn": Option(switch, _SWITCH, "Propose entries from a conversation when it ends."),
     "retention_days": Option(whole_number, _NUMBER, "Days of history to keep; 0 keeps all."),
