@@ -90,7 +90,7 @@ async def shoot(name_of, size, theme, tabs=TABS, zoom=1.5):
 
 
 def hide_this_installation():
-    """The Paths tab names the interpreter and the package, which are of no use to a reader."""
+    """The Doctor tab names the interpreter and the package, which are of no use to a reader."""
     package, printable = str(Path(glmem.__file__).parents[1]), safe_text.printable
     safe_text.printable = lambda text: printable(
         text.replace(package, "…").replace(sys.prefix, "…")

@@ -83,11 +83,11 @@ class Ui:
 
 
 @contextlib.asynccontextmanager
-async def running(memory, size=(120, 36), label="", notifications=False):
+async def running(memory, size=(120, 36), label="", notifications=False, may_fail=False):
     app = GlmemApp(memory.acting_as(Actor(interface="tui")), label)
     async with app.run_test(size=size, notifications=notifications) as pilot:
         ui = Ui(app, pilot)
         await ui.until(lambda: ui.workspace.contents.version)
         await pilot.pause()
         yield ui
-        assert "Internal error" not in ui.toasts, ui.toasts
+    assert may_fail or not app.faults.seen, "\n\n".join(app.faults.seen)

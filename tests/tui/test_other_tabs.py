@@ -1,4 +1,4 @@
-"""The Context, Review, Activity, Projects and Paths tabs."""
+"""The Context, Review, Activity, Projects and Doctor tabs."""
 
 import subprocess
 import sys
@@ -173,7 +173,7 @@ async def test_projects_are_scanned_toggled_promoted_from_and_switched_to(memory
             assert "Only in the API." in ui.text
 
 
-async def test_paths_names_what_is_broken_and_says_why_something_is_forgotten(memory, root):
+async def test_doctor_names_what_is_broken_and_says_why_something_is_forgotten(memory, root):
     memory.delete(memory.add("Use tabs in Makefiles"))
     write(root / "pi_gl_settings.json", "{oops")
     async with running(memory) as ui:

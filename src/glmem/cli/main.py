@@ -7,7 +7,7 @@ import os
 import sys
 
 from glmem.cli.terminal import complain, open_ui
-from glmem.store.errors import GlmemError, cause
+from glmem.store.errors import OUT_OF_MEMORY, GlmemError, cause
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -26,6 +26,9 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(run(arguments))
     except GlmemError as error:
         complain(str(error))
+        sys.exit(1)
+    except MemoryError:
+        complain(OUT_OF_MEMORY)
         sys.exit(1)
     except OSError as error:
         complain(f"{error.filename or 'A file operation failed'}: {cause(error)}.")

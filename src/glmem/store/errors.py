@@ -5,6 +5,8 @@ from __future__ import annotations
 import errno
 from pathlib import Path
 
+OUT_OF_MEMORY = "Out of memory. Close other programs, or split the largest memory file."
+
 
 class GlmemError(Exception):
     """The base of every expected failure."""

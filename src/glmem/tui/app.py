@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
+import asyncio
+import signal
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from rich.text import Text
 from rich.theme import Theme as RichTheme
 from textual import events
 from textual.app import App, SystemCommand
+from textual.keys import _character_to_key
 from textual.screen import Screen
+from textual.widgets import Input
 
-from glmem.store.errors import GlmemError
+from glmem.store.errors import OUT_OF_MEMORY, GlmemError
 from glmem.store.memory import Memory
 from glmem.store.settings.user import set_option
-from glmem.tui import themes
+from glmem.text.display import printable
+from glmem.tui import themes, unsaved
+from glmem.tui.faults import FaultLog, Guarded
+from glmem.tui.input_methods import keys_behind
 from glmem.tui.safe_text import toast
 from glmem.tui.screen import ProjectScreen
-from glmem.tui.widgets.fields import caught_up
+from glmem.tui.widgets.fields import FIELD, caught_up
 
 # Rich's own choices assume a black background.
 _MARKDOWN_STYLES = {
@@ -37,13 +45,14 @@ def stylesheets() -> list[Path]:
     ]
 
 
-class GlmemApp(App[None]):
+class GlmemApp(Guarded, App[None]):
     TITLE = "glmem"
 
     def __init__(self, memory: Memory, label: str = "") -> None:
         """`label` stands in the header, beside the name."""
         super().__init__(css_path=[*stylesheets()])
         self._memory, self._label = memory, label
+        self.faults = FaultLog(memory.dirs)
         self.console.push_theme(RichTheme(_MARKDOWN_STYLES))
         self.register_theme(themes.DARK)
         self.register_theme(themes.LIGHT)
@@ -58,11 +67,53 @@ class GlmemApp(App[None]):
         self.set_keymap(self._memory.config.keys)
         self.push_screen(ProjectScreen(self._memory, self._label))
         self.theme_changed_signal.subscribe(self, lambda _: self._remember_theme())
+        if not self.is_headless:
+            self._exit_on_signals()
+
+    def _exit_on_signals(self) -> None:
+        """Leave as `q` does, so that the terminal is restored. A second signal kills at once."""
+        loop = asyncio.get_running_loop()
+
+        def leave(number: int, _: object) -> None:
+            signal.signal(number, signal.SIG_DFL)
+            if not loop.is_closed():
+                loop.call_soon_threadsafe(self.exit, None, 128 + number)
+
+        for name in ("SIGTERM", "SIGHUP"):
+            if number := getattr(signal, name, None):
+                signal.signal(number, leave)
+
+    def keep_unsaved(self, text: str) -> None:
+        note = unsaved.keep(self._memory.dirs, text)
+        self._exit_renderables.insert(0, Text(printable(note)))
 
     async def on_event(self, event: events.Event) -> None:
+        keys = keys_behind(event.character or "") if isinstance(event, events.Key) else ""
+        if keys and not self._is_typing:
+            await self._press(keys)
+            return
         await super().on_event(event)
         if isinstance(event, events.Key | events.Paste) and self.screen_stack:
             await caught_up(self.focused)
+
+    @property
+    def _is_typing(self) -> bool:
+        return bool(self.screen_stack and self.focused and self.focused.has_class(FIELD))
+
+    async def _press(self, keys: str) -> None:
+        """One syllable can be several keys. Those after one that opens a field are not its text."""
+        for key in keys:
+            if not self._is_typing:
+                await super().on_event(events.Key(_character_to_key(key), key))
+
+    def _handle_exception(self, error: Exception) -> None:
+        if self.is_running and len(self.screen_stack) > 1:
+            if message := self.faults.record(error):
+                toast(self, message, "error")
+        elif isinstance(error, MemoryError):
+            self.exit(return_code=1, message=f"glmem: {OUT_OF_MEMORY}")
+        else:
+            super()._handle_exception(error)
 
     def _fatal_error(self) -> None:
         """Textual's own report prints local variables, which here would be unmasked entries."""
@@ -82,6 +133,15 @@ class GlmemApp(App[None]):
         from glmem.tui.help import palette_commands
 
         return palette_commands(screen)
+
+    async def action_command_palette(self) -> None:  # type: ignore[override]
+        """Unlike Textual's own, this has the palette ready before the next key is read."""
+        from textual.command import CommandPalette
+
+        if isinstance(self.screen, ProjectScreen):
+            palette = CommandPalette(id="--command-palette")
+            await self.push_screen(palette)
+            palette.set_focus(palette.query_one(Input).add_class(FIELD))
 
     async def action_quit(self) -> None:
         from glmem.tui.widgets.dialogs import TextDialog

@@ -10,9 +10,6 @@ from weakref import WeakSet
 
 from textual.message_pump import MessagePump
 
-from glmem.store.errors import GlmemError
-from glmem.tui.safe_text import toast
-
 T = TypeVar("T")
 
 JOBS: WeakSet[Job[Any]] = WeakSet()
@@ -40,8 +37,8 @@ class Job(Generic[T]):
         with self._lock:
             self._next, self._due = work, time.monotonic() + self._delay
             if not self.busy:
+                start_thread(threading.Thread(target=self._serve, name="glmem-job", daemon=True))
                 self.busy = True
-                threading.Thread(target=self._serve, name="glmem-job", daemon=True).start()
 
     def _serve(self) -> None:
         while True:
@@ -59,12 +56,22 @@ class Job(Generic[T]):
     def _run(self, work: Callable[[], T]) -> None:
         try:
             result = work()
-        except Exception as error:  # One view's trouble must not take the app down.
-            message = str(error) if isinstance(error, GlmemError) else f"Internal error: {error!r}"
-            from_thread(self._owner, lambda: toast(self._owner, message, "error"))
+        except Exception as error:
+            report_from_thread(self._owner, error)
         else:
             if done := self._done:
                 from_thread(self._owner, lambda: done(result))
+
+
+def start_thread(thread: threading.Thread) -> None:
+    try:
+        thread.start()
+    except RuntimeError as error:  # There is no room for its stack.
+        raise MemoryError from error
+
+
+def report_from_thread(owner: MessagePump, error: Exception) -> None:
+    from_thread(owner, lambda: owner.app._handle_exception(error))
 
 
 def from_thread(owner: MessagePump, callback: Callable[[], object]) -> None:

@@ -6,6 +6,7 @@ from textual import events
 from textual.content import Content
 from textual.widgets import Static
 
+from glmem.tui.faults import Guarded
 from glmem.tui.keys import Action, actions
 
 _GAP = "  "
@@ -13,7 +14,7 @@ _ALWAYS_SHOWN = 3
 """The last keys: undo, help and quit."""
 
 
-class KeyBar(Static):
+class KeyBar(Guarded, Static):
     ALLOW_SELECT = False
 
     def __init__(self) -> None:

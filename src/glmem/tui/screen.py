@@ -12,6 +12,8 @@ from textual.widget import Widget
 
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
+from glmem.tui import unsaved
+from glmem.tui.faults import Guarded, reported
 from glmem.tui.header import Header
 from glmem.tui.jobs import Job
 from glmem.tui.keybar import KeyBar
@@ -24,7 +26,7 @@ from glmem.tui.widgets.row_list import RowList
 from glmem.tui.workspace import Topic, Workspace
 
 
-class ProjectScreen(Screen[None]):
+class ProjectScreen(Guarded, Screen[None]):
     AUTO_FOCUS = ""
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]
     BINDINGS = [
@@ -87,11 +89,12 @@ class ProjectScreen(Screen[None]):
                 *(tab.load() for tab in TABS),
             )
             unknown -= {b.id for owner in owners for b in Binding.make_bindings(owner.BINDINGS)}
-        keys = (
-            f" config.toml remaps keys that have no such id: {', '.join(sorted(unknown))}."
-            * bool(unknown)
-        )
-        return (original_warning(memory.project or memory.directory) + keys).strip()
+        warnings = [original_warning(memory.project or memory.directory)]
+        if unknown:
+            warnings.append(
+                f"config.toml remaps keys that have no such id: {', '.join(sorted(unknown))}."
+            )
+        return " ".join(filter(None, [*warnings, unsaved.reminder(memory.dirs)]))
 
     def _warn(self, warning: str) -> None:
         if warning:
@@ -109,24 +112,26 @@ class ProjectScreen(Screen[None]):
 
     def _changed(self, topic: Topic) -> None:
         if self.is_attached and self._header.is_attached:
-            self._header.update_view(self._active)
-            self.tab.update_view(topic)
+            with reported(self):
+                self._header.update_view(self._active)
+            with reported(self):
+                self.tab.update_view(topic)
 
     async def action_tab(self, number: int) -> None:
         if number == self._active:
             return
+        tab = self._tabs.get(number) or TABS[number - 1].load()(self.workspace)
         self.tab.leave()
         with self.app.batch_update():
             self.set_focus(None)
             self.tab.display = False
             if number not in self._tabs:
-                tab = TABS[number - 1].load()(self.workspace)
                 await self._body.mount(tab)
                 self._tabs[number] = tab
             self._active = number
-            self.tab.display = True
-            self.tab.enter()
+            tab.display = True
             self._header.update_view(number)
+            tab.enter()
 
     async def jump_to(self, entry: Entry) -> None:
         await self.action_tab(1)

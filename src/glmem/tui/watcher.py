@@ -16,6 +16,7 @@ from pathlib import Path
 from glmem.store.disk.folder import signature_of
 from glmem.store.format import names
 from glmem.store.memory import Memory
+from glmem.tui.jobs import start_thread
 
 _PULSE_SECONDS = 0.5
 _SWEEP_SECONDS = 30.0
@@ -35,7 +36,7 @@ class Watcher:
         self._cost = 0.0
 
     def start(self) -> None:
-        self._thread.start()
+        start_thread(self._thread)
 
     def stop(self) -> None:
         """Waits a little: a thread that is in watchfiles' native code at exit aborts the process."""

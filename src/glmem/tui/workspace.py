@@ -16,7 +16,7 @@ from glmem.store.errors import GlmemError
 from glmem.store.memory import Memory
 from glmem.store.model import Entry
 from glmem.tui.contents import Contents, Reader
-from glmem.tui.jobs import Job, from_thread
+from glmem.tui.jobs import Job, from_thread, report_from_thread
 from glmem.tui.safe_text import toast
 from glmem.tui.watcher import Watcher
 
@@ -169,7 +169,11 @@ class Workspace:
         self._counting.request(lambda: attached(self.memory.dirs))
 
     def _rescan(self) -> None:
-        contents = self._reader.rescan()
+        try:
+            contents = self._reader.rescan()
+        except Exception as error:  # The watcher goes on: the next look may succeed.
+            report_from_thread(self._owner, error)
+            return
         if contents is not self.contents:
             from_thread(self._owner, lambda: self._adopt(contents))
 
@@ -193,7 +197,7 @@ class Workspace:
         news = [problem for problem in problems if problem not in self._reported]
         self._reported = {*problems, *(p for p in self._reported if "journal" in p)}
         if news:
-            more = f" (And {len(news) - 1} more; `glmem list` names them.)" * (len(news) > 1)
+            more = f" (And {len(news) - 1} more; `glmem list` has all.)" if news[1:] else ""
             toast(self._owner, news[0] + more, "warning")
 
     def _set_working(self, working: bool) -> None:

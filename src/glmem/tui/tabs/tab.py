@@ -11,6 +11,7 @@ from textual.containers import Vertical
 from glmem.store.errors import NoStoreError
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
+from glmem.tui.faults import Guarded
 from glmem.tui.keys import bind
 from glmem.tui.widgets.detail import Detail
 from glmem.tui.widgets.row_list import RowList
@@ -28,7 +29,7 @@ class Navigator(Protocol):
     async def switch_to(self, project: Path) -> None: ...
 
 
-class Tab(Vertical):
+class Tab(Guarded, Vertical):
     """Owns its state. It is brought up to date only while it is the one on the screen."""
 
     BINDINGS = [
@@ -109,5 +110,5 @@ TABS = (
     TabInfo("Review", "review", "What is wrong, stale, repeated or secret"),
     TabInfo("Activity", "activity", "What agents are doing, and all changes"),
     TabInfo("Projects", "projects", "Every known store"),
-    TabInfo("Paths", "paths", "The path from tool to file"),
+    TabInfo("Doctor", "doctor", "Check the path from tool to file"),
 )

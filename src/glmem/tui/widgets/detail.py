@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
+from textual.geometry import Region, Size
+from textual.strip import Strip
 from textual.visual import VisualType
 from textual.widgets import Static
 
+from glmem.tui.faults import Guarded, reported
 from glmem.tui.safe_text import one_line, plain
 
 if TYPE_CHECKING:
@@ -17,10 +20,24 @@ if TYPE_CHECKING:
     from rich.markdown import Markdown
 
 
-class Detail(VerticalScroll, can_focus=False):
+class _Body(Guarded, Static):
+    """Text that cannot be drawn leaves a blank, and not the whole screen undrawn."""
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        with reported(self):
+            return super().get_content_height(container, viewport, width)
+        return 1
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        with reported(self):
+            return super().render_lines(crop)
+        return [Strip.blank(crop.width, self.rich_style)] * crop.height
+
+
+class Detail(Guarded, VerticalScroll, can_focus=False):
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id, classes="pane detail")
-        self._body = Static(markup=False)
+        self._body = _Body(markup=False)
         self._subject: object = None
 
     def compose(self) -> ComposeResult:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -15,11 +15,15 @@ from textual.widgets import Static
 from glmem.store.errors import GlmemError
 from glmem.store.model import Entry
 from glmem.tui.control_signs import ControlSigns
+from glmem.tui.faults import Guarded
 from glmem.tui.safe_text import one_line, plain
 from glmem.tui.themes import MUTED
 from glmem.tui.widgets.chip import Chip
 from glmem.tui.widgets.fields import LineField
 from glmem.tui.widgets.row_list import Line, RowList
+
+if TYPE_CHECKING:
+    from glmem.tui.app import GlmemApp
 
 T = TypeVar("T")
 _LISTED = 200
@@ -37,7 +41,7 @@ def listing(entries: Sequence[Entry], screen_width: int) -> Content:
     return Content("\n").join([*lines, *more])
 
 
-class Dialog(ModalScreen[None]):
+class Dialog(Guarded, ModalScreen[None]):
     """Stays open, with the reason, if what it was asked for fails."""
 
     BINDINGS = [Binding("escape", "cancel", "cancel", priority=True)]
@@ -173,9 +177,21 @@ class TextDialog(Dialog):
     def typed(self) -> str:
         raise NotImplementedError
 
+    @property
+    def _has_unsaved_text(self) -> bool:
+        return self.typed != self.expendable and bool(self.typed.strip())
+
+    def close(self) -> None:
+        self.expendable = self.typed
+        super().close()
+
+    def on_unmount(self) -> None:
+        if self._has_unsaved_text:
+            cast("GlmemApp", self.app).keep_unsaved(self.signs.undo(self.typed))
+
     def may_discard(self) -> bool:
         """False the first time that it is asked about unsaved text, which it then points out."""
-        if self.typed == self.expendable or not self.typed.strip():
+        if not self._has_unsaved_text:
             return True
         self.expendable = self.typed
         self.complain("This is not saved. Press the same key again to discard it.")

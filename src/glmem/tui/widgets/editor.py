@@ -9,13 +9,14 @@ from textual.binding import Binding
 from textual.widgets import TextArea
 
 from glmem.store.errors import ConflictError
+from glmem.tui.faults import Guarded
 from glmem.tui.widgets.dialogs import TextDialog
 from glmem.tui.widgets.fields import FIELD, with_priority
 
 Save = Callable[[str], Awaitable[object]]
 
 
-class _TextField(TextArea):
+class _TextField(Guarded, TextArea):
     BINDINGS = with_priority(TextArea.BINDINGS)
 
 

@@ -17,6 +17,8 @@ from textual.binding import Binding, BindingType
 from textual.widget import Widget
 from textual.widgets import Input
 
+from glmem.tui.faults import Guarded
+
 FIELD = "-field"
 
 
@@ -24,7 +26,7 @@ def with_priority(bindings: Iterable[BindingType]) -> list[BindingType]:
     return [replace(binding, priority=True) for binding in Binding.make_bindings(bindings)]
 
 
-class LineField(Input):
+class LineField(Guarded, Input):
     BINDINGS = with_priority(Input.BINDINGS)
 
     def __init__(self, value: str = "", hint: str = "") -> None:

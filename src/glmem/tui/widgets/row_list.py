@@ -16,6 +16,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from glmem.tui.faults import Guarded, reported
 from glmem.tui.keys import bind
 
 T = TypeVar("T")
@@ -33,7 +34,10 @@ class Line(NamedTuple):
     right: Sequence[Piece] = ()
 
 
-class RowList(ScrollView, Generic[T], can_focus=True):
+_UNDRAWABLE = Line([("! This row cannot be shown.", "bad")])
+
+
+class RowList(Guarded, ScrollView, Generic[T], can_focus=True):
     ALLOW_SELECT = False
     COMPONENT_CLASSES = {f"row--{role}" for role in _ROLES}
     BINDINGS = [
@@ -168,7 +172,9 @@ class RowList(ScrollView, Generic[T], can_focus=True):
             return Strip.blank(self._width, styles[""])
         if index == self.cursor:
             styles, edge = self._selected, "▌" if self.has_focus else "▏"
-        left, right = self._paint(self.rows[index])
+        left, right = _UNDRAWABLE
+        with reported(self):
+            left, right = self._paint(self.rows[index])
         return _strip(Line([(edge, "accent"), *left], [*right, (" ", "")]), self._width, styles)
 
 

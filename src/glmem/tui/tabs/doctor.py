@@ -1,4 +1,4 @@
-"""The Paths tab: for each way in, the path from tool to file, with its evidence."""
+"""The Doctor tab: for each way in, the path from tool to file, with its evidence."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ _LOOKS = {
 }
 
 
-class PathsTab(Tab):
+class DoctorTab(Tab):
     BINDINGS = [
         bind("p", "prove", "prove", "Prove each path on a temporary store", show=True),
         bind("w", "why", "why", "Ask why something is not remembered", show=True),
@@ -71,17 +71,18 @@ class PathsTab(Tab):
 
     @property
     def _cell_width(self) -> int:
-        return max(6, (self.size.width - _NAME_CELLS - 5) // len(Layer))
+        return max(6, (self.app.size.width - _NAME_CELLS - 5) // len(Layer))
 
     def on_resize(self) -> None:
         titles = "".join(padded(layer.label, self._cell_width) for layer in Layer)
         self._columns.update(" " * (_NAME_CELLS + 2) + titles)
+        self.on_row_list_moved()
 
     def _show_map(self, path_map: PathMap) -> None:
         self._map = path_map
         is_proved = any(route.proof for route in path_map.routes)
         self.list.border_title = plain(
-            f"Paths · {'nothing is broken' if path_map.ok else 'something is broken'}"
+            f"Doctor · {'nothing is broken' if path_map.ok else 'something is broken'}"
         )
         self.list.border_subtitle = plain(
             "proved on a temporary store" if is_proved else "p proves each path"
@@ -135,7 +136,9 @@ class PathsTab(Tab):
                     plain(cell.summary),
                 )
             )
-            lines += [plain(_indented(fact, self.size.width - 6), MUTED) for fact in cell.evidence]
+            lines += [
+                plain(_indented(fact, self.app.size.width - 6), MUTED) for fact in cell.evidence
+            ]
         lines += [Content(""), plain("Proof", "bold")] * bool(route.proof)
         for step in route.proof:
             status = Status.OK if step.passed else Status.BROKEN
@@ -175,7 +178,7 @@ class PathsTab(Tab):
 
 def _indented(fact: str, width: int) -> str:
     return textwrap.fill(
-        one_line(fact, 2000), width, initial_indent="    ", subsequent_indent="      "
+        one_line(fact, 2000), max(20, width), initial_indent="    ", subsequent_indent="      "
     )
 
 
