@@ -1,0 +1,193 @@
+"""Cutting a file into the units that a merge keeps whole, and finding each in another version."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from glmem.store.format import parsing
+from glmem.store.format.checklist import ITEM
+from glmem.store.format.markdown import blocks, heading_text, indent_of, lines
+from glmem.store.format.stamps import STAMP
+from glmem.store.journal.diffing import matches
+
+PARAGRAPH, LIST_ITEM = 7, 8
+"""Depths below those of the six levels of heading."""
+
+_BULLET = re.compile(rb"[ \t]*+(?:[-*+]|\d{1,9}[.)])[ \t]")
+_ATTRIBUTES = re.compile(rb"<!-- (?:glmem\b|cues:)[^\n>]{0,1500}-->\n?")
+_COLONS = (b":", "：".encode())
+_MAX_COMPARISONS = 2500
+_COMPARED_BYTES = 500
+
+
+class Unit(NamedTuple):
+    """A stamped section, a part of a text, or a line of the scratchpad."""
+
+    text: bytes
+    gap: bytes | None
+    """The line ends and blank lines above it. None for the first unit."""
+    identity: bytes
+    """What stays the same when it is pinned, typed, ticked or given cues."""
+    stamp: bytes = b""
+    depth: int = 0
+    """How deep it lies in the outline: a heading's level, PARAGRAPH, or LIST_ITEM plus its indent."""
+    parent: int | None = None
+    """The heading or lead-in without which it would mean something else."""
+
+
+class Units(NamedTuple):
+    head: bytes
+    units: list[Unit]
+    tail: bytes
+
+
+def comparable(text: bytes) -> bytes:
+    """Without trailing spaces and carriage returns."""
+    return b"\n".join([line.rstrip() for line in text.split(b"\n")])
+
+
+def sections_of(data: bytes) -> Units:
+    """The text above the first stamp, even if there is none, and then each stamped section."""
+    found = list(parsing.sections(data))
+    head, pieces, tail = _cut(data, [section.start for section in found])
+    units = [] if pieces and not STAMP.match(pieces[0][1]) else [Unit(b"", None, b"")]
+    for gap, text in pieces:
+        if stamp := STAMP.match(text):
+            units.append(Unit(text, gap, stamp[0] + comparable(split_header(text)[1]), stamp[0]))
+        else:
+            units.append(Unit(text, gap, b""))
+    return Units(head, units, tail)
+
+
+def split_header(section: bytes) -> tuple[bytes, bytes]:
+    """A section's stamp with its attributes and cues, and its text."""
+    body = next(parsing.sections(section)).body if STAMP.match(section) else 0
+    return section[:body], section[body:]
+
+
+def parts_of(data: bytes) -> Units:
+    """The paragraphs, list items and code blocks of a text, and the headings between them."""
+    starts, position = [], 0
+    for start, end, *_ in blocks(data, 0, len(data)):
+        starts += [*(at for at, line in lines(data, position, start) if line), start]
+        position = data.find(b"\n", end) + 1 or len(data)
+    starts += [at for at, line in lines(data, position) if line]
+    head, pieces, tail = _cut(data, starts)
+    units: list[Unit] = []
+    parents: list[int] = []
+    for gap, text in pieces:
+        depth = _depth(text)
+        while parents and units[parents[-1]].depth >= depth:
+            parents.pop()
+        identity = comparable(_ATTRIBUTES.sub(b"", text))
+        units.append(Unit(text, gap, identity, b"", depth, parents[-1] if parents else None))
+        if depth < PARAGRAPH or (depth == PARAGRAPH and identity.rstrip(b"*_").endswith(_COLONS)):
+            parents.append(len(units) - 1)
+    return Units(head, units, tail)
+
+
+def tasks_of(data: bytes) -> Units:
+    """The scratchpad's lines. A stamp there covers only the line below it."""
+    starts, below_stamp = [], False
+    for at, line in lines(data):
+        is_stamp = bool(STAMP.fullmatch(line))
+        if line and (is_stamp or not below_stamp):
+            starts.append(at)
+        below_stamp = is_stamp
+    head, pieces, tail = _cut(data, starts)
+    units = []
+    for gap, text in pieces:
+        stamp, _, line = comparable(text).rpartition(b"\n")
+        identity = stamp + (task[2] if (task := ITEM.fullmatch(line)) else line)
+        units.append(Unit(text, gap, identity, stamp, _depth(line)))
+    return Units(head, units, tail)
+
+
+def _depth(text: bytes) -> int:
+    first = text.partition(b"\n")[0].rstrip()
+    if heading_text(first) is not None:
+        return len(first.lstrip()) - len(first.lstrip().lstrip(b"#"))
+    return LIST_ITEM + indent_of(first) if _BULLET.match(first) else PARAGRAPH
+
+
+def _cut(
+    data: bytes, starts: Iterable[int]
+) -> tuple[bytes, list[tuple[bytes | None, bytes]], bytes]:
+    """Cut at these line starts, into pieces that neither begin nor end with a blank line."""
+    first = data.rfind(b"\n", 0, len(data) - len(data.lstrip())) + 1 if data.strip() else len(data)
+    pieces: list[tuple[bytes | None, bytes]] = []
+    gap = None
+    for start, end in pairwise(sorted({first, *(at for at in starts if at > first), len(data)})):
+        piece = data[start:end]
+        blank = piece[len(piece.rstrip()) :].lstrip(b" \t")
+        pieces.append((gap, piece[: len(piece) - len(blank)]))
+        gap = blank
+    return data[:first], pieces, gap or b""
+
+
+class Alignment(NamedTuple):
+    """Where each unit of the base went in a later version. One that went nowhere was deleted."""
+
+    in_place: dict[int, int]
+    """Those that stand where they stood, as they were or edited."""
+    moved: dict[int, int]
+
+    def find(self, index: int) -> int | None:
+        return self.in_place.get(index, self.moved.get(index))
+
+
+def align(base: Sequence[Unit], later: Sequence[Unit]) -> Alignment:
+    same = matches([unit.identity for unit in base], [unit.identity for unit in later])
+    in_place, moved = dict(same), {}
+    taken = set(in_place.values())
+    loose: defaultdict[bytes, list[int]] = defaultdict(list)
+    for j in reversed(range(len(later))):
+        if j not in taken:
+            loose[later[j].identity].append(j)
+    for i, unit in enumerate(base):
+        if i not in in_place and loose.get(unit.identity):
+            moved[i] = loose[unit.identity].pop()
+    taken.update(moved.values())
+    for (i, j), (i_end, j_end) in pairwise([(-1, -1), *same, (len(base), len(later))]):
+        if i_end > i + 1 and j_end > j + 1:
+            gone = _by_kind(base, (x for x in range(i + 1, i_end) if x not in moved))
+            come = _by_kind(later, (y for y in range(j + 1, j_end) if y not in taken))
+            for kind in gone.keys() & come.keys():
+                in_place.update(_edits(gone[kind], come[kind]))
+    return Alignment(in_place, moved)
+
+
+def _by_kind(
+    units: Sequence[Unit], indexes: Iterable[int]
+) -> dict[tuple[bytes, int], dict[int, bytes]]:
+    """An edit keeps the stamp, and leaves a heading a heading and a list item a list item."""
+    found: defaultdict[tuple[bytes, int], dict[int, bytes]] = defaultdict(dict)
+    for index in indexes:
+        unit = units[index]
+        found[unit.stamp, min(unit.depth, LIST_ITEM)][index] = unit.identity[len(unit.stamp) :]
+    return found
+
+
+def _edits(gone: dict[int, bytes], come: dict[int, bytes]) -> Iterator[tuple[int, int]]:
+    """Pair the texts that went from one spot with those that came: the most alike, else in order."""
+    if len(gone) * len(come) > _MAX_COMPARISONS:
+        yield from zip(gone, come, strict=True) if len(gone) == len(come) else ()
+        return
+    old, new = ({i: letter_pairs(text) for i, text in side.items()} for side in (gone, come))
+    for _, i, j in sorted((-likeness(a, b), i, j) for i, a in old.items() for j, b in new.items()):
+        if i in old and j in new:
+            del old[i], new[j]
+            yield i, j
+
+
+def letter_pairs(text: bytes) -> set[tuple[str, str]]:
+    return set(pairwise(text[:_COMPARED_BYTES].decode(errors="replace")))
+
+
+def likeness(a: set[tuple[str, str]], b: set[tuple[str, str]]) -> float:
+    """The share of their pairs of letters that two texts have in common, which needs no spaces."""
+    return len(a & b) / (len(a | b) or 1)
