@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from glmem.store.errors import ConflictError
 from glmem.store.format import checklist, editing, jsonc
 from glmem.store.format.encoding import BinaryFileError, decode
+from glmem.store.format.marks import Marks
 from glmem.store.format.stamps import escape
 from glmem.store.journal import diffing
 from glmem.store.journal.merging import merge
@@ -31,7 +32,7 @@ def read_entries(raw):
     assert len({entry.id for entry in parsed.entries}) == len(parsed.entries)
     spans = parsed.locate(parsed.entries)
     editing.remove(parsed.data, spans[::2])
-    editing.set_attributes(parsed.data, {span: (None, True) for span in spans if span.entry.time})
+    editing.set_marks(parsed.data, dict.fromkeys(spans, Marks(pinned=True)))
     escape(parsed.text)
 
 

@@ -36,7 +36,7 @@ def test_the_index_becomes_long_term_entries_and_topics_become_notes(memory, hom
         ("MEMORY.md", "preference", "[Testing](notes/feedback_testing.md) — use a real database"),
         ("MEMORY.md", None, "[배포](notes/배포%20절차.md) — 금요일 금지"),
         ("MEMORY.md", None, "[Gone](gone.md) — its file was deleted"),
-        ("MEMORY.md", None, "## Build\n\n- Run make first."),
+        ("MEMORY.md", None, "# Memory index\n\n## Build\n- Run make first."),
         (
             "notes/feedback_testing.md",
             "preference",
@@ -71,7 +71,7 @@ def test_a_repeat_after_files_were_saved_again_adds_only_new_text(memory, home):
     for name, text in FILES.items():
         write(folder / name, text + "\n\nSeed it first." * ("feedback" in name))
     outcome = plan.apply(memory, claude_code.read(folder))
-    assert [addition.texts for addition in outcome.additions] == [["## Testing\n\nSeed it first."]]
+    assert [addition.texts for addition in outcome.additions] == [["# Testing\n\nSeed it first."]]
 
 
 def test_the_command_finds_the_folder_of_the_git_root(glmem, memory, project, home):

@@ -15,7 +15,9 @@ from glmem.importers.source import Incoming, Source, Text, note_for
 from glmem.store.disk.locations import expanded, main_checkout
 from glmem.store.errors import NotFoundError, RefusedError
 from glmem.store.format import editing, names
-from glmem.store.format.markdown import blocks, front_matter_end, plain
+from glmem.store.format.excerpts import excerpt_of
+from glmem.store.format.layout import Layout
+from glmem.store.format.markdown import front_matter_end, plain
 from glmem.store.model import EntryType, Scope, iso_time
 
 TAG = "claude"
@@ -81,7 +83,7 @@ def _incoming(text: Text, name: str, entries: list[_Entry]) -> Incoming:
 
 
 def _index(index: Text, topics: Mapping[str, _Topic]) -> Iterator[_Entry]:
-    """An entry for each line of the index, and one for the other text under each heading."""
+    """An entry for each line of the index, and one for each run of other text, in their places."""
     data, written = index.data, iso_time(index.modified)
 
     def topic_of(link: re.Match[str] | None) -> _Topic | None:
@@ -91,18 +93,21 @@ def _index(index: Text, topics: Mapping[str, _Topic]) -> Iterator[_Entry]:
         topic = topic_of(link)
         return f"]({topic.note.replace(' ', '%20')}" if topic else link[0]
 
-    found = blocks(data, front_matter_end(data), len(data))
-    texts = [(block.heading, plain(data[block.start : block.end])) for block in found]
-    for (heading, is_index), group in groupby(
-        texts, lambda pair: (pair[0], bool(_INDEX_LINE.match(pair[1])))
+    layout = Layout(data, front_matter_end(data), len(data))
+    texts = [(block, plain(layout.raw(block))) for block in layout.statements]
+    for is_index, group in groupby(
+        texts, lambda pair: bool(_INDEX_LINE.match(pair[1])) and not pair[0].lead_in
     ):
         if not is_index:
-            body = "\n\n".join([f"## {heading}"] * bool(heading) + [text for _, text in group])
+            body = plain(excerpt_of(layout, [block for block, _ in group]))
             yield _LINK.sub(relinked, body), written, None
             continue
-        for _, text in group:
+        for block, text in group:
             topic = topic_of(_LINK.search(text)) or _Topic("", written, None)
-            yield _LINK.sub(relinked, _INDEX_LINE.sub("", text, count=1)), topic.time, topic.type
+            # The index's title says nothing about one of its lines.
+            headings = [plain(layout.raw(h)) for h in block.headings if h.number != 1 or h.index]
+            line = _LINK.sub(relinked, _INDEX_LINE.sub("", text, count=1))
+            yield "\n\n".join([*headings, line]), topic.time, topic.type
 
 
 def _note_text(data: bytes, fields: Mapping[str, str]) -> str:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from itertools import groupby
 
-from glmem.importers.recognising import Seen, parts, words
+from glmem.importers.recognising import Seen, Trail, parts, words
 from glmem.importers.source import Incoming, Source
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import resolved
 from glmem.store.errors import RefusedError
 from glmem.store.format import checklist, editing, names, parsing
-from glmem.store.format.markdown import Block, front_matter_end, newline_of
+from glmem.store.format.excerpts import excerpt_of
+from glmem.store.format.layout import Layout
+from glmem.store.format.markdown import front_matter_end, newline_of
 from glmem.store.format.stamps import STAMP
 from glmem.store.journal.rows import State
 from glmem.store.memory import Memory
@@ -93,11 +94,13 @@ class _Import:
         self._draft.summary = f"Imported {count} from {source.tool}"
         return self._outcome
 
-    def _is_new(self, file: Incoming, time: str | None, tag: str, texts: list[str]) -> list[bool]:
+    def _is_new(
+        self, file: Incoming, time: str | None, tag: str, texts: list[tuple[str, Trail]]
+    ) -> list[bool]:
         """For the parts of one entry. If none is new, the outcome counts why."""
         place, rewritten = (file.scope, file.name), (time or "").encode() in file.rewritten
         here, earlier = (
-            [seen.has(place, time, tag, text, rewritten=rewritten) for text in texts]
+            [seen.has(place, time, tag, *text, rewritten=rewritten) for text in texts]
             for seen in (self._here, self._earlier)
         )
         new = [not (a or b) for a, b in zip(here, earlier, strict=True)]
@@ -111,14 +114,17 @@ class _Import:
         is_first = not draft.read(store, file.name).data.strip()
         head, stamped = b"", []
         for section in parsing.sections(data):
-            found = list(parts(data, section))
+            layout = Layout(data, section.body, section.end)
+            found = parts(layout) if section.time or layout.parts else []
             if section.time:
                 time, tag = section.time.decode(), section.tag.decode()
-                new = self._is_new(file, time, tag, [text for _, text in found])
+                new = self._is_new(file, time, tag, [(part.words, part.trail) for part in found])
             else:
-                new = [self._is_new(file, None, "", [text])[0] for _, text in found]
-            chosen = [block for (block, _), wanted in zip(found, new, strict=True) if wanted]
-            body = data[section.body : section.end] if all(new) else _excerpts(data, chosen)
+                new = [
+                    self._is_new(file, None, "", [(part.words, part.trail)])[0] for part in found
+                ]
+            chosen = [part.block for part, wanted in zip(found, new, strict=True) if wanted]
+            body = data[section.body : section.end] if all(new) else excerpt_of(layout, chosen)
             if section.time and chosen:
                 stamped.append((data[section.start : section.body] + body).rstrip())
             elif not section.time and (chosen or (is_first and not found)):
@@ -140,7 +146,10 @@ class _Import:
             if text := self._new_prose(file, between):
                 added.append(between)
                 prose.append(text)
-            if item and self._is_new(file, item.time, item.session or "", [item.text])[0]:
+            if (
+                item
+                and self._is_new(file, item.time, item.session or "", [(item.text, Trail())])[0]
+            ):
                 added.append(data[item.start : item.end])
                 tasks.append(item.text)
             at = item.end if item else at
@@ -155,20 +164,10 @@ class _Import:
         lines = [words(line) for line in STAMP.sub(b"", between).split(b"\n") if line.strip()]
         place, records = (file.scope, file.name), (self._here, self._earlier)
         is_known = all(
-            any(seen.has(place, None, "", line, rewritten=False) for seen in records)
+            any(seen.has(place, None, "", line, Trail(), rewritten=False) for seen in records)
             for line in lines
         )
         return "" if is_known else " ".join(lines)
-
-
-def _excerpts(data: bytes, chosen: list[Block]) -> bytes:
-    """Some parts of a text, each still under its heading."""
-    return b"\n\n".join(
-        piece
-        for heading, group in groupby(chosen, lambda block: block.heading)
-        for piece in [f"## {heading}".encode()] * bool(heading)
-        + [data[block.start : block.end] for block in group]
-    )
 
 
 def _with_head(data: bytes, head: bytes) -> bytes:

@@ -3,23 +3,31 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from typing import NamedTuple
 
 from glmem.store.format import checklist, names, parsing
-from glmem.store.format.markdown import Block, blocks, plain
-from glmem.store.format.parsing import Section
+from glmem.store.format.layout import Block, Layout
+from glmem.store.format.markdown import plain
 from glmem.store.model import HUMAN_TAG, Scope
 
 Place = tuple[Scope, str]
+Trail = frozenset[str]
+"""The headings and lead-in above a part. The same words elsewhere are another statement."""
 
 
-def parts(data: bytes, section: Section) -> Iterator[tuple[Block, str]]:
-    """A section's paragraphs and list items, each with its words. They can be moved one by one."""
-    found = blocks(data, section.body, section.end)
-    if not found and section.time and data[section.body : section.end].strip():
-        found = [Block(section.body, section.end, "")]
-    for block in found:
-        yield block, words(data[block.start : block.end])
+class Part(NamedTuple):
+    """A paragraph, a list item or a heading with nothing below it. Each can be moved alone."""
+
+    block: Block
+    words: str
+    trail: Trail
+
+
+def parts(layout: Layout) -> list[Part]:
+    return [
+        Part(block, words(layout.raw(block)), frozenset(above.title for above in block.place()))
+        for block in layout.statements
+    ]
 
 
 def words(raw: bytes) -> str:
@@ -35,35 +43,40 @@ class Seen:
     """The text of some files, in the forms by which an import recognises it."""
 
     def __init__(self) -> None:
-        self._stamped: set[tuple[tuple[int, str, str], str]] = set()
-        self._by_person: set[str] = set()
-        self._in_file: defaultdict[Place, set[str]] = defaultdict(set)
+        self._stamped: defaultdict[object, set[Trail]] = defaultdict(set)
+        self._by_person: set[tuple[str, Trail]] = set()
+        self._in_file: defaultdict[tuple[Place, str], set[Trail]] = defaultdict(set)
 
     def add(self, place: Place, data: bytes) -> None:
+        nowhere = Trail()
         if place[1] == names.SCRATCHPAD:
-            found = [(item.time, item.session or "", item.text) for item in checklist.items(data)]
-            self._in_file[place].update(map(words, data.split(b"\n")))
+            found = [(i.time, i.session or "", i.text, nowhere) for i in checklist.items(data)]
+            found += [(None, "", words(line), nowhere) for line in data.split(b"\n")]
         else:
             found = [
-                ((s.time and s.time.decode()) or None, s.tag.decode(errors="replace"), text)
+                (s.time.decode() if s.time else None, s.tag.decode(errors="replace"), text, trail)
                 for s in parsing.sections(data)
-                for _, text in parts(data, s)
+                for _, text, trail in parts(Layout(data, s.body, s.end))
             ]
-        for time, tag, text in found:
-            self._in_file[place].add(text)
+        for time, tag, text, trail in found:
+            self._in_file[place, text].add(trail)
             if time:
-                self._stamped.add((_mark(time, tag), text))
+                self._stamped[_mark(time, tag), text].add(trail)
             if tag == HUMAN_TAG and place[1] != names.SCRATCHPAD:
-                self._by_person.add(text)
+                self._by_person.add((text, trail))
 
-    def has(self, place: Place, time: str | None, tag: str, text: str, *, rewritten: bool) -> bool:
+    def has(
+        self, place: Place, time: str | None, tag: str, text: str, trail: Trail, *, rewritten: bool
+    ) -> bool:
         """Whether this text, bound for `place`, is here.
 
         The same words under another stamp are another event, unless the source stamps its text
         anew whenever it is `rewritten`. Unstamped text gains the person's stamp when it is moved.
         """
+        in_file = self._in_file.get((place, text), set())
         if time is None:
             is_task = place[1] == names.SCRATCHPAD
-            return text in self._in_file[place] or (not is_task and text in self._by_person)
-        in_file = rewritten and text in self._in_file[place]
-        return in_file or (_mark(time, tag), text) in self._stamped
+            return trail in in_file or (not is_task and (text, trail) in self._by_person)
+        known = self._stamped.get((_mark(time, tag), text), set())
+        # Earlier versions left headings behind when they imported or moved a part.
+        return any(found <= trail for found in (known | in_file if rewritten else known))

@@ -11,6 +11,7 @@ from glmem.store.dismissals import Dismissals
 from glmem.store.errors import RefusedError
 from glmem.store.files import Files
 from glmem.store.format import editing, names
+from glmem.store.format.marks import checked_cues
 from glmem.store.format.stamps import checked
 from glmem.store.history import History
 from glmem.store.lookup import by_ids
@@ -92,14 +93,16 @@ class Memory(StoreAccess):
         *,
         type: EntryType | str | None = None,
         pinned: bool = False,
+        cues: str | Iterable[str] = (),
     ) -> Entry:
         """Append an entry. A text of over 2,000 characters becomes several; this gives the first."""
         store, body = self.store(scope), checked(text)
         require_entry_file(store, file)
         kind, tag = EntryType.parse(type) if type else None, self.actor.tag
+        cued = checked_cues(cues)
         summary = f"Added “{excerpt(body)}” to {store.scope} {file}"
         return self.writer.append(
-            store, file, summary, lambda now: editing.stamped(body, now, tag, kind, pinned)
+            store, file, summary, lambda now: editing.stamped(body, now, tag, kind, pinned, cued)
         )[0]
 
     def edit(self, entry: Entry | str, text: str) -> Entry:
@@ -123,7 +126,10 @@ class Memory(StoreAccess):
     def move(
         self, *entries: Entry | str, scope: Scope | str, file: str = names.MEMORY
     ) -> list[Entry]:
-        """Move entries, with their stamps, to the end of a file. Gives them as they are there."""
+        """Move entries, with their stamps, to the end of a file. Gives them as they are there.
+
+        A part takes its headings and lead-in along, and a lead-in its list.
+        """
         found, target = self._resolve(entries), self.store(scope)
         stores = self._stores_of(found) | {target.scope: target}
         require_entry_file(target, file)
@@ -141,24 +147,29 @@ class Memory(StoreAccess):
 
     def pin(self, *entries: Entry | str, pinned: bool = True) -> list[Entry]:
         return self._mark(
-            "Pinned {}" if pinned else "Unpinned {}", entries, lambda e: (e.type, pinned)
+            "Pinned {}" if pinned else "Unpinned {}", entries, lambda m: m._replace(pinned=pinned)
         )
 
     def set_type(self, *entries: Entry | str, type: EntryType | str | None) -> list[Entry]:
         kind = EntryType.parse(type) if type else None
         return self._mark(
-            f"Set the type of {{}} to {kind or 'none'}", entries, lambda e: (kind, e.pinned)
+            f"Set the type of {{}} to {kind or 'none'}", entries, lambda m: m._replace(type=kind)
         )
 
+    def set_cues(self, *entries: Entry | str, cues: str | Iterable[str]) -> list[Entry]:
+        """Replace the cues, given as a list or with commas between them. An empty one clears."""
+        cued = checked_cues(cues)
+        return self._mark("Set the cues of {}", entries, lambda m: m._replace(cues=cued))
+
     def _mark(
-        self, summary: str, entries: Sequence[Entry | str], attributes: entry_changes.Attributes
+        self, summary: str, entries: Sequence[Entry | str], change: entry_changes.Marking
     ) -> list[Entry]:
         found = self._resolve(entries)
         stores = self._stores_of(found)
 
         def plan(draft: Draft) -> list[Entry]:
             draft.summary = summary.format(entry_changes.describe(found))
-            return entry_changes.mark(draft, stores, found, attributes)
+            return entry_changes.mark(draft, stores, found, change)
 
         return self.change("mark", plan, stores=stores.values())
 

@@ -73,6 +73,17 @@ class Entry(NamedTuple):
     """The heading that a part stands under."""
     part: bool = False
     """Whether this is one paragraph or list item of a longer text."""
+    headings: tuple[str, ...] = ()
+    """All the headings above a part, the outermost first. A whole entry has its own in its text."""
+    lead_in: str = ""
+    """The line that leads into a part's list, such as `Never do:`."""
+    cues: tuple[str, ...] = ()
+    """The tasks and symptoms that it bears on. They are searched, and never injected."""
+
+    @property
+    def trail(self) -> str:
+        """Where a part stands in its text: `Production › Database › Never do:`."""
+        return " › ".join(filter(None, (*self.headings, self.lead_in)))
 
     @property
     def when(self) -> datetime | None:
@@ -91,7 +102,8 @@ class Entry(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         fields = ("id", "scope", "file", "line", "text", "time", "session", "type", "pinned")
-        return {name: getattr(self, name) for name in fields}
+        added = {"headings": list(self.headings), "lead_in": self.lead_in, "cues": list(self.cues)}
+        return {name: getattr(self, name) for name in fields} | added
 
 
 class Who(StrEnum):

@@ -76,18 +76,18 @@ def test_removing_a_part_leaves_the_others_their_stamp(memory, root):
     assert path.read_text() == f"{stamp(1)}\nnext"
 
 
-def test_pinning_parts_gives_each_its_own_stamp(memory, root):
+def test_pinning_parts_leaves_each_where_it_stands(memory, root):
     write(root / "MEMORY.md", "typed\n\nalso typed\n\n" + stamped("- a\n- b\n- c", "next"))
     typed, _, whole, _ = memory.entries()
     a, _, c = memory.read("local").parts(whole)
     memory.pin(typed, a, c)
     assert [(e.text, e.pinned, e.session) for e in memory.entries()] == [
+        ("typed", True, None),
         ("also typed", False, None),
-        ("- b", False, "019ee9a1"),
         ("- a", True, "019ee9a1"),
+        ("- b", False, "019ee9a1"),
         ("- c", True, "019ee9a1"),
         ("next", False, "019ee9a1"),
-        ("typed", True, "human"),
     ]
 
 
@@ -271,6 +271,5 @@ def test_an_agents_text_never_becomes_a_pin(memory, agent, text):
 def test_pinning_every_part_of_an_entry_keeps_their_order_and_line_ends(memory, root):
     path = write(root / "MEMORY.md", stamped("- a\n- b", "next").replace("\n", "\r\n"))
     memory.pin(*memory.read("local").parts(memory.entries()[0]))
-    pinned = f"{stamp()}\n<!-- glmem pinned -->\n"
-    expected = f"{pinned}- a\n\n{pinned}- b\n\n{stamp(1)}\nnext"
+    expected = stamped("- a <!-- glmem pinned -->\n- b <!-- glmem pinned -->", "next")
     assert path.read_bytes().decode() == expected.replace("\n", "\r\n")

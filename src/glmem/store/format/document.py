@@ -11,8 +11,9 @@ from operator import attrgetter
 from glmem.store.errors import ConflictError
 from glmem.store.format import parsing
 from glmem.store.format.encoding import UTF8
+from glmem.store.format.merge_markers import merge_markers
 from glmem.store.format.names import FileKind, holds_entries, kind_of
-from glmem.store.format.parsing import Parser, Section, Span, tell_twins_apart
+from glmem.store.format.parsing import Parser, Section, Span, placed_id, tell_twins_apart
 from glmem.store.format.stamps import stamp_line
 from glmem.store.model import Entry, Scope
 
@@ -49,13 +50,18 @@ class Document:
         return self.data.decode(errors="replace").replace("\r\n", "\n")
 
     @cached_property
+    def has_conflict(self) -> bool:
+        """Whether git's conflict markers stand in it."""
+        return bool(merge_markers(self.data))
+
+    @cached_property
     def entries(self) -> Sequence[Entry]:
         return _distinct(list(self._parse(self._sections())))
 
     def parse_after(self, earlier: Document) -> Sequence[Entry]:
         """`entries`, taking over those of an `earlier` reading if the file has only grown."""
         kept, data, known = earlier.entries, self.data, len(earlier.data)
-        if kept and kept[-1].time and data.startswith(earlier.data):
+        if kept and kept[-1].time and data.startswith(earlier.data) and not self.has_conflict:
             last = parsing.section_at(earlier.data, known - 1)
             self.__dict__["_last_line"] = earlier._last_line + data.count(b"\n", known)
             dropped = earlier._parse_from(last.start)
@@ -119,12 +125,24 @@ class Document:
         found = self._by_id(candidates, split=False)
         if any(entry.id not in found for entry in entries):
             found = self._by_id(candidates, split=True) | found
-        if any(entry.id not in found for entry in entries):
+        ids = [e.id if e.id in found or not e.part else placed_id(e) for e in entries]
+        if any(id not in found for id in ids):
             raise ConflictError(
                 f"That entry in {self.scope} {self.name} was changed or removed meanwhile. "
                 "Look at it again, then retry."
             )
-        return [found[entry.id] for entry in entries]
+        return [found[id] for id in ids]
+
+    def with_lists(self, spans: Iterable[Span]) -> list[Span]:
+        """These spans and the parts that they lead into, in order."""
+        found = {span.start: span for span in spans}
+        leading = {s.section: s.layout for s in found.values() if s.block and s.block.title}
+        parser = self._parser()
+        for section, layout in leading.items():
+            for span in parser.parts(section, layout) if layout else ():
+                if span.block and any(b.start in found for b in span.block.place()):
+                    found.setdefault(span.start, span)
+        return [found[start] for start in sorted(found)]
 
     def _sections_stamped_like(self, entries: Sequence[Entry]) -> list[Section]:
         times = {entry.time for entry in entries}
@@ -138,7 +156,10 @@ class Document:
     def _by_id(self, sections: Iterable[Section], *, split: bool) -> dict[str, Span]:
         spans = list(self._spans(sections, split=split))[::-1]
         entries = tell_twins_apart(span.entry for span in spans)
-        return {e.id: span._replace(entry=e) for e, span in zip(entries, spans, strict=True)}
+        found = {e.id: span._replace(entry=e) for e, span in zip(entries, spans, strict=True)}
+        if split:
+            return {placed_id(s.entry): s for s in found.values() if s.entry.part} | found
+        return found
 
     def _sections(self) -> Iterator[Section]:
         if self.kind is FileKind.SLOT:

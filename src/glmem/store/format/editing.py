@@ -3,24 +3,48 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 
-from glmem.store.format.markdown import blocks, newline_of, plain
+from glmem.store.format.excerpts import RULE, excerpt_of, marked
+from glmem.store.format.layout import Layout
+from glmem.store.format.markdown import newline_of, plain
+from glmem.store.format.marks import NO_MARKS, Marks, split_cues
 from glmem.store.format.parsing import Section, Span
-from glmem.store.format.stamps import STAMP, attributes_line, escape, stamp_line
+from glmem.store.format.stamps import STAMP, escape, stamp_line
 from glmem.store.model import EntryType
 
+_MARK_OPENINGS = (b"<!-- glmem", b"<!-- cues:")
 _SPACE = b" \t\r\n\x0b\x0c"
 
 
 def stamped(
-    text: str | bytes, time: str, tag: str, type: EntryType | None = None, pinned: bool = False
+    text: str | bytes,
+    time: str,
+    tag: str,
+    type: EntryType | None = None,
+    pinned: bool = False,
+    cues: Sequence[str] = (),
 ) -> bytes:
     """A whole entry with LF line ends. Text given as bytes comes from a file, so it is escaped."""
     body = escape(text).encode() if isinstance(text, str) else text.replace(b"\r\n", b"\n")
-    if isinstance(text, bytes) and (STAMP.match(body) or body.startswith(b"<!-- glmem")):
+    if isinstance(text, bytes) and (STAMP.match(body) or body.startswith(_MARK_OPENINGS)):
         body = b"\\" + body
-    return b"\n".join(filter(None, [stamp_line(time, tag), attributes_line(type, pinned), body]))
+    marks = Marks(type, pinned, split_cues(cues))
+    return b"\n".join(filter(None, [stamp_line(time, tag), *marks.comments(), body]))
+
+
+def stamped_parts(spans: Sequence[Span], time: str, tag: str) -> bytes:
+    """One entry that holds these parts of a section, each in its place and with its marks."""
+    layout, marks = spans[0].layout, {s.block: Marks.of(s.entry) for s in spans if s.block}
+    assert layout
+    first = Marks.of(spans[0].entry)
+    shared = first if set(marks.values()) == {first} else NO_MARKS
+    body = excerpt_of(layout, marks, {part: _beyond(shared, own) for part, own in marks.items()})
+    # Straight below the stamp, a part's marks would be the whole entry's.
+    return stamped(
+        b"\n" + body if body.startswith(_MARK_OPENINGS) else body, time, tag, *shared[:3]
+    )
 
 
 def addition(data: bytes, block: bytes) -> bytes:
@@ -33,10 +57,11 @@ def addition(data: bytes, block: bytes) -> bytes:
 
 
 def replace_text(data: bytes, span: Span, text: str) -> bytes:
-    """Put `text` in place of the span's. Lines that read the same keep their bytes."""
+    """Put `text` in place of the span's. Marks stay, and lines that read the same keep their bytes."""
     if text == span.entry.text:
         return data
-    old = data[span.start : span.end].split(b"\n")
+    block, layout = span.block, span.layout
+    old = (layout.raw(block) if block and layout else data[span.start : span.end]).split(b"\n")
     nearby = data[span.section.start : span.end + 2]
     return_char = newline_of(nearby if b"\n" in nearby else data)[:-1]
     old[-1] += return_char
@@ -47,57 +72,118 @@ def replace_text(data: bytes, span: Span, text: str) -> bytes:
         kept.pop() if (kept := same.get(line)) else line.encode() + return_char
         for line in escape(text).split("\n")
     ]
-    return data[: span.start] + b"\n".join(new).removesuffix(b"\r") + data[span.end :]
+    raw = b"\n".join(new).removesuffix(b"\r")
+    if block and block.marks_at and (parts := (edited := Layout(raw, 0, len(raw))).parts):
+        old_marks = data[slice(*block.marks_at)]
+        if block.marks_at[0] == block.start:
+            first = old_marks + raw[parts[0].start : parts[0].end]
+        else:
+            first = marked(edited, parts[0], block.marks, return_char + b"\n")
+        raw = raw[: parts[0].start] + first + raw[parts[0].end :]
+    return _replaced(data, span.section, [(span.start, span.end, raw)])
 
 
-def set_attributes(data: bytes, wanted: Mapping[Span, tuple[EntryType | None, bool]]) -> bytes:
-    """Set the type and pin of stamped entries. A part becomes an entry of its own, just below."""
+def set_marks(data: bytes, wanted: Mapping[Span, Marks]) -> bytes:
+    """Set type, pin and cues: an entry's below its stamp, and a part's where the part stands."""
     pieces, position = [], 0
     for section, spans in _by_section(wanted).items():
-        end = _line_end(data, max(section.body, _content_end(data, section.end)))
-        head, newline = data[section.start : section.body], newline_of(data[section.start : end])
-        if not spans[0].entry.part or len(spans) == len(blocks(data, section.body, section.end)):
-            # The first part keeps the existing stamp, which would otherwise have no text.
-            attributes = attributes_line(*wanted[spans.pop(0)], section.attributes or b"")
-            head = b"".join(head.partition(b"\n")[:2]) if b"\n" in head else head + newline
-            head += attributes and attributes + newline
-        own = b"".join(
-            b"\n\n"
-            + stamped(data[s.start : s.end], s.entry.time or "", s.entry.session or "", *wanted[s])
-            for s in spans
+        outer, layout, changes = section.marks, spans[0].layout, []
+        newline = newline_of(
+            nearby if b"\n" in (nearby := data[section.start : section.end]) else data
         )
-        shift = len(head) - section.body
-        grown = head + data[section.body : end] + own.replace(b"\n", newline)
-        ranges = [(span.start + shift, span.end + shift) for span in spans]
-        pieces += [data[position : section.start], _cut(grown, ranges, {len(head)})]
-        position = end
+        if layout is None:
+            outer = wanted[spans[0]]._replace(unknown=outer.unknown)
+        else:
+            chosen = {span.start: wanted[span] for span in spans}
+            final = {p: chosen.get(p.start, p.marks.over(outer)) for p in layout.parts}
+            outer = _shared(outer, final.values())
+            for part, marks in final.items():
+                own = _beyond(outer, marks)._replace(unknown=part.marks.unknown)
+                if own != part.marks:
+                    changes.append((part.start, part.end, marked(layout, part, own, newline)))
+        if outer != section.marks:
+            stamp = b"".join(data[section.start : section.body].partition(b"\n")[:2])
+            stamp += b"" if stamp.endswith(b"\n") else newline
+            head = stamp + b"".join(comment + newline for comment in outer.comments())
+            changes.insert(0, (section.start, section.body, head))
+        pieces += [data[position : section.start], _changed_section(data, section, changes)]
+        position = section.end
     return b"".join([*pieces, data[position:]])
 
 
+def _shared(outer: Marks, parts: Iterable[Marks]) -> Marks:
+    """What can stay below a stamp: a part can add to that or replace it, but not take it away."""
+    types, pins, cues, _ = zip(*parts, strict=True)
+    return Marks(
+        outer.type if all(types) else None,
+        outer.pinned and all(pins),
+        outer.cues if all(cues) else (),
+        outer.unknown,
+    )
+
+
+def _beyond(outer: Marks, marks: Marks) -> Marks:
+    return Marks(
+        None if marks.type == outer.type else marks.type,
+        marks.pinned and not outer.pinned,
+        () if marks.cues == outer.cues else marks.cues,
+    )
+
+
+def _replaced(data: bytes, section: Section, changes: list[tuple[int, int, bytes]]) -> bytes:
+    return data[: section.start] + _changed_section(data, section, changes) + data[section.end :]
+
+
+def _changed_section(data: bytes, section: Section, changes: list[tuple[int, int, bytes]]) -> bytes:
+    pieces, position = [], section.start
+    for start, end, new in changes:
+        if section.time and start == section.body and new.startswith(_MARK_OPENINGS):
+            # Straight below the stamp, the marks would be the whole entry's.
+            new = newline_of(data[section.start : section.end]) + new
+        pieces += [data[position:start], new]
+        position = end
+    return b"".join([*pieces, data[position : section.end]])
+
+
 def remove(data: bytes, doomed: Sequence[Span]) -> bytes:
-    """Take entries out. A stamp goes with the last of its parts."""
-    by_section, ranges = _by_section(doomed), []
+    """Take entries out. A stamp goes with the last of its parts, and a conflict marker never."""
+    by_section, ranges, bodies, ruled = _by_section(doomed), [], set(), set[int]()
     for section, spans in by_section.items():
-        if section.time is not None and (
-            not all(span.entry.part for span in spans)
-            or len(spans) == len(blocks(data, section.body, section.end))
-        ):
+        layout = spans[0].layout
+        is_all = layout is None or len(spans) == len(layout.parts)
+        if section.time and is_all and not (layout and layout.has_merge_markers):
             ranges.append((section.start, _content_end(data, section.end)))
-        else:
-            ranges += [(span.start, span.end) for span in spans]
-    return _cut(data, ranges, {section.body for section in by_section if section.time})
+            continue
+        ranges += [(span.start, span.end) for span in spans]
+        ruled.update(_needing_a_rule(layout, spans) if layout else ())
+        if section.time and is_all:
+            ranges.append((section.start, _content_end(data, section.body)))
+        elif section.time:
+            bodies.add(section.body)
+    return _cut(data, ranges, bodies, ruled)
+
+
+def _needing_a_rule(layout: Layout, doomed: Sequence[Span]) -> Iterator[int]:
+    """The starts of runs of parts that keep a list apart from a lead-in which is not its own."""
+    gone = {span.start for span in doomed}
+    for above, below in pairwise(block for block in layout.blocks if block.start not in gone):
+        if below.index > above.index + 1 and layout.would_lead(above, below):
+            yield layout.blocks[above.index + 1].start
 
 
 def _by_section(spans: Iterable[Span]) -> dict[Section, list[Span]]:
-    """In the order of the file."""
-    found: defaultdict[Section, list[Span]] = defaultdict(list)
-    for span in sorted(set(spans), key=lambda span: span.start):
-        found[span.section].append(span)
-    return found
+    """In the order of the file, each once. A whole entry stands for its parts."""
+    found: defaultdict[Section, dict[int, Span]] = defaultdict(dict)
+    for span in sorted(spans, key=lambda span: span.start):
+        found[span.section][span.start if span.block else -1] = span
+    return {section: [s[-1]] if -1 in s else list(s.values()) for section, s in found.items()}
 
 
-def _cut(data: bytes, ranges: list[tuple[int, int]], bodies: set[int]) -> bytes:
-    """Remove whole lines, and one of the two gaps around them. `bodies` start just below a stamp."""
+def _cut(data: bytes, ranges: list[tuple[int, int]], bodies: set[int], ruled: set[int]) -> bytes:
+    """Remove whole lines, and one of the two gaps around them.
+
+    `bodies` start just below a stamp. A run that starts at one of `ruled` gives way to a rule.
+    """
     runs: list[tuple[int, int]] = []
     for start, end in sorted(ranges):
         if runs and _content_end(data, start) <= runs[-1][1]:
@@ -106,6 +192,10 @@ def _cut(data: bytes, ranges: list[tuple[int, int]], bodies: set[int]) -> bytes:
             runs.append((start, end))
     kept, position = [], 0
     for start, end in runs:
+        if start in ruled:
+            kept += [data[position:start], RULE]
+            position = end
+            continue
         before = _line_end(data, _content_end(data, start)) if _content_end(data, start) else 0
         end = _line_end(data, end)
         after = _next_line(data, end)

@@ -1,31 +1,19 @@
-"""Just enough of Markdown's block structure to cut text into paragraphs and list items.
-
-It works on byte offsets, so that an edit can leave every other byte alone, and in one pass.
-"""
+"""Markdown's lines, fences, headings and comments, and text as it is read from them."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
 from collections.abc import Iterator
-from typing import NamedTuple
 
 _SLICE = 256
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
 _HEADING = re.compile(rb" {0,3}#{1,6}(?:[ \t]|$)")
-_RULE = re.compile(rb" {0,3}(?:-[- ]{2,}|\*[* ]{2,}|_[_ ]{2,})$")
-_UNDERLINE = re.compile(rb" {0,3}(?:={3,6}|={8,}|-{3,})$")  # Seven `=` are git's conflict marker.
-_BULLET = re.compile(rb"([ \t]*)(?:[-*+]|\d{1,9}[.)])[ \t]")
 _FENCE = re.compile(rb"[ \t]*(?:(?:[-*+]|\d{1,9}[.)])[ \t]+)?(`{3,}+(?![^`]*`)|~{3,})")
+_CODE_OR_COMMENT = re.compile(r"\\<|(?<!`)(`{1,3}+)[^\n]{1,500}?(?<!`)\1(?!`)|<!--")
 _FRONT_MATTER = re.compile(
     rb"---[ \t]*\r?\n(?=[\w-]+:|#|---)(?:[^\n]*\n){0,200}?---[ \t]*(?:\r?\n|\Z)"
 )
-
-
-class Block(NamedTuple):
-    start: int
-    end: int
-    heading: str
 
 
 class Fence:
@@ -93,45 +81,29 @@ def newline_of(data: bytes) -> bytes:
     return b"\r\n" if last > 0 and data[last - 1] == 13 else b"\n"
 
 
-def blocks(data: bytes, start: int, end: int) -> list[Block]:
-    """The paragraphs, top-level list items and code blocks. Headings and rules are not blocks."""
-    found: list[Block] = []
-    fence, heading = Fence(), ""
-    item_indent: int | None = None  # Set while the last block is a list item.
-    is_open = after_blank = False
-    for offset, line in lines(data, start, end):
-        in_code = bool(fence.marker)
-        fenced = fence.holds(line)
-        if not line:
-            after_blank = True
+def uncommented(text: str) -> str:
+    """`text` without its HTML comments. One in code, or one that is never closed, is text."""
+    if "<!--" not in text:
+        return text
+    kept, fence, offset = [], Fence(), 0
+    in_comment, last_closing = False, text.rfind("-->")
+    for line in text.split("\n"):
+        start, offset = offset, offset + len(line) + 1
+        if not in_comment and fence.holds(line.encode(errors="replace")):
+            kept.append(line)
             continue
-        nested = item_indent is not None and indent_of(line) >= item_indent + 2
-        if in_code or (is_open and nested):
-            joins = True
-        elif not fenced and (title := heading_text(line)) is not None:
-            heading, is_open = title, False
-            continue
-        elif (
-            is_open
-            and not after_blank
-            and item_indent is None
-            and _UNDERLINE.match(line)
-            and data.rfind(b"\n", found[-1].start, found[-1].end) < 0
-        ):
-            above = found.pop()
-            heading, is_open = plain(data[above.start : above.end].strip())[:200], False
-            continue
-        elif _RULE.match(line):
-            is_open = False
-            continue
-        elif _BULLET.match(line):
-            joins, item_indent = False, indent_of(line)
-        else:
-            joins = is_open and (not after_blank or indent_of(line) >= 4)
-            item_indent = item_indent if joins else None
-        if joins:
-            found[-1] = Block(found[-1].start, offset + len(line), heading)
-        else:
-            found.append(Block(offset, offset + len(line), heading))
-        is_open, after_blank = True, False
-    return found
+        visible, at = [], 0
+        while at < len(line):
+            if in_comment:
+                closing = line.find("-->", at)
+                in_comment, at = closing < 0, closing + 3 if closing >= 0 else len(line)
+            elif found := _CODE_OR_COMMENT.search(line, at):
+                in_comment = found[0] == "<!--" and start + found.end() <= last_closing
+                visible.append(line[at : found.start() if in_comment else found.end()])
+                at = found.end()
+            else:
+                visible.append(line[at:])
+                break
+        if (rest := "".join(visible).rstrip()) or not (line or in_comment):
+            kept.append(rest)
+    return "\n".join(kept).strip("\n")

@@ -4,17 +4,26 @@ from __future__ import annotations
 
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from hashlib import blake2b
 from typing import NamedTuple
 
-from glmem.store.format.markdown import blocks, front_matter_end, plain
-from glmem.store.format.stamps import HEADER, read_attributes, stamp_time, unescape
+from glmem.store.format.layout import Block, Layout
+from glmem.store.format.markdown import front_matter_end, plain, uncommented
+from glmem.store.format.marks import NO_MARKS, Marks
+from glmem.store.format.merge_markers import merge_markers, without_markers
+from glmem.store.format.stamps import HEADER, stamp_time, unescape
 from glmem.store.model import Entry, Scope
 
 SPLIT_OVER = 2000
 """A stamped entry of more characters than this counts as one entry per part."""
 
+MAY_SPLIT = (b"-->", b"=======", b"<<<<<<<", b">>>>>>>", b"|||||||")
+"""Without one of these, a short entry has neither a marked part nor a conflict marker."""
+
+_MAY_SPLIT = re.compile(b"|".join(map(re.escape, MAY_SPLIT)))
 _BLANK_LINES = re.compile(rb"(?:[ \t\r]*+\n)*+")
 
 
@@ -27,6 +36,11 @@ class Section(NamedTuple):
     time: bytes | None = None
     tag: bytes = b""
     attributes: bytes | None = None
+    cues: bytes | None = None
+
+    @property
+    def marks(self) -> Marks:
+        return Marks.read(self.attributes, self.cues) if self.attributes or self.cues else NO_MARKS
 
 
 class Span(NamedTuple):
@@ -36,6 +50,9 @@ class Span(NamedTuple):
     start: int
     end: int
     section: Section
+    block: Block | None = None
+    """For a part, as is the layout of its section."""
+    layout: Layout | None = None
 
 
 def file_key(scope: Scope, name: str) -> str:
@@ -82,17 +99,26 @@ class Parser:
         self._key = file_key(scope, name)
         self._offset, self._line = known
 
+    def layout(self, section: Section) -> Layout:
+        data, start, end = self._data, section.body, section.end
+        may_conflict = any(data.find(sign, start, end) >= 0 for sign in MAY_SPLIT[1:])
+        return Layout(data, start, end, self._markers if may_conflict else frozenset())
+
     def spans(self, section: Section, *, split: bool = False) -> list[Span]:
         """The section's entries. With `split`, its parts, however short it is."""
-        data = self._data
-        if section.time is not None and not split:
-            whole = self.whole(section)
-            if not whole or len(whole[0].entry.text) <= SPLIT_OVER:
-                return whole
-        found = blocks(data, section.body, section.end)
-        if section.time is not None and (not found or (len(found) == 1 and not found[0].heading)):
-            return self.whole(section)
-        return [self._span(section, *block, part=True) for block in found]
+        if section.time is None:
+            return self.parts(section, self.layout(section))
+        whole = self.whole(section)
+        split = split or not whole or len(whole[0].entry.text) > SPLIT_OVER
+        if not split and not _MAY_SPLIT.search(self._data, section.body, section.end):
+            return whole
+        layout = self.layout(section)
+        parts = layout.parts
+        is_several = len(parts) > 1 or any(part.headings for part in parts)
+        # A mark belongs to one part, and a conflict marker to none.
+        if (split and is_several) or layout.has_merge_markers or any(p.marks_at for p in parts):
+            return self.parts(section, layout)
+        return whole
 
     def whole(self, section: Section) -> list[Span]:
         """All of the section's text as one entry; none if it is blank."""
@@ -102,37 +128,88 @@ class Parser:
             return []
         if data[start] in b" \t\r\n" and (blank := _BLANK_LINES.match(data, start, end)):
             start = blank.end()
-        return [self._span(section, start, end, "", part=False)]
+        raw = data[start:end] if section.time else without_markers(data[start:end]).strip(b"\n")
+        return [Span(self._entry(section, start, raw, section.marks), start, end, section)]
 
-    def _span(self, section: Section, start: int, end: int, heading: str, *, part: bool) -> Span:
+    def parts(self, section: Section, layout: Layout) -> list[Span]:
+        outer, found = section.marks, []
+        titles: dict[tuple[Block, ...], tuple[str, ...]] = {}
+        for block in layout.parts:
+            if (headings := titles.get(block.headings)) is None:
+                headings = tuple(uncommented(heading.title) for heading in block.headings)
+                titles[block.headings] = headings
+            marks = block.marks.over(outer) if block.marks_at else outer
+            lead_in = unescape(block.lead_in.title) if block.lead_in else ""
+            start = block.start
+            if block.marks_at and block.marks_at[0] == start:
+                start = block.marks_at[1]
+            entry = self._entry(section, start, layout.raw(block), marks, (headings, lead_in))
+            found.append(Span(entry, block.start, block.end, section, block, layout))
+        return _told_apart_by_place(found)
+
+    @cached_property
+    def _markers(self) -> frozenset[int]:
+        return merge_markers(self._data)
+
+    def _entry(
+        self,
+        section: Section,
+        start: int,
+        raw: bytes,
+        marks: Marks,
+        place: tuple[tuple[str, ...], str] | None = None,
+    ) -> Entry:
         data = self._data
         if start >= self._offset:
             self._line += data.count(b"\n", self._offset, start)
         else:
             self._line -= data.count(b"\n", start, self._offset)
         self._offset = start
-        text = unescape(plain(data[start:end]))
+        text = unescape(plain(raw))
         time = session = None
         if section.time is not None:
             time = stamp_time(section.time)
             session = sys.intern(section.tag.decode(errors="replace"))
-        type, pinned = read_attributes(section.attributes) if section.attributes else (None, False)
         identity = f"{self._scope}/{self._name}\n{time}{session}\n{text}"
-        id = self._key + blake2b(identity.encode(errors="replace"), digest_size=5).hexdigest()
-        entry = Entry(
-            id,
+        headings, lead_in = place or ((), "")
+        return Entry(
+            self._key + blake2b(identity.encode(errors="replace"), digest_size=5).hexdigest(),
             self._scope,
             self._name,
             self._line,
             text,
             time,
             session,
-            type,
-            pinned,
-            heading,
-            part,
+            marks.type,
+            marks.pinned,
+            headings[-1] if headings else "",
+            place is not None,
+            headings,
+            lead_in,
+            marks.cues,
         )
-        return Span(entry, start, end, section)
+
+
+def placed_id(entry: Entry) -> str:
+    """The id that a part has while the same words stand in another place of its text.
+
+    It goes on naming the part when the others are gone, and never names one of them.
+    """
+    identity = f"{entry.scope}/{entry.file}\n{entry.time}{entry.session}\n{entry.text}"
+    digest = blake2b(f"{identity}\0{entry.trail}".encode(errors="replace"), digest_size=5)
+    return entry.id[:2] + digest.hexdigest()
+
+
+def _told_apart_by_place(spans: list[Span]) -> list[Span]:
+    if len({span.entry.id for span in spans}) == len(spans):
+        return spans
+    places = Counter(id for id, _ in {(span.entry.id, span.entry.trail) for span in spans})
+    return [
+        span._replace(entry=span.entry._replace(id=placed_id(span.entry)))
+        if places[span.entry.id] > 1
+        else span
+        for span in spans
+    ]
 
 
 def tell_twins_apart(last_first: Iterable[Entry]) -> Iterator[Entry]:

@@ -5,21 +5,26 @@ from __future__ import annotations
 import re
 
 from glmem.store.errors import RefusedError
-from glmem.store.model import EntryType
+from glmem.store.format.marks import MARK
 
 MAX_WRITE_BYTES = 1024 * 1024
 
 _STAMP = rb"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) \[([^\]\n]{0,64})\] -->"
 # The line start is checked after the literal, which lets `re` skip ahead to each `<!--`.
 STAMP = re.compile(rb"<!-- (?<![^\n]<!-- )" + _STAMP)
+_LINE_END = rb"[ \t\r]*(?:\n|\Z)"
 HEADER = re.compile(
-    STAMP.pattern + rb"[ \t\r]*(?:\n(?:<!-- glmem\b([^\n>]{0,200})-->[ \t\r]*(?:\n|\Z))?)?"
+    STAMP.pattern
+    + rb"[ \t\r]*(?:\n(?:<!-- glmem\b([^\n>]{0,200})-->%b)?(?:<!-- cues:([^\n<>]*)-->%b)?)?"
+    % (_LINE_END, _LINE_END)
 )
-_LOOKALIKE = r"(\\*<!-- (?:glmem\b|" + _STAMP.decode() + "))"
+# What has a meaning at the start of a line, and a mark, which has one at the end too.
+_AT_START = rf"<!-- (?:glmem\b|cues:|{_STAMP.decode()})|(?:<{{7}}|>{{7}})(?:\s|$)"
+_AT_END = rf"{MARK.decode()}[^\S\n]*$"
 # ASCII, so that `\b` means here what it means in the bytes that HEADER reads.
-_ESCAPE = re.compile("^(?=" + _LOOKALIKE + ")", re.MULTILINE | re.ASCII)
-_UNESCAPE = re.compile(r"^\\(?=" + _LOOKALIKE + ")", re.MULTILINE | re.ASCII)
-_TYPES = {f"type={member}".encode(): member for member in EntryType}
+_FLAGS = re.MULTILINE | re.ASCII
+_ESCAPE = re.compile(rf"(?:^(\\*+)(?={_AT_START})|(?={_AT_END}))(?P<first>.)", _FLAGS)
+_UNESCAPE = re.compile(rf"^\\(\\*+)(?={_AT_START})|\\(?={_AT_END})", _FLAGS)
 
 
 def stamp_line(time: str, tag: str) -> bytes:
@@ -30,25 +35,14 @@ def stamp_time(raw: bytes) -> str:
     return raw.decode().replace(" ", "T") + "Z"
 
 
-def read_attributes(attributes: bytes) -> tuple[EntryType | None, bool]:
-    words = attributes.lower().split()
-    return next((_TYPES[word] for word in words if word in _TYPES), None), b"pinned" in words
-
-
-def attributes_line(type: EntryType | None, pinned: bool, earlier: bytes = b"") -> bytes:
-    """The `glmem` line, keeping any words of the `earlier` one that this version does not know."""
-    words = [f"type={type}".encode()] if type else []
-    words += [b"pinned"] if pinned else []
-    words += [word for word in earlier.split() if word.lower() not in (*_TYPES, b"pinned")]
-    return b"<!-- glmem " + b" ".join(words) + b" -->" if words else b""
-
-
 def escape(text: str) -> str:
-    return _ESCAPE.sub(r"\\", text) if "<!-- " in text else text
+    """Put a backslash before what would read as a stamp, a mark or a conflict marker."""
+    is_plain = "<!-- " not in text and "<<<<<<<" not in text and ">>>>>>>" not in text
+    return text if is_plain else _ESCAPE.sub(r"\\\1\g<first>", text)
 
 
 def unescape(text: str) -> str:
-    return _UNESCAPE.sub("", text) if "\\<!-- " in text else text
+    return _UNESCAPE.sub(r"\1", text) if "\\<" in text or "\\>" in text else text
 
 
 def checked(text: str) -> str:

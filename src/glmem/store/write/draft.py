@@ -145,9 +145,9 @@ class Draft:
             document = self.read(store, name)
             spans = document.locate(doomed)
             removed += [span.entry for span in spans]
+            self.spare_pinned(span.entry for span in document.with_lists(spans))
             is_slot = document.kind is FileKind.SLOT
             self.put(store, name, None if is_slot else editing.remove(document.data, spans))
-        self.spare_pinned(removed)
         return removed
 
     def set_settings(self, store: Store, values: Mapping[str, int | None]) -> None:

@@ -9,15 +9,16 @@ from glmem.store.disk.folder import Store
 from glmem.store.errors import RefusedError
 from glmem.store.format import editing
 from glmem.store.format.document import Document
+from glmem.store.format.marks import Marks
 from glmem.store.format.names import FileKind
 from glmem.store.format.parsing import Span
-from glmem.store.model import Entry, EntryType, Scope
+from glmem.store.model import Entry, Scope
 from glmem.store.write.draft import Draft
 from glmem.store.write.limits import slot_text
 from glmem.text.display import counted, excerpt
 
 Stores = Mapping[Scope, Store]
-Attributes = Callable[[Entry], tuple[EntryType | None, bool]]
+Marking = Callable[[Marks], Marks]
 
 
 def describe(entries: Sequence[Entry]) -> str:
@@ -31,7 +32,7 @@ def describe(entries: Sequence[Entry]) -> str:
 def edit(draft: Draft, store: Store, entry: Entry, text: str) -> Entry:
     document = draft.read(store, entry.file)
     span = document.locate([entry])[0]
-    draft.spare_pinned([span.entry])
+    draft.spare_pinned(led.entry for led in document.with_lists([span]))
     if document.kind is FileKind.SLOT and len(text) > len(entry.text):
         text = slot_text(text)
     draft.put(store, entry.file, editing.replace_text(document.data, span, text))
@@ -56,45 +57,32 @@ def move(
     moving = [entry for entry in entries if (stores[entry.scope], entry.file) != (target, file)]
     if not moving:
         raise RefusedError(f"That is already in {target.scope} {file}.")
-    blocks = [
-        _own_block(draft, document, span, span.entry.type, span.entry.pinned)
-        for _, document, spans in _located(draft, stores, moving)
-        for span in spans
-    ]
-    delete(draft, stores, moving)
+    blocks: list[bytes] = []
+    for store, document, located in _located(draft, stores, moving):
+        # A list means something else without the line that leads into it, so it comes too.
+        spans = document.with_lists(located)
+        draft.spare_pinned(span.entry for span in spans)
+        blocks += (_own_block(draft, document, group) for group in _staying_together(spans))
+        is_slot = document.kind is FileKind.SLOT
+        draft.put(store, document.name, None if is_slot else editing.remove(document.data, spans))
     draft.summary = f"Moved {describe(moving)} from {_places(moving)} to {target.scope} {file}"
     return draft.append(target, file, *blocks)
 
 
-def mark(
-    draft: Draft, stores: Stores, entries: Sequence[Entry], attributes: Attributes
-) -> list[Entry]:
-    """Set type and pin. Unstamped text has nowhere to keep them, so it moves below a stamp."""
+def mark(draft: Draft, stores: Stores, entries: Sequence[Entry], change: Marking) -> list[Entry]:
+    """Set type, pin or cues. Every entry stays where it stands."""
     marked = []
     for store, document, spans in _located(draft, stores, entries):
-        name = document.name
         if document.kind is FileKind.SLOT:
-            raise RefusedError("A slot has no type or pin: it is always injected first.")
-        wanted = {span: attributes(span.entry) for span in spans}
-        changing = [s for s in spans if wanted[s] != (s.entry.type, s.entry.pinned)]
+            raise RefusedError("A slot has no type, pin or cues: it is always injected.")
+        wanted = {span: change(Marks.of(span.entry)) for span in spans}
+        changing = {span: new for span, new in wanted.items() if new != Marks.of(span.entry)}
         draft.spare_pinned(span.entry for span in changing)
-        if not changing:
-            marked += [span.entry for span in spans]
-            continue
-        # Unstamped text lies above every stamp, so its offsets still hold after this.
-        data = editing.set_attributes(
-            document.data, {s: wanted[s] for s in changing if s.entry.time}
-        )
-        loose = dict.fromkeys(span for span in changing if not span.entry.time)
+        draft.put(store, document.name, editing.set_marks(document.data, changing))
         marked += [
-            span.entry._replace(type=type, pinned=pinned)
-            for span, (type, pinned) in wanted.items()
-            if span not in loose
+            span.entry._replace(type=marks.type, pinned=marks.pinned, cues=marks.cues)
+            for span, marks in wanted.items()
         ]
-        draft.put(store, name, editing.remove(data, list(loose)))
-        marked += draft.append(
-            store, name, *(_own_block(draft, document, s, *wanted[s]) for s in loose)
-        )
     draft.written += [entry.id for entry in marked]
     return marked
 
@@ -117,14 +105,25 @@ def _located(
         )
 
 
-def _own_block(
-    draft: Draft, document: Document, span: Span, type: EntryType | None, pinned: bool
-) -> bytes:
-    entry, raw = span.entry, document.data[span.start : span.end]
+def _staying_together(spans: Sequence[Span]) -> list[list[Span]]:
+    """What becomes one entry when it is moved: all parts of a section that have a place."""
+    groups: defaultdict[object, list[Span]] = defaultdict(list)
+    for span in spans:
+        block = span.block
+        has_place = block and (block.headings or block.lead_in or block.title or block.procedure)
+        groups[span.section if has_place else span.start].append(span)
+    return list(groups.values())
+
+
+def _own_block(draft: Draft, document: Document, spans: Sequence[Span]) -> bytes:
+    entry = spans[0].entry
+    time, tag = entry.time or draft.now, draft.actor.tag if entry.session is None else entry.session
+    if entry.part:
+        return editing.stamped_parts(spans, time, tag)
     # A slot is not cut at stamps, so its text may hold what would be one anywhere else.
-    text = entry.text if document.kind is FileKind.SLOT else raw
-    tag = draft.actor.tag if entry.session is None else entry.session
-    return editing.stamped(text, entry.time or draft.now, tag, type, pinned)
+    is_slot = document.kind is FileKind.SLOT
+    text = entry.text if is_slot else document.data[spans[0].start : spans[0].end]
+    return editing.stamped(text, time, tag, entry.type, entry.pinned, entry.cues)
 
 
 def _places(entries: Sequence[Entry]) -> str:

@@ -1,0 +1,281 @@
+"""A text cut into its parts, each with its place: the headings above it and its list's lead-in.
+
+It works on byte offsets, so that an edit can leave every other byte alone, and in linear time.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Set
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+from glmem.store.format.markdown import Fence, heading_text, indent_of, lines, plain, uncommented
+from glmem.store.format.marks import NO_MARKS, Marks, trailing_marks
+
+_LONGEST_UNDERLINED = 100
+_LONGEST_LEAD_IN = 300
+_RULE = re.compile(rb" {0,3}(?:-[- \t]{2,}|\*[* \t]{2,}|_[_ \t]{2,}|\xc2\xa7)$")
+_UNDERLINE = re.compile(rb" {0,3}(?:={3,}|-{3,})$")
+_BULLET = re.compile(rb"[ \t]*(?:[-*+]|(\d{1,9})[.)])[ \t]")
+_OPENS_COMMENT = re.compile(rb"[ \t]*(?:[-*+][ \t]+)?<!--(?!.*-->)")
+_TABLE = re.compile(rb"[ \t]*\||[^\n]*\n[ \t|:-]*?-[ \t:]*\|[ \t|:-]*+\r?(?:\n|\Z)")
+_SENTENCE_ENDS = tuple(end.encode() for end in (".", "!", "?", "。", "！", "？", "-->"))
+_COLONS = (b":", "：".encode())
+_BOLD = re.compile(rb"[^\w*]{0,8}(\*\*|__)(?:(?!\1).)+\1")
+_POINTS_DOWN = re.compile(r"\b(?:following|below|these)\b|다음|아래|以下|下記|次の", re.IGNORECASE)
+
+
+class Kind(Enum):
+    PARAGRAPH = auto()
+    ITEM = auto()
+    CODE = auto()
+    TABLE = auto()
+    COMMENT = auto()
+    HEADING = auto()
+    RULE = auto()
+    MERGE_MARKER = auto()
+
+
+_NOT_PARTS = (Kind.HEADING, Kind.RULE, Kind.MERGE_MARKER)
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    kind: Kind
+    start: int
+    end: int
+    number: int | None = None
+    """A heading's level, or the number of a step."""
+    title: str = ""
+    """What it adds to the place of others: a heading's text, or the line that leads in."""
+    marks: Marks = NO_MARKS
+    marks_at: tuple[int, int] | None = None
+    """The bytes that hold the marks, and are no part of the text."""
+    index: int = 0
+    """Among all blocks of the layout."""
+    headings: tuple[Block, ...] = ()
+    lead_in: Block | None = None
+    procedure: range | None = None
+    """The indexes of the numbered steps that it belongs to, with what stands between them."""
+
+    @property
+    def is_part(self) -> bool:
+        return self.kind not in _NOT_PARTS
+
+    def place(self) -> Iterator[Block]:
+        yield from self.headings
+        above = self.lead_in
+        while above:
+            yield above
+            above = above.lead_in
+
+
+class Layout:
+    """The blocks of one section. `markers` are the offsets of git's conflict markers."""
+
+    def __init__(self, data: bytes, start: int, end: int, markers: Set[int] = frozenset()) -> None:
+        self.data = data
+        self.blocks = _cut(data, start, end, markers)
+        self._describe()
+        self._find_places()
+
+    @cached_property
+    def parts(self) -> list[Block]:
+        return [block for block in self.blocks if block.is_part]
+
+    @cached_property
+    def statements(self) -> list[Block]:
+        """The parts, and each heading that has nothing below it: `## Release: blocked`."""
+        shown = [b for b in self.blocks if b.kind not in (Kind.RULE, Kind.MERGE_MARKER)]
+        above = {heading for block in shown for heading in block.headings}
+        return [block for block in shown if block not in above]
+
+    @cached_property
+    def has_merge_markers(self) -> bool:
+        return any(block.kind is Kind.MERGE_MARKER for block in self.blocks)
+
+    def raw(self, block: Block) -> bytes:
+        """A block's bytes without its marks."""
+        if block.marks_at is None:
+            return self.data[block.start : block.end]
+        return self.data[block.start : block.marks_at[0]] + self.data[block.marks_at[1] : block.end]
+
+    def with_places(self, chosen: Iterable[Block]) -> list[Block]:
+        """These blocks, their headings and their lead-ins, each once and in order."""
+        found = {other for block in chosen for other in (block, *block.place())}
+        return sorted(found, key=lambda block: block.index)
+
+    def would_lead(self, above: Block, block: Block) -> bool:
+        """Whether `block` would gain a false lead-in if it came to stand straight below `above`."""
+        if not (above.is_part and block.is_part) or block.kind is Kind.PARAGRAPH:
+            return False
+        lead_in = self._lead_in(above, block, touches=False)
+        return lead_in is not None and block.lead_in is None
+
+    def _describe(self) -> None:
+        for index, block in enumerate(self.blocks):
+            block.index = index
+            if block.kind is Kind.PARAGRAPH:
+                raw = self.raw(block)
+                if raw.lstrip().startswith(b"<!--") and not uncommented(plain(raw)):
+                    block.kind = Kind.COMMENT
+                elif _TABLE.match(raw):
+                    block.kind = Kind.TABLE
+                elif indent_of(raw) >= 4:
+                    block.kind = Kind.CODE
+
+    def _find_places(self) -> None:
+        headings: tuple[Block, ...] = ()
+        above: Block | None = None
+        steps: list[Block] = []
+        for block in self.blocks:
+            if block.kind is Kind.HEADING:
+                block.headings = tuple(h for h in headings if (h.number or 0) < (block.number or 0))
+                headings, above = (*block.headings, block), None
+                self._join(steps)
+                continue
+            block.headings = headings
+            if block.kind is Kind.RULE:
+                above = None
+            elif block.kind not in (Kind.COMMENT, Kind.MERGE_MARKER):
+                if above:
+                    touches = self.data.count(b"\n", above.end, block.start) < 2
+                    block.lead_in = self._lead_in(above, block, touches=touches)
+                if block.number is not None:
+                    if steps and (above is steps[-1] or block.number > (steps[-1].number or 0)):
+                        block.lead_in = steps[-1].lead_in
+                    else:
+                        self._join(steps)
+                    steps.append(block)
+                above = block
+        self._join(steps)
+
+    def _join(self, steps: list[Block]) -> None:
+        """Make one procedure of the steps, with what the last one leads into, and forget them."""
+        if steps:
+            end = steps[-1].index + 1
+            while end < len(self.blocks) and steps[-1] in self.blocks[end].place():
+                end += 1
+            indexes = range(steps[0].index, end)
+            for index in indexes:
+                self.blocks[index].procedure = indexes
+            steps.clear()
+
+    def _lead_in(self, above: Block, block: Block, *, touches: bool) -> Block | None:
+        if block.kind is Kind.PARAGRAPH:
+            return None
+        is_item, in_list = block.kind is Kind.ITEM, above.kind is Kind.ITEM
+        if is_item and in_list and (above.number is None or block.number is not None):
+            return above.lead_in
+        if above.kind is not Kind.PARAGRAPH and not in_list:
+            return above.lead_in if not is_item or _goes_on(above) else None
+        text = uncommented(plain(self.raw(above)))
+        line, last = _last_sentence(text), text.rpartition("\n")[2].encode()
+        if not last.lstrip().startswith((b"```", b"~~~", b"|")) and (
+            _is_label(last) or touches or (not in_list and _POINTS_DOWN.search(line))
+        ):
+            above.title = line
+            return above
+        return above.lead_in
+
+
+def _goes_on(block: Block) -> bool:
+    """Whether a code block or table interrupts a list, which then goes on below it."""
+    return block.lead_in is not None and block.lead_in.index < block.index - 1
+
+
+def _is_label(line: bytes) -> bool:
+    return line.rstrip(b"*_` ").endswith(_COLONS) or bool(_BOLD.fullmatch(line))
+
+
+def _last_sentence(text: str) -> str:
+    """The last line, with those that it was wrapped from."""
+    found = [line.strip() for line in text[-_LONGEST_LEAD_IN:].split("\n")]
+    first = len(found) - 1
+    while first and found[first][:1].islower():
+        first -= 1
+    return " ".join(found[first:])
+
+
+def _cut(data: bytes, start: int, end: int, markers: Set[int]) -> list[Block]:
+    found: list[Block] = []
+    fence, last_closing = Fence(), data.rfind(b"-->", start, end)
+    last: Block | None = None  # The part that a line may still join.
+    item_indent = 0
+    after_blank = in_comment = below_marks = False
+    for offset, line in lines(data, start, end):
+        stop = offset + len(line)
+        if not line:
+            after_blank, below_marks = True, False
+            continue
+        if offset in markers:
+            found.append(Block(Kind.MERGE_MARKER, offset, stop))
+            fence, last, in_comment, below_marks = Fence(), None, False, False
+            continue
+        if last and (in_comment or fence.marker):
+            in_comment = in_comment and b"-->" not in line
+            if fence.marker:
+                fence.holds(line)
+            last.end, after_blank = stop, False
+            continue
+        fenced = fence.holds(line)
+        in_comment = offset < last_closing and bool(_OPENS_COMMENT.match(line))
+        in_item = last is not None and last.kind is Kind.ITEM
+        if last and in_item and indent_of(line) >= item_indent + 2:
+            last.end, after_blank = stop, False
+            continue
+        if not fenced and (other := _divider(data, offset, line, None if after_blank else last)):
+            if last and other.start == last.start:
+                found.pop()
+            found.append(other)
+            last, below_marks = None, False
+            continue
+        bullet, is_marks = _BULLET.match(line), _is_marks(line)
+        if last and not (bullet or is_marks or below_marks):
+            begins_list = last.kind is not Kind.PARAGRAPH and _begins_list(data, line, stop, end)
+            if (not after_blank or indent_of(line) >= 4) and not begins_list:
+                last.end, after_blank = stop, False
+                continue
+        kind = Kind.ITEM if bullet else Kind.CODE if fenced else Kind.PARAGRAPH
+        block = Block(kind, offset, stop, int(bullet[1]) if bullet and bullet[1] else None)
+        if last and below_marks and not is_marks:
+            block.start, block.marks_at = last.start, (last.start, offset)
+            block.marks = trailing_marks(data[last.start : last.end])[1]
+            found.pop()
+        elif not fenced and not is_marks and line.endswith(b"-->"):
+            text_end, block.marks = trailing_marks(line)
+            block.marks_at = (offset + text_end, stop) if text_end < len(line) else None
+        found.append(block)
+        last, after_blank, below_marks = block, False, is_marks
+        item_indent = indent_of(line) if bullet else 0
+    return found
+
+
+def _is_marks(line: bytes) -> bool:
+    return line.startswith(b"<!-- ") and trailing_marks(line)[0] == 0
+
+
+def _begins_list(data: bytes, line: bytes, line_end: int, end: int) -> bool:
+    """Whether this is a label such as `Never:` that stands between two lists, with no gap."""
+    if line[:1].isspace() or line[:1].islower() or not _is_label(line[: trailing_marks(line)[0]]):
+        return False
+    following = next((text for _, text in lines(data, line_end, end) if text), b"")
+    return bool(_BULLET.match(following)) and indent_of(following) < 2
+
+
+def _divider(data: bytes, offset: int, line: bytes, above: Block | None) -> Block | None:
+    """The heading or rule that this line is, or that it makes of the paragraph just `above`."""
+    end = offset + len(line)
+    if (title := heading_text(line)) is not None:
+        level = len(line.lstrip()) - len(line.lstrip().lstrip(b"#"))
+        return Block(Kind.HEADING, offset, end, level, title)
+    if above and above.kind is Kind.PARAGRAPH and _UNDERLINE.match(line):
+        text = data[above.start : min(above.end, above.start + 4 * _LONGEST_UNDERLINED)]
+        title = plain(text.strip())
+        # People also draw a line below a sentence, only to end it.
+        is_sentence = text.endswith(_SENTENCE_ENDS) or len(title) >= _LONGEST_UNDERLINED
+        if b"\n" not in text and not is_sentence:
+            return Block(Kind.HEADING, above.start, end, 1 if b"=" in line else 2, title)
+    return Block(Kind.RULE, offset, end) if _RULE.match(line) else None
