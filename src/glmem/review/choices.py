@@ -78,7 +78,9 @@ def _absorb(
     pinned = survivor.pinned or any(entry.pinned for entry in removed)
     type = survivor.type or next((entry.type for entry in removed if entry.type), None)
     if (type, pinned) != (survivor.type, survivor.pinned):
-        survivor = entry_changes.mark(draft, stores, [survivor], lambda _: (type, pinned))[0]
+        survivor = entry_changes.mark(
+            draft, stores, [survivor], lambda marks: marks._replace(type=type, pinned=pinned)
+        )[0]
     return survivor, removed
 
 

@@ -105,13 +105,24 @@ class Memory(StoreAccess):
             store, file, summary, lambda now: editing.stamped(body, now, tag, kind, pinned, cued)
         )[0]
 
-    def edit(self, entry: Entry | str, text: str) -> Entry:
-        """Replace an entry's text. Raises ConflictError if that entry changed since it was read."""
+    def edit(
+        self, entry: Entry | str, text: str, *, cues: str | Iterable[str] | None = None
+    ) -> Entry:
+        """Replace an entry's text, and its cues if they are given.
+
+        Raises ConflictError if that entry changed since it was read.
+        """
         (found,), body = self._resolve([entry]), checked(text)
-        store = self.store(found.scope)
-        return self.change(
-            "edit", lambda draft: entry_changes.edit(draft, store, found, body), stores=[store]
-        )
+        store, cued = self.store(found.scope), None if cues is None else checked_cues(cues)
+
+        def plan(draft: Draft) -> Entry:
+            edited = entry_changes.edit(draft, store, found, body)
+            if cued is None or cued == edited.cues:
+                return edited
+            stores = {store.scope: store}
+            return entry_changes.mark(draft, stores, [edited], lambda m: m._replace(cues=cued))[0]
+
+        return self.change("edit", plan, stores=[store])
 
     def delete(self, *entries: Entry | str) -> list[Entry]:
         """Remove entries as one step, and give all that was removed."""

@@ -86,6 +86,12 @@ class Entry(NamedTuple):
         return " › ".join(filter(None, (*self.headings, self.lead_in)))
 
     @property
+    def placed_text(self) -> str:
+        """The text below its headings and lead-in, as Markdown that means the same anywhere."""
+        above = [f"{'#' * level} {title}" for level, title in enumerate(self.headings, 1)]
+        return "\n".join(filter(None, (*above, self.lead_in, self.text)))
+
+    @property
     def when(self) -> datetime | None:
         try:
             return datetime.fromisoformat(self.time) if self.time else None

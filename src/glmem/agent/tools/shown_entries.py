@@ -18,7 +18,7 @@ def shown_by_page(document: Document, page: Page, begun: set[str]) -> list[Entry
     for section in parsing.sections(data, parsing.section_at(data, page.start).start):
         if section.start >= page.end:
             break
-        for entry, start, end, _ in parser.spans(section):
+        for entry, start, end, *_ in parser.spans(section):
             if page.start <= start < page.end < end:
                 begun.add(entry.id)
             elif page.start < end <= page.end and (start >= page.start or entry.id in begun):

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from glmem.store.format import parsing
 from glmem.store.format.checklist import ITEM
-from glmem.store.format.markdown import blocks, heading_text, indent_of, lines
+from glmem.store.format.layout import Layout
+from glmem.store.format.markdown import heading_text, indent_of, lines
 from glmem.store.format.stamps import STAMP
 from glmem.store.journal.diffing import matches
 
@@ -72,9 +73,9 @@ def split_header(section: bytes) -> tuple[bytes, bytes]:
 def parts_of(data: bytes) -> Units:
     """The paragraphs, list items and code blocks of a text, and the headings between them."""
     starts, position = [], 0
-    for start, end, *_ in blocks(data, 0, len(data)):
-        starts += [*(at for at, line in lines(data, position, start) if line), start]
-        position = data.find(b"\n", end) + 1 or len(data)
+    for part in Layout(data, 0, len(data)).parts:
+        starts += [*(at for at, line in lines(data, position, part.start) if line), part.start]
+        position = data.find(b"\n", part.end) + 1 or len(data)
     starts += [at for at, line in lines(data, position) if line]
     head, pieces, tail = _cut(data, starts)
     units: list[Unit] = []
