@@ -9,12 +9,10 @@ from dataclasses import replace
 from glmem.review.finding import Finding, Kind, about_entries, about_file
 from glmem.safety.scanning import occurs
 from glmem.store.format.document import Document
-from glmem.store.format.markdown import Fence, lines
-from glmem.store.format.stamps import STAMP
+from glmem.store.format.merge_markers import merge_markers
 from glmem.store.model import Entry
 from glmem.text.display import counted
 
-_MARKER = re.compile(rb"(?:<{7}|>{7})(?: |$)")
 _LOST = "\ufffd"
 _LOST_ON_PURPOSE = re.compile(r"U\+FFFD|replacement char|[`'\"「]\ufffd+[`'\"」]", re.IGNORECASE)
 
@@ -27,12 +25,10 @@ def find_damage(document: Document) -> Iterator[Finding]:
             "Settle the merge in the editor."
         )
         # The markers are spread over entries that are sound, so deleting those is no remedy.
-        marked = tuple(
-            entry
-            for entry in document.entries
-            if any(line[:7] in ("<" * 7, "=" * 7, ">" * 7) for line in entry.text.split("\n"))
+        marked = tuple(e for e in document.entries if markers[0] < e.line < markers[-1])
+        yield replace(
+            about_file(Kind.DAMAGE, reason, document, markers[-1] - markers[0]), entries=marked
         )
-        yield replace(about_file(Kind.DAMAGE, reason, document, len(markers)), entries=marked)
     garbled: tuple[Entry, ...] = ()
     if document.problem or _LOST.encode() in document.data:
         garbled = tuple(
@@ -49,12 +45,6 @@ def find_damage(document: Document) -> Iterator[Finding]:
 
 
 def _marker_lines(document: Document) -> list[int]:
-    if b"<<<<<<<" not in document.data and b">>>>>>>" not in document.data:
-        return []
-    found, fence = [], Fence()
-    for number, (_, line) in enumerate(lines(document.data), 1):
-        if STAMP.fullmatch(line):
-            fence = Fence()
-        elif not fence.holds(line) and _MARKER.match(line):
-            found.append(number)
-    return found
+    """The lines of the first marker and of the last."""
+    offsets = sorted(merge_markers(document.data))
+    return [document.data.count(b"\n", 0, offset) + 1 for offset in offsets[:1] + offsets[-1:]]
