@@ -4,17 +4,26 @@ from __future__ import annotations
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
+from functools import partial
 
 from glmem.store.access import StoreAccess
 from glmem.store.disk.folder import Listing, Store
-from glmem.store.errors import BusyError, ConflictError, JournalError, NotFoundError, RefusedError
+from glmem.store.errors import (
+    BusyError,
+    ConflictError,
+    FileError,
+    JournalError,
+    NotFoundError,
+    RefusedError,
+)
 from glmem.store.format import jsonc
-from glmem.store.format.names import SETTINGS
+from glmem.store.format.names import SETTINGS, FileKind
 from glmem.store.journal import observing, recovery, rows
 from glmem.store.journal.database import Connection
 from glmem.store.journal.merging import merge
+from glmem.store.journal.removed import removed_entries
 from glmem.store.journal.rows import Change, Patch, State
 from glmem.store.model import Actor, Entry, Scope, Who, iso_time
 from glmem.store.settings import project as settings
@@ -71,8 +80,7 @@ class History:
 
     def undoable(self) -> Change | None:
         """The change that `undo` would take back."""
-        mine = "who = 'person' AND state = 'done' AND action NOT IN (?, ?, ?)"
-        return next(iter(self._where(mine, UNDO, REDO, PURGE, limit=1)), None)
+        return self._next("who = 'person' AND action NOT IN (?, ?, ?)", UNDO, REDO, PURGE)
 
     def undo(self) -> Change:
         """Take back the person's latest change, and give it. An agent's is never touched."""
@@ -82,13 +90,13 @@ class History:
 
     def redo(self) -> Change:
         """Make again what was last undone, and give it."""
-        fresh = self._where("who = 'person' AND action NOT IN (?, ?)", UNDO, REDO, limit=1)
-        since = fresh[0].id if fresh else 0
-        found = self._where("action = ? AND state = 'done' AND id > ?", UNDO, since, limit=1)
-        original = self._where("id = ?", found[0].reverts) if found else []
-        if not original:
+        is_fresh = "who = 'person' AND action NOT IN (?, ?)"
+        fresh = self._where(is_fresh, UNDO, REDO, limit=1, own=True)
+        undo = self._next("action = ? AND id > ?", UNDO, fresh[0].id if fresh else 0)
+        original = self._where("id = ?", undo.reverts) if undo else []
+        if not undo or not original:
             raise NotFoundError("Nothing to redo.")
-        self._step(found[0], REDO, f"Redid: {original[0].summary}")
+        self._step(undo, REDO, f"Redid: {original[0].summary}")
         return original[0]
 
     def revert(self, id: int) -> Change:
@@ -121,7 +129,7 @@ class History:
                 data = before if patch.encoding_before else None
                 draft.put(store, name, data, encoding=patch.encoding_before or "", mode=patch.mode)
 
-        self.memory.change("restore", plan, stores=[store for store, _ in change.files])
+        self.memory.change("restore", plan, stores=self._stores(change))
         return change
 
     def origins(self, entries: Iterable[Entry]) -> dict[str, Actor]:
@@ -165,15 +173,40 @@ class History:
             and count([d.removed for d in found]) > count([d.added for d in found])
         ]
 
-    def _where(self, condition: str, *arguments: object, limit: int = -1) -> list[Change]:
+    def removed(self, ids: Set[str]) -> dict[str, Entry]:
+        """Those of these entries that were deleted or edited, as they last read in the journal."""
+        self.observe()
+        return self.memory.database.read(partial(removed_entries, self.memory.stores, ids))
+
+    def _where(
+        self, condition: str, *arguments: object, limit: int = -1, own: bool = False
+    ) -> list[Change]:
+        """The changes made here or to these stores. One made elsewhere is `own` if it touched no others."""
+
         def find(db: Connection) -> list[Change]:
             ids = rows.store_ids(db, self.memory.stores)
-            here = f"(origin IN {ids} OR {rows.touching(ids)})"
-            return rows.changes_where(db, f"{condition} AND {here}", *arguments, limit=limit)
+            here = f"origin IN {rows.store_ids(db, self.memory.stores[-1:])}"
+            if not self.memory.local:
+                here += " OR origin IS NULL AND who = 'person'"
+            here += f" OR {rows.touching(ids)}"
+            if own:
+                here += f" AND NOT {rows.touching(ids, other=True)}"
+            return rows.changes_where(db, f"{condition} AND ({here})", *arguments, limit=limit)
 
         for store in self.memory.stores:
             observing.follow_move(self.memory.database, store)
         return self.memory.database.read(find)
+
+    def _next(self, condition: str, *arguments: object) -> Change | None:
+        """The newest such change that stands. One refused before counts only if it would work now."""
+        condition += f" AND {rows.AFTER_FRESH_START}"
+        done = self._where(f"{condition} AND state = 'done'", *arguments, limit=1, own=True)
+        refused = f"{condition} AND state = 'skipped' AND id > ?"
+        for change in self._where(refused, *arguments, done[0].id if done else 0, own=True):
+            with contextlib.suppress(ConflictError, FileError, RefusedError):
+                self._plan_revert(change, Draft(self.memory.actor))
+                return change
+        return done[0] if done else None
 
     def _step(self, change: Change, action: str, summary: str) -> Change:
         try:
@@ -185,7 +218,7 @@ class History:
             self.memory.database.write(lambda db: db.execute(sql, (change.id,)))
             raise ConflictError(
                 f"Cannot {action} “{change.summary}”: {error} Nothing was changed; "
-                f"the next {action} steps over it."
+                f"while that is so, the next {action} steps over it."
             ) from None
         return change
 
@@ -194,31 +227,50 @@ class History:
             draft.summary = summary
             if self.get(change.id).state is State.REVERTED:
                 raise ConflictError("It has just been reverted elsewhere.")
-            for store, name, patch, before, after in self._versions(change):
-                now = draft.read(store, name)
-                if name == SETTINGS and now.data != after and now.exists:
-                    data = _revert_keys(before, after, now.data, store)
-                else:
-                    data = merge(after, before, now.data, f"{store.scope} {name}")
-                is_gone = not data.strip() and patch.encoding_before is None
-                encoding = patch.encoding_before or ""
-                draft.put(
-                    store, name, None if is_gone else data, encoding=encoding, mode=patch.mode
-                )
-            if not any(file.differs for file in draft.files.values()):
-                raise ConflictError("It has already been taken back some other way.")
+            self._plan_revert(change, draft)
 
-        stores = [store for store, _ in change.files]
-        if lost := [
-            store for store in stores if not store.exists and store not in self.memory.stores
-        ]:
-            raise ConflictError(f"The store {lost[0].root} is gone.")
-        self.memory.writer.change(action, stores, plan, reverts=change.id)
+        self.memory.writer.change(action, self._stores(change), plan, reverts=change.id)
+
+    def _plan_revert(self, change: Change, draft: Draft) -> None:
+        versions = self._versions(change)
+        # What an edit or a move took away may only come back in exchange for what it brought.
+        is_exchange = any(hunk.old.strip() for version in versions for hunk in version[2].hunks)
+        for store, name, patch, before, after in versions:
+            now, place = draft.read(store, name), f"{store.scope} {name}"
+            if name == SETTINGS and now.data != after and now.exists:
+                data = _revert_keys(before, after, now.data, store)
+            elif now.kind is FileKind.SLOT and now.data.strip() and not after.strip():
+                raise ConflictError(f"{place} has been written again since.")
+            else:
+                data = merge(after, before, now.data, place, strict=is_exchange)
+            is_gone = not data.strip() and patch.encoding_before is None
+            encoding = patch.encoding_before or ""
+            draft.put(store, name, None if is_gone else data, encoding=encoding, mode=patch.mode)
+        if not any(file.differs for file in draft.files.values()):
+            raise ConflictError("It has already been taken back some other way.")
+
+    def _stores(self, change: Change) -> list[Store]:
+        """The store of each of its files. Raises ConflictError if one is no longer where it was."""
+
+        def check(db: Connection) -> list[Store]:
+            sql = "SELECT store FROM patches p JOIN files f ON f.id = p.file WHERE change = ? ORDER BY p.id"
+            ours, found = {store: store for store in self.memory.stores}, []
+            for (store, _), (id,) in zip(change.files, db.execute(sql, (change.id,)), strict=False):
+                if not (store in ours or store.exists) or rows.find_store(db, store) != id:
+                    raise ConflictError("A project that it changed was moved or deleted.")
+                found.append(ours.get(store, store))
+            return found
+
+        return self.memory.database.read(check)
 
     def _versions(self, change: Change) -> _Versions:
+        stores = self._stores(change)
+
         def load(db: Connection) -> _Versions:
-            pairs = zip(change.files, rows.patches_of(db, change.id), strict=False)
-            return [(store, name, patch, *rows.around(db, patch)) for (store, name), patch in pairs]
+            files = zip(stores, change.files, rows.patches_of(db, change.id), strict=False)
+            return [
+                (store, name, patch, *rows.around(db, patch)) for store, (_, name), patch in files
+            ]
 
         if not (versions := self.memory.database.read(load)):
             raise JournalError(

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from glmem.projects.overview import change_projects
 from glmem.store.activity import EventKind
 from glmem.store.disk import atomic
 from glmem.store.errors import ConflictError, FileError, JournalError, NotFoundError, RefusedError
+from glmem.store.initialising import init_project
 from glmem.store.memory import Memory
 from tests.support.stores import stamped, texts, write
 
@@ -265,3 +267,110 @@ def test_text_comes_back_in_its_encoding_when_nothing_was_left_to_show_it(memory
     memory.history.observe()
     memory.history.revert(memory.history.changes()[0].id)
     assert path.read_bytes() == raw
+
+
+def test_an_undo_refused_on_another_branch_works_back_on_the_first(memory, git, root):
+    write(root / ".gitignore", ".lock\n")
+    memory.add("base")
+    git("add", "-A")
+    git("commit", "-m", "base")
+    git("branch", "other")
+    memory.add("keeper")
+    memory.delete(memory.entries()[0])
+    git("commit", "-am", "work")
+    git("checkout", "other")
+    with pytest.raises(ConflictError, match="already"):
+        memory.history.undo()
+    assert texts(memory.entries()) == ["base"]
+    git("checkout", "-")
+    memory.history.undo()
+    assert texts(memory.entries()) == ["base", "keeper"]
+
+
+@pytest.mark.parametrize("written_to", [False, True])
+@pytest.mark.parametrize("by_release", [False, True])
+def test_a_new_project_at_a_moved_ones_path_has_no_history(memory, project, written_to, by_release):
+    memory.delete(memory.add("private"))
+    if by_release:
+        memory.database.write(lambda db: db.execute("DELETE FROM project_folders"))
+    moved = project.rename(project.with_name("moved"))
+    project.mkdir()
+    init_project(project)
+    with Memory(project) as new, Memory(moved) as old:
+        new.history.observe()
+        if written_to:
+            new.add("new")
+        assert [change.action for change in new.history.changes()] == (
+            ["add"] if written_to else []
+        )
+        old.history.undo()
+        assert texts(old.entries()) == ["private"]
+
+
+def test_a_project_and_its_copy_keep_their_own_histories_when_both_move(memory, project):
+    memory.add("both")
+    with Memory(shutil.copytree(project, project.with_name("copy"))) as copy:
+        copy.add("of the copy")
+    memory.add("of the first")
+    first = project.rename(project.with_name("first"))
+    for folder, text in ((project.with_name("copy").rename(project), "copy"), (first, "first")):
+        with Memory(folder) as moved:
+            assert f"of the {text}" in moved.history.undo().summary
+
+
+def test_a_lost_lock_file_costs_no_history(memory, root):
+    memory.delete(memory.add("precious"))
+    (root / ".lock").unlink()
+    memory.history.undo()
+    assert texts(memory.entries()) == ["precious"]
+
+
+def test_a_store_made_anew_can_restore_the_old_ones_text_but_undoes_nothing(memory, project, root):
+    memory.add("kept")
+    memory.delete(memory.add("private"))
+    shutil.rmtree(root)
+    init_project(project)
+    with pytest.raises(NotFoundError):
+        memory.history.undo()
+    memory.history.observe()
+    memory.history.revert(memory.history.changes()[0].id)
+    assert texts(memory.entries()) == ["kept"]
+
+
+def test_undo_never_writes_to_another_project_unless_the_change_was_made_here(memory, home):
+    init_project(home / "other")
+    memory.add("mine")
+    with Memory(home / "other") as other, Memory(home) as nowhere:
+        other.move(other.add("promoted"), scope="global")
+
+        def plan(draft):
+            draft.set_settings(other.local, {"injectGlobal": False})
+
+        change_projects(nowhere, "settings", [other.local], plan)
+        assert "mine" in memory.history.undo().summary
+        assert not other.settings().inject_global
+        nowhere.history.undo()
+        assert other.settings().inject_global
+        nowhere.history.redo()
+        assert not other.settings().inject_global
+
+
+def test_a_slot_that_was_written_again_gets_no_second_text(memory, agent):
+    memory.delete(memory.files.write_slot("focus", "old"))
+    agent.files.write_slot("focus", "new")
+    with pytest.raises(ConflictError, match="written again"):
+        memory.history.undo()
+
+
+def test_deleted_and_edited_entries_are_found_by_their_ids(memory, root):
+    write(root / "MEMORY.md", "- one\n- two\n\n" + stamped("a", "b", "c"))
+    one, _, a, b, c = memory.entries()
+    slot = memory.files.write_slot("focus", "first")
+    memory.files.write_slot("focus", "second")
+    memory.delete(one, a)
+    memory.edit(b, "reworded")
+    write(root / "MEMORY.md", (root / "MEMORY.md").read_text() + "\ntyped on")
+    found = memory.history.removed({e.id for e in (one, a, b, c, slot, *memory.entries())})
+    assert {id: entry.text for id, entry in found.items()} == {
+        entry.id: entry.text for entry in (one, a, b, c, slot)
+    }

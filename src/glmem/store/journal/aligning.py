@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -141,7 +141,8 @@ class Alignment(NamedTuple):
         return self.in_place.get(index, self.moved.get(index))
 
 
-def align(base: Sequence[Unit], later: Sequence[Unit]) -> Alignment:
+def align(base: Sequence[Unit], later: Sequence[Unit], added: Set[bytes]) -> Alignment:
+    """A unit whose identity is in `added` is known to be new, and so is no edit of another."""
     same = matches([unit.identity for unit in base], [unit.identity for unit in later])
     in_place, moved = dict(same), {}
     taken = set(in_place.values())
@@ -152,7 +153,7 @@ def align(base: Sequence[Unit], later: Sequence[Unit]) -> Alignment:
     for i, unit in enumerate(base):
         if i not in in_place and loose.get(unit.identity):
             moved[i] = loose[unit.identity].pop()
-    taken.update(moved.values())
+    taken.update(moved.values(), (j for j, unit in enumerate(later) if unit.identity in added))
     for (i, j), (i_end, j_end) in pairwise([(-1, -1), *same, (len(base), len(later))]):
         if i_end > i + 1 and j_end > j + 1:
             gone = _by_kind(base, (x for x in range(i + 1, i_end) if x not in moved))

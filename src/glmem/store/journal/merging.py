@@ -196,7 +196,10 @@ class _Lists:
     ) -> None:
         self._base, *self._sides = (cut.units for cut in cuts)
         self._strict, self._both_changed = strict, both_changed
-        self._aligned = [aligning.align(self._base, side) for side in self._sides]
+        base, ours, theirs = ({unit.identity for unit in cut.units} for cut in cuts)
+        self._aligned = [
+            aligning.align(self._base, side, (ours & theirs) - base) for side in self._sides
+        ]
         self._origins = [
             {j: i for i, j in (found.in_place | found.moved).items()} for found in self._aligned
         ]

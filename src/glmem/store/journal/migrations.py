@@ -71,10 +71,16 @@ INSERT INTO changed_before_trust
     WHERE c.who = 'person' AND s.scope = 'local' AND s.path NOT NULL AND s.identity NOT NULL;
 """
 
+_PROJECT_FOLDERS = """
+CREATE TABLE IF NOT EXISTS project_folders (store INTEGER PRIMARY KEY, inode TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS fresh_starts (store INTEGER PRIMARY KEY, after_change INTEGER NOT NULL);
+"""
+
 STEPS = {
     "first tables": f"{_FIRST_TABLES} PRAGMA user_version = {FORMAT};",
     "event details": _EVENT_DETAILS,
     "changed before trust": _CHANGED_BEFORE_TRUST,
+    "project folders": _PROJECT_FOLDERS,
 }
 
 

@@ -35,7 +35,9 @@ def follow_move(database: Database, store: Store) -> None:
 
     def is_stale(db: Connection) -> bool:
         sql = "SELECT 1 FROM stores WHERE id = ? AND path IS NOT ?"
-        return bool(db.execute(sql, (rows.find_store(db, store), bytes(store.root))).fetchone())
+        id = rows.find_store(db, store)
+        is_moved = db.execute(sql, (id, bytes(store.root))).fetchone()
+        return bool(is_moved) or rows.was_made_anew(db, id, store)
 
     if database.read(is_stale):
         database.write(lambda db: rows.store_id(db, store))

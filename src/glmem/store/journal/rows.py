@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import time
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -20,6 +20,7 @@ from glmem.store.disk.folder import Store
 from glmem.store.disk.locking import identity
 from glmem.store.format.document import Document, Signature
 from glmem.store.journal import diffing
+from glmem.store.journal.connecting import inode_of
 from glmem.store.journal.damage import DamagedError
 from glmem.store.journal.database import Connection
 from glmem.store.journal.diffing import Hunk
@@ -34,7 +35,7 @@ class State(StrEnum):
     DONE = "done"
     REVERTED = "reverted"
     SKIPPED = "skipped"
-    """Undo met a conflict here, and steps over it from then on."""
+    """Undo met a conflict here and said so. It now steps over it for as long as that lasts."""
 
 
 @dataclass(frozen=True)
@@ -100,31 +101,79 @@ def store_ids(db: Connection, stores: Iterable[Store | None]) -> str:
 
 
 def find_store(db: Connection, store: Store) -> int | None:
-    """The store's row: by its path, unless its identity shows that it was moved here."""
-    mark = identity(store.root)
-    row = db.execute(
-        "SELECT id, identity FROM stores WHERE path = ?", (os.fsencode(store.root),)
-    ).fetchone()
-    if mark and not (row and row[1] == mark):
-        for id, path in db.execute("SELECT id, path FROM stores WHERE identity = ?", (mark,)):
-            # If the other folder is still there, this one is a copy, with a history of its own.
-            if path is None or identity(Path(os.fsdecode(path))) != mark:
+    """The store's row, which follows it when it is moved, and passes to no copy or successor.
+
+    A store is told by the identity in its lock file. Copies share that, and a new store has none
+    yet, so the inode of the project's folder decides between them.
+    """
+    mark, inode, here = identity(store.root), _folder_inode(store.root), os.fsencode(store.root)
+    found = db.execute(
+        "SELECT id, path, identity, inode FROM stores LEFT JOIN project_folders ON store = id"
+        " WHERE path = ? OR identity = ? ORDER BY inode IS ? DESC, path IS ? DESC, id",
+        (here, mark, inode, here),
+    ).fetchall()
+    for id, path, its_mark, its_inode in found:
+        if mark and its_mark == mark:
+            old = path and Path(os.fsdecode(path))
+            if path in (here, None) or identity(old) != mark:
                 return int(id)
-    return int(row[0]) if row else None
+            if its_inode == inode != _folder_inode(old):
+                return int(id)  # A copy has taken its old place.
+    for id, path, its_mark, its_inode in found:
+        # The lock file, or the whole store, may have been deleted and made again.
+        if path == here and (
+            store.scope is Scope.GLOBAL
+            or inode in (its_inode, None)
+            or (its_inode is None and (its_mark is None or _has_known_file(db, id, store)))
+        ):
+            return int(id)
+    return None
+
+
+def _folder_inode(root: Path) -> str | None:
+    inode = inode_of(root.parent)
+    return None if inode is None else str(inode)  # It can be too large for SQLite's integers.
+
+
+def _has_known_file(db: Connection, id: int, store: Store) -> bool:
+    """Whether one of the store's files is just as the journal last saw it."""
+    sql = "SELECT name, signature FROM files WHERE store = ? AND signature NOT NULL"
+    return any(
+        signature_text(store.signature(name_text(name))) == signature
+        for name, signature in db.execute(sql, (id,)).fetchall()
+    )
+
+
+def was_made_anew(db: Connection, id: int | None, store: Store) -> bool:
+    """Whether the store of this row was deleted, and another made in the same folder."""
+    sql = "SELECT 1 FROM stores WHERE id = ? AND identity != ? AND scope = 'local'"
+    other_mark = db.execute(sql, (id, identity(store.root) or "")).fetchone()
+    return bool(id and other_mark and store.exists and not _has_known_file(db, id, store))
 
 
 def store_id(db: Connection, store: Store) -> int:
     """The store's row, made or brought up to date."""
     id, path, mark = find_store(db, store), os.fsencode(store.root), identity(store.root)
+    db.execute("UPDATE stores SET path = NULL WHERE path = ? AND id IS NOT ?", (path, id))
+    if was_made_anew(db, id, store):
+        # What the old store held can still be restored on purpose, but no undo brings it in.
+        sql = "INSERT OR REPLACE INTO fresh_starts SELECT ?, coalesce(max(id), 0) FROM changes"
+        db.execute(sql, (id,))
+        db.execute("UPDATE stores SET identity = NULL WHERE id = ?", (id,))
     if id is None:
         sql = "INSERT INTO stores (path, scope, identity) VALUES (?, ?, ?)"
-        return db.execute(sql, (path, store.scope, mark)).lastrowid or 0
-    db.execute("UPDATE stores SET path = NULL WHERE path = ? AND id != ?", (path, id))
+        id = db.execute(sql, (path, store.scope, mark)).lastrowid or 0
     db.execute(
         "UPDATE stores SET path = :path, identity = coalesce(:mark, identity) WHERE id = :id"
         " AND (path IS NOT :path OR identity IS NOT coalesce(:mark, identity))",
         {"path": path, "mark": mark, "id": id},
     )
+    if inode := _folder_inode(store.root):
+        db.execute(
+            "INSERT INTO project_folders VALUES (?, ?) ON CONFLICT (store)"
+            " DO UPDATE SET inode = excluded.inode WHERE inode != excluded.inode",
+            (id, inode),
+        )
     return id
 
 
@@ -320,9 +369,25 @@ def name_text(name: bytes) -> str:
     return name.decode(errors="surrogateescape")
 
 
-def touching(ids: str) -> str:
-    """An SQL condition on `changes`: those that wrote to one of these stores."""
+def touching(ids: str, *, other: bool = False) -> str:
+    """An SQL condition on `changes`: those that wrote to one of these stores, or to any `other`."""
     return (
         "EXISTS (SELECT 1 FROM patches p JOIN files f ON f.id = p.file"
-        f" WHERE p.change = changes.id AND f.store IN {ids})"
+        f" WHERE p.change = changes.id AND f.store {'NOT IN' if other else 'IN'} {ids})"
     )
+
+
+AFTER_FRESH_START = """NOT EXISTS (
+    SELECT 1 FROM patches p JOIN files f ON f.id = p.file JOIN fresh_starts s ON s.store = f.store
+    WHERE p.change = changes.id AND p.change <= s.after_change)"""
+"""An SQL condition on `changes`: those whose stores have not been deleted and made anew since."""
+
+
+def versions_back(db: Connection, file: int) -> Iterator[tuple[bytearray, Sequence[Hunk]]]:
+    """The file just before each patch, with that patch, newest first. The buffer is reused."""
+    data = bytearray(content(db, file))
+    for (packed,) in db.execute(
+        "SELECT hunks FROM patches WHERE file = ? ORDER BY id DESC", (file,)
+    ):
+        diffing.apply(data, diffing.inverse(hunks := diffing.unpack(packed)))
+        yield data, hunks
