@@ -53,6 +53,9 @@ def test_add_list_rm_and_undo(glmem, project, home):
         "session",
         "type",
         "pinned",
+        "headings",
+        "lead_in",
+        "cues",
     ]
     assert (shared["scope"], shared["type"], shared["session"]) == ("global", "preference", "human")
     assert (note["file"], note["text"], log["file"][:6]) == ("notes/회의.md", "한 줄\n둘", "daily/")

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -11,10 +13,11 @@ from typer.exceptions import TyperException
 
 from glmem import __version__
 from glmem.cli import (
+    activity,
     agents,
     context,
     doctor,
-    entries,
+    files,
     history,
     importing,
     projects,
@@ -27,22 +30,14 @@ from glmem.cli import (
     ui,
 )
 from glmem.cli.console import say
+from glmem.cli.entries import changing, listing, relocating
 from glmem.cli.terminal import complain, open_ui
 from glmem.store.errors import file_error
 
 _GROUPS = (
-    *(ui, setup, entries, todo, settings, context, search, review),
-    *(history, projects, importing, agents, servers, doctor),
+    *(ui, setup, listing, changing, relocating, files, todo, settings, context, search, review),
+    *(history, activity, projects, importing, agents, servers, doctor),
 )
-
-app = typer.Typer(
-    name="glmem",
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for group in _GROUPS:
-    app.add_typer(group.commands)
 
 
 def _show_version(wanted: bool) -> None:
@@ -51,7 +46,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback(invoke_without_command=True)
 def glmem(
     invocation: typer.Context,
     directory: Annotated[
@@ -72,14 +66,61 @@ def glmem(
         raise typer.Exit(open_ui())
 
 
+def _app_of(groups: Iterable[typer.Typer]) -> typer.Typer:
+    made = typer.Typer(
+        name="glmem",
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    made.callback(invoke_without_command=True)(glmem)
+    for group in groups:
+        made.add_typer(group)
+    return made
+
+
+app = _app_of(module.commands for module in _GROUPS)
+
+
+def _app_for(arguments: list[str]) -> typer.Typer:
+    """Only the group of the command that is named, since typer takes long to prepare each command."""
+    first = next(iter(arguments[2:] if arguments[:1] == ["-C"] else arguments), None)
+    if first == "--version":
+        return _app_of(())
+    for group in (module.commands for module in _GROUPS):
+        names = [c.name or getattr(c.callback, "__name__", "") for c in group.registered_commands]
+        if first in names or any(first == inner.name for inner in group.registered_groups):
+            return _app_of([group])
+    return app
+
+
 def run(arguments: list[str]) -> int | None:
     """Gives the exit status."""
     try:
-        status: int | None = app(arguments, prog_name="glmem", standalone_mode=False)
+        status: int | None = _app_for(arguments)(
+            arguments, prog_name="glmem", standalone_mode=False
+        )
     except typer.Abort:
         return 1
     except TyperException as error:
-        command = getattr(getattr(error, "ctx", None), "command_path", "glmem")
-        complain(f"{error.format_message().rstrip('.')}. See `{command} --help`.")
+        context = getattr(error, "ctx", None)
+        if context and error.format_message() == context.get_help():
+            say(context.get_help())
+        else:
+            complain(
+                f"{_sentence(error)} See `{context.command_path if context else 'glmem'} --help`."
+            )
         return error.exit_code
     return status
+
+
+def _sentence(error: TyperException) -> str:
+    """typer's messages run over lines, may lack a full stop, and call each of ours an invalid value."""
+    text = " ".join(error.format_message().removeprefix("Invalid value: ").split())
+    text = text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
+    if (
+        re.fullmatch(r"-[^-]|.* .*", getattr(error, "option_name", ""), re.DOTALL)
+        and "No such" in text
+    ):
+        return f"{text} Text that starts with a dash goes after `--`."
+    return text

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import signal
 import sys
@@ -10,14 +11,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from glmem.cli.terminal import complain
+from glmem.store.errors import GlmemError, RefusedError
 from glmem.text.display import printable
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
     from glmem.store.memory import Memory
     from glmem.store.model import Entry
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 YesFlag = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+UNDO_HINT = "`glmem undo` takes this back."
 
 
 def open_memory(context: typer.Context, *, observe: bool = False) -> Memory:
@@ -55,13 +60,20 @@ def say_json(value: object) -> None:
     print(printable(json.dumps(value, ensure_ascii=False), lambda char: json.dumps(char)[1:-1]))
 
 
-def say_entry(entry: Entry, text: str | None = None) -> None:
-    """Print all of an entry, under a line that says which it is."""
+def say_entry(
+    entry: Entry, text: str | None = None, *, note: str = "", reveal: bool = False
+) -> None:
+    """Print an entry, or `text` in its stead, under a line that says which it is and its place."""
+    from glmem.safety.secrets import mask
     from glmem.text.display import local_time
 
     facts = [entry.id, entry.place, local_time(entry.when), entry.type, entry.pinned and "pinned"]
-    say("  ".join(str(fact) for fact in facts if fact))
-    say("    " + (entry.text if text is None else text).replace("\n", "\n    "))
+    say("  ".join(str(fact) for fact in (*facts, note) if fact))
+    if entry.trail:
+        say(f"  § {entry.trail if reveal else mask(entry.trail)}")
+    if text is None:
+        text = entry.text if reveal else mask(entry.text)
+    say("    " + text.replace("\n", "\n    "))
 
 
 def confirm(question: str, yes: bool = False) -> bool:
@@ -69,10 +81,41 @@ def confirm(question: str, yes: bool = False) -> bool:
     if yes:
         return True
     try:
-        return input(f"{printable(question)} [y/N] ").strip().casefold() in ("y", "yes", "ｙ")
+        return _is_yes(input(f"{printable(question)} [y/N] "))
     except EOFError:
         print()
         return False
+
+
+def require_consent(question: str, refusal: str, *, shown: Iterable[str] = ()) -> None:
+    """Show some lines and ask, on stderr so that the output can be piped. Raises unless told yes."""
+    print(printable("\n".join([*shown, f"{question} [y/N]"])), end=" ", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    if not (answer and sys.stdin.isatty()):
+        print(file=sys.stderr)
+    if not _is_yes(answer):
+        raise RefusedError(f"{refusal} Answer y, or pass --yes.")
+
+
+def _is_yes(answer: str) -> bool:
+    """ㅛ is the y key with a Korean input method on."""
+    return answer.strip().casefold() in ("y", "yes", "ｙ", "ｙｅｓ", "ㅛ")
+
+
+@contextlib.contextmanager
+def in_editor(content: bytes) -> Iterator[bytes]:
+    """Gives what the person made of `content`. If saving it fails, the error says where it is."""
+    from glmem.store.disk.editor import run_editor
+
+    edited, copy = run_editor(content)
+    try:
+        yield edited
+    except GlmemError as error:
+        if edited.strip():
+            raise GlmemError(f"{error} Your text is kept in {copy}.") from None
+        copy.unlink()
+        raise
+    copy.unlink()
 
 
 def exit_on_signals() -> None:

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from glmem.cli.console import JsonFlag, YesFlag, confirm, open_memory, say, say_json
+from glmem.cli.console import UNDO_HINT, JsonFlag, YesFlag, confirm, open_memory, say, say_json
 from glmem.cli.terminal import complain
-from glmem.store.errors import NotFoundError
 from glmem.text.display import age, compact, counted, excerpt
 
 if TYPE_CHECKING:
@@ -127,11 +126,11 @@ def _show_repeats(repeats: list[Repeat]) -> None:
 
 def _promote(memory: Memory, repeats: list[Repeat], ids: list[str], yes: bool) -> None:
     from glmem.projects.promotion import promote
+    from glmem.store.lookup import by_prefix
 
     by_id = {repeat.id: repeat for repeat in repeats}
-    if unknown := [id for id in ids if id not in by_id]:
-        raise NotFoundError(f"No statement has the id {unknown[0]!r:.40}. See --repeats.")
-    chosen = [by_id[id] for id in dict.fromkeys(ids)]
+    named = (by_prefix(by_id, id, "statement", "See --repeats.") for id in ids)
+    chosen = list({repeat.id: repeat for repeat in named}.values())
     for repeat in chosen:
         say(f"Global memory gains: {_masked(repeat.text)}")
         for project, entry in repeat.copies:
@@ -140,9 +139,7 @@ def _promote(memory: Memory, repeats: list[Repeat], ids: list[str], yes: bool) -
         say("Nothing was changed.")
         return
     done = promote(memory, chosen)
-    say(
-        f"Promoted, removing {counted(done.removed, 'copy', 'copies')}. `glmem undo` takes it back."
-    )
+    say(f"Promoted, removing {counted(done.removed, 'copy', 'copies')}. {UNDO_HINT}")
     for path in dict.fromkeys(copy.project.path for copy in done.kept):
         say(f"{path} keeps its copy: it is not told global memory, or cannot be changed.")
 
@@ -153,7 +150,7 @@ def _global_only(memory: Memory, folder: Path) -> None:
     chosen = known.project_at(memory, folder)
     done = known.global_only_in(memory, chosen)
     changed = counted(len(done.changed), "project")
-    undo = " `glmem undo` takes it back." if done.changed else ""
+    undo = f" {UNDO_HINT}" if done.changed else ""
     say(f"injectGlobal is on in {chosen.path}; changed {changed}.{undo}")
     for project, why in done.failed:
         complain(f"{project.path} was not changed: {why}")

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from glmem.cli import completion
 from glmem.cli.console import JsonFlag, YesFlag, confirm, open_memory, say, say_entry, say_json
+from glmem.cli.entries.reporting import preview
 from glmem.store.errors import NotFoundError, RefusedError
-from glmem.text.display import compact, counted, excerpt, local_time
+from glmem.text.display import counted, excerpt, local_time
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -21,7 +23,6 @@ commands = typer.Typer()
 
 _SHOWN = 5
 _LONGEST_SHOWN = 600
-_PREVIEWED = 20
 
 
 @commands.command()
@@ -31,25 +32,60 @@ def review(
     dismissed: Annotated[
         bool, typer.Option("--dismissed", help="Include findings that were dismissed.")
     ] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit with status 1 if there are findings.")
+    ] = False,
+    dismiss: Annotated[
+        list[str] | None, typer.Option(metavar="FINDING", help="Dismiss this finding for good.")
+    ] = None,
+    undismiss: Annotated[
+        str | None, typer.Option(metavar="FINDING", help="Bring back a dismissed finding, or all.")
+    ] = None,
+    keep: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ID",
+            help="Keep this entry, and remove the others of its finding.",
+            autocompletion=completion.ids,
+        ),
+    ] = None,
+    merge: Annotated[
+        str | None,
+        typer.Option(metavar="FINDING", help="Make one entry of its entries, in the editor."),
+    ] = None,
 ) -> None:
-    """List secrets, conflicts, repeats and other problems, worst first. Changes nothing."""
+    """List secrets, conflicts, repeats and other problems, worst first, or settle one."""
+    from glmem.cli import settling
     from glmem.context.snapshot import build_context
     from glmem.review import queue
 
+    settles = sum(option is not None for option in (dismiss or None, undismiss, keep, merge))
+    if settles > 1 or (settles and (as_json or check)):
+        raise typer.BadParameter("settle one way at a time, without --json or --check.")
     gc.disable()  # The command makes millions of objects, hardly any in a cycle, and then ends.
     memory = open_memory(context, observe=True)
     documents = list(memory.documents())
     budget = build_context(memory, documents).review_budget()
-    findings = queue.review(memory, budget, documents, dismissed=dismissed)
-    if as_json:
-        say_json([finding.to_json() for finding in findings])
-        return
-    for finding in findings:
-        _say_finding(finding)
-    if findings:
-        say(f"{counted(len(findings), 'finding')}. Settle them in the Review tab of `glmem`.")
+    findings = queue.review(memory, budget, documents, dismissed=dismissed or undismiss is not None)
+    if dismiss:
+        settling.dismiss(memory, findings, dismiss)
+    elif undismiss is not None:
+        settling.undismiss(memory, findings, undismiss)
+    elif keep is not None:
+        settling.keep(memory, findings, keep)
+    elif merge is not None:
+        settling.merge(memory, findings, merge)
+    elif as_json:
+        say_json([finding.to_json() | {"id": settling.id_of(finding)} for finding in findings])
+    elif findings:
+        for finding in findings:
+            _say_finding(finding, settling.id_of(finding))
+        how = "in the Review tab of `glmem`, or as `glmem review --help` says"
+        say(f"{counted(len(findings), 'finding')}, to be settled {how}.")
     else:
         say("Nothing needs review.")
+    if check and findings:
+        raise typer.Exit(1)
 
 
 def _masked(text: str) -> str:
@@ -59,9 +95,9 @@ def _masked(text: str) -> str:
     return mask(text[:20_000])
 
 
-def _say_finding(finding: Finding) -> None:
-    saves = f" Saves {compact(finding.tokens)} tokens." if finding.tokens else ""
-    say(f"{finding.kind}: {finding.reason}{saves}")
+def _say_finding(finding: Finding, id: str) -> None:
+    saves = f" Saves {counted(finding.tokens, 'token')}." if finding.tokens else ""
+    say(f"{finding.kind}: {finding.reason}{saves} [{id}]")
     for entry in finding.entries[:_SHOWN]:
         text = _masked(entry.text)
         say_entry(entry, text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}…")
@@ -93,6 +129,7 @@ def prune(
     """Remove many entries as one step, after a preview. Pinned entries stay."""
     from datetime import date
 
+    from glmem.query.facts import Facts
     from glmem.review import bulk
     from glmem.store.format.names import daily_name
 
@@ -104,16 +141,13 @@ def prune(
         daily_name(logs_before)  # Refuses what is not a date.
         pruning = bulk.logs_before(entries, date.fromisoformat(logs_before))
     elif session is not None:
-        origins = memory.history.origins(entries)
-        pruning = bulk.written_by(
-            entries, _known(bulk.sessions(entries, origins), session), origins
-        )
+        origins, reworded = memory.history.origins(entries), Facts.of(memory).edited
+        tag = _known(bulk.sessions(entries, origins), session)
+        theirs = [entry for entry in entries if entry.by_person or entry.id not in reworded]
+        pruning = bulk.written_by(theirs, tag, origins)
     else:
         pruning = bulk.exact_duplicates(entries, global_injected=memory.settings().inject_global)
-    for entry in pruning.entries[:_PREVIEWED]:
-        say(f"{entry.id}  {entry.place}  {excerpt(_masked(entry.text))}")
-    _say_more(len(pruning.entries) - _PREVIEWED)
-    say(pruning.summary)
+    say("\n".join([*preview(pruning.entries), pruning.summary]))
     if not pruning.entries:
         return
     if not confirm("Remove them?", yes):

@@ -10,11 +10,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from glmem.cli import completion
 from glmem.cli.console import JsonFlag, open_memory, say, say_entry, say_json, warn
+from glmem.cli.entries.selecting import facts_for
 from glmem.text.display import counted
 
 if TYPE_CHECKING:
-    from glmem.recall.searching import Recall
+    from glmem.query.language import Query
+    from glmem.recall.searching import Hit, Recall
+    from glmem.store.memory import Memory
 
 commands = typer.Typer()
 semantic = typer.Typer(help="Search by meaning too, with a local model.", no_args_is_help=True)
@@ -29,29 +33,78 @@ def search(
     context: typer.Context,
     query: Annotated[list[str], typer.Argument(metavar="QUERY", help="Words or a question.")],
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many entries.")] = 10,
-    type: Annotated[str | None, typer.Option(metavar="T", help="Only this type.")] = None,
+    type: Annotated[
+        str | None,
+        typer.Option(metavar="T", help="Only this type.", autocompletion=completion.types),
+    ] = None,
     scope: Annotated[str | None, typer.Option(metavar="S", help="local or global.")] = None,
+    where: Annotated[
+        str | None,
+        typer.Option(
+            metavar="QUERY",
+            help="Only entries that this matches, as in `glmem list`.",
+            autocompletion=completion.query,
+        ),
+    ] = None,
+    all_projects: Annotated[
+        bool, typer.Option("--all-projects", help="In every project that `glmem projects` lists.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Find entries in both stores, best first."""
-    from glmem.recall.searching import Recall
+    """Find entries in both stores, best first. Of a long one, show the passage that matched."""
+    from glmem.projects.everywhere import Found, search_everywhere
+    from glmem.query.language import Query
+    from glmem.query.passages import passage
     from glmem.safety.secrets import mask
+    from glmem.store.disk.locations import shorten_home
+    from glmem.store.model import Scope
 
-    memory = open_memory(context)
+    memory, words, narrowing = open_memory(context), " ".join(query), Query.parse(where or "")
+
+    def best(there: Memory, scope: str | None) -> list[Hit]:
+        return _best(there, words, limit, type, scope, narrowing)
+
+    if all_projects:
+        if not (scopes := [known for known in Scope if (scope or known).casefold() == known]):
+            raise typer.BadParameter("--scope is local or global.")
+        found = search_everywhere(memory, words, best, scopes)[:limit]
+    else:
+        found = [Found(None, hit) for hit in best(memory, scope)]
+    if as_json:
+        rows = [hit.entry.to_json() | {"score": hit.score} for _, hit in found]
+        for row, (project, _) in zip(rows, found, strict=True) if all_projects else ():
+            row["project"] = project and str(project.path)
+        say_json(rows)
+        return
+    for project, hit in found:
+        note = f"in {shorten_home(project.path)}" if project else ""
+        say_entry(hit.entry, passage(mask(hit.entry.text), words), note=note)
+    if not found:
+        say("No match. Try other words, or fewer.")
+
+
+def _best(
+    memory: Memory, words: str, limit: int, type: str | None, scope: str | None, narrowing: Query
+) -> list[Hit]:
+    """Looks further and further down the ranking, until enough hits pass `narrowing`."""
+    from glmem.query.facts import Facts
+    from glmem.query.matching import matching
+    from glmem.recall.searching import Recall
+
+    facts, depth = facts_for(memory, narrowing) if narrowing else Facts(), limit
     with Recall(memory) as recall:
         _sync(recall)
         # With no agent or UI running, this is the only chance for new entries to be embedded.
         recall.embed(at_most=_FEW_ENTRIES)
-        results = recall.search(" ".join(query), limit, type, scope)
+        while True:
+            results = recall.search(words, depth, type, scope)
+            passed = {e.id for e in matching(narrowing, (hit.entry for hit in results.hits), facts)}
+            if len(passed) >= limit or len(results.hits) < depth:
+                break
+            depth *= 10
     if results.note:
         warn(results.note)
-    if as_json:
-        say_json([hit.entry.to_json() | {"score": hit.score} for hit in results.hits])
-    elif not results.hits:
-        say("No match. Try other words, or fewer.")
-    else:
-        for hit in results.hits:
-            say_entry(hit.entry, mask(hit.entry.text))
+    return [hit for hit in results.hits if hit.entry.id in passed][:limit]
 
 
 @semantic.command()
@@ -85,19 +138,26 @@ def off(context: typer.Context) -> None:
 
 
 @semantic.command()
-def status(context: typer.Context) -> None:
+def status(context: typer.Context, as_json: JsonFlag = False) -> None:
     """Say whether it is on, and how many entries are embedded."""
     from glmem.recall.searching import Recall
     from glmem.recall.semantic.model_files import find_model
 
     memory = open_memory(context)
+    state = {"on": memory.config.semantic, "model": memory.config.embedding_model}
     if not memory.config.semantic:
-        say("Semantic search is off. `glmem semantic on` downloads the model and turns it on.")
+        if as_json:
+            say_json(state)
+        else:
+            say("Semantic search is off. `glmem semantic on` downloads the model and turns it on.")
         return
     find_model(memory.config.embedding_model)
     with Recall(memory) as recall:
         _sync(recall)
-        say(_status(recall, memory.config.embedding_model))
+        if as_json:
+            say_json(state | dict(zip(("embedded", "entries"), recall.embedded(), strict=True)))
+        else:
+            say(_status(recall, memory.config.embedding_model))
 
 
 def _status(recall: Recall, model: str) -> str:

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from glmem.cli import completion
 from glmem.cli.console import JsonFlag, say, say_json, warn
 from glmem.store.errors import GlmemError
 
@@ -18,7 +19,12 @@ commands = typer.Typer()
 
 @commands.command()
 def tool(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="Such as memory_recall.")],
+    name: Annotated[
+        str,
+        typer.Argument(
+            metavar="NAME", help="Such as memory_recall.", autocompletion=completion.tools
+        ),
+    ],
     arguments: Annotated[
         str, typer.Argument(metavar="JSON", help="The arguments; - reads them from stdin.")
     ] = "{}",

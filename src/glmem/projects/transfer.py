@@ -27,3 +27,9 @@ def move_to_project(
         return moved
 
     return change_projects(memory, "move", [target, *stores.values()], plan)
+
+
+def note_of(memory: Memory, project: Project, title: str) -> str:
+    """The file that a note's title means in `project`."""
+    with Memory(project.path, dirs=memory.dirs) as there:
+        return there.files.note(title)

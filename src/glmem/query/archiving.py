@@ -96,7 +96,7 @@ def _judge(entry: Entry, facts: Facts, now: datetime) -> tuple[float, Candidate]
     days = max(0, (now - when).days) if when else 0
     score = math.log2(1 + min(days, _OLDEST_DAYS) / 30) + math.log2(1 + tokens / 50)
     reasons = []
-    is_rule = bool(_RULE.search(text) or _RULE.search(fold(entry.heading)))
+    is_rule = bool(_RULE.search(text) or _RULE.search(fold(entry.trail)))
     if days >= _TEMPORARY_FOR_DAYS and not is_rule and (temporary := _TEMPORARY.search(text)):
         score += 5
         reasons.append(f"temporary (“{temporary[0].strip('-*:.。 ')}”)")

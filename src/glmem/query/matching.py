@@ -37,8 +37,8 @@ F = TypeVar("F", bound=Searchable)
 
 def searched_text(entry: Entry) -> str:
     """What words are looked for in: the text, its place and its cues."""
-    if entry.heading:
-        return fold("\0".join((entry.text, entry.heading)))
+    if entry.heading or entry.lead_in or entry.cues:
+        return fold("\0".join((entry.text, entry.trail, *entry.cues)))
     return fold(entry.text)
 
 
@@ -108,7 +108,7 @@ def _sift(found: _Found, words: Iterable[str], name: str, *, wanted: bool) -> _F
 @lru_cache(maxsize=16384)
 def _title(name: str) -> str:
     """The part of a file's name that someone chose."""
-    is_fixed = name == names.MEMORY
+    is_fixed = name in names.LONG_TERM
     return "" if is_fixed else fold(name.rpartition("/")[2].removesuffix(".md"))
 
 

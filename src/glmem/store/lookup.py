@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 from glmem.store.access import StoreAccess
 from glmem.store.errors import NotFoundError, RefusedError
 from glmem.store.format.document import Document
 from glmem.store.format.parsing import file_key
 from glmem.store.model import Entry
-from glmem.text.display import counted
+
+T = TypeVar("T")
 
 _ID_LENGTH = 12
 _SHORTEST_FROM_AGENT = 4
@@ -21,7 +23,7 @@ _NAMED = 5
 
 def by_ids(memory: StoreAccess, ids: Sequence[str]) -> dict[str, Entry]:
     """Entries by id or unique prefix, as it was given. Each file that could hold one is read once."""
-    plain = {id: unicodedata.normalize("NFKC", id).strip().lower() for id in ids}
+    plain = {id: _plain(id) for id in ids}
     shortest = _SHORTEST_FROM_AGENT if memory.actor.is_agent else 1
     by_file_key: defaultdict[str, set[str]] = defaultdict(set)
     for prefix in plain.values():
@@ -34,7 +36,11 @@ def by_ids(memory: StoreAccess, ids: Sequence[str]) -> dict[str, Entry]:
             if wanted := by_file_key[key] | by_file_key[key[0]]:
                 for prefix, entries in _starting_with(store.read(name), wanted).items():
                     found[prefix] += entries
-    return {id: _only(id, found[prefix]) for id, prefix in plain.items()}
+    advice = "It may have been edited or removed."
+    return {
+        id: by_prefix({entry.id: entry for entry in found[prefix]}, id, "entry", advice)
+        for id, prefix in plain.items()
+    }
 
 
 def _starting_with(document: Document, prefixes: set[str]) -> dict[str, list[Entry]]:
@@ -48,13 +54,17 @@ def _starting_with(document: Document, prefixes: set[str]) -> dict[str, list[Ent
     return found
 
 
-def _only(id: str, entries: Sequence[Entry]) -> Entry:
-    if not entries:
-        raise NotFoundError(f"No entry has the id {id!r:.40}. It may have been edited or removed.")
-    if len(entries) > 1:
-        named = ", ".join(f"{entry.id} ({entry.place})" for entry in entries[:_NAMED])
-        more = ", …" if len(entries) > _NAMED else "."
-        raise RefusedError(
-            f"{counted(len(entries), 'id')} begin with {id!r}: {named}{more} Give more of the id."
-        )
-    return entries[0]
+def by_prefix(known: Mapping[str, T], id: str, noun: str, advice: str) -> T:
+    """The one value whose key begins with `id`. `advice` follows the error if there is none."""
+    prefix = _plain(id)
+    found = [key for key in known if prefix and key.startswith(prefix)]
+    if not found:
+        raise NotFoundError(f"No {noun} has the id {id!r:.40}. {advice}")
+    if len(found) > 1:
+        named = ", ".join(found[:_NAMED]) + (", …" if len(found) > _NAMED else "")
+        raise RefusedError(f"{len(found):,} ids begin with {id!r} ({named}). Give more of the id.")
+    return known[found[0]]
+
+
+def _plain(id: str) -> str:
+    return unicodedata.normalize("NFKC", id).strip().lower()

@@ -10,20 +10,19 @@ from glmem.store.format.names import FileKind
 from glmem.store.model import Entry, Scope
 from glmem.text.display import counted
 
-_PRIVATE = "MEMORY.local.md"
 ARCHIVE = "notes/archive.md"
 ARCHIVED_MEANS = "no longer told at the start, still searchable, and recalled when it matches"
 
 
 def is_private(entry: Entry) -> bool:
-    return entry.scope is Scope.LOCAL and entry.file == _PRIVATE
+    return entry.scope is Scope.LOCAL and entry.file == names.PRIVATE
 
 
 def exposure(entries: Sequence[Entry], scope: Scope, file: str) -> str:
     """What the person must agree to before this move, to any project's store; empty if nothing."""
     if scope is Scope.GLOBAL:
         return ""
-    is_shared, said = file != _PRIVATE, []
+    is_shared, said = file != names.PRIVATE, []
     if count := sum(entry.scope is Scope.GLOBAL for entry in entries):
         what = counted(count, "global entry", "global entries")
         said.append(f"{what} would become local, and no longer hold in other projects.")

@@ -1,0 +1,1 @@
+"""The commands that list, change and move entries."""

@@ -1,0 +1,190 @@
+"""`glmem move` and `archive`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from glmem.cli import completion
+from glmem.cli.console import (
+    UNDO_HINT,
+    JsonFlag,
+    YesFlag,
+    open_memory,
+    require_consent,
+    say,
+    say_json,
+    warn,
+)
+from glmem.cli.entries.reporting import gist, preview, report
+from glmem.cli.entries.selecting import Ids, Where, selected
+from glmem.text.display import counted
+
+if TYPE_CHECKING:
+    from glmem.query.archiving import ArchivePlan
+    from glmem.store.memory import Memory
+    from glmem.store.model import Entry
+
+commands = typer.Typer()
+
+
+@commands.command()
+def move(
+    context: typer.Context,
+    ids: Ids = None,
+    where: Where = None,
+    to_global: Annotated[bool, typer.Option("--global", help="To global memory.")] = False,
+    local: Annotated[bool, typer.Option("--local", help="To the project's MEMORY.md.")] = False,
+    private: Annotated[bool, typer.Option("--private", help="To its MEMORY.local.md.")] = False,
+    note: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="To this note, new or not.", autocompletion=completion.notes
+        ),
+    ] = None,
+    project: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="To the project in DIR; also with --note or --private."),
+    ] = None,
+    yes: YesFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Move entries with their stamp, type, cues and place. Asks before it exposes a global or private one."""
+    from glmem.projects.overview import project_at
+    from glmem.projects.transfer import move_to_project, note_of
+    from glmem.store.format import names
+    from glmem.store.model import Scope
+    from glmem.store.moving import exposure
+
+    chosen = to_global + local + private + (note is not None)
+    if chosen > 1 or not (chosen or project) or (to_global and project):
+        raise typer.BadParameter("give one of --global, --local, --private, --note and --project.")
+    memory, scope = open_memory(context, observe=True), Scope.GLOBAL if to_global else Scope.LOCAL
+    other = project_at(memory, project) if project else None
+    target = other.store if other else memory.store(scope)
+    file = names.PRIVATE if private else names.MEMORY
+    if note is not None:
+        file = note_of(memory, other, note) if other else memory.files.note(note)
+    place = f"{file} of {other.name}" if other else f"{scope} {file}"
+    entries = selected(memory, ids, where, spare_pinned=True)
+    if where is not None:
+        entries = [e for e in entries if (memory.store(e.scope), e.file) != (target, file)]
+    warning = exposure(entries, scope, file)
+    if entries and not yes and (warning or where is not None):
+        question = f"{warning} Move {counted(len(entries), 'entry', 'entries')} to {place}?"
+        require_consent(question.strip(), "Nothing was moved.", shown=preview(entries))
+    if entries and other:
+        entries = move_to_project(memory, entries, other, file)
+    elif entries:
+        entries = memory.move(*entries, scope=scope, file=file)
+    now = f", as {entries[0].id}" if len(entries) == 1 else ""
+    report(entries, f"Moved {{}} to {place}{now}. {UNDO_HINT}", as_json)
+
+
+@commands.command()
+def archive(
+    context: typer.Context,
+    ids: Ids = None,
+    where: Where = None,
+    to_budget: Annotated[
+        bool,
+        typer.Option(
+            "--to-budget", help="What is best archived first, until the rest fits the budget."
+        ),
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
+    yes: YesFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Move local entries to notes/archive.md: not told at the start, but still searched and recalled."""
+    from glmem.store.moving import ARCHIVE, ARCHIVED_MEANS, require_archivable
+
+    memory = open_memory(context, observe=True)
+    if to_budget:
+        if ids:
+            raise typer.BadParameter("--to-budget chooses the entries, so it takes no ids.")
+        plan = _plan(memory, where)
+        entries, lines = [candidate.entry for candidate in plan.enough], _ranking(plan)
+        rows = [candidate.to_json() for candidate in plan.enough]
+    else:
+        entries = selected(memory, ids, where, spare_pinned=True)
+        entries = entries if where is None else _archivable(entries, where)
+        require_archivable(entries)
+        lines, rows = preview(entries), [entry.to_json() for entry in entries]
+    if dry_run or not entries:
+        if as_json:
+            say_json(rows)
+        else:
+            say(
+                "\n".join(
+                    [
+                        *lines,
+                        _standing(memory)
+                        if entries
+                        else f"Nothing to archive. {_standing(memory)}",
+                    ]
+                )
+            )
+        return
+    if not (ids or yes):
+        question = f"Archive {counted(len(entries), 'entry', 'entries')}?"
+        require_consent(question, "Nothing was archived.", shown=lines)
+    done = f"Moved {{}} to {ARCHIVE}: {ARCHIVED_MEANS}. {UNDO_HINT}"
+    report(memory.archive(*entries), done, as_json)
+    if not as_json:
+        say(_standing(memory))
+
+
+def _archivable(entries: list[Entry], where: str) -> list[Entry]:
+    """Logs and notes cost nothing, so a query takes them only if it names their file."""
+    from glmem.query.language import Query
+    from glmem.store.format import names
+    from glmem.store.moving import ARCHIVE, why_not_archived
+
+    if not any(c.key == "file" and not c.negated for c in Query.parse(where).conditions):
+        entries = [entry for entry in entries if entry.file in names.LONG_TERM]
+    if refused := sum(bool(why_not_archived(entry)) for entry in entries):
+        what = counted(refused, "entry", "entries")
+        warn(f"Leaving {what} alone: global and private memory and slots are never archived.")
+    return [entry for entry in entries if entry.file != ARCHIVE and not why_not_archived(entry)]
+
+
+def _plan(memory: Memory, where: str | None) -> ArchivePlan:
+    from dataclasses import replace
+
+    from glmem.context.snapshot import build_context
+    from glmem.query.archiving import archive_plan
+    from glmem.query.facts import Facts
+
+    memory.store("local")
+    context = build_context(memory)
+    plan = archive_plan(context, Facts.of(memory, context))
+    if where is not None:
+        allowed = {entry.id for entry in selected(memory, (), where)}
+        plan = replace(plan, candidates=[c for c in plan.candidates if c.entry.id in allowed])
+    if plan.shortfall:
+        rest = (
+            "pins, slots, and global and private memory" if where is None else "the other entries"
+        )
+        warn(f"Even then {rest} would be {counted(plan.shortfall, 'token')} over the budget.")
+    return plan
+
+
+def _ranking(plan: ArchivePlan) -> list[str]:
+    lines, total = [f"{'id':<12} {'tokens':>6} {'total':>7}"] if plan.enough else [], 0
+    for entry, tokens, reason in plan.enough:
+        total += tokens
+        lines += [f"{entry.id} {tokens:>6,} {total:>7,}  {reason}", f"    {gist(entry, 74)}"]
+    return lines
+
+
+def _standing(memory: Memory) -> str:
+    from glmem.context.snapshot import build_context
+
+    context = build_context(memory)
+    if not (count := context.long_term_left_out):
+        return "All long-term memory fits the budget."
+    left_out = counted(count, "long-term entry is", "long-term entries are")
+    return f"{left_out} left out of the budget of {counted(context.budget, 'token')}."

@@ -1,0 +1,63 @@
+"""Running `$VISUAL` or `$EDITOR`. It works on a copy, so that agents can go on writing."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from glmem.store.errors import FileError, RefusedError, cause
+from glmem.store.format.encoding import BinaryFileError, decode
+
+
+def _command() -> list[str]:
+    chosen = os.environ.get("VISUAL") or os.environ.get("EDITOR")
+    chosen = chosen or next(filter(shutil.which, ("nano", "vi", "notepad")), "")
+    try:
+        words = [chosen] if os.path.isfile(chosen) else shlex.split(chosen, posix=os.name != "nt")
+    except ValueError:
+        words = []
+    if not words:
+        raise RefusedError(
+            "No editor is set. Put one in $VISUAL or $EDITOR, such as `code --wait`."
+        )
+    return [shutil.which(words[0].strip('"')) or words[0], *words[1:]]
+
+
+def run_editor(
+    content: bytes,
+    around: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext,
+) -> tuple[bytes, Path]:
+    """What the person made of `content`, and the file with it, which the caller removes when it is safe."""
+    command = _command()
+    descriptor, name = tempfile.mkstemp(prefix="glmem-", suffix=".md")
+    path = Path(name)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(content)
+        with around():
+            status = _run([*command, name])
+        edited = decode(path.read_bytes()).content
+    except (OSError, BinaryFileError) as error:
+        reason = cause(error) if isinstance(error, OSError) else "it is not text"
+        raise FileError(f"Cannot use the editor's copy {path}: {reason}.") from error
+    if status and edited == content:
+        path.unlink()
+    if status:
+        kept = "" if edited == content else f" Your text is kept in {path}."
+        raise RefusedError(f"{command[0]} {status}, so nothing was changed.{kept}")
+    return edited, path
+
+
+def _run(command: list[str]) -> str:
+    """Why the editor failed, if it did. An exception here would leave the UI suspended."""
+    try:
+        code = subprocess.call(command)
+    except OSError as error:
+        return f"could not be started ({cause(error)})"
+    return f"ended with status {code}" if code else ""

@@ -1,0 +1,80 @@
+import random
+from datetime import date, timedelta
+
+import pytest
+
+from glmem.context.snapshot import build_context
+from glmem.query.archiving import archive_plan
+from glmem.query.facts import Facts
+from glmem.store.activity import EventKind
+from tests.support.stores import stamped, write
+
+
+def aged(days, text, tag="019ee9a1"):
+    return stamped(text, tag=tag, day=str(date.today() - timedelta(days)))
+
+
+def plan_of(memory):
+    context = build_context(memory)
+    return archive_plan(context, Facts.of(memory, context))
+
+
+@pytest.mark.parametrize(
+    ("later", "sooner"),
+    [
+        (aged(30, "Port is 80."), aged(300, "Port is 81.")),
+        (aged(90, "Port is 80."), aged(90, "Port is 81. " * 50)),
+        (aged(300, "Port is 80."), aged(20, "Port is 81 for now.")),
+        (aged(300, "포트는 80이다."), aged(20, "당분간 포트는 81이다.")),
+        (aged(300, "ポートは80。"), aged(20, "とりあえずポートは81。")),
+        (aged(1, "Port is 80 for now."), aged(90, "Port is 81.")),
+        (aged(90, "Temporary files go to tmp/; see today()."), aged(150, "Port is 81.")),
+        (aged(300, "Never open port 80."), aged(20, "Port is 81.")),
+        (aged(150, "Port is 80.", "human"), aged(90, "Port is 81.")),
+    ],
+    ids="old large temporary korean japanese still-current lookalike rule by-person".split(),
+)
+def test_what_goes_sooner(memory, root, later, sooner):
+    write(root / "MEMORY.md", f"{later}\n\n{sooner}")
+    assert ["81" in candidate.entry.text for candidate in plan_of(memory).candidates] == [
+        True,
+        False,
+    ]
+
+
+def test_pins_and_other_files_are_no_candidates_and_recalls_count(memory, agent, root):
+    write(root / "MEMORY.md", aged(400, "used") + "\n\n" + aged(200, "unused"))
+    agent.activity.record(EventKind.RECALL, "used", memory.entries()[:1])
+    memory.add("pin", pinned=True)
+    memory.add("global", "global")
+    memory.add("private", file="MEMORY.local.md")
+    memory.add("log", file=memory.daily())
+    plan = plan_of(memory)
+    assert [(c.entry.text, c.reason) for c in plan.candidates] == [
+        ("unused", "6 mo old, never recalled"),
+        ("used", "1 y old, recalled 1 time"),
+    ]
+    assert (plan.excess, plan.enough) == (0, [])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_archiving_enough_leaves_nothing_out_and_takes_little_more(memory, root, seed):
+    rng = random.Random(seed)
+
+    def some(count, days):
+        texts = (
+            f"{n} " + rng.choice(["word ", "한글 "]) * rng.randint(2, 40) for n in range(count)
+        )
+        return "\n\n".join(aged(rng.randint(0, days), text) for text in texts)
+
+    listed = "".join(
+        f"\n\n# Area {n}\n\nRules:\n- one\n- two\n- three" for n in range(seed % 4 * 4)
+    )
+    write(root / "MEMORY.md", listed + "\n\n" + some(90, 500))
+    write(root / memory.daily(), some(seed % 3 * 10, 0))
+    write(memory.global_store.path("MEMORY.md"), some(seed, 500))
+    memory.set_project_settings({"budget": 2000})
+    memory.archive(*(candidate.entry for candidate in plan_of(memory).enough))
+    context = build_context(memory)
+    assert (context.long_term_left_out, plan_of(memory).excess) == (0, 0)
+    assert context.tokens > 1700
