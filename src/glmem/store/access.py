@@ -204,7 +204,7 @@ class StoreAccess:
 
     @property
     def writer(self) -> Writer:
-        return Writer(self.database, self.actor, self.local, self.warn)
+        return Writer(self.database, self.actor, self.local, self.warn, self.worktree)
 
     def change(
         self, action: str, plan: Callable[[Draft], T], *, stores: Iterable[Store] | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -26,21 +27,26 @@ class Files:
     def note(self, title: str) -> str:
         """The file that a note's title means: one that exists, with or without `.md`, or a new one."""
         given = "notes/" + names.logical(title.strip().removeprefix("notes/"))
-        existing = self.memory.store(Scope.LOCAL).scan(folders=(FileKind.NOTE,)).files
-        for name in (given, f"{given}.md", given.removesuffix(".md")):
+        store = self.memory.store(Scope.LOCAL)
+        existing = store.scan(folders=(FileKind.NOTE,)).files
+        for name in map(store.listed_name, (given, f"{given}.md", given.removesuffix(".md"))):
             if name in existing:
                 return name
         return names.note_name(title)
 
     def slot(self, title: str) -> str:
-        """The file that a slot's name means, however either is spelled."""
-        existing = sorted(self.memory.store(Scope.LOCAL).scan(folders=(FileKind.SLOT,)).files)
-        slots = [name for name in existing if names.kind_of(name) is FileKind.SLOT]
-        same = [name for name in slots if names.slot_key(name) == names.slot_key(title)]
+        """The file that a slot's name means in this worktree, however either is spelled."""
+        self.memory.store(Scope.LOCAL)
+        same = [
+            name for name in self.memory.slots() if names.slot_key(name) == names.slot_key(title)
+        ]
         return same[-1] if same else names.slot_name(title)
 
     def write_slot(self, title: str, text: str) -> Entry:
+        """Replace a slot. What an agent writes in a linked worktree holds only there."""
         store, name, body = self.memory.store(Scope.LOCAL), self.slot(title), slot_text(text)
+        if self.memory.actor.is_agent and names.worktree_of(name) != self.memory.worktree:
+            name = f"slots/{self.memory.worktree}/{name.removeprefix('slots/')}"
 
         def plan(draft: Draft) -> Entry:
             newline = newline_of(draft.read(store, name).data)
@@ -69,7 +75,15 @@ class Files:
         store, kind = self.memory.store(Scope.LOCAL), names.kind_of(name)
         if kind not in (FileKind.NOTE, FileKind.SLOT):
             raise RefusedError(f"Only notes and slots can be renamed, not {name}.")
-        new = names.note_name(title) if kind is FileKind.NOTE else self.slot(title)
+        if kind is FileKind.NOTE:
+            new = names.note_name(title)
+        elif worktree := names.worktree_of(name):
+            new = names.slot_name(title, worktree)
+        else:
+            new = self.slot(title)
+        if new != name and store.listed_name(new) == name:
+            # Only the letter case differs, on a disk that takes both names for one file.
+            return self.rename(self.rename(name, f"renaming-{os.urandom(4).hex()}"), title)
 
         def plan(draft: Draft) -> str:
             document = _existing(draft.read(store, name))

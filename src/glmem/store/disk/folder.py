@@ -6,9 +6,14 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
+from glmem.store.disk.foreign_files import read_text
+from glmem.store.disk.letter_case import spelled
 from glmem.store.disk.links import leaves_its_repository
+from glmem.store.disk.locations import in_main_checkout, resolved
+from glmem.store.disk.note_files import is_note
 from glmem.store.errors import FileError, RefusedError, cause, file_error
 from glmem.store.format import names
 from glmem.store.format.document import Document, Signature
@@ -18,19 +23,6 @@ from glmem.store.model import Entry, Scope
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
 _TOP_BYTES = 32 * 1024
-_NOT_NOTES = (
-    "~",
-    ".bak",
-    ".swp",
-    ".tmp",
-    ".orig",
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".gif",
-    ".webp",
-    ".pdf",
-)
 _ORDER = {
     FileKind.MEMORY: 0,
     FileKind.SLOT: 1,
@@ -68,19 +60,39 @@ class Store:
     def exists(self) -> bool:
         return os.path.isdir(self.root)
 
+    @cached_property
+    def main_root(self) -> Path | None:
+        """For a shared store in a linked worktree, the main checkout's copy of it.
+
+        git gives a worktree only the shared files. The personal ones are those of that copy.
+        """
+        is_shared = names.SHARED_NOTE in read_text(self.root / ".gitignore")
+        main = in_main_checkout(self.root) if is_shared and self.scope is Scope.LOCAL else None
+        return main if main and os.path.isdir(main) and resolved(main) == main else None
+
+    def root_of(self, name: str) -> Path:
+        """The folder that holds this file or subfolder. What the store has itself is never hidden."""
+        first = name.partition("/")[0]
+        if self.main_root and first in names.PERSONAL and not os.path.lexists(self.root / first):
+            return self.main_root
+        return self.root
+
     def scan(self, *, folders: tuple[FileKind, ...] = names.FOLDERS) -> Listing:
         """List the root and these subfolders. Any of them may be missing."""
         listing = Listing()
         self._scan_folder("", listing)
+        for name in (names.PRIVATE, names.SCRATCHPAD, names.SETTINGS) if self.main_root else ():
+            if not self.barred_link(name) and (signature := self.signature(name)):
+                listing.files[name] = signature
         for folder in folders if self.scope is Scope.LOCAL else ():
             self._scan_folder(f"{folder}/", listing)
         return listing
 
     def _scan_folder(self, prefix: str, listing: Listing) -> None:
-        folder = self.root / prefix
+        folder = self.root_of(prefix) / prefix
         if self.barred_link(prefix):
             return
-        # The original saved notes under any name. A linked folder could be anyone's, though.
+        # A linked folder could be anyone's, so only plain Markdown files count there.
         any_name = prefix == "notes/" and not os.path.islink(folder)
         try:
             with os.scandir(folder) as found:
@@ -92,7 +104,7 @@ class Store:
             return
         files = listing.files
         for child in children:
-            base = names.logical(child.name)
+            base = names.logical(child.name if prefix else self.listed_name(child.name))
             if child.is_symlink() and self._bars(Path(child.path)):
                 continue
             if prefix == "slots/" and _is_worktree_folder(child):
@@ -100,29 +112,41 @@ class Store:
                 continue
             if self.scope is Scope.GLOBAL:
                 wanted = base == names.MEMORY
-            elif base.endswith(".md") or prefix + base == names.SETTINGS:
-                wanted = base[0] != "."
+            elif any_name:
+                wanted = is_note(base)
             else:
-                wanted = any_name and base[0] != "." and not base.lower().endswith(_NOT_NOTES)
+                wanted = base[0] != "." and (
+                    base.endswith(".md") or prefix + base == names.SETTINGS
+                )
             if not wanted or (status := _status(child)) is None:
                 continue
             if stat.S_ISDIR(status.st_mode) and not base.endswith((".md", ".json")):
                 continue
-            if base != child.name and os.path.lexists(twin := folder / base):
-                base = base if _same_file(twin, Path(child.path)) else child.name
+            if base != child.name and os.path.lexists(folder / base):
+                base = base if spelled(folder, base) == child.name else child.name
             files[prefix + base] = signature_of(status)
+
+    def listed_name(self, name: str) -> str:
+        """The name under which `scan` has the file that `name` opens. Letter case may differ."""
+        folder, slash, base = name.rpartition("/")
+        place = self.root_of(name) / folder
+        on_disk = spelled(place, base)
+        if not slash and (fixed := names.fixed_spelling(base)) and spelled(place, fixed) == on_disk:
+            return fixed
+        return name if on_disk == base else folder + slash + names.logical(on_disk)
 
     def path(self, name: str) -> Path:
         """Where the file is, under whichever spelling of its name exists."""
         folder, slash, base = name.rpartition("/")
         if (
             (slash and folder not in names.FOLDERS and (names.worktree_of(name) or ".")[0] == ".")
-            or base[:1] in ("", ".")
+            or base in ("", ".", "..")
+            or (base[0] == "." and not (folder == FileKind.NOTE and is_note(base)))
             or "\0" in name
             or (os.name == "nt" and ("\\" in name or ":" in name))
         ):
             raise RefusedError(f"{name!r:.80} is not the name of a file inside the store.")
-        exact = self.root / name
+        exact = self.root_of(name) / name
         if os.path.lexists(exact):
             return exact
         try:
@@ -148,13 +172,14 @@ class Store:
                     "so it is not followed."
                 )
             return end
-        if not name.lower().endswith((".md", ".json")) and os.path.islink(path.parent):
+        is_plain = name.lower().endswith((".md", ".json")) and path.name[0] != "."
+        if not is_plain and os.path.islink(path.parent):
             raise FileError(f"{path} is in a linked folder, where only .md files are read.")
         return path
 
     def barred_link(self, name: str = "") -> Path | None:
         """The link on the way to a file or folder that must not be followed, if there is one."""
-        place = str(self.root)
+        place = str(self.root_of(name))
         for part in ("", *filter(None, name.split("/"))):
             place = os.path.join(place, part) if part else place
             if os.path.islink(place) and self._bars(Path(place)):
@@ -205,6 +230,7 @@ class Store:
 
     def read(self, name: str) -> Document:
         """The file as a document. One that cannot be read is empty and says why in `problem`."""
+        name = self.listed_name(name)
         try:
             return self.decode(name, *self.read_raw(name))
         except FileError as error:
@@ -253,10 +279,3 @@ def _status(child: os.DirEntry[str]) -> os.stat_result | None:
         except OSError:
             continue
     return None
-
-
-def _same_file(a: Path, b: Path) -> bool:
-    try:
-        return a.samefile(b)
-    except OSError:
-        return False

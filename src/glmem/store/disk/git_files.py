@@ -8,24 +8,39 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from glmem.store.disk.foreign_files import read_text
-from glmem.store.disk.ignore_patterns import excluded
+from glmem.store.disk.ignore_patterns import excluding_line
 from glmem.store.disk.locations import git_folders
 
 _EXCLUDES_FILE = re.compile(r"^[ \t]*+excludesfile[ \t]*+=(.*)$", re.IGNORECASE | re.MULTILINE)
 
 
+class Rule(NamedTuple):
+    file: Path
+    line: int
+    pattern: str
+
+
 def is_ignored(top: Path, file: Path) -> bool:
+    return ignoring_rule(top, file) is not None
+
+
+def ignoring_rule(top: Path, file: Path) -> Rule | None:
+    """The line that makes git ignore this file, or a folder that holds it."""
     shared, parts = git_folders(top).shared, file.relative_to(top).parts
-    lists = [(0, read_text(path)) for path in (_excludes_file(shared), shared / "info" / "exclude")]
+    paths = [_excludes_file(shared), shared / "info" / "exclude"]
+    lists = [(0, read_text(path)) for path in paths]
     for depth in range(len(parts)):
         folder = top.joinpath(*parts[:depth])
-        lists.append((depth, read_text(folder / ".gitignore")))
+        paths.append(folder / ".gitignore")
+        lists.append((depth, read_text(paths[-1])))
         is_folder = depth < len(parts) - 1 and not os.path.islink(folder / parts[depth])
-        if excluded(lists, parts[: depth + 1], is_folder=is_folder):
-            return True
-    return False
+        if found := excluding_line(lists, parts[: depth + 1], is_folder=is_folder):
+            which, line = found
+            return Rule(paths[which], line + 1, lists[which][1].splitlines()[line])
+    return None
 
 
 def _excludes_file(shared: Path) -> Path:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from glmem.store.disk.letter_case import as_on_disk
 from glmem.store.format.names import STORE_FOLDER, logical
 
 
@@ -56,7 +57,8 @@ def expanded(path: str | Path) -> Path:
 
 
 def resolved(path: Path) -> Path:
-    return Path(os.path.realpath(path))
+    """The one name of a place, whatever links or letter case led to it."""
+    return as_on_disk(Path(os.path.realpath(path)))
 
 
 def find_project(start: Path) -> Path | None:
@@ -95,6 +97,13 @@ def main_checkout(folder: Path) -> Path | None:
     """If `folder` is the top of a linked git worktree, the checkout that it belongs to."""
     own, shared = git_folders(folder)
     return resolved(shared).parent if own != shared and resolved(shared).name == ".git" else None
+
+
+def in_main_checkout(path: Path) -> Path | None:
+    """If `path` is in a linked worktree, the same place in the main checkout."""
+    top = top_of(path)
+    main = top and main_checkout(top)
+    return main / path.relative_to(top) if top and main and not main_checkout(main) else None
 
 
 def worktree_name(folder: Path) -> str | None:

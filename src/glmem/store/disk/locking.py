@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import re
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -22,10 +24,20 @@ _SAFE_OPEN = sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "
 
 def try_lock(descriptor: int) -> bool:
     """Take the lock on an open file if it is free. The system frees it when its holder dies."""
-    # Imported here because it takes longer to load than most read-only commands take to run.
-    from filelock import lock_descriptor
+    # filelock takes longer to load than most commands take to run, and elsewhere does just this.
+    if sys.platform == "win32":
+        from filelock import lock_descriptor
 
-    return bool(lock_descriptor(descriptor, blocking=False))
+        return bool(lock_descriptor(descriptor, blocking=False))
+    import fcntl
+
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        if error.errno in (errno.EAGAIN, errno.EACCES):
+            return False
+        raise
+    return True
 
 
 def _acquire(descriptor: int, path: Path, wait: float | None) -> None:
@@ -71,8 +83,11 @@ def folders_locked(files: Iterable[Path]) -> Iterator[None]:
 @contextlib.contextmanager
 def locked(stores: Iterable[Store], wait: float | None = None) -> Iterator[None]:
     """Hold the locks of all these stores, taken in one order everywhere."""
+    by_root = {store.root: store for store in stores}
+    mains = [store.main_root for store in by_root.values() if store.main_root]
+    by_root = {root: Store(Scope.LOCAL, root) for root in mains} | by_root
     with contextlib.ExitStack() as stack:
-        for root, store in sorted({store.root: store for store in stores}.items()):
+        for root, store in sorted(by_root.items()):
             if store.scope is Scope.LOCAL and not store.exists:
                 raise NoStoreError(f"{root} is gone. Run `glmem init` to make it again.")
             store.require_unbarred()

@@ -18,6 +18,10 @@ SCRATCHPAD = "SCRATCHPAD.md"
 SETTINGS = "pi_gl_settings.json"
 LOCK = ".lock"
 BOOTSTRAP = "slots/bootstrap.md"
+PERSONAL = (LOCK, SETTINGS, PRIVATE, SCRATCHPAD, "daily", "slots")
+"""What a shared store keeps out of git."""
+SHARED_NOTE = "glmem: MEMORY.md and notes/ are shared. These are each person's own."
+"""The comment in `.gitignore` by which a shared store is known."""
 
 _MAX_NAME_BYTES = 200
 _UNPORTABLE = re.compile(r'[\x00-\x1f\x7f-\x9f\ud800-\udfff/\\<>:"|?*]')
@@ -47,6 +51,11 @@ _BY_FOLDER = {kind.value: kind for kind in FOLDERS}
 def kind_of(name: str) -> FileKind:
     folder, slash, _ = name.partition("/")
     return _BY_FOLDER.get(folder, FileKind.OTHER) if slash else _FIXED.get(name, FileKind.OTHER)
+
+
+def fixed_spelling(name: str) -> str | None:
+    """`MEMORY.md` for `memory.md`, and so on for the other files whose name is fixed."""
+    return next((fixed for fixed in _FIXED if fixed.lower() == name.lower()), None)
 
 
 def holds_entries(name: str) -> bool:

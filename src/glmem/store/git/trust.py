@@ -17,7 +17,7 @@ from typing import NamedTuple
 from glmem.store.disk import git_index, links
 from glmem.store.disk.fingerprints import fingerprint
 from glmem.store.disk.folder import Store
-from glmem.store.disk.locations import git_folders, main_checkout, resolved, top_of
+from glmem.store.disk.locations import git_folders, in_main_checkout, resolved, top_of
 from glmem.store.disk.locking import identity
 from glmem.store.errors import JournalError, RefusedError, file_error
 from glmem.store.format.names import LOCK, STORE_FOLDER
@@ -104,9 +104,11 @@ class Trust:
         self._note(look, replace(look.record, told=look.record.told | {interface: notice}))
         return notice
 
-    def grant(self, actor: Actor) -> None:
-        """Make the store the person's own, with the links that it has now."""
+    def grant(self, actor: Actor) -> list[Path]:
+        """Make the store the person's own, with the links that it has now. Gives those that were barred."""
+        barred = self.barred_links()
         self._decide(actor, Verdict.OWN, self._present_links())
+        return barred
 
     def revoke(self, actor: Actor) -> None:
         self._decide(actor, Verdict.REVOKED, {})
@@ -168,10 +170,9 @@ class Trust:
             return shared
         if here:
             return here
-        top = top_of(self.project)
-        if top and paths[1:] and (main := main_checkout(top)) and not main_checkout(main):
+        if paths[1:] and (main := in_main_checkout(self.project)):
             # The main checkout may not have been looked at since its store was committed.
-            Trust(main / self.project.relative_to(top), self.database)._look()
+            Trust(main, self.database)._look()
             if shared := trust_records.load(paths[1]):
                 return shared
         if self._was_changed_before_trust():

@@ -85,6 +85,7 @@ class Draft:
         return iso_time(self.time)
 
     def _file(self, store: Store, name: str) -> FileChange:
+        name = store.listed_name(name)
         if (store, name) not in self.files:
             try:
                 raw, signature = store.read_raw(name)
@@ -127,6 +128,7 @@ class Draft:
         """Add whole entries, as `editing.stamped` makes them, to the end of a file."""
         if not blocks:
             return []
+        name = store.listed_name(name)
         data, block = self.read(store, name).data, b"\n\n".join(blocks)
         grown = data + editing.addition(data, block)
         self.put(store, name, grown)

@@ -16,11 +16,12 @@ from glmem.store.disk import atomic
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import resolved
 from glmem.store.disk.locking import folders_locked, locked
-from glmem.store.errors import BusyError, JournalError, RefusedError, file_error
+from glmem.store.errors import BusyError, FileError, JournalError, RefusedError, file_error
 from glmem.store.format import editing
 from glmem.store.format.document import Signature
 from glmem.store.format.encoding import UTF8
-from glmem.store.format.names import BOOTSTRAP, FileKind, kind_of, slot_key
+from glmem.store.format.names import BOOTSTRAP, PRIVATE, FileKind, kind_of, slot_key, worktree_of
+from glmem.store.git import driver_setup, private_file
 from glmem.store.journal import recovery, rows
 from glmem.store.journal.database import Connection, Database
 from glmem.store.journal.diffing import Hunk, diff
@@ -42,6 +43,8 @@ class Writer:
     origin: Store | None
     """The project from which the change is made."""
     warn: Callable[[str], None]
+    worktree: str | None = None
+    """The linked git worktree from which the change is made."""
 
     def change(
         self,
@@ -73,6 +76,7 @@ class Writer:
             return draft.append(store, name, make(draft.now))
 
         with self._locked([store]):
+            name = store.listed_name(name)
             with contextlib.suppress(JournalError):
                 if (added := self._append_unread(store, name, summary, make)) is not None:
                     return added
@@ -116,6 +120,8 @@ class Writer:
     def _commit(self, change: Change, files: list[FileChange], harmless: bool) -> None:
         for file in files:
             self._require_allowed(file.store, file.name)
+        for file in files:
+            self._prepare_git(file.store, file.name)
         steps = plan_steps(files)
         id, file_ids = 0, list[int]()
         try:
@@ -185,6 +191,7 @@ class Writer:
         if last.encoding not in (UTF8, "utf-8-bom"):
             return None
         self._require_allowed(store, name)
+        self._prepare_git(store, name)
         try:
             with path.open("rb") as file:
                 file.seek(-_TAIL, os.SEEK_END)
@@ -235,6 +242,19 @@ class Writer:
                 "The bootstrap slot holds the user's standing instructions, and only they can "
                 "change it. Use another slot, or ask them."
             )
+        if kind_of(name) is FileKind.SLOT and worktree_of(name) != self.worktree:
+            raise RefusedError(
+                f"The slot {slot_key(name)} belongs to another checkout of this project. "
+                "Write it with memory_slot to replace it in this one."
+            )
+
+    def _prepare_git(self, store: Store, name: str) -> None:
+        """A private file is ignored before it exists, and a clone has the driver before it can conflict."""
+        if name == PRIVATE:
+            private_file.keep_out_of_git(store.path(name), self.warn)
+        elif driver_setup.is_wanted(store.root) and not driver_setup.is_defined(store.root):
+            with contextlib.suppress(FileError):  # git merges by lines, and the doctor says why.
+                driver_setup.define(store.root)
 
 
 def _shrinkage(file: FileChange) -> int:

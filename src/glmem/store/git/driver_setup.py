@@ -1,0 +1,96 @@
+"""Telling a clone about glmem's merge driver.
+
+A repository can only name a driver, in `.gitattributes`. What the name runs is in each clone's own
+configuration, and where that is missing git merges by lines, as it would without the name.
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+from pathlib import Path
+
+from glmem.store.disk.foreign_files import read_text
+from glmem.store.disk.locations import git_folders, top_of
+from glmem.store.errors import FileError, file_error
+
+ATTRIBUTE = "merge=glmem"
+MERGED, CONFLICTED = 0, 3
+"""The driver's exit statuses. With any other, the file is as it was and git's own merge takes over."""
+
+_MODULE = "glmem.store.git.merge_driver"
+_SECTION = re.compile(r'^[ \t]*+\[merge "glmem"\]', re.MULTILINE)
+
+
+def command() -> str:
+    """The line that git gives to `sh`. It needs no PATH, and outlives glmem's removal."""
+    import shlex
+
+    python = shlex.quote(Path(sys.executable).as_posix()).replace("%", "%%")
+    # -P and -E keep the repository's files, and its PYTHONPATH, from shadowing glmem's imports.
+    return (
+        f"{python} -P -E -m {_MODULE} %O %A %B %L %P 2>/dev/null; "
+        f"case $? in {MERGED}) exit 0;; {CONFLICTED}) exit 1;; esac; "
+        "git merge-file --marker-size=%L -L ours -L base -L theirs %A %O %B || exit 1"
+    )
+
+
+def is_wanted(root: Path) -> bool:
+    """Whether this store is in a repository, and asks for the driver."""
+    return ATTRIBUTE in read_text(root / ".gitattributes") and _config(root) is not None
+
+
+def is_defined(root: Path) -> bool:
+    config = _config(root)
+    return bool(config and _SECTION.search(read_text(config)))
+
+
+def lost_interpreter(root: Path) -> str | None:
+    """The Python that the driver's command names, if it is gone."""
+    import shlex
+
+    line = _git_config(root, "--get", "merge.glmem.driver")
+    try:
+        python = shlex.split(line)[0].replace("%%", "%") if _MODULE in line else None
+    except ValueError:
+        return None
+    return python if python and not Path(python).exists() else None
+
+
+def define(root: Path) -> None:
+    """Set the driver in the clone that holds `root`, unless the user has set one of their own."""
+    line = _git_config(root, "--get", "merge.glmem.driver")
+    if line != command() and (not line or _MODULE in line):
+        _git_config(root, "merge.glmem.driver", command())
+        _git_config(root, "merge.glmem.name", "glmem: merge memory by entries")
+
+
+def _config(root: Path) -> Path | None:
+    top = top_of(root)
+    config = top and git_folders(top).shared / "config"
+    return config if config and config.is_file() else None
+
+
+def _git_config(root: Path, *arguments: str) -> str:
+    """`git config` on the clone's file alone, which runs nothing that the file names."""
+    import shutil
+    import subprocess
+
+    config, git = _config(root), shutil.which("git")
+    # On Windows `which` looks in the working directory first, which may be a stranger's.
+    if not (config and git and Path(git).is_absolute()):
+        raise FileError("Cannot set up the merge driver: git is not on PATH.")
+    try:
+        done = subprocess.run(
+            [git, "config", "--file", config, *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+            check=False,
+        )
+    except OSError as error:
+        raise file_error("run", Path(git), error) from error
+    if done.returncode and done.stderr:  # A key that is not set fails without a word.
+        raise FileError(f"Cannot set up the merge driver: {done.stderr.splitlines()[-1]}")
+    return done.stdout.strip()
