@@ -91,7 +91,7 @@ def test_glmems_own_folders_are_for_the_owner_alone(memory, agent):
 def test_other_root_files_and_notes_without_a_suffix_are_found(memory, root):
     for name in ("PLAN.md", "notes/bare", "notes/old.md~", "notes/.hidden.md", "README.txt"):
         write(root / name, name)
-    assert texts(memory.entries()) == ["PLAN.md", "notes/bare"]
+    assert texts(memory.entries()) == ["PLAN.md", "notes/.hidden.md", "notes/bare"]
     assert (memory.files.note("bare"), memory.files.note("new")) == ("notes/bare", "notes/new.md")
 
 

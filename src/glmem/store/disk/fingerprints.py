@@ -21,9 +21,10 @@ def fingerprint(path: Path) -> str:
     status = os.lstat(path)
     if born := _birth_time(path, status):
         return f"{status.st_ino} {born}"
-    # git writes `description` once, when it makes the repository.
-    made = os.path.getmtime(path / "description") if os.path.isfile(path / "description") else 0
-    return f"{status.st_ino} {made} {path}"
+    # FAT and FUSE number their inodes anew at each mount. git writes `description` only once.
+    if os.path.isfile(path / "description"):
+        return f"{os.path.getmtime(path / 'description')} {path}"
+    return f"{status.st_ino} {path}"
 
 
 def _birth_time(path: Path, status: os.stat_result) -> float:

@@ -9,7 +9,6 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
-from glmem.store.disk import atomic
 from glmem.store.disk.foreign_files import json_object
 from glmem.store.disk.locations import make_private
 
@@ -60,6 +59,6 @@ def save(path: Path, record: Record) -> None:
     try:
         staged.touch(mode=0o600)
         staged.write_text(json.dumps(asdict(record)))
-        atomic.rename(staged, path)
+        os.replace(staged, path)
     finally:
         staged.unlink(missing_ok=True)
