@@ -29,10 +29,11 @@ def plan_of(memory):
         (aged(300, "ポートは80。"), aged(20, "とりあえずポートは81。")),
         (aged(1, "Port is 80 for now."), aged(90, "Port is 81.")),
         (aged(90, "Temporary files go to tmp/; see today()."), aged(150, "Port is 81.")),
+        (aged(90, "date.today() gives yesterday in Korea."), aged(150, "Port is 81.")),
         (aged(300, "Never open port 80."), aged(20, "Port is 81.")),
         (aged(150, "Port is 80.", "human"), aged(90, "Port is 81.")),
     ],
-    ids="old large temporary korean japanese still-current lookalike rule by-person".split(),
+    ids="old large temporary korean japanese still-current lookalike about-dates rule by-person".split(),
 )
 def test_what_goes_sooner(memory, root, later, sooner):
     write(root / "MEMORY.md", f"{later}\n\n{sooner}")
@@ -78,3 +79,8 @@ def test_archiving_enough_leaves_nothing_out_and_takes_little_more(memory, root,
     context = build_context(memory)
     assert (context.long_term_left_out, plan_of(memory).excess) == (0, 0)
     assert context.tokens > 1700
+
+
+def test_a_lead_in_or_a_step_is_never_taken_from_among_its_parts(memory, root):
+    write(root / "MEMORY.md", "Ports:\n- 80\n- 443\n\n# Release\n\n1. Tag\n2. Push\n")
+    assert sorted(c.entry.text for c in plan_of(memory).candidates) == ["- 443", "- 80"]

@@ -15,6 +15,7 @@ from glmem.context.snapshot import Context, Reason
 from glmem.query.facts import Facts
 from glmem.query.syntax import fold
 from glmem.store.format import names
+from glmem.store.format.document import Document
 from glmem.store.model import Entry, EntryType, Scope
 from glmem.text.display import age, counted
 
@@ -23,19 +24,21 @@ _TEMPORARY = re.compile(
     r"\b(?:for now|for the (?:moment|time being)|right now|at the moment|temporarily|wip"
     r"|temp(?:orary)? (?:fix|hack|workaround|note)|is temporary|(?:still|work) in progress"
     r"|currently (?:working|debugging|investigating|trying|blocked|waiting|looking|broken)"
-    r"|today(?!'s (?:date|log))|tonight|tomorrow|yesterday"
-    r"|(?:this|next) (?:morning|afternoon|week|sprint|session)|next steps?:|remind me)(?![\w(])"
-    r"|^(?:[-*] )?(?:todo|temp|temporary|status|in progress):"
+    r"|(?:until|by|for|earlier|later) today|tonight|tomorrow"
+    r"|(?:this|next) (?:morning|afternoon|week|sprint)|next steps?:|remind me)(?![\w(])"
+    r"|^(?:[-*] )?(?:todo|temp|temporary|status|in progress):|^(?:[-*] )?today\b(?![('’])"
     r"|임시로|임시 ?(?:조치|방편|수정)|일단|당분간|오늘|내일|이번 ?(?:주|스프린트)"
     r"|(?:작업|진행|조사) ?중(?:[이입.]|$)"
     r"|一時的に|暫定|とりあえず|ひとまず|当面|今日|本日|明日|今週|(?:作業|調査|対応)中(?:[でだ。]|$)"
 )
 _RULE = re.compile(
-    r"\b(?:never|always|must|do not|don't)\b|절대|반드시|항상|금지|지 ?(?:말|마[라세])"
+    r"\b(?:never|always|must|do not|don't)\b|절대|반드시|항상|금지|지 ?(?:말|마[라세])|면 안 ?[된됨돼]"
     r"|必ず|絶対|常に|禁止|ないこと"
 )
 _LASTING_TYPES = (EntryType.PREFERENCE, EntryType.DECISION, EntryType.ARCHITECTURE)
 _TEMPORARY_FOR_DAYS = 7
+_TEMPORARY_UP_TO = 400
+"""In a text of more characters, one such phrase says little about the whole."""
 _OLD_DAYS, _OLDEST_DAYS = 60, 730
 _LARGE_TOKENS = 100
 
@@ -75,11 +78,22 @@ def archive_plan(context: Context, facts: Facts) -> ArchivePlan:
         _judge(entry, facts, now)
         for document in context.documents
         if (document.scope, document.name) == (Scope.LOCAL, names.MEMORY)
-        for entry in document.entries
+        for entry in _standing_alone(document)
         if not entry.pinned
     ]
     scored.sort(key=lambda pair: -pair[0])
     return ArchivePlan([candidate for _, candidate in scored], _excess(context))
+
+
+def _standing_alone(document: Document) -> list[Entry]:
+    """Without lead-ins and numbered steps, which the parts around them cannot do without."""
+    parts = [entry for entry in document.entries if entry.part]
+    bound = {
+        entry.id
+        for entry, span in zip(parts, document.locate(parts) if parts else (), strict=True)
+        if span.block and (span.block.title or span.block.procedure)
+    }
+    return [entry for entry in document.entries if entry.id not in bound]
 
 
 def _excess(context: Context) -> int:
@@ -97,7 +111,8 @@ def _judge(entry: Entry, facts: Facts, now: datetime) -> tuple[float, Candidate]
     score = math.log2(1 + min(days, _OLDEST_DAYS) / 30) + math.log2(1 + tokens / 50)
     reasons = []
     is_rule = bool(_RULE.search(text) or _RULE.search(fold(entry.trail)))
-    if days >= _TEMPORARY_FOR_DAYS and not is_rule and (temporary := _TEMPORARY.search(text)):
+    may_be_over = days >= _TEMPORARY_FOR_DAYS and len(text) <= _TEMPORARY_UP_TO and not is_rule
+    if may_be_over and (temporary := _TEMPORARY.search(text)):
         score += 5
         reasons.append(f"temporary (“{temporary[0].strip('-*:.。 ')}”)")
     if days >= _OLD_DAYS:

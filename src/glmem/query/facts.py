@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING
 
 from glmem.store.errors import JournalError
 from glmem.store.format import names
-from glmem.store.journal import rows
-from glmem.store.journal.database import Connection
 from glmem.store.memory import Memory
 from glmem.store.model import Entry
 
@@ -35,24 +33,13 @@ class Facts:
         """With what the journal knows. If it cannot be read, that is a warning."""
         try:
             recalls = {id: found.times for id, found in memory.activity.recalls().items()}
-            return cls(context, recalls, new, edited_by_person(memory))
+            return cls(context, recalls, new, memory.history.edited_by_person())
         except JournalError as error:
             memory.warn(f"{error} No entry counts as recalled.")
             return cls(context, new=new)
 
     def is_mine(self, entry: Entry) -> bool:
         return entry.by_person or entry.id in self.edited
-
-
-def edited_by_person(memory: Memory) -> set[str]:
-    def find(db: Connection) -> set[str]:
-        found = db.execute(
-            "SELECT entries FROM changes WHERE who = 'person' AND action = 'edit'"
-            f" AND {rows.touching(rows.store_ids(db, memory.stores))}"
-        )
-        return {id for (ids,) in found for id in ids.split()}
-
-    return memory.database.read(find)
 
 
 def time_of(entry: Entry) -> str:

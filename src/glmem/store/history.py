@@ -159,6 +159,11 @@ class History:
                 found[entry.id] = actors.pop()
         return found
 
+    def edited_by_person(self) -> set[str]:
+        """The ids of the entries that a person reworded. Their stamps still name the first writer."""
+        edits = self._where("who = 'person' AND action = 'edit' AND state != 'pending'")
+        return {id for change in edits for id in change.entries}
+
     def removals(self, text: str) -> list[Change]:
         """The changes that took out a line which holds `text`, ignoring case. Newest first."""
         needle = " ".join(text.casefold().split())

@@ -30,9 +30,6 @@ class Details:
 
     def to_json(self) -> dict[str, Any]:
         return self.entry.to_json() | {
-            "headings": self.entry.headings,
-            "lead_in": self.entry.lead_in,
-            "cues": self.entry.cues,
             "tokens": estimate_tokens(self.entry.text),
             "injected": self.omitted is None,
             "reason": self.omitted,

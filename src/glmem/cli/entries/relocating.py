@@ -71,16 +71,17 @@ def move(
     entries = selected(memory, ids, where, spare_pinned=True)
     if where is not None:
         entries = [e for e in entries if (memory.store(e.scope), e.file) != (target, file)]
-    warning = exposure(entries, scope, file)
+    warning, what = exposure(entries, scope, file), counted(len(entries), "entry", "entries")
     if entries and not yes and (warning or where is not None):
-        question = f"{warning} Move {counted(len(entries), 'entry', 'entries')} to {place}?"
+        question = f"{warning} Move {what} to {place}?"
         require_consent(question.strip(), "Nothing was moved.", shown=preview(entries))
     if entries and other:
-        entries = move_to_project(memory, entries, other, file)
-    elif entries:
-        entries = memory.move(*entries, scope=scope, file=file)
-    now = f", as {entries[0].id}" if len(entries) == 1 else ""
-    report(entries, f"Moved {{}} to {place}{now}. {UNDO_HINT}", as_json)
+        moved = move_to_project(memory, entries, other, file)
+    else:
+        moved = entries and memory.move(*entries, scope=scope, file=file)
+    # Parts that share a place arrive as one entry, so the count is of those that left.
+    now = f", as {moved[0].id}" if len(moved) == 1 else ""
+    report(moved, f"Moved {what} to {place}{now}. {UNDO_HINT}", as_json)
 
 
 @commands.command()
@@ -128,10 +129,10 @@ def archive(
                 )
             )
         return
+    what = counted(len(entries), "entry", "entries")
     if not (ids or yes):
-        question = f"Archive {counted(len(entries), 'entry', 'entries')}?"
-        require_consent(question, "Nothing was archived.", shown=lines)
-    done = f"Moved {{}} to {ARCHIVE}: {ARCHIVED_MEANS}. {UNDO_HINT}"
+        require_consent(f"Archive {what}?", "Nothing was archived.", shown=lines)
+    done = f"Moved {what} to {ARCHIVE}: {ARCHIVED_MEANS}. {UNDO_HINT}"
     report(memory.archive(*entries), done, as_json)
     if not as_json:
         say(_standing(memory))
