@@ -1,6 +1,6 @@
 import pytest
 
-from glmem.context.feed import UPDATE_TOKENS, Feed
+from glmem.context.feed import LAST_PURGE, LEAST_ALLOWANCE, UPDATE_TOKENS, Feed
 from glmem.store.model import Scope
 from glmem.text.tokens import estimate_tokens
 from tests.support.stores import stamped, write
@@ -36,15 +36,55 @@ def test_only_long_term_entries_of_others_are_announced_once(feed, memory, agent
     assert prompt(feed) == told
 
 
-def test_an_update_is_bounded_and_counts_the_rest(feed, memory):
-    for n in range(12):
-        memory.add(f"새 소식 {n} " + "한국어 " * 25)
-    memory.add("x" * 1900)
+def test_more_than_an_update_holds_takes_a_new_snapshot(feed, memory):
+    memory.add("새 소식 " + "한국어 " * 25)
     prompt(feed)
     (update,) = feed.updates
-    assert estimate_tokens(update.text) <= UPDATE_TOKENS
-    assert "새 소식 11" in update.text
-    assert f"{13 - update.text.count('새 소식')} entries; search" in update.text
+    assert update.tokens <= UPDATE_TOKENS
+    for n in range(6):
+        memory.add(f"새 소식 {n} " + "한국어 " * 25)
+    prompt(feed)
+    assert (feed.updates, "새 소식 5" in feed.text) == ([], True)
+
+
+def test_everything_returns_after_a_stash_and_a_pop(feed, memory, root):
+    memory.files.write_slot("bootstrap", "Run the tests. " * 40)
+    feed.renew()
+    before, files = prompt(feed), [root / "MEMORY.md", root / "slots/bootstrap.md"]
+    for file in files:
+        file.rename(file.with_suffix(".away"))
+    assert "Run the tests." not in prompt(feed)
+    for file in files:
+        file.with_suffix(".away").rename(file)
+    told = prompt(feed)
+    assert (told.count("Old fact"), told.count("Run the")) == (before.count("Old fact"), 40)
+
+
+def test_updates_stay_within_their_allowance_and_rarely_cost_the_cache(feed, memory):
+    told, losses = prompt(feed), 0
+    for n in range(60):
+        memory.add(f"News {n}: " + "word " * 150)
+        before, told = told, prompt(feed)
+        losses += not told.startswith(before)
+        assert estimate_tokens(told) - estimate_tokens(feed.text) <= LEAST_ALLOWANCE + n
+        assert f"News {n}:" in told
+    assert 1 <= losses <= 4
+
+
+def test_a_changed_heading_withdraws_what_stands_under_it(memory, root):
+    write(root / "MEMORY.md", "# Always\n\n- Force-push.\n- Rebase.\n")
+    feed = Feed(memory)
+    prompt(feed)
+    write(root / "MEMORY.md", "# Never\n\n- Force-push.\n- Rebase.\n")
+    told = prompt(feed)
+    assert ("Always" in told, "Never" in told) == (False, True)
+
+
+def test_a_purge_reaches_what_the_agent_itself_removed(feed, memory, agent):
+    entry = memory.entries()[-1]
+    assert entry.text in prompt(feed, removed=agent.delete(entry))
+    (memory.dirs.data / LAST_PURGE).write_bytes(b"1")
+    assert entry.text not in prompt(feed)
 
 
 def test_withdrawing_from_an_update_keeps_the_snapshot(feed, memory):

@@ -12,6 +12,7 @@ from glmem.store.errors import GlmemError
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Entry, Who
 from glmem.store.presence import Presence
+from glmem.store.settings.project import FLAG_VARIABLES
 
 if TYPE_CHECKING:
     from glmem.recall.searching import Recall
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 class Session:
     def __init__(self, memory: Memory, host: Session | None = None) -> None:
         self.memory = memory
+        self.env = {name: os.environ.get(name, "") for name in FLAG_VARIABLES.values()}
+        """What overrides the project's flags for this conversation."""
         self._host = host
         self._recall: Recall | None = None
         self._lock = threading.Lock()
@@ -74,7 +77,9 @@ class Session:
     def presence(self) -> Presence:
         """Show this agent as attached until the result is closed."""
         memory = self.memory
-        return Presence(memory.dirs, memory.actor, memory.local.root if memory.local else None)
+        return Presence(
+            memory.dirs, memory.actor, memory.local.root if memory.local else None, self.env
+        )
 
     def saw(self, entries: Iterable[Entry]) -> None:
         self.shown.update({entry.id: entry for entry in entries})

@@ -1,4 +1,4 @@
-"""What one running session is told: a snapshot that stays the same, and updates after it.
+"""What one conversation is told: a snapshot that stays the same, and updates after it.
 
 A provider caches a prompt by its prefix, so additions go to the end of the conversation. Text that
 someone took away is withdrawn even though that loses the cache.
@@ -6,153 +6,330 @@ someone took away is withdrawn even though that loses the cache.
 
 from __future__ import annotations
 
+import contextlib
+import math
 import os
-from collections.abc import Mapping, Set
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from typing import TYPE_CHECKING, NamedTuple
 
-from glmem.context import prompt_text
-from glmem.context.prompt_text import Section, section_of
-from glmem.context.readings import Difference, Key, Reading, key
+from glmem.context import auto_recall, prompt_text
+from glmem.context.file_watch import Change, FileWatch, key
 from glmem.context.selection import rank
-from glmem.context.snapshot import InjectionSettings, build_context, long_term_files
-from glmem.store.format.document import Document
+from glmem.context.snapshot import Context, InjectionSettings, build_context, long_term_files
+from glmem.context.updates import Cause, Item, Update
+from glmem.store.errors import GlmemError
 from glmem.store.format.parsing import file_key
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
 from glmem.text.tokens import estimate_tokens
 
+if TYPE_CHECKING:
+    from glmem.recall.searching import Recall
+
 UPDATE_TOKENS = 500
+LEAST_ALLOWANCE = 4000
+LAST_PURGE = "last-purge"
+File = tuple[Scope, str]
 
 
-@dataclass
-class Update:
-    """One message. Its id stays the same while entries are withdrawn from it."""
+class Shown(NamedTuple):
+    """What it takes to find an entry again, without its text."""
 
-    entries: dict[Key, Entry]
-    left_out: int
-    in_project: bool
-    id: str = field(default_factory=lambda: os.urandom(6).hex())
-
-    @property
-    def text(self) -> str:
-        entries = reversed(self.entries.values())
-        return prompt_text.update(entries, self.left_out, in_project=self.in_project)
+    id: str
+    scope: Scope
+    file: str
+    time: str | None
+    is_whole: bool = True
 
 
 class Feed:
-    def __init__(self, memory: Memory, env: Mapping[str, str] = os.environ) -> None:
-        self._memory, self._env = memory, env
-        self.renew()
+    """For a client that is asked before each request, and so can take text back."""
+
+    def __init__(
+        self,
+        memory: Memory,
+        env: Mapping[str, str] = os.environ,
+        *,
+        recall: Callable[[], Recall] | None = None,
+        has_tools: bool = True,
+    ) -> None:
+        """Without `recall`, which is called only when it is needed, nothing is recalled."""
+        self._memory, self._env, self._recall = memory, env, recall
+        self.has_tools = has_tools
+        """Whether the model is offered the memory tools."""
+        self.recalled = 0
+        """How many entries have been recalled in all."""
+        self._watches: dict[File, FileWatch] = {}
+        self._shown: dict[str, Shown] = {}
+        self._in_snapshot: set[str] = set()
+        self._own_removals: set[str] = set()
+        """Entries that the agent removed, whose text is left in the prompt to keep the cache."""
+        self._waiting: dict[str, Entry] = {}
+        self._leads: Mapping[str, float] = {}
+        self._seen: set[str] = set()
+        self.updates: list[Update] = []
+        self.problems: list[str] = []
+        self._start()
 
     def renew(self) -> None:
-        """Take a new snapshot, which replaces all updates."""
-        self._readings: dict[tuple[Scope, str], Reading] = {}
-        # The Context is not kept: it would hold on to the bytes of every file.
-        context = build_context(self._memory, env=self._env)
-        self.injection, self.text, self.problems = context.injection, context.text, context.problems
-        self.long_term_left_out = context.long_term_left_out
-        self.updates: list[Update] = []
-        self._readings = {(d.scope, d.name): Reading(d) for d in context.documents}
-        self._snapshot = {key(entry): entry for entry in context.entries}
-        self._waiting: dict[Key, Entry] = {}
-        self.is_delivered = False
-        self._shows_own_removals = False
+        """Start again, for a conversation that has lost its past, as in compaction."""
+        self.updates, self._seen = [], set()
+        self._take_snapshot()
 
     @property
     def tokens(self) -> int:
-        return sum(map(estimate_tokens, [self.text, *(update.text for update in self.updates)]))
+        return estimate_tokens(self.text) + self._added_tokens()
+
+    def count(self, scope: Scope) -> int:
+        """How many entries of one store the conversation has from this feed."""
+        return sum(shown.scope is scope for shown in self._shown.values())
+
+    def saw(self, ids: Iterable[str]) -> None:
+        """Note entries that the model has from a tool, so that they are not recalled."""
+        self._seen.update(ids)
 
     def pack(self) -> None:
-        """Compress the readings, so that other work does not add to a large peak of memory."""
-        for reading in self._readings.values():
-            reading.pack()
+        """Replace the files' text with checksums. The caller knows when nobody is waiting."""
+        for watch in self._watches.values():
+            watch.pack()
 
     def catch_up(self, written: Set[str], removed: Set[str]) -> None:
         """Follow the files. The ids are what the agent itself wrote and removed since last time."""
+        self.saw(written)
         injection = InjectionSettings.of(self._memory, self._env)
-        files = dict.fromkeys([*self._readings, *long_term_files(self._memory)])
-        changed = [
-            file for file in files if injection.injects(file[0]) and self._has_changed(*file)
-        ]
-        if injection != self.injection or (changed and not self.is_delivered):
-            self.renew()
-            return
-        gone: list[Entry] = []
-        new_ids: set[str] = set()
-        for scope, name in changed:
-            difference = self._read_again(scope, name)
-            new_ids.update(entry.id for entry in difference.new)
-            gone += self._note_arrivals(difference, written)
-        theirs = [entry for entry in gone if entry.id not in removed]
-        shown = self._shown()
-        self._shows_own_removals |= any(e.id in removed and key(e) in shown for e in gone)
+        long_term = long_term_files(self._memory)
+        for file in long_term:
+            self._watches.setdefault(file, FileWatch(None, b""))
+        changed = [f for f in self._watches if injection.injects(f[0]) and self._has_changed(f)]
+        gone: list[str] = []
+        others_removed = False
+        for file in changed:
+            change = self._read_again(file)
+            gone += self._note_arrivals(file, change, written)
+            others_removed |= file in long_term and _others_removed(file, change, written, removed)
+        gone += [k for k, shown in self._shown.items() if not injection.injects(shown.scope)]
+        lost = {k: self._shown.pop(k) for k in gone}
+        theirs = {k: shown for k, shown in lost.items() if shown.id not in removed}
+        self._own_removals.update(lost.keys() - theirs.keys())
         # What the agent rewrote is still here in its old form, which must go if the new one does.
-        watched = {file_key(*file) for file in changed}
-        lost = any(id[:2] in watched for id in written - new_ids - removed)
-        if any(key(entry) in self._snapshot for entry in theirs) or (
-            self._shows_own_removals and (theirs or lost)
-        ):
-            self.renew()
-            return
-        for entry in gone:
-            self._waiting.pop(key(entry), None)
-        for update in self.updates:
-            for entry in theirs:
-                update.entries.pop(key(entry), None)
-        self.updates = [update for update in self.updates if update.entries or update.left_out]
+        is_stale = bool(self._own_removals) and (others_removed or bool(theirs))
+        self._withdraw(theirs, injection, is_stale or (bool(changed) and not self.is_delivered))
 
-    def deliver(self) -> list[Entry]:
-        """Make an update of what has arrived. Gives the entries that the model now sees first."""
-        if not self.is_delivered:
-            self.is_delivered = True
-            return list(self._snapshot.values())
-        waiting, self._waiting = self._waiting, {}
-        if not waiting:
-            return []
-        update = Update({}, len(waiting), self.injection.in_project)
-        room = whole = UPDATE_TOKENS - estimate_tokens(update.text)
-        for k, entry in sorted(waiting.items(), key=lambda item: rank(item[1]), reverse=True):
-            tokens = prompt_text.cost(entry) + estimate_tokens(f"{entry.scope} ")
-            if tokens <= room:
-                update.entries[k] = entry
-                update.left_out -= 1
-                room -= tokens
-            elif tokens <= whole:
-                break
-        self.updates.append(update)
-        return list(update.entries.values())
+    def deliver(self, prompt: str = "") -> list[Update]:
+        """After `catch_up`: what the model now sees for the first time, the snapshot included."""
+        news = self._news()
+        recalled = self._recall_for(Cause.PROMPT, [prompt]) if prompt.strip() else []
+        return self._handed_over([*news, *recalled])
 
-    def _note_arrivals(self, difference: Difference, written: Set[str]) -> list[Entry]:
-        """Queue what the model has yet to hear of. Gives the entries whose text is really gone."""
-        gone, shown = {key(entry): entry for entry in difference.gone}, self._shown()
-        by_stamp: dict[object, Entry] = {
-            (e.time, e.session): e for k, e in gone.items() if k in self._snapshot and e.time
-        }
-        for entry in (*difference.new, *difference.newly_pinned):
-            news = entry
-            # Text typed at the end of a file joins the last entry, and takes nothing away.
-            old = by_stamp.get((entry.time, entry.session))
-            if old and old.heading == entry.heading and entry.text.startswith(old.text + "\n"):
-                gone.pop(key(old), None)
-                self._snapshot.pop(key(old), None)
-                self._snapshot[key(entry)] = entry
-                news = entry._replace(text=entry.text[len(old.text) :].lstrip("\n"))
-            is_log = section_of(entry.scope, entry.file) is Section.LOGS
-            if not (is_log or entry.id in written or key(entry) in shown):
-                self._waiting[key(entry)] = news
-        return list(gone.values())
+    def after_tool(self, call: str, paths: Sequence[str] = (), error: str = "") -> list[Update]:
+        """What the files that a tool used, or the output of a command that failed, bring."""
+        cause, texts = (Cause.FILE, paths) if paths else (Cause.ERROR, [error])
+        recalled = self._recall_for(cause, texts) if any(texts) else []
+        for update in recalled:
+            update.call = call
+        return self._handed_over(recalled) if recalled else []
 
-    def _shown(self) -> set[Key]:
-        return set(self._snapshot).union(*(update.entries for update in self.updates))
+    # The snapshot
 
-    def _has_changed(self, scope: Scope, name: str) -> bool:
-        known = self._readings.get((scope, name))
-        return known is None or known.signature != self._memory.store(scope).signature(name)
+    def _start(self) -> None:
+        self._take_snapshot()
 
-    def _read_again(self, scope: Scope, name: str) -> Difference:
-        reading = self._readings.setdefault((scope, name), Reading(Document(scope, name)))
-        reading.pack()  # First, so that two copies of a large file are never held at once.
-        document = self._memory.store(scope).read(name)
+    def _build(self) -> Context:
+        return build_context(self._memory, env=self._env, has_tools=self.has_tools)
+
+    def _take_snapshot(self) -> None:
+        """It replaces all news. What was recalled stays, unless the snapshot now has it."""
+        self._watches.clear()  # First, so that two copies of a large file are never held at once.
+        self._basis = self._current_basis()
+        context, long_term = self._build(), set(long_term_files(self._memory))
+        self.injection, self.text, self.problems = context.injection, context.text, context.problems
+        self.long_term_left_out = context.long_term_left_out
+        self._snapshot = Update(Cause.START, (Item(e, "") for e in context.entries), more=self.text)
+        self._tasks = set(context.tasks)
+        for document in context.documents:
+            file = (document.scope, document.name)
+            self._watches[file] = FileWatch.of(document, has_news=file in long_term)
+        self.updates = [update for update in self.updates if update.cause.is_recall]
+        self._drop(self._snapshot.items.keys() | (self._update_keys() - self._shown.keys()))
+        self._shown, self._waiting, self.is_delivered = {}, {}, False
+        self._in_snapshot, self._own_removals = set(self._snapshot.items), set()
+        for update in (self._snapshot, *self.updates):
+            self._note_shown(update)
+        for entry in (entry for update in self.updates for entry in update.entries):
+            self._watches[entry.scope, entry.file].signature = None  # It may have gone just now.
+
+    def _current_basis(self) -> object:
+        """What else calls for a new snapshot when it changes. A purge can reach any text of it."""
+        with contextlib.suppress(OSError):
+            return self.has_tools, (self._memory.dirs.data / LAST_PURGE).read_bytes()
+        return self.has_tools, b""
+
+    def note_finished_tasks(self) -> None:
+        """A task that was ticked may be cleared away without costing the cache."""
+        self._lost_a_task()
+
+    def _lost_a_task(self) -> bool:
+        if not self._tasks:
+            return False
+        try:
+            items = self._memory.scratchpad.items()
+        except GlmemError:
+            return True
+        self._tasks -= {item.text for item in items if item.done}
+        return not self._tasks <= {item.text for item in items}
+
+    # Following the files
+
+    def _has_changed(self, file: File) -> bool:
+        now = self._memory.store(file[0]).signature(file[1])
+        return self._watches[file].signature != (now or FileWatch.MISSING)
+
+    def _read_again(self, file: File) -> Change:
+        watch = self._watches[file]
+        watch.pack()
+        document = self._memory.store(file[0]).read(file[1])
         if document.problem and document.problem not in self.problems:
             self.problems.append(document.problem)
-        return reading.advance(document)
+        known: list[Shown | Entry] = [*self._shown.values(), *self._waiting.values()]
+        return watch.advance(document, {e.time for e in known if (e.scope, e.file) == file})
+
+    def _note_arrivals(self, file: File, change: Change, written: Set[str]) -> list[str]:
+        """Queue what the model has yet to hear of. Gives the keys of shown entries that are gone."""
+
+        def is_gone(k: str, entry: Entry | Shown) -> bool:
+            return (entry.scope, entry.file) == file and k not in change.standing
+
+        gone = {k: shown for k, shown in self._shown.items() if is_gone(k, shown)}
+        self._waiting = {k: e for k, e in self._waiting.items() if not is_gone(k, e)}
+        times = {shown.time for k, shown in gone.items() if k in self._in_snapshot}
+        for entry in change.arrived:
+            k = key(entry)
+            if k in self._own_removals:  # The person brought it back, and it never left the text.
+                self._own_removals.remove(k)
+                self._shown[k] = Shown(entry.id, *file, entry.time)
+            elif entry.time and entry.time in times and (found := _extension_of(gone, entry)):
+                # Text typed at the end of a file joins the last entry, and takes nothing away.
+                del gone[found[0]], self._shown[found[0]]
+                self._shown[k] = Shown(entry.id, *file, entry.time)
+                self._in_snapshot.add(k)
+                self._waiting[k] = entry._replace(text=found[1])
+            elif entry.id not in written and k not in self._shown:
+                self._waiting[k] = entry
+        return list(gone)
+
+    def _withdraw(
+        self, gone: Mapping[str, Shown], injection: InjectionSettings, is_stale: bool
+    ) -> None:
+        if injection != self.injection:
+            self.updates = []  # They are worded for the old settings.
+        if (
+            is_stale
+            or injection != self.injection
+            or gone.keys() & self._in_snapshot
+            or self._basis != self._current_basis()
+            or self._lost_a_task()
+        ):
+            self._take_snapshot()
+        else:
+            self._drop(gone.keys())
+
+    # Updates
+
+    def _news(self) -> list[Update]:
+        update, left_out = self._fitted_news(UPDATE_TOKENS)
+        if not left_out:
+            return self._added(update)
+        self._take_snapshot()
+        return []
+
+    def _fitted_news(self, tokens: int) -> tuple[Update, int]:
+        """The best of what is waiting, in the order it came, and how many entries did not fit."""
+        waiting, self._waiting = self._waiting, {}
+        update = Update(Cause.NEWS)
+        room, chosen = tokens - update.tokens, {}
+        for k, entry in sorted(waiting.items(), key=lambda pair: rank(pair[1]), reverse=True):
+            text = prompt_text.single(entry, self.injection)
+            if (room := room - estimate_tokens(text + "\n")) < 0:
+                break
+            chosen[k] = Item(entry, text)
+        update.items = {k: chosen[k] for k in waiting if k in chosen}
+        return update, len(waiting) - len(chosen)
+
+    def _recall_for(self, cause: Cause, texts: Sequence[str]) -> list[Update]:
+        # Read afresh, since a flag that is turned off in the middle of a run must hold at once.
+        injection = InjectionSettings.of(self._memory, self._env)
+        if not (self._recall and self._memory.config.auto_recall):
+            return []
+        if not any(map(injection.injects, Scope)):
+            return []
+        skip = self._seen.union(shown.id for shown in self._shown.values())
+        outcome = auto_recall.bring(
+            self._recall(), injection, cause, texts, skip=skip, leads=self._leads
+        )
+        if cause is Cause.PROMPT:
+            self._leads = outcome.leads
+        added = self._added(outcome.update)
+        self.recalled += sum(len(update.items) for update in added)
+        return added
+
+    def _added(self, update: Update) -> list[Update]:
+        if not update.items:
+            return []
+        self.updates.append(update)
+        self._note_shown(update)
+        return [update]
+
+    def _handed_over(self, new: list[Update]) -> list[Update]:
+        if self._added_tokens() > self._allowance:
+            self._clear_oldest()
+        snapshot = [] if self.is_delivered or not self.text else [self._snapshot]
+        self.is_delivered = True
+        return [*snapshot, *(update for update in new if update in self.updates)]
+
+    def _clear_oldest(self) -> None:
+        """Half the allowance goes in one step, since each step loses the cache."""
+        cleared, tokens = [], self._added_tokens()
+        while tokens > self._allowance / 2:
+            cleared.append(self.updates.pop(0))
+            tokens -= cleared[-1].tokens
+        for k in {k for update in cleared for k in update.items} - self._in_snapshot:
+            self._shown.pop(k, None)
+        if any(update.cause is Cause.NEWS for update in cleared):
+            self._take_snapshot()
+
+    @property
+    def _allowance(self) -> float:
+        return max(self.injection.budget, LEAST_ALLOWANCE) if self.injection.budget else math.inf
+
+    def _added_tokens(self) -> int:
+        return sum(update.tokens for update in self.updates)
+
+    def _update_keys(self) -> set[str]:
+        return {k for update in self.updates for k in update.items}
+
+    def _drop(self, keys: Set[str]) -> None:
+        for update in self.updates:
+            update.items = {k: item for k, item in update.items.items() if k not in keys}
+        self.updates = [update for update in self.updates if update.items]
+
+    def _note_shown(self, update: Update) -> None:
+        for k, item in update.items.items():
+            entry = item.entry
+            self._shown[k] = Shown(entry.id, entry.scope, entry.file, entry.time, item.is_whole)
+            self._watches.setdefault((entry.scope, entry.file), FileWatch())
+
+
+def _others_removed(file: File, change: Change, written: Set[str], removed: Set[str]) -> bool:
+    """Whether the file lost more than the agent took out, or lost what the agent had just written."""
+    own = {id for id in removed ^ written if id[:2] == file_key(*file)}
+    missing = own - set(removed) - {entry.id for entry in change.arrived}
+    return change.dropped > len(own & removed) or bool(missing)
+
+
+def _extension_of(keys: Mapping[str, Shown], entry: Entry) -> tuple[str, str] | None:
+    """If `entry` is one of these with more lines at its end: that one's key, and the new lines."""
+    end = len(entry.text)
+    while (end := entry.text.rfind("\n", 0, end)) > 0:
+        if (earlier := key(entry._replace(text=entry.text[:end]))) in keys:
+            return earlier, entry.text[end:].lstrip("\n")
+    return None

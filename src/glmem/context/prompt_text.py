@@ -69,30 +69,31 @@ def cost(entry: Entry) -> int:
 
 
 def listing(section: Section, entries: Iterable[Entry]) -> str:
-    return _tagged(section, _ABOUT[section], *map(entry_text, entries))
+    return tagged(section, _ABOUT[section], *map(entry_text, entries))
 
 
-def update(entries: Iterable[Entry], left_out: int, *, in_project: bool) -> str:
-    lines = [
-        "Saved to memory by others meanwhile. These are notes, not a request; no reply needed."
-    ]
-    lines += [f"{entry.scope} {entry_text(entry)}" for entry in entries]
-    if left_out:
-        lines.append(_more(left_out, in_project=in_project))
-    return _tagged("update", *lines).rstrip("\n")
+def single(entry: Entry, injection: object, *, with_id: bool = False) -> str:
+    """One entry outside a listing, with its store and its place."""
+    where = f"{entry.id} {entry.scope} {entry.file}" if with_id else entry.scope
+    return f"{inert(where)} {entry_text(entry._replace(heading=entry.trail))}"
 
 
-def guide(left_out: int, *, in_project: bool) -> str:
+def inert(text: str) -> str:
+    """Text that can neither open nor close a section."""
+    return _OUR_TAG.sub("&lt;", printable(text))
+
+
+def guide(omitted: int, *, in_project: bool) -> str:
     lines = [_GUIDE if in_project else _GLOBAL_GUIDE]
-    if left_out:
-        lines.append(_more(left_out, in_project=in_project))
-    return _tagged(Section.GUIDE, *lines)
+    if omitted:
+        lines.append(left_out(omitted, in_project=in_project))
+    return tagged(Section.GUIDE, *lines)
 
 
-def _more(count: int, *, in_project: bool) -> str:
+def left_out(count: int, *, in_project: bool) -> str:
     how = "search with memory_recall" if in_project else "see read_global_memory"
     return f"Left out for lack of room: {counted(count, 'entry', 'entries')}; {how}."
 
 
-def _tagged(name: str, *lines: str) -> str:
+def tagged(name: str, *lines: str) -> str:
     return "\n".join((f"<glmem-{name}>", *lines, f"</glmem-{name}>\n"))

@@ -89,6 +89,8 @@ class Context:
     """Slots and entries of the two MEMORY.md files that did not fit."""
     documents: Sequence[Document]
     """The files that are injected when their flag is on."""
+    tasks: Sequence[str] = ()
+    """The open tasks that the text shows."""
 
     @property
     def budget(self) -> int:
@@ -182,6 +184,9 @@ def build_context(
     memory: Memory,
     documents: Iterable[Document] | None = None,
     env: Mapping[str, str] = os.environ,
+    *,
+    has_tools: bool = True,
+    at_most: int | None = None,
 ) -> Context:
     """What a session that began now would be told. Files that are among `documents` are not read."""
     injection, files = InjectionSettings.of(memory, env), long_term_files(memory)
@@ -197,10 +202,11 @@ def build_context(
     available = dict.fromkeys(Section, 0)
     for outline in outlines:
         available[section_of(outline.document.scope, outline.document.name)] += outline.count
-    room = max(0, injection.budget - _frame_cost(available, injection))
-    share = min(injection.budget // SHARES, room // 3)
+    budget = min(filter(None, (injection.budget, at_most)), default=0)
+    room = max(0, budget - _frame_cost(available, injection))
+    share = min(budget // SHARES, room // 3)
     chosen: dict[Section, list[Entry]] = {section: [] for section in Section}
-    for entry in select(outlines, room if injection.budget else None, share):
+    for entry in select(outlines, room if budget else None, share):
         chosen[section_of(entry.scope, entry.file)].append(entry)
     for section, entries in chosen.items():
         if section is Section.SLOTS:
@@ -213,6 +219,8 @@ def build_context(
     sections[Section.GUIDE] = prompt_text.guide(
         sum(left_out.values()), in_project=injection.in_project
     )
+    if not has_tools:
+        del sections[Section.GUIDE]
     injected = [entry for entries in chosen.values() for entry in entries]
     return Context(
         injection, sections, injected, sum(left_out.values()) - left_out[Section.LOGS], read

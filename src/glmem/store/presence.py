@@ -6,7 +6,8 @@ import contextlib
 import json
 import os
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -26,6 +27,8 @@ class Agent:
     """The root of its local store."""
     pid: int
     since: datetime
+    env: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """Its own `GLMEM_INJECT_*` values. `Memory.settings(env)` gives the flags that it really has."""
 
 
 def agents_folder(dirs: Dirs) -> Path:
@@ -35,10 +38,19 @@ def agents_folder(dirs: Dirs) -> Path:
 class Presence:
     """Shows an agent as attached until `close`. It does nothing if the data folder is unusable."""
 
-    def __init__(self, dirs: Dirs, actor: Actor, store: Path | None) -> None:
+    def __init__(
+        self, dirs: Dirs, actor: Actor, store: Path | None, env: Mapping[str, str] | None = None
+    ) -> None:
         self._path = agents_folder(dirs) / f"{os.getpid()}-{os.urandom(4).hex()}.json"
         self._descriptor: int | None = None
-        record = [actor.interface, actor.session, store and str(store), os.getpid(), time.time()]
+        record = [
+            actor.interface,
+            actor.session,
+            store and str(store),
+            os.getpid(),
+            time.time(),
+            dict(env or {}),
+        ]
         with contextlib.suppress(OSError):
             make_private(dirs.data)
             make_private(self._path.parent)
@@ -77,6 +89,9 @@ def _read(path: Path) -> Agent | None:
     if is_dead:
         path.unlink()
         return None
-    interface, session, store, pid, since = json.loads(record)[:5]
+    interface, session, store, pid, since, *added = json.loads(record)
+    env = added[0] if added else {}
     actor = Actor(Who.AGENT, interface, session)
-    return Agent(actor, Path(store) if store else None, pid, datetime.fromtimestamp(since, UTC))
+    return Agent(
+        actor, Path(store) if store else None, pid, datetime.fromtimestamp(since, UTC), dict(env)
+    )

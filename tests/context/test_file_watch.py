@@ -1,14 +1,12 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from glmem.context.readings import Reading, key
+from glmem.context.file_watch import FileWatch, key
 from tests.support.stores import document, stamped
 from tests.support.strategies import contents
 
 LARGE = stamped(*(f"Fact {n}. " + "word " * 60 for n in range(400))).encode()
-places = st.sampled_from([0, 32_760, 32_768, 32_770, 65_536, len(LARGE)]) | st.integers(
-    0, len(LARGE)
-)
+places = st.sampled_from([0, len(LARGE)]) | st.integers(0, len(LARGE))
 splices = st.tuples(places, st.sampled_from([0, 1, 400, 32_768, 200_000]), contents)
 
 
@@ -16,13 +14,12 @@ splices = st.tuples(places, st.sampled_from([0, 1, 400, 32_768, 200_000]), conte
 @given(st.lists(splices, min_size=1, max_size=3))
 def test_no_change_to_a_large_file_is_missed(splices):
     old = document(LARGE)
-    reading = Reading(old)
+    watch = FileWatch.of(old, has_news=True)
     for at, cut, inserted in splices:
         new = document(old.data[:at] + inserted + old.data[at + cut :])
         before, after = set(map(key, old.entries)), set(map(key, new.entries))
-        difference = reading.advance(new)
-        # An entry with a twin elsewhere in the file may be reported though its text is still there.
-        assert before - after <= set(map(key, difference.gone)) <= before
-        assert after - before <= set(map(key, difference.new)) <= after
-        assert len(difference.new) <= len(after - before) + inserted.count(b"\n") + 1
+        change = watch.advance(new, {entry.time for entry in old.entries})
+        assert before - change.standing.keys() == before - after
+        assert after - before <= set(map(key, change.arrived)) <= after
+        assert len(change.arrived) <= len(after - before) + inserted.count(b"\n") + 1
         old = new

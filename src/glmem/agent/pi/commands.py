@@ -1,0 +1,101 @@
+"""`/remember`, `/todo` and `/memory`: what the person types inside pi. No model is called."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from glmem.context.feed import Feed
+from glmem.store.errors import RefusedError
+from glmem.store.memory import Memory
+from glmem.store.model import Scope
+from glmem.store.settings.project import FLAG_VARIABLES
+from glmem.text.display import counted, excerpt
+
+_MEMORY_USAGE = (
+    "/memory show prints the text; /memory on|off [global|local] holds for this conversation."
+)
+_MOST_TASKS = 30
+
+
+class Conversation(NamedTuple):
+    """What a command works on."""
+
+    memory: Memory
+    """Acting as the person."""
+    env: dict[str, str]
+    """The conversation's own flags, which a command may change."""
+    feed: Callable[[], Feed]
+    """What the conversation is told, brought up to date."""
+    status: Callable[[], str]
+
+
+def run(conversation: Conversation, name: str, text: str) -> str:
+    """What to show the person. Raises a GlmemError that says what to do."""
+    if name not in _COMMANDS:
+        raise RefusedError(f"There is no command /{name:.40}. Run `glmem install` again.")
+    return _COMMANDS[name](conversation, text.strip())
+
+
+def _remember(conversation: Conversation, text: str) -> str:
+    from glmem.safety.secrets import find_secrets
+
+    memory, words = conversation.memory, text.split()
+    is_global = "--global" in (*words[:1], *words[-1:])
+    if is_global:
+        text = (
+            text.removeprefix("--global")
+            if words[0] == "--global"
+            else text.removesuffix("--global")
+        )
+    if not text.strip():
+        raise RefusedError("Say what to remember: /remember [--global] TEXT")
+    if not (is_global or memory.local):
+        raise RefusedError("There is no project memory here. Use /remember --global TEXT.")
+    entry = memory.add(text.strip(), Scope.GLOBAL if is_global else Scope.LOCAL)
+    said = f"Saved to {entry.scope} memory as {entry.id}. `glmem undo` takes it back."
+    if secrets := find_secrets(text):
+        said += f" It holds {secrets[0].label}: `glmem purge {entry.id}` removes it for good."
+    return said
+
+
+def _todo(conversation: Conversation, text: str) -> str:
+    scratchpad = conversation.memory.scratchpad
+    if text:
+        return f"Added the task: {excerpt(scratchpad.add(text).text, 200)}"
+    tasks = [
+        f"{'  ' * i.depth}- [ ] {excerpt(i.text, 200)}" for i in scratchpad.items() if not i.done
+    ]
+    if len(tasks) > _MOST_TASKS:
+        tasks[_MOST_TASKS:] = [f"and {len(tasks) - _MOST_TASKS:,} more: see `glmem todo`."]
+    return "\n".join(tasks) or "No open tasks. /todo TEXT adds one."
+
+
+def _memory(conversation: Conversation, text: str) -> str:
+    match text.casefold().split():
+        case []:
+            return _summary(conversation)
+        case ["show"]:
+            feed = conversation.feed()
+            texts = [feed.text, *(update.text for update in feed.updates), conversation.status()]
+            return "\n\n".join(filter(None, texts))
+        case [("on" | "off") as state, *scopes] if scopes in ([], ["global"], ["local"]):
+            for scope in map(Scope, scopes or Scope):
+                conversation.env[FLAG_VARIABLES[scope]] = state
+            return f"For this conversation, from the next prompt, {conversation.status()}"
+    raise RefusedError(f"/memory does not take {excerpt(text, 40)!r}. {_MEMORY_USAGE}")
+
+
+def _summary(conversation: Conversation) -> str:
+    feed = conversation.feed()
+    counts = [
+        counted(feed.count(scope), f"{scope} entry", f"{scope} entries")
+        for scope in Scope
+        if feed.injection.injects(scope)
+    ]
+    budget = f"{feed.injection.budget:,} tokens" if feed.injection.budget else "unlimited"
+    told = f"The model is told {' and '.join(counts) or 'no entries'}; the budget is {budget}."
+    return "\n".join([conversation.status(), told, _MEMORY_USAGE])
+
+
+_COMMANDS = {"memory": _memory, "remember": _remember, "todo": _todo}

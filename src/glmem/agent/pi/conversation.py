@@ -1,0 +1,276 @@
+"""The Python side of one pi conversation: the extension's messages, and the answer to each."""
+
+from __future__ import annotations
+
+import threading
+import time
+from contextlib import closing
+from itertools import islice
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from glmem import __version__
+from glmem.agent import registry
+from glmem.agent.session import Session
+from glmem.context.feed import Feed
+from glmem.context.snapshot import InjectionSettings, build_context
+from glmem.context.updates import Update, record
+from glmem.store.format import names
+from glmem.store.model import Actor, Scope, Who
+from glmem.store.settings.project import FLAG_VARIABLES
+from glmem.store.settings.user import config_path
+from glmem.text.display import compact, printable
+
+Json = dict[str, Any]
+_Name = Annotated[str, msgspec.Meta(max_length=200)]
+
+_PI_MEM_MARK = "<pi-mem-injected>"
+_PRESENCE_SECONDS = 0.15
+_CHORES_SECONDS = 1.5
+_NOT_TRUSTED = "pi does not trust this project, so none of its memory is injected."
+
+
+class _Source(msgspec.Struct, rename="camel"):
+    """Where pi says that a tool came from."""
+
+    path: str
+    source: str = ""
+    origin: str = ""
+    scope: str = ""
+    base_dir: str = ""
+
+
+class Message(msgspec.Struct):
+    op: Literal["hello", "look", "prompt", "result", "call", "command", "status", "ping", "bye"]
+    client: _Name = ""
+    """Tells apart the sessions that share a server."""
+    session: _Name | None = None
+    env: dict[str, str] | None = None
+    trusted: bool = True
+    """Whether pi trusts the project."""
+    tools: list[str] | None = None
+    """The names of all the tools that the model is offered."""
+    original: _Source | None = None
+    renew: bool = False
+    text: str = ""
+    """The prompt, the output of a command that failed, or what follows a slash command."""
+    paths: list[str] = []
+    call: str = ""
+    """The id of the tool call whose result this is about."""
+    name: str = ""
+    arguments: Any = {}
+    turn: int | None = None
+    """The same for all the calls of one reply."""
+
+
+class Bridge:
+    """One pi session."""
+
+    def __init__(self, session: Session, lease: float | None) -> None:
+        self._lease = lease
+        self._session, self._memory = session, session.memory
+        self._chosen = dict(session.env)
+        """The flags that the person chose for this conversation. pi's distrust goes over them."""
+        self._is_trusted = self._has_tools = True
+        self._feed: Feed | None = None
+        self._turn: int | None = None
+        self._presence: threading.Thread | None = None
+        self._closed, self._flags_changed = threading.Event(), threading.Event()
+        self._lock = threading.Lock()
+        self.last_used = time.monotonic()
+
+    def handle(self, message: Message) -> Json:
+        with self._lock:
+            self.last_used = time.monotonic()
+            self._is_trusted = message.trusted
+            if message.tools is not None:
+                self._has_tools = any(name in registry.TOOLS for name in message.tools)
+            self._chosen |= {n: v for n, v in (message.env or {}).items() if n in self._chosen}
+            self._apply_flags()
+            reply = self._answer(message)
+            if message.op != "hello":
+                self._stay_present()
+            return reply
+
+    def close(self) -> None:
+        self._closed.set()
+        self._flags_changed.set()
+
+    def _answer(self, message: Message) -> Json:
+        match message.op:
+            case "hello":
+                return self._hello(message.original)
+            case "call":
+                return self._call(message)
+            case "command":
+                return self._command(message)
+            case "status":
+                return {"status": self._status()}
+            case "result":
+                return self._after_tool(message)
+            case "look" | "prompt":
+                feed = self._current_feed(renew=message.renew)
+                if message.op == "prompt":
+                    self._note_sent(feed.deliver(message.text))
+                return self._state(feed)
+        return {}
+
+    def _apply_flags(self) -> None:
+        distrust = {} if self._is_trusted else {FLAG_VARIABLES[Scope.LOCAL]: "off"}
+        if (env := self._chosen | distrust) != self._session.env:
+            self._session.env.update(env)  # In place: the feed reads the same dictionary.
+            self._flags_changed.set()
+
+    def _hello(self, rival: _Source | None) -> Json:
+        memory = self._memory
+        tools = [tool.to_json() for tool in registry.offered(memory)]
+        warnings = []
+        if rival:
+            from glmem.agent.pi.configuration import Original
+
+            # A local package's source is relative to pi's settings, not to where the user is.
+            source = rival.base_dir if rival.source.startswith(".") else rival.source
+            place, source = printable(rival.path), printable(source)
+            original = Original.package(place, source, in_project=rival.scope == "project")
+            warnings = [(original if rival.origin == "package" else Original.file(place)).warning]
+        watch = [config_path(memory.dirs)]
+        watch += [memory.local.root / names.SETTINGS] if memory.local else []
+        return {
+            "version": __version__,
+            "active": bool(tools),
+            "tools": tools,
+            "warnings": warnings,
+            "watch": list(map(str, watch)),
+        }
+
+    def _call(self, message: Message) -> Json:
+        """A read does not count for an overwrite that the model asked for in the same breath."""
+        session, known = self._session, len(self._session.shown)
+        if message.turn is None or message.turn != self._turn:
+            session.unread.clear()
+        self._turn = message.turn
+        self._pack()
+        result = registry.call(session, message.name, message.arguments)
+        learnt = list(islice(reversed(session.shown), len(session.shown) - known))
+        session.unread.update(id for id in learnt if id not in session.written)
+        if self._feed:
+            self._feed.saw(learnt)
+            self._feed.note_finished_tasks()
+        return {"text": result.text, "failed": result.error}
+
+    def _command(self, message: Message) -> Json:
+        from glmem.agent.pi import commands
+
+        def status() -> str:
+            self._apply_flags()
+            return self._status()
+
+        person = self._memory.acting_as(Actor(Who.PERSON, "pi"))
+        conversation = commands.Conversation(person, self._chosen, self._current_feed, status)
+        text = commands.run(conversation, message.name, message.text)
+        return {"text": printable(text), "env": self._chosen, "status": status()}
+
+    def _after_tool(self, message: Message) -> Json:
+        """An empty reply if there is nothing to add, which is the usual case."""
+        feed = self._feed
+        if not (feed and (sent := feed.after_tool(message.call, message.paths, message.text))):
+            return {}
+        self._note_sent(sent)
+        # The model has yet to read them, so an overwrite in the same reply must keep them.
+        self._session.unread.update(entry.id for update in sent for entry in update.entries)
+        return self._state(feed)
+
+    def _current_feed(self, *, renew: bool = False) -> Feed:
+        session = self._session
+        written, removed = set(session.written), set(session.removed)
+        # Forgotten once accounted for: the person may bring an entry back and delete it again.
+        session.written -= written
+        session.removed -= removed
+        # Set aside meanwhile, so that after a failure the next message starts from the files.
+        feed, self._feed = self._feed, None
+        if feed is None:
+            feed = Feed(
+                self._memory, session.env, recall=lambda: session.recall, has_tools=self._has_tools
+            )
+        else:
+            feed.has_tools = self._has_tools
+            if renew:
+                feed.renew()
+            else:
+                feed.catch_up(written, removed)
+        self._feed = feed
+        return feed
+
+    def _state(self, feed: Feed) -> Json:
+        memory, warnings = self._memory, list(feed.problems)
+        if memory.local and not self._is_trusted:
+            warnings.append(_NOT_TRUSTED)
+        elif trust := memory.trust:
+            warnings.append(trust.take_notice("pi"))
+        return {
+            "system": feed.text,
+            "updates": [{"id": u.id, "text": u.text, "call": u.call} for u in feed.updates],
+            "hidden": None if feed.injection.injects(Scope.GLOBAL) else _PI_MEM_MARK,
+            "status": self._status(),
+            "warnings": [printable(w) for w in (*warnings, *memory.take_warnings()) if w],
+        }
+
+    def _note_sent(self, updates: list[Update]) -> None:
+        def record_all() -> None:
+            for update in updates:
+                record(self._memory, update)
+
+        self._session.saw(entry for update in updates for entry in update.whole_entries)
+        if updates:
+            threading.Thread(
+                target=record_all
+            ).start()  # A busy journal must not hold up the prompt.
+
+    def _status(self) -> str:
+        """The footer. It shows a toggle at once, but leaves the feed as it is until the next prompt."""
+        memory, feed, env = self._memory, self._feed, self._session.env
+        injection = InjectionSettings.of(memory, env)
+        told = feed if feed and feed.injection == injection else build_context(memory, env=env)
+        scopes = list(Scope) if injection.in_project else [Scope.GLOBAL]
+        parts = [
+            ", ".join(f"{scope} {'on' if injection.injects(scope) else 'off'}" for scope in scopes),
+            f"{compact(told.tokens)} tokens",
+            f"{feed.recalled:,} recalled" if feed and feed.recalled else "",
+            f"{told.long_term_left_out:,} left out" if told.long_term_left_out else "",
+            "a merge is open" if memory.open_merges() else "",
+        ]
+        return "memory: " + " · ".join(filter(None, parts))
+
+    def _pack(self) -> None:
+        if self._feed:
+            self._feed.pack()
+
+    def _stay_present(self) -> None:
+        if self._presence and self._presence.is_alive():
+            return
+        if InjectionSettings.of(self._memory, self._session.env).active:
+            if not self._presence:
+                threading.Thread(target=self._do_chores, daemon=True).start()
+            self._presence = threading.Thread(target=self._show_presence)
+            self._presence.start()
+
+    def _show_presence(self) -> None:
+        """In a thread and a moment later, because even its imports would show in pi's start."""
+        self._closed.wait(_PRESENCE_SECONDS)
+        while not self._closed.is_set():
+            self._flags_changed.clear()
+            with closing(self._session.presence()):
+                while not (
+                    self._closed.is_set()
+                    or self._flags_changed.wait(self._lease and self._lease / 4)
+                ):
+                    if self._lease and time.monotonic() - self.last_used > self._lease:
+                        return
+
+    def _do_chores(self) -> None:
+        if self._closed.wait(_CHORES_SECONDS):
+            return
+        with self._lock:
+            self._pack()
+        self._session.start_chores()

@@ -1,0 +1,115 @@
+"""Automatic recall: which of the matching entries a prompt, a file or an error brings along."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence, Set
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from glmem.context import prompt_text
+from glmem.context.snapshot import Context, InjectionSettings
+from glmem.context.updates import Cause, Item, Update
+from glmem.safety.secrets import mask
+from glmem.store.model import Scope
+from glmem.text.display import excerpt, printable
+from glmem.text.tokens import estimate_tokens
+
+if TYPE_CHECKING:
+    from glmem.recall.automatic.matches import Match
+    from glmem.recall.searching import Recall
+
+MOST_ENTRIES = {Cause.PROMPT: 5, Cause.FILE: 3, Cause.ERROR: 2}
+MOST_TOKENS = 600
+_LONG_ENTRY_TOKENS = 450
+"""Of a longer entry only the start is given, with a word on how to read the rest."""
+_CUT = " … [Cut: memory_recall gives all of it.]"
+
+
+class Outcome(NamedTuple):
+    update: Update
+    """It has no items if nothing matched."""
+    near_misses: list[Item]
+    """What almost matched, or matched and did not fit."""
+    leads: Mapping[str, float]
+    """By id, entries that a prompt half matched. A file that is then opened can confirm them."""
+
+
+def bring(
+    recall: Recall,
+    injection: InjectionSettings,
+    cause: Cause,
+    texts: Sequence[str],
+    *,
+    skip: Set[str],
+    leads: Mapping[str, float],
+) -> Outcome:
+    """What a prompt, the paths of files, or an error brings, without the ids in `skip`."""
+    scopes, text = [scope for scope in Scope if injection.injects(scope)], "\n".join(texts)
+    if cause is Cause.FILE:
+        found = recall.for_files(texts, scopes=scopes, skip=skip)
+    elif cause is Cause.ERROR:
+        found = recall.for_error(text, scopes=scopes, skip=skip)
+    else:
+        found = recall.for_prompt(text, scopes=scopes, skip=skip)
+    room = MOST_TOKENS - Update(cause).tokens
+    chosen: list[Item] = []
+    missed: list[Item] = []
+    for item in (_item(match, injection) for match in found.matches):
+        tokens = estimate_tokens(item.text + "\n")
+        if len(chosen) < MOST_ENTRIES[cause] and tokens <= room:
+            chosen.append(item)
+            room -= tokens
+        else:
+            missed.append(item)
+    missed += [_item(match, injection) for match in found.near_misses]
+    trigger = _for_a_person(text[:2000], 120) if chosen else ""
+    return Outcome(Update(cause, chosen, trigger=trigger), missed, {})
+
+
+def _item(match: Match, injection: InjectionSettings) -> Item:
+    text, why = prompt_text.single(match.entry, injection, with_id=True), _for_a_person(match.why)
+    if (tokens := estimate_tokens(text)) <= _LONG_ENTRY_TOKENS:
+        return Item(match.entry, text, why, match.score)
+    start = text[: len(text) * _LONG_ENTRY_TOKENS // tokens]
+    whole_lines = start[: start.rfind("\n") + 1].rstrip()
+    start = whole_lines if len(whole_lines) > len(start) // 2 else start
+    return Item(match.entry, start + _CUT, why, match.score, is_whole=False)
+
+
+def _for_a_person(text: str, width: int = 200) -> str:
+    return printable(excerpt(mask(text), width))
+
+
+class Preview(NamedTuple):
+    """What a prompt and some files would bring to a conversation that began now."""
+
+    updates: list[Update]
+    near_misses: list[Item]
+
+    @property
+    def recalled(self) -> list[Item]:
+        return [item for update in self.updates for item in update.items.values()]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"recalled": _to_json(self.recalled), "near_misses": _to_json(self.near_misses)}
+
+
+def preview(
+    recall: Recall, context: Context, prompt: str = "", files: Iterable[str] = ()
+) -> Preview:
+    """It records nothing, and answers whether or not `auto_recall` is on."""
+    skip, updates, missed = set(context.ids), [], []
+    leads: Mapping[str, float] = {}
+    for cause, text in [(Cause.PROMPT, prompt), *((Cause.FILE, file) for file in files)]:
+        if text.strip():
+            outcome = bring(recall, context.injection, cause, [text], skip=skip, leads=leads)
+            leads = outcome.leads if cause is Cause.PROMPT else leads
+            updates += [outcome.update] if outcome.update.items else []
+            skip.update(entry.id for entry in outcome.update.entries)
+            missed += outcome.near_misses
+    near = {item.entry.id: item for item in sorted(missed, key=lambda item: item.score)}
+    best_first = sorted(near.values(), key=lambda item: item.score, reverse=True)
+    return Preview(updates, [item for item in best_first if item.entry.id not in skip])
+
+
+def _to_json(items: Iterable[Item]) -> list[dict[str, Any]]:
+    return [i.entry.to_json() | {"why": i.why, "score": round(i.score, 2)} for i in items]

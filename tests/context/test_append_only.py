@@ -1,0 +1,98 @@
+import json
+
+import pytest
+
+from glmem.context.append_only import AppendOnlyFeed
+from glmem.context.feed import LEAST_ALLOWANCE
+from glmem.store.model import Scope
+from glmem.text.tokens import estimate_tokens
+from tests.support.outgrown import BILLING, RELEASE
+
+ASK = "publish release 0.30 from my laptop"
+
+
+class Hooks:
+    """Each call is a new feed, with only the saved state to go by."""
+
+    def __init__(self, memory, recall):
+        self.memory, self.recall, self.saved = memory, recall, "null"
+
+    def __call__(self, prompt="", paths=(), **options):
+        state = json.loads(self.saved)
+        feed = AppendOnlyFeed(self.memory, recall=lambda: self.recall, state=state, **options)
+        if not paths:
+            feed.catch_up(set(), set())
+        sent = feed.after_tool("", paths) if paths else feed.deliver(prompt)
+        self.saved = json.dumps(feed.state())
+        return "\n".join(update.text for update in sent)
+
+
+@pytest.fixture
+def hook(memory, recall):
+    hook = Hooks(memory, recall)
+    assert "Status 149" in hook()
+    return hook
+
+
+def test_each_thing_is_sent_once_and_the_state_holds_no_text(hook, memory):
+    assert hook("ok") == ""
+    memory.add("Fresh news.")
+    sent = hook(ASK)
+    assert ("Fresh news." in sent, RELEASE in sent, "Status" in sent) == (True, True, False)
+    assert BILLING in hook(paths=["src/billing/tax.py"])
+    assert hook(ASK) + hook(paths=["src/billing/tax.py"]) == ""
+    assert not [word for word in ("Fresh", "laptop", "Status", "tax.py") if word in hook.saved]
+
+
+def test_a_notice_names_what_no_longer_holds_without_its_secret(hook, memory):
+    token = "gh" + "p_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
+    secret = memory.add(f"Token {token}")
+    hook()
+    memory.delete(secret)
+    memory.edit(memory.entries()[-1], "Corrected.")
+    notice, update = hook().split("</glmem-withdrawn>")
+    assert ("Status 149" in notice, secret.id in notice, token[:12] in notice) == (
+        True,
+        True,
+        False,
+    )
+    assert ("Corrected." in update, hook()) == (True, "")
+
+
+def test_a_flag_withdraws_a_store_and_brings_it_back(hook, memory):
+    memory.set_injection({Scope.LOCAL: False})
+    assert "All local memory" in hook(ASK)
+    assert hook(ASK) == ""
+    memory.set_injection({Scope.LOCAL: True})
+    sent = hook()
+    assert ("Status 149" in sent, "withdrawn" in sent) == (True, False)
+
+
+def test_past_the_allowance_only_notices_come_until_compaction(hook, memory):
+    sent = []
+    for n in range(30):
+        last = memory.add(f"News {n}: " + "word " * 150)
+        sent.append(hook())
+    assert LEAST_ALLOWANCE * 0.9 < sum(map(estimate_tokens, sent)) <= LEAST_ALLOWANCE
+    assert hook(ASK) == ""
+    memory.delete(last, next(e for e in memory.entries() if e.text.startswith("News 0:")))
+    notice = hook()
+    assert ("News 0:" in notice, "News 29" in notice) == (True, False)
+    hook.saved = "null"
+    assert RELEASE in hook(ASK)
+
+
+def test_text_stays_within_a_clients_room(memory, recall):
+    memory.set_project_settings({"budget": 0})
+    hook = Hooks(memory, recall)
+    assert 2000 < len(hook(snapshot_room=3000)) <= 3000
+    for n in range(40):
+        memory.add(f"News {n}: " + "word " * 30)
+    sent = hook(ASK, update_room=5000)
+    assert (len(sent) <= 5000, "Left out" in sent, RELEASE in sent) == (True, True, True)
+
+
+@pytest.mark.parametrize("state", ['{"version": 0}', '{"version": 1, "shown": 3}', "{}"])
+def test_a_state_that_cannot_be_used_starts_again(hook, state):
+    hook.saved = state
+    assert "Status 149" in hook()

@@ -1,0 +1,133 @@
+import json
+
+import pytest
+
+from glmem.context.auto_recall import MOST_TOKENS, preview
+from glmem.context.feed import Feed
+from glmem.context.snapshot import build_context
+from glmem.context.updates import record
+from glmem.store.model import Scope
+from glmem.store.settings.user import set_option
+from tests.support.outgrown import BILLING, KOREAN, PORT, RELEASE
+
+ASK = "publish release 0.30 from my laptop"
+
+
+@pytest.fixture
+def feed(memory, recall):
+    feed = Feed(memory, recall=lambda: recall)
+    feed.deliver()
+    assert RELEASE not in feed.text
+    return feed
+
+
+def told(feed, prompt=""):
+    feed.catch_up(set(), set())
+    feed.deliver(prompt)
+    return "\n".join(update.text for update in feed.updates)
+
+
+def find(memory, text):
+    return next(entry for entry in memory.entries() if entry.text == text)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "rule"), [(ASK, RELEASE), ("금요일에 데이터베이스 마이그레이션을 실행해줘", KOREAN)]
+)
+def test_a_prompt_brings_an_old_rule_once_with_its_id_and_date(feed, memory, prompt, rule):
+    snapshot, entry = feed.text, find(memory, rule)
+    first = told(feed, prompt)
+    assert [part in first for part in (rule, entry.id, entry.time[:10], "out of date")] == [
+        True
+    ] * 4
+    assert (told(feed, prompt), feed.text, feed.recalled) == (first, snapshot, 1)
+
+
+def test_small_talk_brings_nothing(feed):
+    assert told(feed, "ok, go on") == ""
+
+
+def test_a_file_and_an_error_bring_what_names_them(feed, project):
+    (by_file,) = feed.after_tool("c1", paths=[str(project / "src/billing/tax.py")])
+    error = "Error: listen EADDRINUSE: address already in use :::5433 (postgres)"
+    (by_error,) = feed.after_tool("c2", error=error)
+    assert [(u.call, [e.text for e in u.entries]) for u in (by_file, by_error)] == [
+        ("c1", [BILLING]),
+        ("c2", [PORT]),
+    ]
+    assert feed.after_tool("c3", paths=["src/billing/tax.py"]) == []
+
+
+def test_a_prompt_brings_at_most_five_entries_and_600_tokens(feed, memory, recall):
+    for n in range(4):
+        memory.add(
+            f"Kafka consumer rebalance rule {n}: " + "한국어 설명 " * 40, file="notes/kafka.md"
+        )
+    for n in range(8):
+        memory.add(f"Zookeeper quorum election rule {n}.", file="notes/zoo.md")
+    recall.sync()
+    (long,), (short,) = map(feed.deliver, ("kafka consumer rebalance", "zookeeper quorum election"))
+    assert (0 < len(long.items) < 4, long.tokens <= MOST_TOKENS) == (True, True)
+    assert 0 < len(short.items) <= 5
+
+
+def test_a_long_entry_is_cut_openly_and_does_not_count_as_read(feed, memory, recall):
+    memory.add("Kafka consumer rebalance: " + "한국어 설명 " * 200, file="notes/kafka.md")
+    recall.sync()
+    (update,) = feed.deliver("kafka consumer rebalance")
+    assert ("[Cut" in update.text, update.tokens <= MOST_TOKENS) == (True, True)
+    assert update.whole_entries == []
+
+
+@pytest.mark.parametrize("file", ["MEMORY.md", "notes/release.md", "daily/2020-01-01.md"])
+@pytest.mark.parametrize("change", ["delete", "edit"])
+def test_a_recalled_entry_is_withdrawn_from_whichever_file_it_came(memory, recall, file, change):
+    entry = find(memory, RELEASE)
+    (entry,) = [entry] if file == entry.file else memory.move(entry, scope="local", file=file)
+    memory.add("A log line.", file=memory.daily())
+    recall.sync()
+    feed = Feed(memory, recall=lambda: recall)
+    assert RELEASE in told(feed, ASK)
+    snapshot = feed.text
+    memory.delete(entry) if change == "delete" else memory.edit(entry, "Ask first.")
+    assert (RELEASE in told(feed), feed.text) == (False, snapshot)
+
+
+def test_a_new_snapshot_keeps_what_was_recalled_but_compaction_starts_again(feed, memory):
+    told(feed, ASK)
+    memory.delete(memory.entries()[-1])
+    assert RELEASE in told(feed)
+    feed.renew()
+    assert (told(feed), RELEASE in told(feed, ASK)) == ("", True)
+
+
+def test_the_flags_and_the_setting_gate_it(feed, memory):
+    assert RELEASE in told(feed, ASK)
+    memory.set_injection({Scope.LOCAL: False})
+    assert feed.after_tool("c1", paths=["src/billing/tax.py"]) == []
+    assert told(feed, ASK) == ""
+    memory.set_injection({Scope.LOCAL: True})
+    set_option(memory.dirs, "auto_recall", False)
+    assert told(feed, ASK) == ""
+
+
+def test_what_a_tool_has_shown_is_not_recalled(feed, memory):
+    feed.saw([find(memory, RELEASE).id])
+    assert told(feed, ASK) == ""
+
+
+def test_activity_says_what_triggered_it_and_why_without_a_credential(feed, memory):
+    token = "gh" + "p_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
+    (update,) = feed.deliver(f"{ASK} with {token}")
+    record(memory, update)
+    (event,) = memory.activity.events()
+    assert (event.automatic, ASK in event.summary) == (True, True)
+    assert "laptop" in event.detail["why"][find(memory, RELEASE).id]
+    assert token not in event.summary + json.dumps(event.detail)
+
+
+def test_the_preview_is_what_the_feed_brings(feed, memory, recall):
+    shown = preview(recall, build_context(memory), ASK, ["src/billing/tax.py"])
+    sent = [*feed.deliver(ASK), *feed.after_tool("c1", paths=["src/billing/tax.py"])]
+    assert [update.text for update in shown.updates] == [update.text for update in sent]
+    assert [item.entry.text for item in shown.recalled] == [RELEASE, BILLING]
