@@ -21,6 +21,10 @@ def main(arguments: list[str] | None = None) -> None:
         # Loading typer and the commands would add a fifth to the wait for the UI's first frame.
         if not arguments and "_GLMEM_COMPLETE" not in os.environ:
             sys.exit(open_ui())
+        if arguments == ["bridge"]:  # For the extension that `pi install` fetched, not for people.
+            from glmem.agent import bridge
+
+            bridge.main()
         from glmem.cli.app import run
 
         sys.exit(run(arguments))

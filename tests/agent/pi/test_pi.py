@@ -80,7 +80,7 @@ def test_pi_remembers_and_keeps_its_cache(memory, project, start_pi):
     assert "A log line" not in third.text
     assert third.text.count("News from the person.") == 1
 
-    rig.command("prompt", message="/memory")
+    rig.command("prompt", message="/memory show")
     (shown,) = notices(rig)
     assert shown.startswith(first.system[first.system.index("<glmem-") :])
     assert "News from the person." in shown
@@ -201,13 +201,13 @@ def test_print_mode_ends_with_its_child_and_warns_of_the_original(memory, home, 
     memory.add("Known.")
     write(home / ".pi/agent/extensions/pi-gl-mem.js", ORIGINAL)
     rig = start_pi()
-    rig.command("get_state")
+    rig.say("one")
     (warning,) = notices(rig)
     assert "pi-gl-mem.js" in warning
     assert "global_everywhere" in warning
     assert in_print_mode(rig) == ("ok\n", warning + "\n")
     assert "Known." in json.dumps(rig.model.requests[-1])
-    assert len(attached(memory.dirs)) == 1
+    until(lambda: len(attached(memory.dirs)) == 1)
 
 
 @uses_newest

@@ -18,6 +18,7 @@ from glmem.store.memory import Memory
 
 _SOURCE = Path(__file__).with_name("extension.js")
 _BINDING = re.compile(rb"^const GLMEM = (\{.*\});(?=\r?$)", re.MULTILINE)
+_OWN_MODULE = re.compile(rb'require\("\./(\w+\.js)"\)')
 
 
 def child_command() -> list[str]:
@@ -90,4 +91,14 @@ def uninstall() -> bool:
 
 def _bound() -> bytes:
     binding = json.dumps({"version": __version__, "command": child_command()})
-    return _BINDING.sub(lambda _: f"const GLMEM = {binding};".encode(), _SOURCE.read_bytes())
+    return _BINDING.sub(lambda _: f"const GLMEM = {binding};".encode(), extension_source())
+
+
+def extension_source(file: Path = _SOURCE) -> bytes:
+    """The extension as one file, which can be copied alone: each of its modules is put in place."""
+
+    def module(required: re.Match[bytes]) -> bytes:
+        source = extension_source(file.with_name(required[1].decode()))
+        return b"((module) => {\n%sreturn module.exports;\n})({})" % source
+
+    return _OWN_MODULE.sub(module, file.read_bytes())

@@ -8,7 +8,6 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from importlib import resources
 from pathlib import Path
 
 from glmem import __version__
@@ -105,7 +104,7 @@ def _missing(needed: bool) -> Iterator[Problem]:
 def _faults(found: Installed) -> Iterator[Problem]:
     if why := why_not_loaded(agent_folder(), found.path):
         yield _problem(Layer.DECLARED, f"The extension {why[0]}.", why[1])
-    shipped = (resources.files("glmem.agent.pi") / "extension.js").read_text("utf-8")
+    shipped = install.extension_source().decode()
     if found.version != __version__:
         message = f"The extension is outdated: it is from glmem {found.version}, and this is {__version__}."
         yield _problem(Layer.DECLARED, message, REINSTALL)
