@@ -17,7 +17,8 @@ from glmem.text.display import counted
 
 if TYPE_CHECKING:
     from glmem.query.language import Query
-    from glmem.recall.searching import Hit, Recall
+    from glmem.recall.hits import Hit
+    from glmem.recall.searching import Recall
     from glmem.store.memory import Memory
 
 commands = typer.Typer()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from glmem.projects.overview import Project, discover, projects
 from glmem.recall.highlighting import match_spans
-from glmem.recall.searching import Hit
+from glmem.recall.hits import Hit
 from glmem.store.errors import GlmemError
 from glmem.store.memory import Memory
 from glmem.store.model import Scope

@@ -8,10 +8,10 @@ import sqlite3
 from pathlib import Path
 
 from glmem.recall.index import file_update, index_file
-from glmem.recall.index.index_file import transaction
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import Dirs
 from glmem.store.disk.locking import WAIT_SECONDS
+from glmem.store.journal.connecting import compact, connect, is_busy, transaction, version_of
 from glmem.store.journal.database import Connection
 from glmem.store.model import Scope
 
@@ -37,8 +37,8 @@ def _clean(path: Path) -> bool:
     if not path.exists():
         return False
     try:
-        with contextlib.closing(index_file.connect(path, WAIT_SECONDS)) as db:
-            if index_file.version_of(db) != index_file.VERSION:
+        with contextlib.closing(connect(path, WAIT_SECONDS, durable=False)) as db:
+            if version_of(db) != index_file.VERSION:
                 return False
             root, scope = db.execute("SELECT root, scope FROM about").fetchone()
             store = Store(Scope(scope), Path(os.fsdecode(root)))
@@ -46,12 +46,11 @@ def _clean(path: Path) -> bool:
                 return False
             with transaction(db, write=True):
                 _drop_what_is_gone(db, store)
-            db.execute("VACUUM")
-            if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            if not compact(db):
                 raise OSError("A reader keeps old pages in the log.")
             return True
     except index_file.FAULTS as error:
-        if index_file.is_busy(error):
+        if is_busy(error):
             raise
         return False
 

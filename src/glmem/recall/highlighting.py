@@ -1,18 +1,20 @@
-"""Which characters of a text match a query."""
+"""Which characters of a text match a query, and which passage matches best."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Sequence
 from functools import lru_cache
 
-from glmem.recall.query import Query, may_begin_a_word
+from glmem.recall.query import Query, may_begin_a_word, needle_of
 from glmem.text.terms import normal, tokens
 
 _MAX_CHARACTERS = 50_000
 # A character with those that normalising joins to it: accents, Hangul jamo, voicing marks.
 _CLUSTER = re.compile("(?s).[\u0300-\u036f\u1160-\u11ff\u3099\u309a\uff9e\uff9f]*")
+_OPENING, _SPACE = re.compile(r"\n|[.?!]\s|。"), re.compile(r"\s")
 _parse = lru_cache(maxsize=4)(Query.parse)
 
 
@@ -35,6 +37,34 @@ def match_spans(text: str, query: str) -> list[tuple[int, int]]:
             start, end = merged[-1][0], max(end, merged.pop()[1])
         merged.append((start, end))
     return merged
+
+
+def matching_passage(text: str, query: str, width: int = 400) -> str:
+    """A short text whole. Of a longer one, about `width` characters with most of the query's words.
+
+    Mask credentials first: one that the cut goes through can no longer be recognised.
+    """
+    if len(text) <= width:
+        return text
+    parsed = _parse(query)
+    needles = [needle_of(term) for term in parsed.weights or [parsed.text]]
+
+    def words_from(at: int) -> int:
+        return sum(map(text[at : at + _MAX_CHARACTERS].lower().__contains__, needles))
+
+    offset = max(range(0, len(text), _MAX_CHARACTERS - 1000), key=words_from)
+    spans = [(offset + a, offset + b) for a, b in match_spans(text[offset:], query)[:1000]]
+    words = [text[a:b].casefold() for a, b in spans]
+    starts, room = [start for start, _ in spans], width * 3 // 4
+    shown = [len(set(words[n : bisect_left(starts, at + room)])) for n, at in enumerate(starts)]
+    first = starts[shown.index(max(shown))] if spans else 0
+    earliest = max(0, min(first - width // 4, len(text) - width))
+    opening = _OPENING.search(text, earliest, first) or _SPACE.search(text, earliest, first)
+    start = opening.end() if opening and earliest else earliest
+    end = start + width
+    if end < len(text):
+        end = max(*(text.rfind(gap, end - width // 5, end) for gap in " \n"), 0) or end
+    return f"{'…' if start else ''}{text[start:end].strip()}{'…' if end < len(text) else ''}"
 
 
 def _with_places(text: str) -> tuple[str, Sequence[int], Sequence[int]]:

@@ -17,6 +17,7 @@ _MAX_TERMS = 48
 _GUESS_WEIGHT = 0.15
 _GUESS = re.compile(f"[\u3041-\u309f]{{2}}|{VERB_MARK}\\w+")
 _PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]+")
+_JOINED = re.compile(r"\w+/\w+")
 _WORD_START = re.compile(r"[^\W\d]{3,}|[a-z]{3,}[0-9]+|[0-9a-f]{7,}")
 
 
@@ -47,3 +48,10 @@ class Query:
 def may_begin_a_word(term: str) -> bool:
     """Whether longer terms that start with this one match too: `postgres`, `utf8`, a short hash."""
     return bool(_WORD_START.fullmatch(term))
+
+
+def needle_of(term: str) -> str:
+    """What a lower-case text with this term holds: a stem's last `e` or `i` may not be in the word."""
+    if _JOINED.fullmatch(term):
+        return max(term.split("/"), key=len)
+    return term[:-1] if len(term) > 3 and term[-1] in "ei" else term

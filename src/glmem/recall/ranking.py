@@ -30,10 +30,18 @@ class Candidate:
     terms: str
     length: int
     time: str | None
+    id: str
+    file: str
+    line: int
     neighbours: dict[int, Candidate] = field(default_factory=dict)
     similarity: float | None = None
     entry: Entry | None = None
     """Set where it comes straight from a file, and so has no row to be read from."""
+
+    @classmethod
+    def of(cls, entry: Entry, length: int, terms: str) -> Candidate:
+        place = (entry.id, entry.file, entry.line)
+        return cls(entry.scope, 0, terms, length, entry.time, *place, entry=entry)
 
 
 @dataclass

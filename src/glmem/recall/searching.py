@@ -1,4 +1,4 @@
-"""`Recall`: ranked and substring search over one project's memory."""
+"""`Recall`: search and automatic recall over one project's memory."""
 
 from __future__ import annotations
 
@@ -6,66 +6,46 @@ import contextlib
 import math
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain
+from typing import Self, TypeVar
 
-from glmem.recall.automatic.matches import MATCH, NEAR_MISS, Match, Recalled
+from glmem.recall.automatic import choosing
+from glmem.recall.automatic.matches import Recalled
+from glmem.recall.automatic.named_files import opened
+from glmem.recall.automatic.pool import Pool
+from glmem.recall.automatic.reading import error_passages, gist, prompt_passages
 from glmem.recall.background import BREATH_SECONDS, Background
-from glmem.recall.index.index_file import FAULTS, transaction
+from glmem.recall.hits import Request, Results
+from glmem.recall.index.index_file import FAULTS
+from glmem.recall.index.indexes import Indexes
 from glmem.recall.index.reader import Reader
 from glmem.recall.index.store_index import Index
 from glmem.recall.query import Query
-from glmem.recall.ranking import Candidate, Statistics, rank
-from glmem.recall.semantic.embeddings import Semantic, coverage
-from glmem.recall.skimming import skim
+from glmem.recall.semantic.embeddings import Meaning, Semantic
 from glmem.recall.substring import TextFinder, TextMatches
 from glmem.store.disk.folder import Store
 from glmem.store.errors import RefusedError
+from glmem.store.format.document import Document
+from glmem.store.journal.connecting import transaction
 from glmem.store.memory import Memory
-from glmem.store.model import Entry, EntryType, Scope
-from glmem.text.terms import terms_of
-
-if TYPE_CHECKING:
-    from glmem.recall.semantic.embedder import Vector
+from glmem.store.model import EntryType, Scope
 
 Progress = Callable[[int, int], None]
+Scopes = Collection[Scope]
+Ids = Collection[str]
+T = TypeVar("T")
 
 PATIENCE_SECONDS = 1.0
 """How long a search waits for indexing before it reads the remaining files itself."""
 
+_MOMENT_SECONDS = 0.1
+"""Long enough for another thread to end one step of indexing."""
 _MODEL_SECONDS = 2.0
 _WARM_UP_PAUSE_SECONDS = 2.0
-_CANDIDATES = 50
 _MAX_LIMIT = 1_000_000
-_INCOMPLETE = "The search index is still being built, so some matches may be missing."
-
-
-@dataclass(frozen=True)
-class Hit:
-    entry: Entry
-    score: float
-    direct: bool
-    """False for an entry that only stands beside a match."""
-
-
-@dataclass(frozen=True)
-class Results:
-    hits: list[Hit]
-    complete: bool = True
-
-    @property
-    def note(self) -> str:
-        return "" if self.complete else _INCOMPLETE
-
-
-@dataclass(frozen=True)
-class _Request:
-    query: Query
-    limit: int
-    type: EntryType | None
-    meaning: tuple[str, Vector] | None
-    """The model's name and the query's embedding."""
+_BOTH = tuple(Scope)
 
 
 class Recall:
@@ -73,14 +53,13 @@ class Recall:
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._lock, self._finder_lock = threading.Lock(), threading.Lock()
-        self._indexes: dict[Store, Index] = {}
-        self._finder, self._semantic = TextFinder(memory), Semantic(memory)
+        self._indexes, self._finder_lock = Indexes(memory), threading.Lock()
+        self._finder, self._semantic = TextFinder(memory), Semantic(memory, self._indexes)
         self._indexing = Background("glmem-index", self._index_in_background)
         self._loading = Background("glmem-model", self._load_model)
-        self._embedding = Background("glmem-embed", lambda: bool(self._embed_some()))
+        self._embedding = Background("glmem-embed", lambda: bool(self._semantic.embed_some()))
         self._warming: threading.Timer | None = None
-        self._closed = False
+        self._closed = self._is_warm = False
 
     def __enter__(self) -> Self:
         return self
@@ -94,8 +73,8 @@ class Recall:
             self._warming.cancel()
         for work in (self._indexing, self._loading, self._embedding):
             work.stop()
-        with self._turn() as indexes:
-            for index in indexes or ():
+        with self._indexes.turn(PATIENCE_SECONDS) as is_free:
+            for index in self._indexes if is_free else ():
                 index.file.close()
 
     def search(
@@ -112,92 +91,76 @@ class Recall:
             raise RefusedError(f"The limit must be 1 or more, not {limit}.")
         parsed, kind = Query.parse(query), EntryType.parse(type) if type else None
         stores = [self._memory.store(_scope(scope))] if scope else self._memory.stores
-        request = _Request(parsed, min(limit, _MAX_LIMIT), kind, self._meaning(parsed))
+        self._wait_for_the_model()
+        request = Request(parsed, min(limit, _MAX_LIMIT), kind)
+        meaning = self._semantic.meaning(parsed.text) if parsed.weights else None
         # The second round is for an index that proves corrupt as it is read.
         for _ in range(2):
             if not self._catch_up(stores):
                 break
-            with self._turn() as indexes:
-                if indexes is None:
+            with self._indexes.turn(PATIENCE_SECONDS) as is_free:
+                if not is_free:
                     break
-                if results := self._answer(request, [self._indexes[store] for store in stores]):
+                indexes = self._indexes.of(stores)
+                for index in indexes:
+                    index.finish_if_little()  # Another thread may have just seen a change.
+                if results := self._read(indexes, kind, meaning, request.answer):
                     if self._semantic.embedder:
                         self._embedding.start()
                     return results
-        statistics, found = Statistics(), []
-        for store in stores:
-            found += skim(store.documents(), parsed, kind, statistics)
-        ranked = rank(parsed, found, statistics)[:limit]
-        return Results(
-            [Hit(e, r.score, r.direct) for r in ranked if (e := r.candidate.entry)], False
-        )
+        return request.answer([], _documents(stores))._replace(complete=False)
 
-    def for_prompt(
-        self, text: str, *, scopes: Collection[Scope] = tuple(Scope), skip: Collection[str] = ()
-    ) -> Recalled:
+    def for_prompt(self, text: str, *, scopes: Scopes = _BOTH, skip: Ids = ()) -> Recalled:
         """The entries that a prompt calls up, without those whose id is in `skip`."""
-        words = set(Query.parse(text).weights)
-        return self._recalled(
-            text, scopes, skip, lambda e: sorted(words & set(terms_of(e.text).split())), 2
-        )
+        passages = prompt_passages(text)
+        if not any(passage.words for passage in passages):
+            return Recalled()
+        meaning = self._semantic.meaning(gist(text))
+        return self._recall(partial(choosing.for_prompt, passages, skip), scopes, meaning, True)
 
     def for_files(
         self,
         paths: Iterable[str],
         *,
-        scopes: Collection[Scope] = tuple(Scope),
-        skip: Collection[str] = (),
+        scopes: Scopes = _BOTH,
+        skip: Ids = (),
+        leads: Mapping[str, float] | None = None,
     ) -> Recalled:
-        """The entries that name one of these files."""
-        bases = [path.replace("\\", "/").rpartition("/")[2] for path in paths]
-        return self._recalled(
-            " ".join(bases), scopes, skip, lambda e: [b for b in bases if b and b in e.text], 1
-        )
+        """The entries that name a file or its folder. `leads` are those of the latest prompt."""
+        if not (files := opened(paths, self._memory.directory, self._memory.project)):
+            return Recalled()
+        return self._recall(partial(choosing.for_files, files, leads or {}, skip), scopes)
 
-    def for_error(
-        self, text: str, *, scopes: Collection[Scope] = tuple(Scope), skip: Collection[str] = ()
-    ) -> Recalled:
+    def for_error(self, text: str, *, scopes: Scopes = _BOTH, skip: Ids = ()) -> Recalled:
         """The entries that clearly match the output of a command that failed."""
-        return self.for_prompt(text, scopes=scopes, skip=skip)
+        passages = error_passages(text)
+        if not any(passage.words for passage in passages):
+            return Recalled()
+        return self._recall(partial(choosing.for_error, passages, skip), scopes)
 
-    def _recalled(
-        self,
-        text: str,
-        scopes: Collection[Scope],
-        skip: Collection[str],
-        shared: Callable[[Entry], list[str]],
-        needed: int,
-    ) -> Recalled:
-        found = [
-            Match(entry, len(words) / needed, ", ".join(words))
-            for entry in (hit.entry for hit in (self.search(text, 30).hits if text.strip() else ()))
-            if entry.scope in scopes and entry.id not in skip and entry.file[:6] != "slots/"
-            for words in [shared(entry)]
-        ]
-        found.sort(key=lambda match: -match.score)
-        return Recalled(
-            [match for match in found if match.score >= MATCH],
-            [match for match in found if NEAR_MISS <= match.score < MATCH],
-        )
+    def index_detached(self) -> None:
+        """Leave what is still to be indexed to a process of its own. Call it before exiting."""
+        with self._indexes.turn(_MOMENT_SECONDS) as is_free:
+            if is_free and any(i.can_work and not i.file.is_temporary for i in self._indexes):
+                from glmem.recall.index.builder import start_builder
+
+                start_builder(self._memory)
 
     def find_text(self, query: str, limit: int = 20, offset: int = 0) -> TextMatches:
         """The local store's file names and lines that hold `query`, ignoring case."""
         # The turn only pauses indexing: a busy thread would slow each of thousands of system calls.
-        with self._finder_lock, self._turn():
+        with self._finder_lock, self._indexes.turn(PATIENCE_SECONDS):
             return self._finder.find(query, limit, offset)
 
     def sync(self, progress: Progress | None = None) -> None:
         """Bring the index up to date and load the model, if it is on. Progress is in bytes."""
-        with self._lock:
-            self._look(self._memory.stores)
-            total = self._bytes_left()
-        more = True
+        with self._indexes.turn():
+            self._indexes.look(self._memory.stores)
+        total, more = self._indexes.bytes_left(), True
         while more:
-            more = self._index_some()
+            more = self._indexes.step()
             if progress and total:
-                with self._lock:
-                    left = self._bytes_left()
-                progress(max(0, total - left), total)
+                progress(max(0, total - self._indexes.bytes_left()), total)
             if more:
                 time.sleep(BREATH_SECONDS)
         self._semantic.load()
@@ -207,25 +170,23 @@ class Recall:
         if not self._semantic.embedder:
             return
         (before, total), done = self.embedded(), 0
-        while done < at_most and (count := self._embed_some()):
+        while done < at_most and (count := self._semantic.embed_some()):
             done += count
             if progress:
                 progress(min(done, total - before), total - before)
 
     def embedded(self) -> tuple[int, int]:
         """How many of the indexed entries have been through the model, and how many there are."""
-        with self._lock:
-            model = self._memory.config.embedding_model
-            counts = [coverage(index, model) for index in self._indexes.values()]
-        return sum(done for done, _ in counts), sum(total for _, total in counts)
+        return self._semantic.coverage()
 
     def warm_up(self) -> None:
         """Get ready in the background, once the program that calls this has had time to start."""
 
         def begin() -> None:
-            with self._lock:
+            with self._indexes.turn():
                 if not self._closed:
-                    self._look(self._memory.stores)
+                    self._indexes.look(self._memory.stores)
+            self._is_warm = True
             self._indexing.start()
 
         if self._warming is None:
@@ -233,32 +194,45 @@ class Recall:
             self._warming.daemon = True
             self._warming.start()
 
-    @contextlib.contextmanager
-    def _turn(self) -> Iterator[list[Index] | None]:
-        """The indexes; None if one huge unstamped text is keeping them busy."""
-        if not self._lock.acquire(timeout=PATIENCE_SECONDS):
-            yield None
-            return
-        try:
-            yield list(self._indexes.values())
-        finally:
-            self._lock.release()
+    def _recall(
+        self,
+        choose: Callable[[Pool], Recalled],
+        scopes: Scopes,
+        meaning: Meaning | None = None,
+        look: bool = False,
+    ) -> Recalled:
+        """Answer from what is indexed and a quick read of the rest, waiting for neither."""
+        stores = [store for store in self._memory.stores if store.scope in scopes]
 
-    def _look(self, stores: Sequence[Store]) -> bool:
-        for store in stores:
-            if store not in self._indexes:
-                self._indexes[store] = Index(self._memory, store)
-            self._indexes[store].look()
-        return any(self._indexes[store].can_work for store in stores)
+        def answer(readers: Sequence[Reader], unindexed: Iterable[Document]) -> Recalled:
+            return choose(Pool(readers, unindexed))
 
-    def _bytes_left(self) -> int:
-        return sum(index.bytes_left for index in self._indexes.values())
+        found = None
+        with self._indexes.turn(_MOMENT_SECONDS) as is_free:
+            indexes = {i.store.scope: i for i in self._indexes.of(stores)} if is_free else {}
+            # The second round is for a corrupt index, or a change that a glance did not see.
+            for is_second in (False, True) if is_free else ():
+                for index in indexes.values():
+                    index.look() if look or is_second else index.glance()
+                    index.catch_up_briefly()
+                found = self._read(list(indexes.values()), None, meaning, answer)
+                if found and all(indexes[e.scope].is_as_listed(e.file) for e in found.entries):
+                    found = found._replace(complete=not any(i.pending for i in indexes.values()))
+                    break
+                found = None
+        found = found or answer([], _documents(stores))._replace(complete=False)
+        # A process that ends within the pause, as a hook does, starts no thread and loads no model.
+        if not self._is_warm:
+            self.warm_up()
+        elif not found.complete or (look and self._memory.config.semantic):
+            self._indexing.start()
+        return found
 
     def _catch_up(self, stores: Sequence[Store]) -> bool:
-        with self._turn() as indexes:
-            if indexes is None:
+        with self._indexes.turn(PATIENCE_SECONDS) as is_free:
+            if not is_free:
                 return False
-            is_behind = self._look(stores)
+            is_behind = self._indexes.look(stores)
         if is_behind:
             self._indexing.start()
             # A build that has already taken long will not end in one more second.
@@ -266,52 +240,36 @@ class Recall:
             self._indexing.wait(max(PATIENCE_SECONDS - spent, PATIENCE_SECONDS / 8))
         return True
 
-    def _meaning(self, query: Query) -> tuple[str, Vector] | None:
+    def _wait_for_the_model(self) -> None:
         if self._semantic.should_load:
             self._loading.start()
             self._loading.wait(max(0, self._loading.started + _MODEL_SECONDS - time.monotonic()))
-        embedder = self._semantic.embedder if query.weights else None
-        vector = embedder.query(query.text) if embedder else None
-        return None if embedder is None or vector is None else (embedder.name, vector)
 
-    def _answer(self, request: _Request, indexes: Sequence[Index]) -> Results | None:
-        """None if an index failed, which is then started afresh."""
-        query, statistics, readers = request.query, Statistics(), {}
-        found: list[Candidate] = []
-        count = max(_CANDIDATES, request.limit * 2)
+    def _read(
+        self,
+        indexes: Sequence[Index],
+        type: EntryType | None,
+        meaning: Meaning | None,
+        answer: Callable[[Sequence[Reader], Iterable[Document]], T],
+    ) -> T | None:
+        """Answer from one state of the indexes. None if one failed, which is then started afresh."""
+        readers: list[Reader] = []
         try:
             with contextlib.ExitStack() as transactions:
                 for index in indexes:
-                    index.finish_if_little()  # Another thread may have just seen a change.
                     db = transactions.enter_context(transaction(index.file.open()))
                     index.follow_others(db)
-                    near = request.meaning and self._semantic.compare(index, db, *request.meaning)
-                    reader = Reader(index, db, request.type)
-                    readers[index.store.scope] = reader
-                    found += reader.candidates(query, count, statistics, near)
-                    found += skim(index.unindexed(), query, request.type, statistics)
-                hits = []
-                for ranked in rank(query, found, statistics)[: request.limit]:
-                    index = readers[ranked.candidate.scope].index
-                    entry = ranked.candidate.entry or readers[index.store.scope].entry(
-                        ranked.candidate.key
-                    )
-                    hits.append(Hit(entry, ranked.score, ranked.direct))
+                    near = meaning and self._semantic.compare(index, db, meaning)
+                    readers.append(Reader(index, db, type, near))
+                return answer(readers, chain.from_iterable(i.unindexed() for i in indexes))
         except FAULTS as error:
-            index.failed(error)
+            # Past the opening it is the reader that was used last.
+            unopened = indexes[len(readers) :]
+            (unopened[0] if unopened else max(readers, key=lambda r: r.used_at).index).failed(error)
             return None
-        return Results(hits, not any(index.pending for index in indexes))
-
-    def _index_some(self) -> bool:
-        """Take one step. True if there is more to do."""
-        with self._lock:
-            behind = [index for index in self._indexes.values() if index.can_work]
-            if behind:
-                behind[0].step()
-            return any(index.can_work for index in behind)
 
     def _index_in_background(self) -> bool:
-        if self._index_some():
+        if self._indexes.step():
             return True
         if self._memory.config.semantic:
             self._loading.start()
@@ -322,20 +280,9 @@ class Recall:
         self._embedding.start()
         return False
 
-    def _embed_some(self) -> int:
-        """Embed one batch, with the indexes free for searches meanwhile. Gives its size."""
-        if (embedder := self._semantic.embedder) is None:
-            return 0
-        with self._lock:
-            usable = (index for index in self._indexes.values() if index.is_usable)
-            batches = (self._semantic.next_batch(index, embedder.name) for index in usable)
-            batch = next(filter(None, batches), None)
-        if batch is None:
-            return 0
-        vectors = [embedder.entry(text) for _, text in batch.rows]
-        with self._lock:
-            self._semantic.store(batch, embedder.name, vectors)
-        return len(vectors)
+
+def _documents(stores: Sequence[Store]) -> Iterator[Document]:
+    return chain.from_iterable(store.documents() for store in stores)
 
 
 def _scope(word: Scope | str) -> Scope:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from glmem.store.model import Entry
@@ -26,3 +26,9 @@ class Recalled(NamedTuple):
     near_misses: Sequence[Match] = ()
     complete: bool = True
     """False while the index is being built, when some matches may be missing."""
+    leads: Mapping[str, float] = {}
+    """The best scores by entry id, however low. Those of a prompt help `Recall.for_files`."""
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [match.entry for match in (*self.matches, *self.near_misses)]

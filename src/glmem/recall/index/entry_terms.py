@@ -3,18 +3,34 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
+from glmem.store.format.markdown import uncommented
 from glmem.store.format.names import FileKind, kind_of
 from glmem.store.model import Entry, EntryType
-from glmem.text.terms import terms_of
+from glmem.text.paths import paths_in
+from glmem.text.terms import OPERATORS, terms_of
 
 AROUND = "\t"
-"""Stands between the terms of the text and those of its heading, file name and type."""
+"""Stands between the terms of the text and cues, and those of its place, type and comments."""
 LASTING = "_lasting"
 """Marks every entry outside the logs."""
 BRIEF = "_brief"
 """Marks the entries that are short enough to score well on any word they have."""
+CHANGE = "_change"
+"""Marks the entries that say that something has changed, and so may correct an earlier one."""
+PATH = "_/"
+"""Begins the mark of a file or folder that an entry names."""
 
+_SAYS_CHANGE = re.compile(
+    r"\b(?:now|no longer|any ?more|replaced|swapped|switched|moved|migrated|renamed|changed|dropped"
+    r"|removed|reverted|retired|deprecated|obsolete|superseded|corrections?|is gone|was wrong)\b"
+    "|^update\\b|이제|더 이상|지금은|바뀌|바뀜|바꿨|바꿈|변경|전환|폐기|폐지|정정|옮겼"
+    "|今は|今後|変更|変わ|廃止|移行|訂正|やめ"
+)
+_NOT_IN_A_TERM = re.compile(f"[^\\w\x80-\U0010ffff{re.escape(OPERATORS)}]")
+_MAX_PATHS = 200
 _BRIEF_TERMS = 12
 _LABEL = re.compile(r"(?:[-*+] )?\**([^\s:：*]{1,30})\**(?::\**\s|：)")
 _MAX_CHARACTERS = 1_000_000
@@ -33,18 +49,40 @@ def label_term(term: str) -> str:
     return f"_:{term}"
 
 
+def path_term(parts: Sequence[str], *, absolute: bool = False) -> str:
+    return PATH + ("/" if absolute else "") + _NOT_IN_A_TERM.sub("_", "/".join(parts))
+
+
+def _path_terms(text: str) -> Iterator[str]:
+    for parts, is_absolute in islice(paths_in(text), _MAX_PATHS):
+        named = [part for part in parts if part not in ("*", "**")]
+        if not is_absolute:
+            yield path_term(named)
+        # The project may lie anywhere on this machine, so its own folder could be any of these.
+        for start in range(min(len(named), 8)) if is_absolute else ():
+            yield path_term(named[start:], absolute=True)
+
+
 def entry_terms(entry: Entry) -> tuple[int, str]:
     """The length of an entry's text in terms, and all that it is found by."""
-    own, kind = terms_of(entry.text[:_MAX_CHARACTERS]), kind_of(entry.file)
+    whole, kind = entry.text[:_MAX_CHARACTERS], kind_of(entry.file)
+    text = uncommented(whole)
+    own = terms_of(text)
     is_titled = kind not in (FileKind.DAILY, FileKind.MEMORY)
     title = entry.file.rpartition("/")[2].removesuffix(".md") if is_titled else ""
-    marks = [terms_of(f"{entry.heading} {title} {entry.type or ''}"), type_term(entry.type)]
-    if label := _LABEL.match(entry.text):
+    commented = " ".join(sorted(set(whole.split()) - set(text.split()))) if text != whole else ""
+    around = f"{entry.trail} {title} {entry.type or ''} {commented}"
+    marks = [terms_of(around), type_term(entry.type)]
+    if label := _LABEL.match(text):
         marks += map(label_term, terms_of(label[1]).split())
+    cues = " ".join(entry.cues)
+    marks += dict.fromkeys(_path_terms(f"{entry.trail} {text} {cues}"))
+    if _SAYS_CHANGE.search(text[:400].lower()):
+        marks.append(CHANGE)
     if entry.time:
         marks.append(month_term(entry.time[:4], entry.time[5:7]))
     if kind is not FileKind.DAILY:
         marks.append(LASTING)
     if (length := own.count(" ") + 1) <= _BRIEF_TERMS:
         marks.append(BRIEF)
-    return length, f" {own} {AROUND} {' '.join(marks)} "
+    return length, f" {own} {terms_of(cues)} {AROUND} {' '.join(marks)} "

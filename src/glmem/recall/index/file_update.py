@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
+from typing import Any
 
 from glmem.recall.freshness import settled
 from glmem.recall.index import blocks
@@ -19,6 +21,18 @@ from glmem.store.model import Actor, Entry
 Origins = Callable[[Sequence[Entry]], Mapping[str, Actor]]
 
 _SWEEP_ROWS = 500
+_FIRST_DETAIL = Entry._fields.index("heading")
+_NO_DETAILS = tuple(Entry._field_defaults[name] for name in Entry._fields[_FIRST_DETAIL:])
+
+
+def _details(entry: Entry) -> str:
+    """The fields that no query looks at, such as an entry's place and cues. Most have none."""
+    details = entry[_FIRST_DETAIL:]
+    return "" if details == _NO_DETAILS else json.dumps(details, ensure_ascii=False)
+
+
+def read_details(details: str) -> list[Any]:
+    return [tuple(v) if isinstance(v, list) else v for v in json.loads(details or "[]")]
 
 
 def name_of(raw: bytes) -> str:
@@ -54,7 +68,7 @@ class FileUpdate:
         """Take out what the file no longer has, and note what the index does not have yet."""
         name = self.document.name.encode(errors="surrogatepass")
         db.execute(
-            "INSERT INTO files (name) VALUES (?) ON CONFLICT DO UPDATE SET signature = NULL",
+            "INSERT INTO files (name) VALUES (?) ON CONFLICT (name) DO UPDATE SET signature = NULL",
             (name,),
         )
         (self._file,) = db.execute("SELECT key FROM files WHERE name = ?", (name,)).fetchone()
@@ -106,10 +120,10 @@ class FileUpdate:
             key = _reuse(db, block, e) if may_reuse else None
             if key is None:
                 length, terms = entry_terms(e)
-                facts = (e.time, e.session, e.type, e.pinned, e.part)
+                facts = (e.time, e.session, e.type, e.pinned)
                 key = db.execute(
-                    "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    (e.id, block, *facts, length, terms, e.heading, e.text),
+                    "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    (e.id, block, *facts, length, terms, _details(e), e.text),
                 ).lastrowid
                 words.append((key, terms))
                 total += length
@@ -125,8 +139,8 @@ def _reuse(db: Connection, block: int | None, entry: Entry) -> int | None:
     """Give an entry its former row, and with that its embedding."""
     found = db.execute(
         "SELECT key FROM memories INDEXED BY memories_by_id WHERE id = ? AND block IS NULL"
-        " AND type IS ? AND pinned = ? AND part = ? AND heading = ?",
-        (entry.id, entry.type, entry.pinned, entry.part, entry.heading),
+        " AND type IS ? AND pinned = ? AND details = ?",
+        (entry.id, entry.type, entry.pinned, _details(entry)),
     ).fetchone()
     if found is None:
         return None

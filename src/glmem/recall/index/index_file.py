@@ -2,21 +2,33 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from hashlib import blake2b
 from pathlib import Path
+from sqlite3 import Connection
 
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import Dirs, make_private
 from glmem.store.errors import cause
-from glmem.store.journal.database import Connection, use_write_ahead_log
+from glmem.store.journal.connecting import (
+    connect,
+    create_private,
+    error_code,
+    inode_of,
+    is_busy,
+    transaction,
+    use_write_ahead_log,
+    version_of,
+)
 from glmem.text.terms import OPERATORS
 
-VERSION = 2
-"""Raise it when the schema or the terms of any text change: every index is then rebuilt."""
+VERSION = 3
+"""Raise it when the schema or the terms of any text change: every index is then rebuilt.
+
+It is part of the file's name, so that two versions of glmem can run side by side.
+"""
 
 FAULTS = (sqlite3.Error, ValueError, TypeError, KeyError)
 """What a damaged index raises: SQLite does not notice every row that has become nonsense."""
@@ -33,8 +45,8 @@ CREATE TABLE blocks (
 CREATE INDEX blocks_by_file ON blocks (file);
 CREATE TABLE memories (
     key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL, block INTEGER, time TEXT, tag TEXT,
-    type TEXT, pinned INTEGER NOT NULL, part INTEGER NOT NULL, length INTEGER NOT NULL,
-    terms TEXT NOT NULL, heading TEXT NOT NULL, text TEXT NOT NULL);
+    type TEXT, pinned INTEGER NOT NULL, length INTEGER NOT NULL, terms TEXT NOT NULL,
+    details TEXT NOT NULL, text TEXT NOT NULL);
 CREATE INDEX memories_by_id ON memories (id);
 CREATE INDEX memories_by_block ON memories (block);
 CREATE TABLE sources (
@@ -54,43 +66,12 @@ def index_folder(dirs: Dirs) -> Path:
 
 def index_path(dirs: Dirs, store: Store) -> Path:
     name = blake2b(store.scope.encode() + os.fsencode(store.root), digest_size=8).hexdigest()
-    return index_folder(dirs) / f"{name}.sqlite3"
+    return index_folder(dirs) / f"{name}-v{VERSION}.sqlite3"
 
 
 def remove_index(path: Path, suffixes: tuple[str, ...] = ("-wal", "-shm", "")) -> None:
     for suffix in suffixes:
         Path(f"{path}{suffix}").unlink(missing_ok=True)
-
-
-def connect(path: Path | str, wait: float = _BUSY_SECONDS) -> Connection:
-    db = sqlite3.connect(path, wait, isolation_level=None, check_same_thread=False)
-    try:
-        db.execute("PRAGMA synchronous = NORMAL")
-        db.execute("PRAGMA secure_delete = ON")
-        db.execute("PRAGMA cache_size = -4000")
-    except sqlite3.Error:
-        db.close()
-        raise
-    return db
-
-
-def version_of(db: Connection) -> int:
-    return int(db.execute("PRAGMA user_version").fetchone()[0])
-
-
-@contextlib.contextmanager
-def transaction(db: Connection, *, write: bool = False) -> Iterator[Connection]:
-    db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-    with db:
-        yield db
-
-
-def is_busy(error: Exception) -> bool:
-    return _code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
-
-
-def _code(error: Exception) -> int:
-    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 
 
 class IndexFile:
@@ -100,21 +81,21 @@ class IndexFile:
         self.path, self.store, self._warn = index_path(dirs, store), store, warn
         self._db: Connection | None = None
         self._inode: int | None = None
-        self._temporary = False
+        self.is_temporary = False
 
     def open(self) -> Connection:
         """Raises sqlite3.Error, which is for `recover`."""
-        if self._db and (self._temporary or self._inode == self._inode_now()):
+        if self._db and (self.is_temporary or self._inode == inode_of(self.path)):
             return self._db
         self.close()
-        if not self._temporary:
+        if not self.is_temporary:
             try:
                 self._create()
             except OSError as error:
                 self._go_temporary(cause(error))
-        self._inode = self._inode_now()
+        self._inode = inode_of(self.path)
         # Under an empty name SQLite keeps a private file that goes when it is closed.
-        db = connect("" if self._temporary else self.path)
+        db = connect("" if self.is_temporary else self.path, _BUSY_SECONDS, durable=False)
         try:
             self._prepare(db)
         except BaseException:
@@ -133,10 +114,10 @@ class IndexFile:
         if is_busy(error):
             return
         self.close()
-        if self._temporary or self._inode != self._inode_now():
+        if self.is_temporary or self._inode != inode_of(self.path):
             return
         unusable = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL)
-        if _code(error) in (*unusable, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PERM):
+        if error_code(error) in (*unusable, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_PERM):
             self._go_temporary(str(error))
             return
         try:
@@ -146,12 +127,9 @@ class IndexFile:
 
     def _create(self) -> None:
         make_private(self.path.parent.parent)
-        make_private(self.path.parent)
-        # Never opened if it exists: closing any descriptor would drop SQLite's locks on it.
         if not self.path.exists():
             remove_index(self.path, ("-wal", "-shm"))  # Another process may hold a deleted file's.
-            with contextlib.suppress(FileExistsError):
-                self.path.touch(0o600, exist_ok=False)
+        create_private(self.path)
 
     def _prepare(self, db: Connection) -> None:
         if version_of(db) == 0:
@@ -167,14 +145,8 @@ class IndexFile:
             raise sqlite3.DatabaseError("it is from another version of glmem")
 
     def _go_temporary(self, reason: str) -> None:
-        self._temporary = True
+        self.is_temporary = True
         self._warn(
             f"Cannot keep the search index in {self.path.parent}: {reason}. "
             "Search works, but builds its index anew at each start."
         )
-
-    def _inode_now(self) -> int | None:
-        try:
-            return os.stat(self.path).st_ino
-        except OSError:
-            return None

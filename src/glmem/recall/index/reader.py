@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 from itertools import accumulate, combinations
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from glmem.recall.index.entry_terms import BRIEF, LASTING, month_term, type_term
-from glmem.recall.index.file_update import name_of
+from glmem.recall.index.file_update import name_of, read_details
 from glmem.recall.index.store_index import Index
 from glmem.recall.query import Query, may_begin_a_word
 from glmem.recall.ranking import NEIGHBOURS, Candidate, Statistics
@@ -27,7 +28,9 @@ _SAMPLE = 400
 _COMBINED = 5
 """Of how many common words every combination may be tried."""
 _LONGER_WORDS = 6
+_CACHED_TERMS = 5000
 _SITTING_SECONDS = 3600
+_uses = itertools.count(1)
 _BESIDE = "SELECT key FROM sources WHERE file = s.file AND line {} s.line ORDER BY line {} LIMIT 1 OFFSET {}"
 _PLACES = "".join(
     ", (" + _BESIDE.format(*(("<", "DESC") if place < 0 else (">", "ASC")), abs(place) - 1) + ")"
@@ -38,27 +41,73 @@ _PLACES = "".join(
 class Reader:
     """One search's view of one index, inside a transaction."""
 
-    def __init__(self, index: Index, db: Connection, type: EntryType | None) -> None:
-        self.index, self._db, self._type = index, db, type
+    def __init__(
+        self, index: Index, db: Connection, type: EntryType | None, near: Similarities | None
+    ) -> None:
+        self.index, self.near, self._connection, self._type = index, near, db, type
+        self._behind = set(index.pending)
+        self.used_at = 0
 
-    def candidates(
-        self, query: Query, count: int, statistics: Statistics, near: Similarities | None
-    ) -> list[Candidate]:
+    @property
+    def _db(self) -> Connection:
+        """Notes each use, by which a failure is traced to one of two indexes."""
+        self.used_at = next(_uses)
+        return self._connection
+
+    def size(self) -> tuple[int, int]:
+        """How many entries there are, and how many terms in all."""
+        entries, length = self._db.execute("SELECT entries, length FROM about").fetchone()
+        return entries, length
+
+    def frequency(self, term: str) -> int:
+        """How many entries have this very term."""
+        cache = self.index.frequencies
+        if term not in cache:
+            if len(cache) > _CACHED_TERMS:
+                cache.clear()
+            cache[term] = sum(self._keys("SELECT doc FROM vocabulary WHERE term = ?", term))
+        return cache[term]
+
+    def count_beginning(self, start: str) -> int:
+        sql = "SELECT doc FROM vocabulary WHERE term >= ? AND term <= ? LIMIT 40"
+        return sum(self._keys(sql, start, start + "\U0010ffff"))
+
+    def having(self, term: str, count: int) -> list[int]:
+        return self._newest(f'"{term}"', count)
+
+    def keys_of(self, ids: Collection[str]) -> list[int]:
+        marks = ",".join("?" for _ in ids)
+        return self._keys(f"SELECT key FROM memories WHERE id IN ({marks})", *ids)
+
+    def rows(self, keys: Iterable[int]) -> list[Candidate]:
+        return [candidate for candidate, _, _ in self._rows(keys)]
+
+    def _rows(self, keys: Iterable[int]) -> Iterator[tuple[Candidate, str | None, str | None]]:
+        """Each with its session and type. What the index has of a changed file may be gone from it."""
+        rows = self._db.execute(
+            "SELECT m.key, terms, length, time, id, name, line, session, type FROM memories m"
+            " JOIN sources s USING (key) JOIN files f ON f.key = s.file"
+            f" WHERE m.key IN {_listed(keys)}"
+        )
+        for key, terms, length, time, id, name, line, session, type in rows.fetchall():
+            if (file := name_of(name)) not in self._behind:
+                found = Candidate(self.index.store.scope, key, terms, length, time, id, file, line)
+                found.similarity = self.near.of(key) if self.near else None
+                yield found, session, type
+
+    def candidates(self, query: Query, count: int, statistics: Statistics) -> list[Candidate]:
         """The best matches by words and by meaning, with their neighbours."""
         keys = self._matching(query, count, statistics)
-        if near:
+        if near := self.near:
             among = self._newest(f'"{type_term(self._type)}"', -1) if self._type else None
             keys += near.nearest(count // 2, among)
-        found = self._with_neighbours(keys, look_around=bool(query.weights))
-        for candidate in found:
-            candidate.similarity = near.of(candidate.key) if near else None
-        return found
+        return self._with_neighbours(keys, look_around=bool(query.weights))
 
     def _matching(self, query: Query, count: int, statistics: Statistics) -> list[int]:
         """The keys of the best matches by FTS5's reckoning. Adds this store to `statistics`."""
         forms = {term: self._forms(term) for term in query.weights}
         frequency = {term: sum(found.values()) for term, found in forms.items() if found}
-        entries, length = self._db.execute("SELECT entries, length FROM about").fetchone()
+        entries, length = self.size()
         statistics.add(entries, length, frequency)
         if not query.weights:
             sql = (
@@ -110,12 +159,11 @@ class Reader:
 
     def _forms(self, term: str) -> dict[str, int]:
         """The indexed terms that match this one, and how many entries have each."""
-        cache = self.index.frequencies
+        cache = self.index.forms
         if term not in cache:
-            if len(cache) > 5000:
+            if len(cache) > _CACHED_TERMS:
                 cache.clear()
-            sql = "SELECT term, doc FROM vocabulary WHERE term = ?"
-            found = dict(self._db.execute(sql, (term,)))
+            found = {term: count} if (count := self.frequency(term)) else {}
             if may_begin_a_word(term):
                 sql = "SELECT term, doc FROM vocabulary WHERE term >= ? AND term <= ? LIMIT 40"
                 # The `/` of joined words sorts before digits, and those before letters.
@@ -145,35 +193,27 @@ class Reader:
 
     def _with_neighbours(self, keys: Iterable[int], *, look_around: bool) -> list[Candidate]:
         """These entries, and those that the same session wrote just before and after them."""
-        sql = f"SELECT key{_PLACES * look_around} FROM sources s WHERE key IN {_listed(keys)}"
-        if self.index.pending:
-            # What the index has of a changed file may be gone from it.
-            behind, files = set(self.index.pending), self._db.execute("SELECT key, name FROM files")
-            sql += f" AND file NOT IN {_listed(k for k, name in files if name_of(name) in behind)}"
+        sql = f"SELECT key{_PLACES if look_around else ''} FROM sources s WHERE key IN {_listed(keys)}"
         places = self._db.execute(sql).fetchall()
-        rows = self._db.execute(
-            "SELECT key, terms, length, time, session, type FROM memories JOIN sources USING (key)"
-            f" WHERE key IN {_listed(key for row in places for key in row if key)}"
-        ).fetchall()
-        scope = self.index.store.scope
-        found = {row[0]: Candidate(scope, *row[:4]) for row in rows}
-        sessions = {row[0]: row[4] for row in rows}
-        for key, *others in places:
+        rows = list(self._rows(key for row in places for key in row if key))
+        found = {candidate.key: candidate for candidate, _, _ in rows}
+        sessions = {candidate.key: session for candidate, session, _ in rows}
+        for key, *others in (row for row in places if row[0] in found):
             one, session = found[key], sessions[key]
             for place, other in zip(NEIGHBOURS, others, strict=False):
                 if not session or sessions.get(other) != session:
                     continue
                 if session not in (HUMAN_TAG, UNKNOWN_TAG) or _in_one_sitting(one, found[other]):
                     one.neighbours[place], found[other].neighbours[-place] = found[other], one
-        return [found[row[0]] for row in rows if self._type in (None, row[5])]
+        return [candidate for candidate, _, type in rows if self._type in (None, type)]
 
     def entry(self, key: int) -> Entry:
-        id, name, line, text, time, tag, type, pinned, heading, part = self._db.execute(
-            "SELECT id, name, line, text, time, tag, type, pinned, heading, part FROM memories m"
+        id, name, line, text, time, tag, type, pinned, details = self._db.execute(
+            "SELECT id, name, line, text, time, tag, type, pinned, details FROM memories m"
             " JOIN sources s USING (key) JOIN files f ON f.key = s.file WHERE m.key = ?",
             (key,),
         ).fetchone()
-        marks = (type and EntryType(type), bool(pinned), heading, bool(part))
+        marks: list[Any] = [type and EntryType(type), bool(pinned), *read_details(details)]
         entry = Entry(id, self.index.store.scope, name_of(name), line, text, time, tag, *marks)
         sql = "SELECT count(*) FROM memories JOIN sources USING (key) WHERE id = ? AND line > ?"
         (twins_below,) = self._db.execute(sql, (id, line)).fetchone()

@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
+import heapq
+import os
 import time
 from collections.abc import Iterator, Sequence
 
 from glmem.recall.freshness import changed
 from glmem.recall.index import file_update
 from glmem.recall.index.file_update import FileUpdate
-from glmem.recall.index.index_file import FAULTS, IndexFile, is_busy, transaction
-from glmem.store.disk.folder import Store
+from glmem.recall.index.index_file import FAULTS, IndexFile
+from glmem.store.disk.folder import Store, signature_of
 from glmem.store.disk.locking import WAIT_SECONDS
 from glmem.store.errors import JournalError
 from glmem.store.format import names
 from glmem.store.format.document import Document, Signature
 from glmem.store.format.names import FileKind
+from glmem.store.journal.connecting import is_busy, transaction
 from glmem.store.journal.database import Connection
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Entry
 
 _STEP_SECONDS = 0.05
 _LITTLE_BYTES = 256 * 1024
+_MOMENT_BYTES = 64 * 1024
+_FEW_FILES = 4
+_WATCHED = 100
 _MAX_FAILURES = 4
 
 
@@ -32,9 +38,12 @@ class Index:
         self.file = IndexFile(memory.dirs, store, memory.warn)
         self.pending: list[str] = []
         """The files to index, the next one last."""
-        self.frequencies: dict[str, dict[str, int]] = {}
+        self.frequencies: dict[str, int] = {}
+        self.forms: dict[str, dict[str, int]] = {}
         """What the vocabulary said of each term, for as long as the index stays the same."""
         self._listed: dict[str, Signature] = {}
+        self._folders: list[Signature | None] = []
+        self._watched: list[str] | None = None
         self._known: dict[str, Signature | None] = {}
         self._problems: dict[str, str] = {}
         self._seen: tuple[Connection, int] | None = None
@@ -73,6 +82,25 @@ class Index:
             if name not in self.pending:
                 self._memory.warn(problem)
 
+    def glance(self) -> None:
+        """`look`, but only if a folder, long-term memory or a recently written file has changed.
+
+        Listing thousands of logs takes too long to do after every tool call.
+        """
+        if len(self._listed) > _WATCHED and not self.pending:
+            if self._watched is None:
+                recent = heapq.nlargest(_WATCHED, self._listed, self._listed.__getitem__)
+                self._watched = [*recent, *self._listed.keys() & names.LONG_TERM]
+            root, known = self.store.root, self._known
+            if self._folders == self._folder_signatures() and all(
+                _signature(f"{root}/{name}") == known.get(name) for name in self._watched
+            ):
+                return
+        self.look()
+
+    def is_as_listed(self, name: str) -> bool:
+        return self.store.signature(name) == self._listed.get(name)
+
     def follow_others(self, db: Connection) -> None:
         """Begin a transaction with this: another process may have indexed more, or purged."""
         if self._reload(db):
@@ -83,7 +111,7 @@ class Index:
         try:
             with transaction(self.file.open(), write=True) as db:
                 self.follow_others(db)
-                self.frequencies.clear()
+                self._forget_vocabulary()
                 self._blocked_since, deadline = None, time.monotonic() + _STEP_SECONDS
                 while self.pending and time.monotonic() < deadline:
                     self._advance(db)
@@ -95,6 +123,14 @@ class Index:
         for _ in range(4):
             if self.can_work and len(self.pending) < 50 and self.bytes_left < _LITTLE_BYTES:
                 self.step()
+
+    def catch_up_briefly(self) -> None:
+        """Take in a little text, or a change to a file that is indexed, but begin no long build."""
+        is_edit = len(self.pending) <= _FEW_FILES and not self._known.keys().isdisjoint(
+            self.pending
+        )
+        if self.can_work and (is_edit or self.bytes_left < _MOMENT_BYTES):
+            self.step()
 
     def failed(self, error: Exception) -> None:
         if is_busy(error):
@@ -136,10 +172,18 @@ class Index:
             return False
         self._known, self._problems = file_update.known_files(db)
         self._seen, self._update = seen, None
-        self.frequencies.clear()
+        self._forget_vocabulary()
         return True
 
+    def _forget_vocabulary(self) -> None:
+        self.frequencies.clear()
+        self.forms.clear()
+
+    def _folder_signatures(self) -> list[Signature | None]:
+        return [_signature(f"{self.store.root}/{folder}") for folder in ("", *names.FOLDERS)]
+
     def _compare(self) -> None:
+        self._folders, self._watched = self._folder_signatures(), None
         listing = self.store.scan()
         for problem in listing.problems:
             self._memory.warn(problem)
@@ -162,5 +206,12 @@ class Index:
             return {}
 
 
+def _signature(path: str) -> Signature | None:
+    try:
+        return signature_of(os.stat(path))
+    except (OSError, UnicodeError):
+        return None
+
+
 def _importance(name: str) -> tuple[bool, bool, str]:
-    return name == names.MEMORY, names.kind_of(name) is not FileKind.DAILY, name
+    return name in names.LONG_TERM, names.kind_of(name) is not FileKind.DAILY, name

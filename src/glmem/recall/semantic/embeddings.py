@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from glmem.recall.index.index_file import FAULTS, transaction
+from glmem.recall.index.index_file import FAULTS
+from glmem.recall.index.indexes import Indexes
 from glmem.recall.index.store_index import Index
 from glmem.recall.semantic.model_files import find_model
 from glmem.store.errors import GlmemError
+from glmem.store.journal.connecting import transaction
 from glmem.store.journal.database import Connection
 from glmem.store.memory import Memory
 
@@ -22,16 +23,20 @@ _BATCH = 16
 _WAITING = "FROM memories WHERE key > ?"
 
 
-@dataclass(frozen=True)
-class Batch:
-    index: Index
+class Meaning(NamedTuple):
+    model: str
+    vector: Vector
+
+
+class Batch(NamedTuple):
+    owner: Index
     db: Connection
     rows: Sequence[tuple[int, str]]
 
 
 class Semantic:
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
+    def __init__(self, memory: Memory, indexes: Indexes) -> None:
+        self._memory, self._indexes = memory, indexes
         self._loading = threading.Lock()
         self._embedder: Embedder | None = None
         self._failed: object = None
@@ -64,7 +69,35 @@ class Semantic:
                 self._failed = config
                 self._memory.warn(f"Searching without embeddings. {error}")
 
-    def next_batch(self, index: Index, model: str) -> Batch | None:
+    def meaning(self, text: str) -> Meaning | None:
+        """None unless the model is loaded and can read the text."""
+        embedder = self.embedder
+        vector = embedder.query(text) if embedder else None
+        return None if embedder is None or vector is None else Meaning(embedder.name, vector)
+
+    def coverage(self) -> tuple[int, int]:
+        """How many entries have been through the model, and how many there are."""
+        with self._indexes.turn():
+            model = self._memory.config.embedding_model
+            counts = [_coverage(index, model) for index in self._indexes]
+        return sum(done for done, _ in counts), sum(total for _, total in counts)
+
+    def embed_some(self) -> int:
+        """Embed one batch, with the indexes free for searches meanwhile. Gives its size."""
+        if (embedder := self.embedder) is None:
+            return 0
+        with self._indexes.turn():
+            usable = (index for index in self._indexes if index.is_usable)
+            batches = (self._next_batch(index, embedder.name) for index in usable)
+            batch = next(filter(None, batches), None)
+        if batch is None:
+            return 0
+        vectors = [embedder.entry(text) for _, text in batch.rows]
+        with self._indexes.turn():
+            self._store(batch, embedder.name, vectors)
+        return len(vectors)
+
+    def _next_batch(self, index: Index, model: str) -> Batch | None:
         try:
             with transaction(index.file.open()) as db:
                 sql = f"SELECT key, substr(text, 1, 2000) {_WAITING} ORDER BY key LIMIT {_BATCH}"
@@ -74,11 +107,11 @@ class Semantic:
             return None
         return Batch(index, db, rows) if rows else None
 
-    def store(self, batch: Batch, model: str, vectors: Sequence[Vector | None]) -> None:
+    def _store(self, batch: Batch, model: str, vectors: Sequence[Vector | None]) -> None:
         from glmem.recall.semantic.vectors import packed
 
         try:
-            if batch.index.file.open() is not batch.db:
+            if batch.owner.file.open() is not batch.db:
                 return  # The index was rebuilt meanwhile, so the keys mean other entries.
             with transaction(batch.db, write=True) as db:
                 if db.execute(
@@ -90,13 +123,12 @@ class Semantic:
                     [(packed(v), key) for (key, _), v in zip(batch.rows, vectors, strict=True)],
                 )
         except FAULTS as error:
-            batch.index.failed(error)
+            batch.owner.failed(error)
 
-    def compare(
-        self, index: Index, db: Connection, model: str, query: Vector
-    ) -> Similarities | None:
+    def compare(self, index: Index, db: Connection, meaning: Meaning) -> Similarities | None:
         from glmem.recall.semantic.vectors import Vectors
 
+        model, query = meaning
         stored, entries = db.execute("SELECT model, entries FROM about").fetchone()
         if stored != model:
             return None
@@ -107,8 +139,7 @@ class Semantic:
         return held.compare(query)
 
 
-def coverage(index: Index, model: str) -> tuple[int, int]:
-    """How many entries have been through the model, and how many there are."""
+def _coverage(index: Index, model: str) -> tuple[int, int]:
     try:
         with transaction(index.file.open()) as db:
             (entries,) = db.execute("SELECT entries FROM about").fetchone()

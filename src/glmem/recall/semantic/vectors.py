@@ -54,6 +54,12 @@ class Similarities:
     def __init__(self, keys: NDArray[np.int64], values: Vector) -> None:
         self._keys, self._values = keys, values
 
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def median(self) -> float:
+        return float(np.median(self._values))
+
     def nearest(self, count: int, among: Iterable[int] | None = None) -> list[int]:
         keys, values = self._keys, self._values
         if among is not None:

@@ -1,0 +1,117 @@
+"""The entries that name a file, or its folder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from glmem.recall.automatic.evidence import Scored, rarity
+from glmem.recall.automatic.pool import Pool
+from glmem.recall.automatic.reading import passage
+from glmem.recall.index.entry_terms import path_term
+from glmem.text.paths import spelling
+
+_FILE, _FILE_NAME, _FOLDER, _SUFFIX = 2.0, 1.6, 1.3, 1.1
+"""What each way of naming a file scores, if only one entry does so."""
+_PER_LEVEL = 0.35
+"""What a folder loses for each folder between it and the file."""
+_LOOSE = 0.7
+"""What the bare name of the file or its folder adds, as a word in an entry that half matched."""
+_MAX_PATHS, _MAX_DEPTH, _LONGEST = 20, 10, 4096
+_CANDIDATES = 40
+
+
+class Opened(NamedTuple):
+    """A file that the agent read or wrote."""
+
+    parts: tuple[str, ...]
+    """From the project's own folder down, or the whole path of a file that is elsewhere."""
+    in_project: bool
+    name: str
+    """The last folder and the file, as they were written."""
+
+
+def opened(paths: Iterable[str], directory: Path, project: Path | None) -> list[Opened]:
+    """Relative paths start at `directory`. A linked worktree has the same paths as its project."""
+    checkout = next((up for up in (directory, *directory.parents) if (up / ".git").is_file()), None)
+    roots = [spelling(str(root)).parts for root in (checkout, project) if root]
+    roots.sort(key=len, reverse=True)
+    found = []
+    for given in list(paths)[:_MAX_PATHS]:
+        path = given[:_LONGEST].encode(errors="replace").decode().strip().replace("\0", "")
+        path = path.removeprefix("@").removeprefix("file://").replace("\\", "/")
+        if not spelling(path).parts:
+            continue
+        if not spelling(path).is_absolute:
+            path = f"{directory}/{path}"
+        # The project's own path is resolved, and the agent's may lead there through a link.
+        ways = [spelling(way).parts for way in (path, os.path.realpath(path))]
+        inside = [way[len(root) :] for way in ways for root in roots if way[: len(root)] == root]
+        name = "/".join(path.rstrip("/").split("/")[-min(2, len((inside or ways)[0])) :])
+        if inside and inside[0]:
+            found.append(Opened(((project or directory).name.casefold(), *inside[0]), True, name))
+        elif not inside:
+            found.append(Opened(ways[0], False, name))
+    return found
+
+
+class _Naming(NamedTuple):
+    term: str
+    shown: str
+    strength: float
+    is_folder: bool = False
+
+
+def _namings(file: Opened) -> Iterator[_Naming]:
+    """Every way in which an entry could name the file or a folder above it."""
+    parts, size = file.parts, len(file.parts)
+    suffix = "*" + os.path.splitext(parts[-1])[1]
+    for end in range(size, max(1, size - 4), -1):
+        folder = _FOLDER - _PER_LEVEL * (size - end - 1)
+        strength, slash = (_FILE, "") if end == size else (folder, "/")
+        whole = parts[:end]
+        yield _Naming(
+            path_term(whole, absolute=True), "/".join(whole) + slash, strength, end < size
+        )
+        # `src/app.py` in this project's memory is not the `src/app.py` of a library or a sibling.
+        for start in range(max(0, end - _MAX_DEPTH), end) if file.in_project else ():
+            run = parts[start:end]
+            is_bare = len(run) == 1 and start > 1 and end == size
+            worth = _FILE_NAME if is_bare else strength
+            yield _Naming(path_term(run), "/".join(run) + slash, worth, end < size)
+            if end < size and suffix != "*":
+                yield _Naming(path_term((*run, suffix)), "/".join((*run, suffix)), _FILE_NAME)
+    if file.in_project and suffix != "*":
+        yield _Naming(path_term((suffix,)), suffix, _SUFFIX)
+    elif not file.in_project:
+        yield _Naming(path_term(parts[-1:]), parts[-1], _SUFFIX)
+
+
+def naming(pool: Pool, files: list[Opened], leads: Mapping[str, float], more: int) -> list[Scored]:
+    """Scores by how exactly an entry names a file, and by how few others do."""
+    namings = {one.term: one for file in files for one in _namings(file)}
+    names = [passage(file.name.replace("/", " ").rsplit(".", 1)[0]).words for file in files]
+    loose = {t: word.text for words in names for word in words for t in word.terms} if leads else {}
+    counts = pool.count([*namings, *loose])
+    worth = {}
+    for term, one in namings.items():
+        if count := counts.frequencies[term]:
+            if one.is_folder:
+                count += pool.count_beginning(f"{term}/")
+                worth[term] = one.strength * rarity(count, min(counts.entries, 1000))
+            else:
+                worth[term] = one.strength * (1 + rarity(count, counts.entries)) / 2
+    found = {}
+    for candidate in pool.best(worth, _CANDIDATES + more):
+        term = max((t for t in worth if f" {t} " in candidate.terms), key=worth.__getitem__)
+        score = worth[term] + leads.get(candidate.id, 0.0)
+        found[candidate.id] = Scored(candidate, score, [namings[term].shown])
+    for candidate in pool.with_ids(leads):
+        if shared := [term for term in loose if f" {term} " in candidate.terms]:
+            term = min(shared, key=counts.frequencies.__getitem__)
+            score = leads[candidate.id] + _LOOSE * rarity(counts.frequencies[term], counts.entries)
+            if candidate.id not in found or found[candidate.id].score < score:
+                found[candidate.id] = Scored(candidate, score, [loose[term]])
+    return list(found.values())

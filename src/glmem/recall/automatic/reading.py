@@ -1,0 +1,142 @@
+"""A prompt or an error, read as a few passages of the words that could call up an entry."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from glmem.text.everyday import everyday_terms
+from glmem.text.terms import normal, tokens
+
+_END_CHARACTERS = 1200
+"""Of a long text this much is read at each end, where the question or the verdict stands."""
+_LINE_CHARACTERS = 240
+_FAILURES = 12
+_FAILURE_SIGNS = (
+    *(b"error", b"err!", b"err_", b"fail", b"fatal", b"panic", b"exception", b"cannot", b"can't"),
+    *(b"could not", b"unable", b"not found", b"no such", b"denied", b"refused", b"timed out"),
+    *(word.encode() for word in ("오류", "에러", "실패", "エラー", "失敗")),
+)
+_SCANNED_CHARACTERS = 1024 * 1024
+_HAN, _KATAKANA = "\u3005\u3400-\u9fff", "\u30a1-\u30fc"
+# Japanese has no spaces, so a change of script stands for one.
+_WORD = re.compile(
+    rf"[{_KATAKANA}]+|[{_HAN}]{{1,3}}|[\uac00-\ud7a3]+|[\u3041-\u309f]+|[\u0e01-\u0eff]{{1,5}}"
+    rf"|[^\s\u3000-\u9fff\uac00-\ud7a3\u0e01-\u0eff(),\"=\[\]{{}}`]+"
+)
+_LINE = rf"\S.{{0,{_LINE_CHARACTERS}}}"
+_SENTENCE = re.compile(
+    rf"{_LINE}?(?:[.?!](?=\s)|[。？！]|$)|{_LINE}(?=\s)|{_LINE}", flags=re.MULTILINE
+)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_NO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
+
+
+class Word(NamedTuple):
+    text: str
+    terms: tuple[str, ...]
+    """Several for `getUserById`, `src/app.py` or `라이더`, which are one word all the same."""
+
+
+class Passage(NamedTuple):
+    words: list[Word]
+    phrases: list[str]
+    """Each run of three terms, as it would stand in an entry that quotes the passage."""
+    rivals: int = 1
+    """How many passages had the same chance to match by luck."""
+
+
+def passage(text: str, rivals: int = 1) -> Passage:
+    """The words of a short text, each once, without stop words and everyday ones."""
+    text, everyday = normal(text.encode(errors="replace").decode()), everyday_terms()
+    found, words, seen, at = list(tokens(text)), [], set(everyday), 0
+    for word in _WORD.finditer(text):
+        terms = []
+        while at < len(found) and found[at].start < word.end():
+            if not found[at].filler and found[at].term not in seen:
+                seen.add(found[at].term)
+                terms.append(found[at].term)
+            at += 1
+        if terms:
+            words.append(Word(word[0].strip(".:;!?'*"), tuple(terms)))
+    phrases = [
+        f" {a.term} {b.term} {c.term} "
+        for a, b, c in zip(found, found[1:], found[2:], strict=False)
+        if a.end <= b.start and b.end <= c.start and not (a.filler and b.filler and c.filler)
+    ]
+    return Passage(words, list(dict.fromkeys(phrases)), rivals)
+
+
+def prompt_passages(text: str) -> list[Passage]:
+    """The prompt as a whole if it is short, and each sentence, so that a log drowns no question."""
+    text = text.strip()
+    sentences = _sentences_at_the_ends(text)
+    whole = [passage(" ".join(sentences))] if len(text) <= 2 * _END_CHARACTERS else []
+    if len(sentences) <= 1:
+        return whole
+    inner = _distinct([*sentences[1:-1], *(() if whole else _failures(text))])
+    return [
+        *whole,
+        *(passage(sentence, 2) for sentence in (sentences[0], sentences[-1])),
+        *(passage(sentence, 2 + len(inner)) for sentence in inner),
+    ]
+
+
+def gist(text: str) -> str:
+    """As much of a prompt as an embedding model reads."""
+    text = text.strip()
+    if len(text) > 2 * _LINE_CHARACTERS:
+        text = f"{text[:_LINE_CHARACTERS]} {text[-_LINE_CHARACTERS:]}"
+    return text.encode(errors="replace").decode()
+
+
+def error_passages(text: str) -> list[Passage]:
+    """The lines that say what failed, and the last. The rest names much that went well."""
+    lines = _distinct([*_failures(text), *_sentences_at_the_ends(text.strip())[-3:]])
+    return [passage(line, len(lines)) for line in lines]
+
+
+def _sentences_at_the_ends(text: str) -> list[str]:
+    if len(text) > 2 * _END_CHARACTERS:
+        text = f"{text[:_END_CHARACTERS]}\n{text[-_END_CHARACTERS:]}"
+    return _SENTENCE.findall(_COLOUR.sub("", text))
+
+
+def _failures(text: str) -> Iterator[str]:
+    """A few different lines that report a failure, wherever they stand."""
+    if len(text) > _SCANNED_CHARACTERS:
+        text = f"{text[: _SCANNED_CHARACTERS // 2]}\n{text[-_SCANNED_CHARACTERS // 2 :]}"
+    data = text.encode(errors="replace")
+    lowered = data.lower()
+    lines: dict[bytes, tuple[int, bytes]] = {}
+    for sign in _FAILURE_SIGNS if not text.isascii() else filter(bytes.isascii, _FAILURE_SIGNS):
+        at = lowered.find(sign)
+        for place in _first_and_last(lowered, sign, at) if at >= 0 else ():
+            start = max(data.rfind(b"\n", max(0, place - 120), place) + 1, place - 120)
+            line = data[start : place + _LINE_CHARACTERS].partition(b"\n")[0]
+            lines.setdefault(line.translate(_NO_DIGITS), (start, line))
+    ordered = [line for _, line in sorted(lines.values())]
+    if len(ordered) > _FAILURES:
+        del ordered[_FAILURES // 2 : -_FAILURES // 2]
+    return (_COLOUR.sub("", line.decode(errors="ignore")).strip() for line in ordered)
+
+
+def _first_and_last(data: bytes, sign: bytes, first: int) -> Iterator[int]:
+    """A cause tends to come first, and its summary last."""
+    at, end = first, len(data)
+    for _ in range(_FAILURES):
+        if at < 0:
+            return
+        yield at
+        at = data.find(sign, at + 1)
+    for _ in range(_FAILURES):
+        end = data.rfind(sign, first, end)
+        yield end
+
+
+def _distinct(lines: list[str]) -> list[str]:
+    """A log repeats itself but for its numbers."""
+    return list(
+        {line.encode(errors="replace").translate(_NO_DIGITS): line for line in lines}.values()
+    )

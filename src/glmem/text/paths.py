@@ -1,0 +1,60 @@
+"""Paths as people and programs write them, brought to one spelling."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from glmem.text import korean
+from glmem.text.terms import normal
+
+_CJK = "\u3005\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3"
+_SIGN = re.compile(r"[/\\]|\.\w").search
+_WRITTEN = re.compile(r"(?:(?<!\w)[A-Za-z]:(?=[/\\]))?[\w.*~@$+\-/\\\[\]]+(?:://\S*)?")
+# Korean and Japanese put their particles straight after a path, and Japanese its words before one.
+_SCRIPT_CHANGE = re.compile(f"(?<=[a-z0-9])(?=[{_CJK}])|(?<=[{_CJK}])(?=[a-z0-9])")
+_HIRAGANA = re.compile("[\u3041-\u309f]")
+_FILE_NAME = re.compile(r".*\.[a-z]\w{0,15}")
+_ROOT = re.compile(r"//wsl(?:\$|\.localhost)/[^/]+|(?://\?/|/)?[a-z]:|/mnt/[a-z](?=/)|/[a-z](?=/)|")
+_HOME = re.compile(r"(?:~|\$home|/(?:home|users)/[^/]+)(?=/|$)|")
+_LONGEST = 300
+
+
+class Spelling(NamedTuple):
+    parts: tuple[str, ...]
+    """In lower case. An absolute path has lost its drive and its home folder."""
+    is_absolute: bool
+
+
+def spelling(path: str) -> Spelling:
+    r"""The same for `C:\Users\me\a.py`, `/mnt/c/Users/me/a.py` and `~/a.py`."""
+    whole = normal(path).casefold().replace("\\", "/")
+    rest = _HOME.sub("", _ROOT.sub("", whole, count=1), count=1)
+    parts: list[str] = []
+    for part in rest.split("/"):
+        if part == "..":
+            del parts[-1:]
+        elif part not in ("", "."):
+            parts.append(part)
+    return Spelling(tuple(parts), rest != whole or rest.startswith("/"))
+
+
+def paths_in(text: str) -> Iterator[Spelling]:
+    """What may be a file or a folder: any word with a slash or a suffix, unless it is a URL."""
+    for word in filter(_SIGN, text.split()):
+        for written in _WRITTEN.findall(normal(word[:_LONGEST]).casefold()):
+            pieces = [written] if written.isascii() else _SCRIPT_CHANGE.split(written)
+            for piece in map(_trimmed, pieces) if "://" not in written else ():
+                is_path = "/" in piece or "\\" in piece or _FILE_NAME.fullmatch(piece)
+                if is_path and (found := spelling(piece)).parts:
+                    yield found
+
+
+def _trimmed(piece: str) -> str:
+    """Without the marks of Markdown, the sentence's full stop, and a particle after a slash."""
+    piece = piece.removeprefix("**").lstrip("[@").rstrip(".]").removesuffix("**").rstrip(".")
+    folder, slash, last = piece.rpartition("/")
+    if slash and "." not in last and (korean.is_particle(last) or _HIRAGANA.match(last)):
+        return folder + slash
+    return piece
