@@ -45,7 +45,7 @@ def bring(
     """What a prompt, the paths of files, or an error brings, without the ids in `skip`."""
     scopes, text = [scope for scope in Scope if injection.injects(scope)], "\n".join(texts)
     if cause is Cause.FILE:
-        found = recall.for_files(texts, scopes=scopes, skip=skip)
+        found = recall.for_files(texts, scopes=scopes, skip=skip, leads=leads)
     elif cause is Cause.ERROR:
         found = recall.for_error(text, scopes=scopes, skip=skip)
     else:
@@ -62,7 +62,7 @@ def bring(
             missed.append(item)
     missed += [_item(match, injection) for match in found.near_misses]
     trigger = _for_a_person(text[:2000], 120) if chosen else ""
-    return Outcome(Update(cause, chosen, trigger=trigger), missed, {})
+    return Outcome(Update(cause, chosen, trigger=trigger), missed, found.leads)
 
 
 def _item(match: Match, injection: InjectionSettings) -> Item:
