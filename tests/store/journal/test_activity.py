@@ -67,3 +67,14 @@ def test_an_event_gives_way_to_a_busy_journal_and_changes_stay_durable(memory):
     memory.activity.record(EventKind.READ, "kept")
     assert ([e.summary for e in memory.activity.events()], memory.take_warnings()) == (["kept"], [])
     assert memory.database.write(lambda db: db.execute("PRAGMA synchronous").fetchone()) == (2,)
+
+
+def test_an_automatic_recall_counts_and_keeps_what_triggered_it(memory, agent):
+    entry, other = memory.add("Use pnpm"), memory.add("Be brief", "global")
+    detail = {"prompt": "패키지 설치", "why": {entry.id: "pnpm"}}
+    agent.activity.record(EventKind.RECALL, "unasked", [entry], automatic=True, detail=detail)
+    agent.activity.record(EventKind.RECALL, "searched", [entry, other])
+    found = [(event.automatic, event.detail) for event in memory.activity.events()]
+    assert found == [(False, {}), (True, detail)]
+    counts = {id: recalls[:2] for id, recalls in memory.activity.recalls().items()}
+    assert counts == {entry.id: (2, 1), other.id: (1, 0)}

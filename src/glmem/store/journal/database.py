@@ -16,7 +16,6 @@ from typing import TypeVar
 from glmem.store.errors import JournalError, cause
 from glmem.store.journal import connecting
 from glmem.store.journal.connecting import inode_of, set_patience, transaction
-from glmem.store.journal.connecting import use_write_ahead_log as use_write_ahead_log
 from glmem.store.journal.damage import is_damaged
 from glmem.store.journal.migrations import empty_journal, migrate
 
