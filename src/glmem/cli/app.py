@@ -15,6 +15,7 @@ from glmem import __version__
 from glmem.cli import (
     activity,
     agents,
+    completion,
     context,
     doctor,
     files,
@@ -96,6 +97,7 @@ def _app_for(arguments: list[str]) -> typer.Typer:
 
 def run(arguments: list[str]) -> int | None:
     """Gives the exit status."""
+    completion.step_past_colon()
     try:
         status: int | None = _app_for(arguments)(
             arguments, prog_name="glmem", standalone_mode=False

@@ -18,6 +18,18 @@ if TYPE_CHECKING:
 _MOST_IDS = 200
 
 
+def _bash_words() -> list[str]:
+    """The line, if bash is completing. It breaks words at a colon: `type:b` is `type`, `:` and `b`."""
+    is_bash = os.environ.get("_GLMEM_COMPLETE") == "complete_bash"
+    return os.environ.get("COMP_WORDS", "").split() if is_bash else []
+
+
+def step_past_colon() -> None:
+    """Straight after `type:`, bash says that the colon is being completed, but inserts after it."""
+    if (words := _bash_words()) and words[(at := int(os.environ["COMP_CWORD"])) :] == [":"]:
+        os.environ["COMP_CWORD"] = str(at + 1)
+
+
 def _memory(context: typer.Context) -> Memory:
     """No callback runs while the shell completes, so -C has not been acted on."""
     from glmem.store.memory import Memory
@@ -58,7 +70,8 @@ def files(context: typer.Context, incomplete: str) -> list[str]:
         names = memory.store("local").scan().files
         # A repository can bring any name, and typer does not quote what it hands to the shell.
         plain = (name for name in names if all(c.isalnum() or c in "./-_ " for c in name))
-        return sorted(name for name in plain if name.startswith(incomplete))
+        found = sorted(name for name in plain if name.startswith(incomplete))
+        return [name.replace(" ", "\\ ") for name in found] if _bash_words() else found
     return []
 
 
@@ -84,8 +97,7 @@ def tools(incomplete: str) -> list[str]:
 def query(incomplete: str) -> list[str]:
     from glmem.query.hints import completions
 
-    # bash breaks words at a colon: `type:b` arrives as `type`, `:` and `b`.
-    words = os.environ.get("COMP_WORDS", "").split()[: int(os.environ.get("COMP_CWORD") or 0)]
+    words = _bash_words()[: int(os.environ.get("COMP_CWORD") or 0)]
     if len(words) > 1 and words[-1] == ":":
         key = f"{words[-2]}:"
         return [term.removeprefix(key) for term in completions(key + incomplete)]

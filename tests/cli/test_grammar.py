@@ -1,0 +1,68 @@
+"""Completion, and what is said about a command line that is not understood."""
+
+import pytest
+
+from glmem.cli.app import _app_for, app
+from tests.support.command_line import run
+from tests.support.stores import write
+
+
+@pytest.fixture
+def offered(monkeypatch):
+    def complete(*words):
+        monkeypatch.setenv("_GLMEM_COMPLETE", "complete_bash")
+        monkeypatch.setenv("COMP_WORDS", "\n".join(["glmem", *map(str, words)]))
+        monkeypatch.setenv("COMP_CWORD", str(len(words)))
+        return run().stdout.splitlines()
+
+    return complete
+
+
+def test_bash_is_offered_ids_types_notes_tools_and_filters(
+    offered, memory, root, home, monkeypatch
+):
+    id = memory.add("text").id
+    write(root / "notes" / "회의 록.md", "")
+    assert offered("pin", id[:3]) == [id]
+    assert offered("type", id, "wo") == offered("add", "--type", "wo") == ["workflow"]
+    assert offered("tool", "memory_r") == ["memory_recall"]
+    assert offered("list", "is", ":", "om") == ["omitted"]
+    assert offered("list", "scope", ":") == ["global", "local"]
+    monkeypatch.chdir(home)
+    assert offered("-C", memory.project, "move", id, "--note", "") == ["회의\\ 록"]
+    assert offered("add", "--note", "") == [""]
+
+
+def test_stored_text_is_never_code_for_zsh(memory, root, monkeypatch):
+    memory.add("run $(date) `date` \"it\" 'now' [/x] \\ ;")
+    write(root / "notes" / "a$(date).md", "")
+    monkeypatch.setenv("_GLMEM_COMPLETE", "complete_zsh")
+    monkeypatch.setenv("_TYPER_COMPLETE_ARGS", "glmem show ")
+    assert '"run date date it now /x"' in run().stdout
+    monkeypatch.setenv("_TYPER_COMPLETE_ARGS", "glmem add --note a")
+    assert "date" not in run().stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "line"),
+    [
+        (["lst"], "No such command 'lst'. Did you mean 'list'? See `glmem --help`."),
+        (["pin"], "Give either ids or --where QUERY. See `glmem pin --help`."),
+        (
+            ["add", "- item"],
+            "Text that starts with a dash goes after `--`. See `glmem add --help`.",
+        ),
+        (["import"], "Choose from: pi-mem, pi-memory, "),
+    ],
+)
+def test_a_mistake_in_usage_is_told_in_plain_sentences(arguments, line):
+    assert line in run(*arguments, status=2).stderr
+
+
+def test_a_group_without_a_command_prints_its_help_in_lines():
+    assert "\nCommands:\n" in run("semantic", status=2).stdout
+
+
+def test_only_the_named_commands_group_is_prepared():
+    assert len(_app_for(["-C", "list", "inject"]).registered_groups) == 1
+    assert _app_for(["--help"]) is app
