@@ -19,9 +19,9 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX scri
 CHECKOUT = Path(__file__).resolve().parents[3]
 # Stands in for uv, which would need the network: it checks the call, and runs our own Python.
 UV = f"""#!/bin/sh
-while [ "$1" != --with-editable ]; do shift || exit 1; done
-[ -f "$2/package.json" ] && [ "$2" -ef . ] || exit 1
-shift 3
+[ "$1" = run ] && [ -f package.json ] || exit 1
+while [ "$1" != python ]; do shift || exit 1; done
+shift
 exec "{sys.executable}" "$@"
 """
 

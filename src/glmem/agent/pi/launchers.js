@@ -33,12 +33,13 @@ function findProgram(name) {
 /** The ways to start the child, best first. `checkout` is the top of this copy of the repository. */
 function findLaunchers(project, checkout) {
   const [bound, glmem, uv] = [installedCommand(), findProgram("glmem"), findProgram("uv")];
-  const run = ["run", "--quiet", "--no-project", "--isolated", "--python", ">=3.11", "--with-editable", checkout];
+  // The environment is kept in the copy, so that only the first start needs the network.
+  const byUv = [uv, "run", "--quiet", "--no-dev", "python", ...BRIDGE, project];
   return [
     bound && fs.existsSync(bound[0]) && { command: bound, cwd: project },
     glmem && { command: [glmem, "bridge"], cwd: project, env: { PYTHONPATH: undefined, PYTHONUTF8: "1" } },
     // Not in the project, whose own uv.toml could name any package index.
-    uv && { command: [uv, ...run, "python", ...BRIDGE, project], cwd: checkout, mayDownload: true },
+    uv && { command: byUv, cwd: checkout, env: { UV_PROJECT_ENVIRONMENT: ".venv" }, mayDownload: true },
   ].filter(Boolean);
 }
 
