@@ -68,7 +68,7 @@ def test_search_shows_the_passage_that_matched(memory):
     )
     passage = run("search", "striped zebra").stdout.splitlines()[1].strip()
     assert "The zebra is striped." in passage
-    assert (passage[0], passage[-1], len(passage) < 310) == ("…", "…", True)
+    assert (passage[0], passage[-1], len(passage) < 410) == ("…", "…", True)
 
 
 def test_search_in_all_projects_says_where(memory, home):

@@ -31,6 +31,7 @@ def run(*arguments, status=0, input=""):
         except SystemExit as exit:
             code = exit.code or 0
         finally:
+            gc.unfreeze()
             gc.enable()
     assert code == status, out.getvalue() + err.getvalue()
     return Done(out.getvalue(), err.getvalue())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
@@ -25,8 +26,12 @@ def main(arguments: list[str] | None = None) -> None:
             from glmem.agent import bridge
 
             bridge.main()
+        # Modules live until the end, so looking for garbage among them only delays start and exit.
+        gc.disable()
         from glmem.cli.app import run
 
+        gc.freeze()
+        gc.enable()
         sys.exit(run(arguments))
     except GlmemError as error:
         complain(str(error))

@@ -55,7 +55,7 @@ def search(
     """Find entries in both stores, best first. Of a long one, show the passage that matched."""
     from glmem.projects.everywhere import Found, search_everywhere
     from glmem.query.language import Query
-    from glmem.query.passages import passage
+    from glmem.recall.highlighting import matching_passage
     from glmem.safety.secrets import mask
     from glmem.store.disk.locations import shorten_home
     from glmem.store.model import Scope
@@ -79,7 +79,7 @@ def search(
         return
     for project, hit in found:
         note = f"in {shorten_home(project.path)}" if project else ""
-        say_entry(hit.entry, passage(mask(hit.entry.text), words), note=note)
+        say_entry(hit.entry, matching_passage(mask(hit.entry.text), words), note=note)
     if not found:
         say("No match. Try other words, or fewer.")
 

@@ -50,7 +50,7 @@ def test_sorting(memory, agent, root):
     assert said("list", "is:recalled") == ["b"]
 
 
-@pytest.mark.parametrize("command", ["list", "show"])
+@pytest.mark.parametrize("command", ["list", "search", "show"])
 def test_a_part_is_shown_with_its_place(memory, root, command):
     write(root / "MEMORY.md", RULES)
     (id,) = run("list", "drop", "production", "--ids").stdout.split()
