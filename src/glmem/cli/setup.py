@@ -109,7 +109,7 @@ def _define_driver(root: Path) -> None:
             driver_setup.define(root)
             say("In this clone, git merges the memory by entries.")
     except FileError as error:
-        warn(f"{error} Until then git merges the memory by lines.")
+        warn(f"{error} Without the merge driver, git merges the memory by lines.")
 
 
 @commands.command()

@@ -16,6 +16,7 @@ from glmem.store.disk.locations import find_project
 from glmem.store.errors import JournalError, RefusedError
 from glmem.store.format import names
 from glmem.store.format.markdown import composed
+from glmem.store.git.branch_switches import Switch, switch_that_removed
 from glmem.store.journal import observing
 from glmem.store.journal.rows import Change, State
 from glmem.store.memory import Memory
@@ -31,6 +32,7 @@ class Verdict(StrEnum):
     FLAG_OFF = "flag_off"
     OVER_BUDGET = "over_budget"
     NOT_INJECTED = "not_injected"
+    OTHER_BRANCH = "other_branch"
     DELETED = "deleted"
     ELSEWHERE = "elsewhere"
     NEVER_SAVED = "never_saved"
@@ -140,7 +142,20 @@ def _removal(memory: Memory, phrase: str) -> list[Answer]:
     for store in memory.stores:
         observing.observe(memory.database, store)  # Into the view's copy of the journal.
     removals = [change for change in history.removals(phrase) if change.state is not State.REVERTED]
+    if memory.local and (not removals or removals[0].actor.who is Who.OUTSIDE):
+        switch = switch_that_removed(memory.local.root, lambda text: phrase in _plain(text))
+        if switch:
+            return [_left_behind(switch)]
     return [_removed_by(removals[0], is_recorded=removals[0].id <= known)] if removals else []
+
+
+def _left_behind(switch: Switch) -> Answer:
+    return Answer(
+        Verdict.OTHER_BRANCH,
+        f"It is on the git branch {switch.source}, in {switch.file}. It went with the branch switch "
+        f"to {switch.target} on {local_time(switch.when)}; nobody deleted it.",
+        f"Switch back to {switch.source}, or merge that branch into this one.",
+    )
 
 
 def _removed_by(change: Change, *, is_recorded: bool) -> Answer:

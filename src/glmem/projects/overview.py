@@ -17,6 +17,7 @@ from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import expanded, find_project, resolved
 from glmem.store.errors import GlmemError, NoStoreError, NotFoundError, RefusedError
 from glmem.store.format import names
+from glmem.store.git.trust import Trust
 from glmem.store.journal.known_stores import known_stores, set_listed
 from glmem.store.memory import Memory
 from glmem.store.model import Scope
@@ -71,8 +72,12 @@ def projects(memory: Memory) -> list[Project]:
     # Forgetting holds only while a store is gone: a disk that is mounted again brings it back.
     links = [row.store.root for row in known if row.listed or row.store.exists]
     links += [memory.project / names.STORE_FOLDER] if memory.project else []
-    paths = {resolved(link): link.parent for link in links if link.name == names.STORE_FOLDER}
-    found = [_project(memory, path, root, used.get(root)) for root, path in paths.items()]
+    paths = {
+        Trust(link.parent, memory.database).store(): link.parent
+        for link in links
+        if link.name == names.STORE_FOLDER
+    }
+    found = [_project(memory, path, store, used.get(store.root)) for store, path in paths.items()]
     never = datetime.min.replace(tzinfo=UTC)
     return sorted(found, key=lambda p: (not p.vanished, p.last_activity or never), reverse=True)
 
@@ -82,15 +87,14 @@ def project_at(memory: Memory, folder: Path) -> Project:
     folder = expanded(folder)
     if not (os.path.isdir(folder) and (path := find_project(folder))):
         raise NoStoreError(f"{folder} is not in a project. Run `glmem init` there.")
-    return _project(memory, path, resolved(path / names.STORE_FOLDER), None)
+    return _project(memory, path, Trust(path, memory.database).store(), None)
 
 
 def settings_of(store: Store) -> Settings:
     return settings.read(store.read(names.SETTINGS), store.path(names.SETTINGS))
 
 
-def _project(memory: Memory, path: Path, root: Path, used: datetime | None) -> Project:
-    store = Store(Scope.LOCAL, root)
+def _project(memory: Memory, path: Path, store: Store, used: datetime | None) -> Project:
     times = [used] if used else []
     if written := max((signature[0] for signature in store.scan().files.values()), default=0):
         with contextlib.suppress(OverflowError, ValueError, OSError):

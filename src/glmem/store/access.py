@@ -129,7 +129,7 @@ class StoreAccess:
             for name, signature in sorted(store.scan().files.items()):
                 known = self._conflicts.get((store.scope, name))
                 if not known or known[0] != signature:
-                    known = (signature, b"\n<<<<<<< " in b"\n" + store.read(name).data)
+                    known = (signature, store.read(name).has_conflict)
                 found[store.scope, name] = known
         self._conflicts = found
         return [file for file, (_, has_conflict) in found.items() if has_conflict]

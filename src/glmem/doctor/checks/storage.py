@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from glmem.context.snapshot import Context
+from glmem.doctor.checks import repository
 from glmem.doctor.report import Cell, Layer, Problem, Status
-from glmem.store.disk import atomic, git_files, git_index
+from glmem.store.disk import atomic
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import find_project, main_checkout, shorten_home, top_of
 from glmem.store.errors import GlmemError
@@ -45,9 +46,9 @@ def cell(memory: Memory, context: Context) -> Cell:
 
 def problems(memory: Memory, context: Context, *, served: bool) -> Iterator[Problem]:
     """`served`: pi gets its memory from a server, so it needs no store here."""
-    if project := memory.project:
-        yield from _other_stores(project)
-        yield from _in_git(project)
+    yield from repository.problems(memory)
+    if (project := memory.project) and (local := memory.local):
+        yield from _other_stores(project, is_shared=local.is_shared)
     else:
         yield _problem(
             f"The project is not initialised: no {names.STORE_FOLDER}/ in {memory.directory} or above.",
@@ -93,7 +94,7 @@ def _injection(memory: Memory, context: Context) -> Iterator[Problem]:
         message = f"The budget of {context.budget:,} tokens leaves out {entries}."
         yield _problem(message, making_room(context))
     for document in context.documents:
-        if document.problem:
+        if document.problem and not memory.store(document.scope).barred_link(document.name):
             fix = "Make it a readable text file in UTF-8."
             yield _problem(document.problem, fix, broken=not document.readable)
 
@@ -105,7 +106,7 @@ def _access(memory: Memory, store: Store) -> Iterator[Problem]:
     written = [names.LOCK, names.MEMORY]
     if store.scope is Scope.LOCAL:
         written += [names.SCRATCHPAD, memory.daily(), "notes"]
-    for path in (store.root, *(store.root / name for name in written)):
+    for path in (store.root, *(store.root_of(name) / name for name in written)):
         try:
             atomic.require_writable(path)
         except GlmemError:
@@ -118,11 +119,11 @@ def _access(memory: Memory, store: Store) -> Iterator[Problem]:
                 return  # What is inside mostly has the same cause.
 
 
-def _other_stores(project: Path) -> Iterator[Problem]:
+def _other_stores(project: Path, *, is_shared: bool) -> Iterator[Problem]:
     top = top_of(project)
     main = top and main_checkout(top)
     twin = find_project(main / project.relative_to(top)) if top and main else None
-    if twin and main and twin != project and twin.is_relative_to(main):
+    if twin and main and twin != project and twin.is_relative_to(main) and not is_shared:
         yield _notice(
             f"This git worktree has a store of its own, apart from the main checkout's in {twin}.",
             f"To share that one, move what you need and remove {project / names.STORE_FOLDER}.",
@@ -134,17 +135,3 @@ def _other_stores(project: Path) -> Iterator[Problem]:
             "nothing in that one is injected or found from here.",
             f"Start the agent in {parent}, or move what you need and remove one of the stores.",
         )
-
-
-def _in_git(project: Path) -> Iterator[Problem]:
-    root, top = project / names.STORE_FOLDER, top_of(project)
-    ignore = f"the line {names.STORE_FOLDER}/ to .gitignore"
-    if top and git_index.is_tracked(top, root):
-        yield _notice(
-            f"{root} is tracked by git: all who can read the repository can read this memory, "
-            "and switching branches changes it.",
-            f"Unless that is meant, run `git rm -r --cached {names.STORE_FOLDER}` and add {ignore}.",
-        )
-    elif top and not git_files.is_ignored(top, root / names.MEMORY):
-        ignore = ignore.replace("/", "") if os.path.islink(root) else ignore
-        yield _notice(f"{root} is not ignored by git, so it may be committed.", f"Add {ignore}.")

@@ -60,14 +60,20 @@ class Store:
     def exists(self) -> bool:
         return os.path.isdir(self.root)
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether `glmem init --shared` has prepared it."""
+        return self.scope is Scope.LOCAL and names.SHARED_NOTE in read_text(
+            self.root / ".gitignore"
+        )
+
     @cached_property
     def main_root(self) -> Path | None:
         """For a shared store in a linked worktree, the main checkout's copy of it.
 
         git gives a worktree only the shared files. The personal ones are those of that copy.
         """
-        is_shared = names.SHARED_NOTE in read_text(self.root / ".gitignore")
-        main = in_main_checkout(self.root) if is_shared and self.scope is Scope.LOCAL else None
+        main = in_main_checkout(self.root) if self.is_shared else None
         return main if main and os.path.isdir(main) and resolved(main) == main else None
 
     def root_of(self, name: str) -> Path:

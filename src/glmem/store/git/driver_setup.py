@@ -6,13 +6,13 @@ configuration, and where that is missing git merges by lines, as it would withou
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 from pathlib import Path
 
 from glmem.store.disk.foreign_files import read_text
 from glmem.store.disk.locations import git_folders, top_of
-from glmem.store.errors import FileError, file_error
 
 ATTRIBUTE = "merge=glmem"
 MERGED, CONFLICTED = 0, 3
@@ -72,25 +72,10 @@ def _config(root: Path) -> Path | None:
 
 
 def _git_config(root: Path, *arguments: str) -> str:
-    """`git config` on the clone's file alone, which runs nothing that the file names."""
-    import shutil
-    import subprocess
+    """`git config` on the clone's own file."""
+    from glmem.store.git.program import run_git
 
-    config, git = _config(root), shutil.which("git")
-    # On Windows `which` looks in the working directory first, which may be a stranger's.
-    if not (config and git and Path(git).is_absolute()):
-        raise FileError("Cannot set up the merge driver: git is not on PATH.")
-    try:
-        done = subprocess.run(
-            [git, "config", "--file", config, *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="surrogateescape",
-            check=False,
-        )
-    except OSError as error:
-        raise file_error("run", Path(git), error) from error
-    if done.returncode and done.stderr:  # A key that is not set fails without a word.
-        raise FileError(f"Cannot set up the merge driver: {done.stderr.splitlines()[-1]}")
-    return done.stdout.strip()
+    config = _config(root)
+    return (
+        os.fsdecode(run_git(root, "config", "--file", config, *arguments)).strip() if config else ""
+    )

@@ -24,19 +24,19 @@ def keep_out_of_git(path: Path, warn: Callable[[str], None]) -> None:
     if not (top and _exclude(top, path)):
         add_rules(path.with_name(".gitignore"), _COMMENT, [f"/{PRIVATE}"])
     if top and (git_index.is_tracked(top, path) or is_first) and (risk := exposure(path)):
-        warn(risk)
+        warn(" ".join(risk))
 
 
-def exposure(path: Path) -> str:
-    """Why the private file at `path` may be committed; empty if it will not be."""
+def exposure(path: Path) -> tuple[str, str] | None:
+    """Why the private file at `path` may be committed, and what to do. None if it will not be."""
     from glmem.store.disk.git_files import is_ignored
 
     top = top_of(path.parent)
     if top and git_index.is_tracked(top, path):
-        return f"git tracks {path}, so it is not private. Untrack it with `git rm --cached`."
+        return f"git tracks {path}, so it is not private.", "Untrack it with `git rm --cached`."
     if top and not is_ignored(top, path):
-        return f"git does not ignore {path}, so it may be committed. Add it to .gitignore."
-    return ""
+        return f"git does not ignore {path}, so it may be committed.", "Add it to .gitignore."
+    return None
 
 
 def _exclude(top: Path, path: Path) -> bool:
