@@ -30,6 +30,7 @@ def doctor(
 ) -> None:
     """Map and prove each path from an agent's tool to the files. Changes nothing."""
     memory = open_memory(context)
+    memory.notes_trust = False
     if why is not None:
         return _explain(memory, why, as_json)
     from glmem.doctor.pathmap import survey

@@ -31,7 +31,6 @@ def init(
     """Create this project's store, .pi-gl-mem/. It never overwrites."""
     from glmem.store.disk.locations import find_project, resolved
     from glmem.store.format.names import STORE_FOLDER
-    from glmem.store.git.trust import Trust
     from glmem.store.initialising import init_project
 
     memory, here = open_memory(context), resolved(Path.cwd())
@@ -40,7 +39,7 @@ def init(
         say(f"This folder now uses the store of {current}. A store here would hide that one.")
     question = f"Create {root}?"
     if current == here:
-        store = Trust(here, memory.database).store()
+        store = memory.trust_of(here).store()
         store.require_unbarred()
         question = f"{root} exists. {'Prepare it to be shared' if shared else 'Add what it lacks'}?"
         if shared:
@@ -49,7 +48,7 @@ def init(
         say("Nothing was created.")
         return
     made = init_project(here)
-    store = Trust(here, memory.database).store()
+    store = memory.trust_of(here).store()
     if shared:
         _share(store.root, made)
     else:
@@ -123,12 +122,11 @@ def trust(
     now are followed out of the project. Read it first.
     """
     from glmem.store.disk.locations import resolved
-    from glmem.store.git.trust import Trust
     from glmem.store.model import Scope
 
     memory = open_memory(context)
     memory.store(Scope.LOCAL)
-    standing = Trust(memory.project or memory.directory, memory.database)
+    standing = memory.trust_of(memory.project or memory.directory)
     if revoke:
         standing.revoke(memory.actor)
         say(f"{standing.folder} is no longer trusted. It is given to the model as notes.")

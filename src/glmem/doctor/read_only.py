@@ -22,6 +22,7 @@ def read_only_view(memory: Memory) -> Iterator[Memory]:
     """The same stores, with a journal whose writes go to a copy in RAM."""
     with Memory(memory.directory, actor=memory.actor, dirs=memory.dirs) as view:
         view.database = _Untouched(memory.dirs.data, view.warn)
+        view.notes_trust = False
         yield view
 
 

@@ -177,6 +177,7 @@ def _elsewhere(memory: Memory, matches: Callable[[str], bool]) -> Iterator[Answe
     hidden = memory.project and find_project(memory.project.parent)
     for path in dict.fromkeys(filter(None, [hidden, *paths])):
         with Memory(path, dirs=memory.dirs) as there:
+            there.notes_trust = False
             entries = there.entries(Scope.LOCAL) if there.local != memory.local else []
         if entry := next((entry for entry in entries if matches(entry.text)), None):
             yield Answer(

@@ -17,7 +17,6 @@ from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import expanded, find_project, resolved
 from glmem.store.errors import GlmemError, NoStoreError, NotFoundError, RefusedError
 from glmem.store.format import names
-from glmem.store.git.trust import Trust
 from glmem.store.journal.known_stores import known_stores, set_listed
 from glmem.store.memory import Memory
 from glmem.store.model import Scope
@@ -73,7 +72,7 @@ def projects(memory: Memory) -> list[Project]:
     links = [row.store.root for row in known if row.listed or row.store.exists]
     links += [memory.project / names.STORE_FOLDER] if memory.project else []
     paths = {
-        Trust(link.parent, memory.database).store(): link.parent
+        memory.trust_of(link.parent).store(): link.parent
         for link in links
         if link.name == names.STORE_FOLDER
     }
@@ -87,7 +86,7 @@ def project_at(memory: Memory, folder: Path) -> Project:
     folder = expanded(folder)
     if not (os.path.isdir(folder) and (path := find_project(folder))):
         raise NoStoreError(f"{folder} is not in a project. Run `glmem init` there.")
-    return _project(memory, path, Trust(path, memory.database).store(), None)
+    return _project(memory, path, memory.trust_of(path).store(), None)
 
 
 def settings_of(store: Store) -> Settings:

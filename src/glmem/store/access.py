@@ -30,6 +30,9 @@ _LIBRARY_USER = Actor()
 class StoreAccess:
     """The stores that apply in `directory`, with their settings and journal. Threads may share one."""
 
+    notes_trust = True
+    """Whether finding a store counts as glmem's first sight of it. The doctor leaves no trace."""
+
     def __init__(
         self,
         directory: str | os.PathLike[str] | None = None,
@@ -76,9 +79,9 @@ class StoreAccess:
     def local(self) -> Store | None:
         """The local store. Once found it stays the same, so a write never strays into a parent's."""
         if self._found is None and (project := find_project(self.directory)):
-            self._found = (project, Trust(project, self.database).store())
+            self._found = (project, self.trust_of(project).store())
         elif self._found and os.path.islink(self._found[1].root):  # It may be trusted by now.
-            self._found = (self._found[0], Trust(self._found[0], self.database).store())
+            self._found = (self._found[0], self.trust_of(self._found[0]).store())
         return self._found[1] if self._found else None
 
     @property
@@ -104,7 +107,10 @@ class StoreAccess:
     @property
     def trust(self) -> Trust | None:
         """The standing of the local store, if there is one."""
-        return Trust(project, self.database) if (project := self.project) else None
+        return self.trust_of(project) if (project := self.project) else None
+
+    def trust_of(self, project: Path) -> Trust:
+        return Trust(project, self.database, self.notes_trust)
 
     @property
     def is_trusted(self) -> bool:

@@ -40,6 +40,8 @@ class Trust:
 
     project: Path
     database: Database
+    takes_notes: bool = True
+    """False to answer without the look counting as a sight of the store."""
 
     @property
     def folder(self) -> Path:
@@ -172,9 +174,9 @@ class Trust:
             return here
         if paths[1:] and (main := in_main_checkout(self.project)):
             # The main checkout may not have been looked at since its store was committed.
-            Trust(main, self.database)._look()
-            if shared := trust_records.load(paths[1]):
-                return shared
+            there = replace(self, project=main)._look()
+            if there.paths[1:] == paths[1:]:
+                return there.record
         if self._was_changed_before_trust():
             return Record(Verdict.OWN, self._present_links())
         return Record(Verdict.FOREIGN)
@@ -203,7 +205,7 @@ class Trust:
     def _note(self, look: _Look, record: Record) -> None:
         """With a data folder that cannot be written, every sight is the first."""
         with contextlib.suppress(OSError):
-            for path in look.paths:
+            for path in look.paths if self.takes_notes else ():
                 trust_records.save(path, record)
 
     def _present_links(self) -> dict[str, str]:
