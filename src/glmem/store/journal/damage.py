@@ -29,8 +29,11 @@ def is_damaged(path: Path, error: Exception) -> bool:
         return True
     if error_code(error) not in _SUSPICIOUS:
         return False
-    with closing(empty_journal()) as empty:
-        expected = empty.execute(_COLUMNS).fetchall()
+    try:
+        with closing(empty_journal()) as empty:
+            expected = empty.execute(_COLUMNS).fetchall()
+    except sqlite3.Error:
+        return False  # A step that fails even on an empty journal is itself the mistake.
     try:
         with closing(connect(path)) as db:
             sound = db.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
