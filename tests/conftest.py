@@ -16,6 +16,7 @@ pytest_plugins = [
     "tests.support.git",
     "tests.support.pi",
     "tests.support.pi_probes",
+    "tests.support.clients",
     "tests.support.tools",
 ]
 
@@ -30,7 +31,7 @@ settings.register_profile("long", settings.get_profile("seeded"), max_examples=3
 settings.load_profile("seeded")
 
 SESSION = "019ee9a1-7c2e-7d11-b0a4-5f3c2d1e0a99"
-_INHERITED = ("GLMEM_", "XDG_", "PI_CODING_", "PI_MEMORY_", "CLAUDE_", "CODEX_", "GIT_")
+_INHERITED = ("GLMEM_", "XDG_", "PI_CODING_", "PI_MEMORY_", "CLAUDE_", "CODEX_", "GEMINI_", "GIT_")
 
 
 @pytest.fixture(autouse=True)

@@ -20,7 +20,7 @@ _OLDEST_NODE = (22, 19)
 # Taken at import, before any test replaces HOME: npm and micromamba need the user's settings.
 _REAL_ENV = dict(os.environ)
 _CACHE = Path(os.environ.get("GLMEM_TEST_CACHE") or user_cache_path("glmem-tests"))
-_COMPILED = str(_CACHE / "compiled")
+COMPILED = str(_CACHE / "compiled")
 
 
 class PiUnavailableError(Exception):
@@ -61,24 +61,37 @@ def search_path():
     return f"{folder if sys.platform == 'win32' else folder / 'bin'}{os.pathsep}{path}"
 
 
+def installed_program(name, version, program):
+    """Its executable in the cache, or None. It runs with `search_path()` as its PATH."""
+    folder = _CACHE / f"{name}-{version}"
+    is_complete = (folder / ".complete").exists()
+    return shutil.which(program, path=folder / "node_modules" / ".bin") if is_complete else None
+
+
+def install_package(name, version, package, *flags):
+    folder, path = _CACHE / f"{name}-{version}", search_path()
+    npm = (shutil.which("npm", path=path), "install", "--prefix", folder, "--no-audit", "--no-fund")
+    _install_once(folder, lambda: _run(*npm, *flags, f"{package}@{version}", path=path))
+
+
 def install_pi(version):
-    """The executable of this version of pi. It runs with `search_path()` as its PATH."""
-    folder, path = _CACHE / f"pi-{version}", search_path()
-    npm = (shutil.which("npm", path=path), "install", "--prefix", folder, "--ignore-scripts")
-    package = f"@earendil-works/pi-coding-agent@{version}"
-    _install_once(folder, lambda: _run(*npm, "--no-audit", "--no-fund", package, path=path))
-    return shutil.which("pi", path=folder / "node_modules" / ".bin")
+    install_package("pi", version, "@earendil-works/pi-coding-agent", "--ignore-scripts")
+    return installed_program("pi", version, "pi")
+
+
+def unavailable(reason):
+    (pytest.fail if _REAL_ENV.get("CI", "").lower() == "true" else pytest.skip)(reason)
 
 
 def _use(version, monkeypatch):
     try:
         binary = install_pi(version)
     except PiUnavailableError as error:
-        (pytest.fail if _REAL_ENV.get("CI", "").lower() == "true" else pytest.skip)(str(error))
+        unavailable(str(error))
     monkeypatch.setenv("PATH", search_path())
     monkeypatch.setenv("PI_BIN", binary)
     # Node keeps pi's compiled code there, which halves every start but the first.
-    monkeypatch.setenv("NODE_COMPILE_CACHE", _COMPILED)
+    monkeypatch.setenv("NODE_COMPILE_CACHE", COMPILED)
     return binary
 
 
@@ -99,7 +112,7 @@ def start_pi(home):
     with ExitStack() as running:
 
         def start(*arguments, env=None, cwd=None):
-            env = {"NODE_COMPILE_CACHE": _COMPILED} | (env or {})
+            env = {"NODE_COMPILE_CACHE": COMPILED} | (env or {})
             return running.enter_context(PiRig(home, cwd or Path.cwd(), arguments, env))
 
         yield start

@@ -9,11 +9,10 @@ from glmem.store.activity import EventKind
 from glmem.text.display import counted
 
 
-def fetch_context(session: Session, *, is_read: bool) -> Context:
-    """Build the context and record that. Only if it `is_read` may an overwrite rely on it."""
+def fetch_context(session: Session) -> Context:
+    """Build the context, and record that the session has seen it."""
     context = build_context(session.memory)
-    if is_read:
-        session.saw(context.entries)
+    session.saw(context.entries)
     if context.injection.active:
         entries = counted(len(context.entries), "entry", "entries")
         summary = f"Sent the context: {entries}, {counted(context.tokens, 'token')}"
@@ -21,9 +20,11 @@ def fetch_context(session: Session, *, is_read: bool) -> Context:
     return context
 
 
-def as_text(session: Session, context: Context) -> str:
+def as_text(session: Session, context: Context, text: str | None = None) -> str:
     """For a model, which has no other way to learn why memory is missing."""
     if not context.injection.active:
         return f"glmem has no memory to offer. Tell the user: {no_project(session.memory)}"
-    text = "\n\n".join([context.text, *(f"Warning: {problem}" for problem in context.problems)])
+    text = "\n\n".join(
+        [text or context.text, *(f"Warning: {problem}" for problem in context.problems)]
+    )
     return text.encode(errors="replace").decode()

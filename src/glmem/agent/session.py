@@ -28,6 +28,8 @@ class Session:
         self._lock = threading.Lock()
         self.shown: dict[str, Entry] = {}
         """The entries that the model has seen in full, by id. Only these can it overwrite."""
+        self.shown_before: set[str] = set()
+        """The ids of those that it was shown through another process, such as a hook."""
         self.unread: set[str] = set()
         """Those of `shown` that are in replies which the model has yet to get."""
         self.begun: set[str] = set()
@@ -85,7 +87,8 @@ class Session:
         self.shown.update({entry.id: entry for entry in entries})
 
     def has_seen(self, entry: Entry) -> bool:
-        return entry.id in self.shown and entry.id not in self.unread
+        is_shown = entry.id in self.shown and entry.id not in self.unread
+        return is_shown or entry.id in self.shown_before
 
     def changed(self, written: Iterable[Entry] = (), removed: Iterable[Entry] = ()) -> None:
         """Note what this session did itself, so that it is not told about it as news."""

@@ -56,14 +56,23 @@ def tool(
 
 
 @commands.command()
-def mcp() -> None:
+def mcp(
+    env: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=VALUE", help="A variable, for a client that does not pass it on."
+        ),
+    ] = None,
+) -> None:
     """Serve the tools and the context to an MCP client, on stdin and stdout."""
+    from glmem.agent.hooks import environment
     from glmem.agent.mcp.server import serve_stdio
     from glmem.agent.registry import no_project, offered
     from glmem.agent.session import Session
 
+    environment.apply(env or ())
     with closing(Session.open(None, "mcp", os.urandom(16).hex())) as session:
-        if not offered(session.memory):
+        if not (environment.is_disabled() or offered(session.memory)):
             warn(no_project(session.memory))
         if sys.stdin.isatty():
             warn("This command is for an MCP client to start. It waits for one; ctrl+d ends it.")

@@ -131,7 +131,7 @@ class _Endpoints:
 
     async def _context(self, _: Request) -> Response:
         with self._clients.visit("http") as session:
-            return await run_sync(lambda: _json(fetch_context(session, is_read=True).to_json()))
+            return await run_sync(lambda: _json(fetch_context(session).to_json()))
 
     async def _tool(self, request: Request) -> Response:
         name, arguments = request.path_params["name"], await _body(request)

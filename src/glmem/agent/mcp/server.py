@@ -17,6 +17,9 @@ from mcp.server.stdio import stdio_server
 from glmem import __version__
 from glmem.agent import registry
 from glmem.agent.fetched_context import as_text, fetch_context
+from glmem.agent.hooks import environment
+from glmem.agent.hooks.client import Client, dig, every_client, text_at
+from glmem.agent.mcp import hooked, instructions
 from glmem.agent.session import Session
 from glmem.agent.tool import Tool
 
@@ -29,16 +32,12 @@ Request = ServerRequestContext[Any, Any]
 def make_server(session_of: Callable[[Request], Session]) -> Server[Any]:
     """`session_of` tells whose request it is. Work on files runs in threads, since it may wait."""
 
-    async def context(request: Request, *, is_read: bool) -> str:
-        session = session_of(request)
-        return await run_sync(lambda: as_text(session, fetch_context(session, is_read=is_read)))
-
     async def instruct(ctx: Request, call_next: CallNext) -> HandlerResult:
         """Give each client the context as it is when that client connects."""
         result = await call_next(ctx)
         if ctx.method in ("initialize", "server/discover") and isinstance(result, dict):
-            # Clients may cut or drop instructions, so the model cannot be taken to have read them.
-            return result | {"instructions": await context(ctx, is_read=False)}
+            text = await run_sync(instructions.compose, session_of(ctx), _client_of(ctx))
+            return result | {"instructions": text}
         return result
 
     async def list_tools(request: Request, _: object) -> types.ListToolsResult:
@@ -48,7 +47,8 @@ def make_server(session_of: Callable[[Request], Session]) -> Server[Any]:
     async def call_tool(
         request: Request, call: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        reply = await run_sync(registry.call, session_of(request), call.name, call.arguments)
+        caller = session_of(request), _client_of(request), dig(request.params, "_meta") or {}
+        reply = await run_sync(hooked.call, *caller, call.name, call.arguments)
         content = types.TextContent(type="text", text=reply.text)
         return types.CallToolResult(content=[content], is_error=reply.error)
 
@@ -67,7 +67,8 @@ def make_server(session_of: Callable[[Request], Session]) -> Server[Any]:
     ) -> types.ReadResourceResult:
         if wanted.uri != CONTEXT_URI:
             raise MCPError(types.INVALID_PARAMS, f"The only resource is {CONTEXT_URI}.")
-        text = await context(request, is_read=True)
+        session = session_of(request)
+        text = await run_sync(lambda: as_text(session, fetch_context(session)))
         contents = types.TextResourceContents(uri=CONTEXT_URI, text=text, mime_type=_MARKDOWN)
         return types.ReadResourceResult(contents=[contents])
 
@@ -84,23 +85,48 @@ def make_server(session_of: Callable[[Request], Session]) -> Server[Any]:
     return server
 
 
+def _client_of(request: Request) -> Client | None:
+    known = request.session.client_params
+    name = known.client_info.name if known else text_at(request.params, "clientInfo", "name")
+    return next((client for client in every_client() if client.mcp_name == name), None)
+
+
 def _described(tool: Tool[Any]) -> types.Tool:
-    hints = types.ToolAnnotations(read_only_hint=tool.read_only, open_world_hint=False)
-    return types.Tool(
-        name=tool.name, description=tool.description, input_schema=tool.schema, annotations=hints
+    hints = types.ToolAnnotations(
+        read_only_hint=tool.read_only,
+        destructive_hint=tool.destructive,
+        idempotent_hint=tool.idempotent,
+        open_world_hint=False,
     )
+    return types.Tool(
+        name=tool.name,
+        description=tool.description,
+        input_schema=tool.schema,
+        annotations=hints,
+        _meta={"anthropic/alwaysLoad": True},  # Or Claude Code's model has to search for it.
+    )
+
+
+def _empty_server() -> Server[Any]:
+    """It has to answer, since Codex does not start while a required server fails."""
+
+    async def list_tools(_: Request, __: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[])
+
+    return Server("glmem", version=__version__, on_list_tools=list_tools)
 
 
 def serve_stdio(session: Session) -> None:
     """Serve one client until it closes the input."""
-    server = make_server(lambda _: session)
+    is_disabled = environment.is_disabled()
+    server = _empty_server() if is_disabled else make_server(lambda _: session)
 
     async def run() -> None:
         async with stdio_server() as (reader, writer):
             await server.run(reader, writer, server.create_initialization_options())
 
     with ExitStack() as attached:
-        if registry.offered(session.memory):
+        if not is_disabled and registry.offered(session.memory):
             attached.enter_context(closing(session.presence()))
             threading.Thread(target=session.start_chores, daemon=True).start()
         anyio.run(run)

@@ -66,12 +66,26 @@ class Piped:
                 return line
         except queue.Empty:
             raise ChildError(f"{self._name} gave no answer in {PATIENCE_SECONDS} s") from None
+        raise self._ended()
+
+    def finish(self) -> None:
+        """Close its input and wait for it to end well."""
+        assert self.process.stdin
+        self.process.stdin.close()
+        try:
+            if self.process.wait(PATIENCE_SECONDS):
+                raise self._ended()
+        except subprocess.TimeoutExpired:
+            children.kill(self.process)
+            raise ChildError(f"{self._name} did not finish in {PATIENCE_SECONDS} s") from None
+
+    def _ended(self) -> ChildError:
         self._stop(2)
         self._errors.join(2)
         said = [line.decode(errors="replace").strip() for line in list(self._complaints)]
         telling = [line for line in said if "Error" in line] or list(filter(None, said))
         reason = f": {excerpt(telling[-1], 300)}" if telling else ""
-        raise ChildError(f"{self._name} ended with status {self.process.returncode}{reason}")
+        return ChildError(f"{self._name} ended with status {self.process.returncode}{reason}")
 
     def wait_for(self, key: str, value: object) -> Json:
         """The next message in which `key` has this value."""

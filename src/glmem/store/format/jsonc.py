@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from glmem.store.format.markdown import newline_of
@@ -61,18 +62,22 @@ class _Reader:
                 raise self.fail("expected a comma or }")
         return found
 
+    def items(self, depth: int) -> list[Member]:
+        found = []
+        while not self.take(b"]"):
+            start, value = self.at, self.value(depth)
+            found.append(Member("", value, start, start, self.at))
+            if not self.take(b",") and self.peek() != b"]":
+                raise self.fail("expected a comma or ]")
+        return found
+
     def value(self, depth: int) -> Any:
         if depth > _MAX_DEPTH:
             raise self.fail("nested too deeply")
         if self.take(b"{"):
             return {member.key: member.value for member in self.members(depth + 1)}
         if self.take(b"["):
-            values = []
-            while not self.take(b"]"):
-                values.append(self.value(depth + 1))
-                if not self.take(b",") and self.peek() != b"]":
-                    raise self.fail("expected a comma or ]")
-            return values
+            return [item.value for item in self.items(depth + 1)]
         token = _STRING.match(self.data, self.at) or _WORD.match(self.data, self.at)
         if token is None:
             raise self.fail("expected a value")
@@ -96,6 +101,28 @@ def members(data: bytes) -> list[Member]:
     if reader.peek():
         raise reader.fail("unexpected text after the closing }")
     return found
+
+
+def container(data: bytes, path: Sequence[str | int]) -> tuple[list[Member], int, int]:
+    """What the object or array at `path` holds, and the span between its brackets."""
+    reader = _Reader(data)
+    if path:
+        outer, last = container(data, path[:-1])[0], path[-1]
+        reader.at = outer[index_of(outer, last)].start
+    is_object = reader.take(b"{") or not reader.take(b"[")
+    start = reader.at
+    return reader.members(0) if is_object else reader.items(0), start, reader.at - 1
+
+
+def index_of(found: Sequence[Member], key: str | int) -> int:
+    """Of two members with one name, the last counts."""
+    return key if isinstance(key, int) else max(n for n, m in enumerate(found) if m.key == key)
+
+
+def comma_after(data: bytes, member: Member) -> int | None:
+    reader = _Reader(data)
+    reader.at = member.end
+    return reader.at if reader.peek() == b"," else None
 
 
 def loads(data: bytes) -> dict[str, Any]:

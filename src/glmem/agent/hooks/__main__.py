@@ -1,0 +1,32 @@
+"""The hook that a client runs: python -m glmem.agent.hooks CLIENT [PART] [NAME=VALUE...]
+
+It starts afresh for every prompt, so it goes round the command line and imports little.
+"""
+
+import gc
+import os
+import sys
+
+
+def main(arguments: list[str]) -> None:
+    from glmem.agent.hooks import environment
+
+    environment.apply(argument for argument in arguments if "=" in argument)
+    given = sys.stdin.buffer.read()  # Even if unused: the client may mind a broken pipe.
+    if environment.is_disabled():
+        return
+    from glmem.agent.hooks.answering import answer
+    from glmem.agent.hooks.client import named
+
+    name, part, *_ = [*(argument for argument in arguments if "=" not in argument), "1"]
+    answer(named(name), given, int(part) - 1, sys.stdout)
+
+
+if __name__ == "__main__":
+    gc.disable()
+    try:
+        main(sys.argv[1:])
+    except Exception as error:  # Whatever went wrong, the client must go on.
+        print(f"glmem: the hook failed: {error!s:.300}. Run `glmem doctor`.", file=sys.stderr)
+    sys.stderr.flush()
+    os._exit(0)  # Without waiting for a thread that has begun on the index.

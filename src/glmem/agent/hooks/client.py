@@ -1,0 +1,129 @@
+"""What glmem has to know of a program that runs hooks. Each client's own file fills this in."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import Enum, auto
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+Json = dict[str, Any]
+NAMES = ("claude-code", "codex", "gemini")
+SERVER = "glmem"
+"""The MCP server's name in every client."""
+
+
+class Moment(Enum):
+    START = auto()
+    """The model has none of what it was told before: a new conversation, or a compacted one."""
+    RESUME = auto()
+    PROMPT = auto()
+    TOOL = auto()
+    """A tool has run."""
+    MEMORY_CALL = auto()
+    """One of glmem's own tools is about to run."""
+    SUBAGENT_BEGINS = auto()
+    """One whose tool calls the client reports as if they were the conversation's own."""
+    SUBAGENT_ENDS = auto()
+
+
+class Event(NamedTuple):
+    moment: Moment
+    prompt: str = ""
+    files: Sequence[str] = ()
+    error: str = ""
+    call: str = ""
+    """Names a call of glmem's tools, as `Client.call_name` does for the server."""
+    parent: str = ""
+    """The conversation that this one was forked from."""
+
+
+class Hook(NamedTuple):
+    event: str
+    matcher: str = ""
+    parts: int = 1
+    """How many handlers share the text, where one may not print all of it."""
+
+
+class Obstacle(NamedTuple):
+    """A setting that keeps glmem from working, and that only the person may change."""
+
+    what: str
+    fix: str
+    stops_hooks: bool = True
+
+
+class Client(NamedTuple):
+    name: str
+    label: str
+    program: str
+    mcp_name: str
+    """What it calls itself to an MCP server."""
+    variable: str
+    """Moves its files."""
+    paths: Callable[[Path, Path | None], tuple[Path, Path]]
+    """From the home folder and that variable: the file with its hooks, and the one with its servers."""
+    hooks: Sequence[Hook]
+    handler: Json
+    """What each handler has besides its command."""
+    server: Json
+    """What the server's entry has besides its command."""
+    read: Callable[[Json], Event | None]
+    """What a hook's input means; None if it calls for nothing."""
+    obstacles: Callable[[Json, Json], Iterable[Obstacle]]
+    """Given what its two files hold."""
+    servers_key: str = "mcpServers"
+    permission: str = ""
+    """The item of `permissions.allow` that lets it call glmem's tools."""
+    advice: str = ""
+    instruction_room: int | None = 0
+    """How much of an MCP server's instructions is sure to reach its model; None for all."""
+    room: int | None = None
+    """How many UTF-16 units one handler may print."""
+    project_variable: str = ""
+    """Names the folder that its MCP servers run in, where the hooks' `cwd` may wander off."""
+    conversation_key: str = ""
+    """The key of an MCP request's `_meta` that says which conversation it comes from."""
+    call_name: Callable[[str, object, Mapping[str, Any]], str] | None = None
+    """Otherwise: from a call's tool, arguments and `_meta`, the name that its hook knew it by."""
+    has_forgotten: Callable[[Json, Json], bool] | None = None
+    """Where no hook tells of compaction: given a hook's input and its own notes, whether one took place."""
+
+    def files(self) -> tuple[Path, Path]:
+        moved = os.environ.get(self.variable)
+        return self.paths(
+            Path.home(), Path(os.path.expanduser(moved)).absolute() if moved else None
+        )
+
+
+def named(name: str) -> Client:
+    client: Client = import_module(f"glmem.agent.hooks.{name.replace('-', '_')}").CLIENT
+    return client
+
+
+def every_client() -> list[Client]:
+    return [named(name) for name in NAMES]
+
+
+def dig(value: object, *path: str | int) -> Any:
+    """What lies at `path` in another program's data; None if that has some other shape."""
+    for step in path:
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
+            value = value[step]
+        else:
+            return None
+    return value
+
+
+def text_at(value: object, *path: str) -> str:
+    found = dig(value, *path)
+    return found if isinstance(found, str) else ""
+
+
+def list_at(value: object, *path: str | int) -> list[Any]:
+    found = dig(value, *path)
+    return found if isinstance(found, list) else []

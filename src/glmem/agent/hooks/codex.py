@@ -1,0 +1,106 @@
+"""Codex."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from glmem.agent.hooks.client import Client, Event, Hook, Json, Moment, Obstacle, dig, text_at
+from glmem.agent.hooks.environment import FORWARDED
+
+_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
+_WORD = re.compile(r"""'([^']+)'|"([^"]+)"|([^\s;|&<>()'"]+)""")
+_MAX_WORDS = 200
+_TRANSCRIPT_BYTES = 4 * 1024 * 1024
+
+
+def _read(given: Json) -> Event | None:
+    match given.get("hook_event_name"), given.get("source"):
+        case "SessionStart", "fork":
+            return Event(Moment.RESUME, parent=_forked_from(text_at(given, "transcript_path")))
+        case ("SessionStart", "resume") | ("SubagentStart", _):
+            return Event(Moment.RESUME)
+        case "SessionStart", _:
+            return Event(Moment.START)
+        case "UserPromptSubmit", _:
+            return Event(Moment.PROMPT, text_at(given, "prompt"))
+        case "PostToolUse", _:
+            error = text_at(given, "tool_response") if _has_failed(given) else ""
+            return Event(Moment.TOOL, files=_files(given), error=error)
+    return None
+
+
+def _files(given: Json) -> list[str]:
+    """Codex has no tool for reading, so any file that a command names counts as read."""
+    command, cwd = text_at(given, "tool_input", "command"), text_at(given, "cwd")
+    if given.get("tool_name") == "apply_patch":
+        return [os.path.join(cwd, path.strip()) for path in _PATCHED.findall(command)]
+    paths = (os.path.join(cwd, "".join(word)) for word in _WORD.findall(command)[:_MAX_WORDS])
+    return [path for path in dict.fromkeys(paths) if os.path.isfile(path)]
+
+
+def _has_failed(given: Json) -> bool:
+    """A hook is not told a command's exit code, but the end of the transcript has it."""
+    path, call = text_at(given, "transcript_path"), text_at(given, "tool_use_id")
+    if not (call and os.path.isfile(path)):
+        return False
+    with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
+        file.seek(max(0, os.path.getsize(path) - _TRANSCRIPT_BYTES))
+        for line in reversed(file.readlines()):
+            if b'"exit_code"' in line and call.encode() in line:
+                item = dig(json.loads(line), "payload", "item")
+                if dig(item, "id") == call:
+                    return bool(dig(item, "exit_code"))
+    return False
+
+
+def _forked_from(transcript: str) -> str:
+    with contextlib.suppress(OSError, ValueError), open(transcript, "rb") as file:
+        return text_at(json.loads(file.readline()), "payload", "forked_from_id")
+    return ""
+
+
+def _paths(home: Path, moved: Path | None) -> tuple[Path, Path]:
+    folder = moved or home / ".codex"
+    return folder / "hooks.json", folder / "config.toml"
+
+
+def _obstacles(_: Json, config: Json) -> Iterator[Obstacle]:
+    if dig(config, "features", "hooks") is False:
+        yield Obstacle(
+            "Codex runs no hooks", "Remove `hooks = false` from [features] in its config.toml."
+        )
+
+
+CLIENT = Client(
+    name="codex",
+    label="Codex",
+    program="codex",
+    mcp_name="codex-mcp-client",
+    variable="CODEX_HOME",
+    paths=_paths,
+    servers_key="mcp_servers",
+    hooks=(
+        Hook("SessionStart"),
+        Hook("SubagentStart"),
+        Hook("UserPromptSubmit"),
+        Hook("PostToolUse", "Bash|apply_patch"),
+    ),
+    # Without a limit of 0 it cuts the middle out of a text of over 10,000 bytes.
+    handler={"timeout": 30, "additionalContextLimit": 0},
+    server={
+        "env_vars": [*FORWARDED, "CODEX_HOME"],
+        "required": True,  # Or it begins before the server has started.
+        "omit_tools_from": ["deferred"],  # Or the model has to search for the tools.
+        "default_tools_approval_mode": "approve",
+    },
+    read=_read,
+    obstacles=_obstacles,
+    advice="Start Codex and approve glmem's hooks with /hooks: until then it skips them silently. "
+    "Run `glmem uninstall codex` before you remove glmem, since Codex does not start without the server.",
+    conversation_key="threadId",
+)

@@ -1,0 +1,131 @@
+"""Gemini CLI.
+
+The snapshot goes with the first prompt. Text from `SessionStart` would be put before that prompt,
+and a resume drops a message that begins so, with the person's words.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from glmem.agent.hooks.client import (
+    SERVER,
+    Client,
+    Event,
+    Hook,
+    Json,
+    Moment,
+    Obstacle,
+    dig,
+    list_at,
+    text_at,
+)
+
+_OURS = f"mcp_{SERVER}_"
+_SUBAGENT = "invoke_agent"
+_FAILED = re.compile(r"Output: (.*)\nExit Code: -?\d+$", re.DOTALL | re.MULTILINE)
+_GUIDE = b"&lt;glmem-guide&gt;"
+"""In every snapshot, as Gemini CLI escapes it."""
+
+
+def _read(given: Json) -> Event | None:
+    event, tool = given.get("hook_event_name"), text_at(given, "tool_name")
+    if event == "BeforeAgent":
+        return Event(Moment.PROMPT, text_at(given, "prompt"))
+    if tool == _SUBAGENT:
+        return Event(Moment.SUBAGENT_BEGINS if event == "BeforeTool" else Moment.SUBAGENT_ENDS)
+    if event == "BeforeTool":
+        call = _call_name(tool.removeprefix(_OURS), given.get("tool_input"))
+        return Event(Moment.MEMORY_CALL, call=call)
+    if event != "AfterTool":
+        return None
+    if path := text_at(given, "tool_input", "file_path"):
+        return Event(Moment.TOOL, files=[os.path.join(text_at(given, "cwd"), path)])
+    failure = _FAILED.search(text_at(given, "tool_response", "llmContent"))
+    return Event(Moment.TOOL, error=failure[1] if failure else "")
+
+
+def _call_name(tool: str, arguments: object, _: object = None) -> str:
+    """Its calls have no id, so the hook and the server know one by what it says."""
+    return json.dumps([tool, arguments or {}], sort_keys=True)
+
+
+def _has_forgotten(given: Json, notes: Json) -> bool:
+    """Reads on in the transcript, to see whether the message with the snapshot has been removed.
+
+    `PreCompress` cannot tell: it fires before every request.
+    """
+    path = text_at(given, "transcript_path")
+    if notes.get("path") != path:
+        notes.update(path=path, read=0, messages=[], holders=[])
+    messages, holders, had_one = notes["messages"], notes["holders"], False
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        file.seek(notes["read"] if notes["read"] <= os.path.getsize(path) else 0)
+        for line in file:
+            if not line.endswith(b"\n"):
+                break
+            notes["read"] = file.tell()
+            with contextlib.suppress(ValueError):
+                record = json.loads(line)
+                had_one = had_one or bool(holders)
+                if dig(record, "type") == "user" and record.get("id") not in messages:
+                    messages.append(record["id"])
+                    if _GUIDE in line:
+                        holders.append(record["id"])
+                gone = list_at(record, "$patch", "removeIds")
+                if (rewound := dig(record, "$rewindTo")) in messages:
+                    gone = messages[messages.index(rewound) :]
+                for ids in (messages, holders) if gone else ():
+                    ids[:] = [id for id in ids if id not in gone]
+    return had_one and not holders
+
+
+def _paths(home: Path, moved: Path | None) -> tuple[Path, Path]:
+    settings = (moved or home) / ".gemini" / "settings.json"
+    return settings, settings
+
+
+def _obstacles(settings: Json, _: Json) -> Iterator[Obstacle]:
+    if dig(settings, "hooksConfig", "enabled") is False:
+        yield Obstacle(
+            "Gemini CLI runs no hooks", 'Set "hooksConfig.enabled" to true in its settings.'
+        )
+    if SERVER in list_at(settings, "hooksConfig", "disabled"):
+        yield Obstacle(
+            "Gemini CLI has glmem's hooks disabled", f"Run `/hooks enable {SERVER}` in it."
+        )
+    allowed = list_at(settings, "mcp", "allowed") or [SERVER]
+    if SERVER not in allowed or SERVER in list_at(settings, "mcp", "excluded"):
+        yield Obstacle(
+            "Gemini CLI may not start glmem's server",
+            'Change "mcp.allowed" or "mcp.excluded".',
+            stops_hooks=False,
+        )
+
+
+CLIENT = Client(
+    name="gemini",
+    label="Gemini CLI",
+    program="gemini",
+    mcp_name="gemini-cli-mcp-client",
+    variable="GEMINI_CLI_HOME",
+    paths=_paths,
+    hooks=(
+        Hook("BeforeAgent"),
+        Hook("BeforeTool", f"^({_OURS}.*|{_SUBAGENT})$"),
+        Hook("AfterTool", f"^(read_file|write_file|replace|run_shell_command|{_SUBAGENT})$"),
+    ),
+    handler={"name": SERVER, "timeout": 30_000},
+    server={"trust": True},
+    read=_read,
+    obstacles=_obstacles,
+    advice="Gemini CLI runs hooks and servers only in folders that you trust: see /permissions in it.",
+    instruction_room=None,
+    call_name=_call_name,
+    has_forgotten=_has_forgotten,
+)

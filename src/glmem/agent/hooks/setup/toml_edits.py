@@ -1,0 +1,68 @@
+"""The same changes as in `json_edits`, for the tables of a TOML file."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import tomllib
+from collections.abc import Sequence
+from typing import Any
+
+import tomlkit
+from tomlkit.items import InlineTable
+
+from glmem.store.format.markdown import newline_of
+
+Path = Sequence[str | int]
+EMPTY = b""
+
+
+def loads(data: bytes) -> dict[str, Any]:
+    """Raises ValueError."""
+    return tomllib.loads(data.decode())
+
+
+def add(data: bytes, path: Path, value: object) -> bytes:
+    """A table goes to the end of the file, where `remove` can take it out without a trace."""
+    if isinstance(value, dict):
+        nested = value
+        for key in reversed(path):
+            nested = {str(key): nested}
+        text = ("\n" if data else "") + tomlkit.dumps(nested)
+        appended = data + text.encode().replace(b"\n", newline_of(data))
+        with contextlib.suppress(ValueError):  # An inline table cannot be continued so.
+            loads(appended)
+            return appended
+    return replace(data, path, value)
+
+
+def replace(data: bytes, path: Path, value: object) -> bytes:
+    document = tomlkit.parse(data)
+    table = _table(document, path[:-1])
+    if isinstance(value, dict) and isinstance(table, InlineTable):
+        (inline := tomlkit.inline_table()).update(value)
+        value = inline
+    table[path[-1]] = value
+    return document.as_string().encode()
+
+
+def remove(data: bytes, path: Path) -> bytes:
+    """A table goes key by key, because tomlkit counts the comments below it as part of it."""
+    document = tomlkit.parse(data)
+    table = _table(document, path[:-1])
+    name = r"\s*\.\s*".join(f"[\"']?{re.escape(str(key))}[\"']?" for key in path)
+    header = rf"[ \t]*\[\s*{name}\s*\][^\n]*(?:\n|\Z)".encode()
+    if not re.search(b"(?m)^" + header.replace(rb"\s*\]", rb"\s*[].]"), data):
+        del table[path[-1]]
+        return document.as_string().encode()
+    for key in list(table[path[-1]]):
+        data = remove(data, (*path, key))
+    return re.sub(
+        rb"(?m)(?:\r?\n" + header + rb"\Z|^(?:\r?\n)?" + header + b")", b"", data, count=1
+    )
+
+
+def _table(document: Any, path: Path) -> Any:
+    for key in path:
+        document = document[key]
+    return document
