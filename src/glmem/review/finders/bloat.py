@@ -29,7 +29,7 @@ def find_bloat(budget: Budget, tasks: Sequence[Item]) -> Iterator[Finding]:
         reason = (
             f"The budget of {compact(budget.tokens)} tokens has no room for "
             f"{counted(len(left_out), 'long-term entry', 'long-term entries')}. "
-            "Archive some (`glmem archive --to-budget`), or raise the budget."
+            "Prune, move some to notes, or raise the budget."
         )
         key = key_of(Kind.BLOAT, ["left out", budget.tokens, _size_class(len(left_out))])
         scope = Scope.LOCAL if any(e.scope is Scope.LOCAL for e in left_out) else Scope.GLOBAL
