@@ -1,8 +1,12 @@
 """Completion, and what is said about a command line that is not understood."""
 
+import gc
+import sys
+
 import pytest
 
 from glmem.cli.app import _app_for, app
+from glmem.cli.main import main
 from tests.support.command_line import run
 from tests.support.stores import write
 
@@ -66,3 +70,17 @@ def test_a_group_without_a_command_prints_its_help_in_lines():
 def test_only_the_named_commands_group_is_prepared():
     assert len(_app_for(["-C", "list", "inject"]).registered_groups) == 1
     assert _app_for(["--help"]) is app
+
+
+def test_one_setting_as_json():
+    assert run("config", "get", "day_boundary", "--json").stdout == '"utc"\n'
+
+
+def test_a_closed_input_is_no_consent(memory, monkeypatch, capsys):
+    memory.add("stays")
+    monkeypatch.setattr("sys.stdin", None)
+    with pytest.raises(SystemExit):
+        main(["rm", "--where", "stays"])
+    sys.stdin.close()
+    gc.unfreeze()
+    assert "Nothing was removed" in capsys.readouterr().err

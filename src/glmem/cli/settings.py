@@ -125,13 +125,19 @@ def list_settings(
 
 
 @config.command()
-def get(context: typer.Context, key: Key, project: ProjectFlag = False) -> None:
+def get(
+    context: typer.Context, key: Key, project: ProjectFlag = False, as_json: JsonFlag = False
+) -> None:
     """Print one setting's value."""
     from glmem.store.settings.user import option
 
     if not (project_key := _project_key(key, project)):
         option(key)
-    say(_shown(_values(open_memory(context), bool(project_key)).get(project_key or key, "")))
+    value = _values(open_memory(context), bool(project_key)).get(project_key or key, "")
+    if as_json:
+        say_json(value)
+    else:
+        say(_shown(value))
 
 
 @config.command("set")
