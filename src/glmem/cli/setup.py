@@ -14,7 +14,7 @@ from glmem.store.errors import FileError, RefusedError
 
 commands = typer.Typer()
 
-_AGENT_VARIABLES = (
+AGENT_VARIABLES = (
     *("AI_AGENT", "PI_CODING_AGENT", "GEMINI_CLI", "CURSOR_AGENT", "OPENCODE"),
     *("CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"),
 )
@@ -147,4 +147,4 @@ def _agent_variable() -> str | None:
     """The variable by which an agent marks its shell. A terminal proves nothing: some open one."""
     # Claude Code's editor extensions also set its variable in the person's own terminal.
     unattended = () if sys.stdin and sys.stdin.isatty() else ("CLAUDECODE",)
-    return next((name for name in (*_AGENT_VARIABLES, *unattended) if os.environ.get(name)), None)
+    return next((name for name in (*AGENT_VARIABLES, *unattended) if os.environ.get(name)), None)

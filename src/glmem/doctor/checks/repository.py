@@ -47,10 +47,16 @@ def problems(memory: Memory) -> Iterator[Problem]:
 
 def _trust(trust: Trust) -> Iterator[Problem]:
     if not trust.is_trusted:
+        why, fix = "is not trusted", "Read it, then run `glmem trust`."
+        if (top := top_of(trust.project)) and git_index.is_tracked(top, trust.folder):
+            why = "is tracked by git and not trusted"
+            fix += (
+                f" If you committed it by mistake, also `git rm -r --cached {names.STORE_FOLDER}`."
+            )
         yield _notice(
-            f"{trust.folder} came with the repository and is not trusted. The model gets it as "
-            "notes: its bootstrap slot and pins carry no authority, and it cannot raise the budget.",
-            "Read it, then run `glmem trust`.",
+            f"{trust.folder} {why}. The model gets it as notes that came with the repository: its "
+            "bootstrap slot and pins carry no authority, and it cannot raise the budget.",
+            fix,
         )
     for link in trust.barred_links():
         yield _notice(

@@ -61,15 +61,20 @@ class Trust:
         """Whether this link must not be followed."""
         look = self._look()
         record, name, end = look.record, self._name(link), resolved(link)
-        if record.verdict is Verdict.OWN:
-            if record.links.get(name) == str(end):
-                return False
-            if not record.tracked:  # The person's own link, which they may commit later.
-                self._note(look, replace(record, links=record.links | {name: str(end)}))
-                return False
-        elif not record.tracked:  # Taking a stranger's files out of git changes nothing.
-            return not end.is_relative_to(top_of(self.project) or self.project)
-        return links.leaves_its_repository(link)
+        is_own = record.verdict is Verdict.OWN
+        if record.links.get(name) == str(end):
+            return not is_own
+        if is_own and record.tracked:
+            return links.leaves_its_repository(link)
+        if is_own:
+            is_noted = True  # The person's own link, which they may commit later.
+        elif record.tracked:
+            is_noted = links.leaves_its_repository(link)
+        else:  # Taking a stranger's files out of git changes nothing.
+            is_noted = not end.is_relative_to(top_of(self.project) or self.project)
+        if is_noted:
+            self._note(look, replace(record, links=record.links | {name: str(end)}))
+        return is_noted and not is_own
 
     def barred_links(self) -> list[Path]:
         barred: list[Path] = []

@@ -24,7 +24,7 @@ class Verdict(StrEnum):
 class Record:
     verdict: Verdict
     links: dict[str, str] = field(default_factory=dict)
-    """The links that may be followed, each with the end at which it was accepted."""
+    """The links that share the verdict, each with its end: followed if `OWN`, else barred."""
     told: dict[str, str] = field(default_factory=dict)
     """The last notice that each interface showed."""
     index: str = ""
