@@ -143,3 +143,16 @@ def test_a_deleted_file_and_a_flag_take_everything_back(feed, memory, root):
     assert "everywhere" not in prompt(feed)
     (root / "MEMORY.md").unlink()
     assert "old fact" not in prompt(feed).lower()
+
+
+def test_a_deleted_task_is_withdrawn_but_a_finished_one_keeps_the_cache(memory):
+    finished, doomed = memory.scratchpad.add("Ship it"), memory.scratchpad.add("Call Kim")
+    feed = Feed(memory)
+    snapshot = prompt(feed)
+    assert "Call Kim" in snapshot
+    memory.scratchpad.set_done(finished, True)
+    feed.note_finished_tasks()
+    memory.scratchpad.clear_done()
+    assert prompt(feed) == snapshot
+    memory.scratchpad.delete(doomed)
+    assert "Call Kim" not in prompt(feed)

@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glmem.context.prompt_text import Section
-from glmem.context.snapshot import Reason, build_context
-from glmem.context.stamp_index import Group, Outline, newest_first
+from glmem.context.selection import show_all
+from glmem.context.snapshot import InjectionSettings, Reason, build_context
+from glmem.context.stamp_index import Group, Outline
+from glmem.store.format.markdown import uncommented
 from glmem.store.format.names import daily_name
 from glmem.store.memory import Memory
 from glmem.store.model import Scope
@@ -146,14 +148,18 @@ def test_stored_text_cannot_close_a_section_or_open_one(memory, root, line_end):
 
 
 @given(st.lists(contents, min_size=2, max_size=4))
-def test_an_outline_agrees_with_a_full_parse(pieces):
+def test_an_outline_agrees_with_a_full_parse(memory, pieces):
     padding = stamped("one\n\ntwo " * 300, " " * 3000, "y" * 12_000, "short")
     found = document(f"\n{padding}\n".encode().join(pieces))
-    outline = Outline(found)
-    assert outline.count == len(found.entries)
+    outline = Outline(found, InjectionSettings.of(memory, {}))
+    visible = [entry for entry in found.entries if uncommented(entry.text)]
+    assert outline.count == len(visible)
+    newest = sorted(visible, key=lambda entry: (entry.time or "", entry.line), reverse=True)
     for group in Group:
-        expected = list(filter(group.includes, newest_first(found.entries)))
-        assert list(outline.newest_first(group)) == expected
+        skimmed = [s.entry[1:] for s in outline.newest_first(group) if s.entry.id]
+        assert skimmed == [entry[1:] for entry in newest if group.includes(entry)]
+    show_all([outline])
+    assert outline.shown() == visible
 
 
 def test_the_command_prints_the_exact_text_and_what_is_left_out(memory, root, glmem):

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import timedelta
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
 from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from glmem.context import prompt_text
-from glmem.context.prompt_text import Section, section_of
-from glmem.context.selection import SHARES, rank, select
+from glmem.context.overview import Overview
+from glmem.context.passage import joined
+from glmem.context.prompt_text import Section
+from glmem.context.selection import SHARES, Selection, Tier, show_all, show_slots
 from glmem.context.stamp_index import Outline
+from glmem.store.disk.folder import Listing
 from glmem.store.format import names
 from glmem.store.format.document import Document
-from glmem.store.format.names import FileKind
+from glmem.store.format.markdown import uncommented
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
 from glmem.store.settings.project import Settings
@@ -24,6 +28,10 @@ from glmem.text.tokens import estimate_tokens
 
 if TYPE_CHECKING:
     from glmem.review.finding import Budget
+
+
+_OVERVIEW_SHARES = 6
+"""The open tasks and the names of the notes take at most one such part of the budget."""
 
 
 class Reason(StrEnum):
@@ -35,6 +43,7 @@ class Reason(StrEnum):
     BAD_SETTINGS = "bad_settings"
     NO_PROJECT = "no_project"
     ON_DEMAND = "on_demand"
+    COMMENT = "comment"
 
     @property
     def label(self) -> str:
@@ -48,6 +57,7 @@ _LABELS = {
     Reason.BAD_SETTINGS: "the settings cannot be understood",
     Reason.NO_PROJECT: "no project here, and global_everywhere is off",
     Reason.ON_DEMAND: "read on demand",
+    Reason.COMMENT: "an HTML comment",
 }
 
 
@@ -66,12 +76,20 @@ class InjectionSettings:
     active: bool
     """False outside a project, unless `global_everywhere` is set. Nothing at all is injected then."""
     settings: Settings
+    is_trusted: bool = True
+    """False while the local store is one that came with a repository."""
+    masks: bool = True
+    """Whether credentials are masked."""
 
     @classmethod
     def of(cls, memory: Memory, env: Mapping[str, str]) -> InjectionSettings:
         settings, config, in_project = memory.settings(env), memory.config, bool(memory.local)
         budget = config.budget if settings.budget is None else settings.budget
-        return cls(budget, in_project, in_project or config.global_everywhere, settings)
+        active = in_project or config.global_everywhere
+        return cls(budget, in_project, active, settings, memory.is_trusted, config.refuse_secrets)
+
+    def trusts(self, scope: Scope) -> bool:
+        return scope is Scope.GLOBAL or self.is_trusted
 
     def injects(self, scope: Scope) -> bool:
         present = self.active if scope is Scope.GLOBAL else self.in_project
@@ -86,7 +104,7 @@ class Context:
     entries: Sequence[Entry]
     """The injected entries, in the order of the text."""
     long_term_left_out: int
-    """Slots and entries of the two MEMORY.md files that did not fit."""
+    """Slots and entries of long-term memory that did not fit."""
     documents: Sequence[Document]
     """The files that are injected when their flag is on."""
     tasks: Sequence[str] = ()
@@ -121,13 +139,30 @@ class Context:
         return f"{self.tokens:,} {limit}: {parts}"
 
     @cached_property
+    def needed(self) -> int:
+        """The budget that would leave no long-term entry out. This parses them in full."""
+        rules = replace(self.injection, masks=False)
+        outlines = [Outline(d, rules) for d in self.documents if rules.injects(d.scope)]
+        lasting = [outline for outline in outlines if outline.section is not Section.LOGS]
+        tokens = show_all(lasting) + show_slots(lasting) + self.costs.get(Section.OVERVIEW, 0)
+        tokens += _frame_cost(outlines, rules, has_tools=True)
+        tokens += min(self.costs.get(Section.LOGS, 0), self.budget // SHARES)
+        return tokens if self.long_term_left_out else min(tokens, self.tokens)
+
+    @cached_property
     def ids(self) -> frozenset[str]:
         return frozenset(entry.id for entry in self.entries)
 
     @property
     def problems(self) -> list[str]:
         found = [self.injection.settings.problem]
-        found += [d.problem for d in self.documents if self.injection.injects(d.scope)]
+        for document in (d for d in self.documents if self.injection.injects(d.scope)):
+            found.append(document.problem)
+            if document.has_conflict:
+                found.append(
+                    f"A merge is open in {document.scope} {document.name}, so both sides are "
+                    "injected. Settle the conflict there."
+                )
         if 0 < self.budget < self.tokens:
             found.append(
                 f"The budget of {self.budget} tokens does not even hold the guide. "
@@ -152,6 +187,8 @@ class Context:
             return Reason.NO_PROJECT
         if not injection.injects(entry.scope):
             return Reason.BAD_SETTINGS if injection.settings.problem else Reason.FLAG_OFF
+        if not uncommented(entry.text):
+            return Reason.COMMENT
         is_large = estimate_tokens(entry.text) > self.budget // SHARES
         return Reason.TOO_LARGE if is_large else Reason.OVER_BUDGET
 
@@ -172,12 +209,20 @@ class Context:
 
 
 def long_term_files(memory: Memory) -> list[tuple[Scope, str]]:
-    files = [(Scope.GLOBAL, names.MEMORY)]
-    if local := memory.local:
-        listed = local.scan(folders=(FileKind.SLOT,)).entry_files()
-        files += [(Scope.LOCAL, name) for name in listed if names.kind_of(name) is FileKind.SLOT]
-        files.append((Scope.LOCAL, names.MEMORY))
-    return files
+    local = [*memory.slots(), *names.LONG_TERM] if memory.local else []
+    return [(Scope.GLOBAL, names.MEMORY), *((Scope.LOCAL, name) for name in local)]
+
+
+def recent_logs(listing: Listing, today: date) -> list[str]:
+    """The logs of yesterday and today, or else those of the last day that has one."""
+    days = {name: day for name in listing.files if (day := names.day_of(name))}
+    written = {day for name, day in days.items() if listing.files[name][2] and day <= today}
+    wanted = {today - timedelta(1), today}
+    usual = {names.daily_name(day) for day in wanted}
+    if written and not written & wanted:
+        wanted = {max(written)}
+    found = usual | {name for name, day in days.items() if day in wanted}
+    return sorted(found, key=lambda name: name.removesuffix(".md"))
 
 
 def build_context(
@@ -188,47 +233,106 @@ def build_context(
     has_tools: bool = True,
     at_most: int | None = None,
 ) -> Context:
-    """What a session that began now would be told. Files that are among `documents` are not read."""
+    """What a session that began now would be told. Files that are among `documents` are not read.
+
+    Without `has_tools` the text does not speak of them. `at_most` lowers the budget.
+    """
     injection, files = InjectionSettings.of(memory, env), long_term_files(memory)
-    if injection.in_project:
-        today = memory.config.today()
-        files += [(Scope.LOCAL, names.daily_name(today - timedelta(days))) for days in (1, 0)]
+    overview = Overview()
+    if local := memory.local:
+        listing = local.scan()
+        files += [(Scope.LOCAL, name) for name in recent_logs(listing, memory.config.today())]
+        if injection.injects(Scope.LOCAL):
+            overview = Overview.of(local, listing)
     given = {(document.scope, document.name): document for document in documents or ()}
     read = [given.get((scope, name)) or memory.store(scope).read(name) for scope, name in files]
     if not injection.active:
         return Context(injection, {}, [], 0, read)
-
-    outlines = [Outline(document) for document in read if injection.injects(document.scope)]
-    available = dict.fromkeys(Section, 0)
-    for outline in outlines:
-        available[section_of(outline.document.scope, outline.document.name)] += outline.count
     budget = min(filter(None, (injection.budget, at_most)), default=0)
-    room = max(0, budget - _frame_cost(available, injection))
-    share = min(budget // SHARES, room // 3)
-    chosen: dict[Section, list[Entry]] = {section: [] for section in Section}
-    for entry in select(outlines, room if budget else None, share):
-        chosen[section_of(entry.scope, entry.file)].append(entry)
-    for section, entries in chosen.items():
-        if section is Section.SLOTS:
-            entries.sort(key=rank, reverse=True)
-        else:
-            entries.sort(key=lambda entry: (entry.file, entry.time or "", entry.line))
-
-    left_out = {section: available[section] - len(chosen[section]) for section in Section}
-    sections = {s: prompt_text.listing(s, entries) for s, entries in chosen.items() if entries}
-    sections[Section.GUIDE] = prompt_text.guide(
-        sum(left_out.values()), in_project=injection.in_project
-    )
-    if not has_tools:
-        del sections[Section.GUIDE]
-    injected = [entry for entries in chosen.values() for entry in entries]
-    return Context(
-        injection, sections, injected, sum(left_out.values()) - left_out[Section.LOGS], read
-    )
+    builder = _Builder(injection, read, overview, budget, has_tools)
+    # Choosing has to round each cost up, so memory that only just fits is found by trying.
+    if not budget or (_may_fit(read, injection, budget) and builder.whole.tokens <= budget):
+        return builder.whole
+    return builder.fitted()
 
 
-def _frame_cost(available: Mapping[Section, int], injection: InjectionSettings) -> int:
-    """The most that all but the entries can take."""
-    frame = [prompt_text.listing(section, ()) for section, count in available.items() if count]
-    frame.append(prompt_text.guide(sum(available.values()), in_project=injection.in_project))
-    return sum(map(estimate_tokens, frame))
+@dataclass(frozen=True)
+class _Builder:
+    injection: InjectionSettings
+    documents: Sequence[Document]
+    overview: Overview
+    budget: int
+    has_tools: bool
+
+    @cached_property
+    def whole(self) -> Context:
+        outlines = self._outlines()
+        show_all(outlines)
+        show_slots(outlines, self._room_for(Section.SLOTS, SHARES))
+        room = self._room_for(Section.OVERVIEW, _OVERVIEW_SHARES)
+        return self._context(outlines, self.overview.within(room, self.injection))
+
+    def fitted(self) -> Context:
+        outlines, rules = self._outlines(), self.injection
+        room = max(0, self.budget - _frame_cost(outlines, rules, has_tools=self.has_tools))
+        selection = Selection(outlines, room, min(self.budget // SHARES, room // 3))
+        selection.take(Tier.PINNED)
+        # Agents fill the slots and the overview as they please, so these come after the pins.
+        if spent := show_slots(outlines, self._room_for(Section.SLOTS, SHARES, selection.spare)):
+            selection.spend(spent + _empty_cost(Section.SLOTS, rules))
+        room_left = self._room_for(Section.OVERVIEW, _OVERVIEW_SHARES, selection.spare)
+        overview = self.overview.within(room_left, rules)
+        if text := overview.text(rules):
+            selection.spend(estimate_tokens(prompt_text.listing(Section.OVERVIEW, rules, text)))
+        selection.take()
+        return self._context(outlines, overview)
+
+    def _outlines(self) -> list[Outline]:
+        rules = self.injection
+        found = [Outline(d, rules) for d in self.documents if d.data and rules.injects(d.scope)]
+        return sorted(found, key=lambda outline: not outline.is_bootstrap)
+
+    def _room_for(self, section: Section, shares: int, spare: float = math.inf) -> float:
+        limit = min(self.budget // shares, spare) if self.budget else math.inf
+        return limit - _empty_cost(section, self.injection)
+
+    def _context(self, outlines: Sequence[Outline], overview: Overview) -> Context:
+        rules, sections, entries = self.injection, {}, []
+        left_out = dict.fromkeys(Section, 0)
+        for section in Section:
+            here = [outline for outline in outlines if outline.section is section]
+            shown = [entry for outline in here for entry in outline.shown()]
+            left_out[section] = max(0, sum(outline.count for outline in here) - len(shown))
+            entries += shown
+            text = joined([passage for outline in here for passage in outline.passages])
+            if text := overview.text(rules) if section is Section.OVERVIEW else text:
+                sections[section] = prompt_text.listing(section, rules, text)
+        missing = sum(left_out.values())
+        if guide := prompt_text.guide(
+            missing, in_project=rules.in_project, has_tools=self.has_tools
+        ):
+            sections[Section.GUIDE] = guide
+        long_term = missing - left_out[Section.LOGS]
+        return Context(rules, sections, entries, long_term, self.documents, overview.tasks)
+
+
+def _may_fit(documents: Iterable[Document], injection: InjectionSettings, budget: int) -> bool:
+    """A cheap guess that errs towards yes. A stamp or a mark is longer than its label."""
+    injected = [d for d in documents if injection.injects(d.scope)]
+    if sum(len(d.data) for d in injected) > 20 * budget:
+        return False
+    return sum(estimate_tokens(d.text) - 8 * d.data.count(b"<!--") for d in injected) < 1.2 * budget
+
+
+def _empty_cost(section: Section, injection: InjectionSettings) -> int:
+    return estimate_tokens(prompt_text.listing(section, injection))
+
+
+def _frame_cost(
+    outlines: Sequence[Outline], injection: InjectionSettings, *, has_tools: bool
+) -> int:
+    """The most that the guide and the tags can take, except those that working slots bring."""
+    sections = {o.section for o in outlines if o.section is not Section.SLOTS or o.is_bootstrap}
+    missing = sum(outline.count for outline in outlines)
+    guide = prompt_text.guide(missing, in_project=injection.in_project, has_tools=has_tools)
+    return estimate_tokens(guide) + sum(_empty_cost(section, injection) for section in sections)

@@ -10,11 +10,13 @@ from functools import cached_property
 from itertools import chain, pairwise, repeat
 from typing import NamedTuple
 
+from glmem.context.passage import Parts, Passage, Statement, WholeEntry
+from glmem.context.prompt_text import Rules, section_of
 from glmem.store.format import parsing
 from glmem.store.format.document import Document
-from glmem.store.format.names import FileKind
-from glmem.store.format.stamps import HEADER, STAMP
-from glmem.store.model import HUMAN_TAG, Entry
+from glmem.store.format.names import BOOTSTRAP, FileKind
+from glmem.store.format.stamps import HEADER, STAMP, stamp_time
+from glmem.store.model import HUMAN_TAG, Entry, EntryType
 
 _OPENING = b"<!-- "
 # A stamp with its marks, unless no text follows. It has no groups, which halves the time, and
@@ -30,16 +32,25 @@ _HEADER_OF_TEXT = re.compile(
 )
 _TIME = slice(len(_OPENING), len("<!-- 2026-06-21 09:14:03"))
 _STRETCH_BYTES = 16 * 1024
+# A comment that is neither a stamp nor on the line or two below one, as a part's marks are.
+_OTHER_COMMENT = re.compile(
+    rb"<!--(?! \d{4}-\d\d-\d\d \d\d:\d\d:\d\d \["
+    rb"|(?:(?<=\] -->\n<!--)|(?<=\] -->\r\n<!--)) glmem "
+    rb"|(?:(?<=-->\n<!--)|(?<=-->\r\n<!--)) cues:)"
+)
 
 
 class Group(Enum):
-    """Which entries are wanted, by what their header must hold."""
+    """Which entries are wanted, by what their section must hold."""
 
     PINNED = b"pinned"
     BY_PERSON = f"[{HUMAN_TAG}]".encode()
+    PREFERENCE = f"type={EntryType.PREFERENCE}".encode()
     ANY = b""
 
     def includes(self, entry: Entry) -> bool:
+        if self is Group.PREFERENCE:
+            return entry.type is EntryType.PREFERENCE
         return self is Group.ANY or (entry.pinned if self is Group.PINNED else entry.by_person)
 
 
@@ -54,53 +65,82 @@ class _Stretch(NamedTuple):
 
 
 class Outline:
-    def __init__(self, document: Document) -> None:
-        self.document = document
-        self._is_small = document.kind is FileKind.SLOT or len(document.data) < _STRETCH_BYTES
+    """One file's statements, and the passages that they are shown in."""
+
+    def __init__(self, document: Document, rules: Rules) -> None:
+        self.document, self._rules = document, rules
+        self.section = section_of(document.scope, document.name)
+        self.is_trusted = rules.trusts(document.scope)
+        self.is_bootstrap = self.is_trusted and document.name.casefold() == BOOTSTRAP
+        self._parser = parsing.Parser(document.scope, document.name, document.data)
+        self._passages: dict[int, Passage | None] = {}
+
+    @property
+    def passages(self) -> list[Passage]:
+        """Those that were parsed so far, in the order of the file."""
+        return [passage for _, passage in sorted(self._passages.items()) if passage]
+
+    @cached_property
+    def count(self) -> int:
+        """How many entries could be shown."""
+        irregular = {*self._long_sections(), *self._sections_with_comments()}
+        stamped = sum(stretch.sections for stretch in self._stretches) - len(irregular)
+        statements = self._statements_at([*self._unstamped, *sorted(irregular)])
+        return stamped + sum(bool(statement.entry.id) for statement in statements)
+
+    def statements(self) -> Iterator[Statement]:
+        headers = _HEADER_OF_TEXT.finditer(self.document.data) if self._stretches else ()
+        return self._statements_at(chain(self._unstamped, (h.start() for h in headers)))
+
+    def newest_first(self, group: Group) -> Iterator[Statement]:
+        """By stamp, not by place: an entry that was moved or merged in keeps its old time.
+
+        Unstamped text stands above the first stamp, so it counts as the oldest.
+        """
+        statements = self._statements_at(chain(self._newest_sections(group), self._unstamped))
+        return (statement for statement in statements if group.includes(statement.entry))
+
+    @cached_property
+    def _unstamped(self) -> list[int]:
+        data, is_slot = self.document.data, self.document.kind is FileKind.SLOT
+        return [0] if data and (is_slot or not STAMP.match(data)) else []
 
     @cached_property
     def _stretches(self) -> list[_Stretch]:
         data, found, start = self.document.data, [], 0
-        needles = [(group, group.value) for group in Group]
-        while start < len(data):
+        while start < len(data) and self.document.kind is not FileKind.SLOT:
             following = STAMP.search(data, start + _STRETCH_BYTES)
             end = following.start() if following else len(data)
             if headers := _HEADER_OF_TEXT.findall(data, start, end):
-                joined = b"".join(headers).lower()
-                groups = [group for group, needle in needles if needle in joined]
+                text = data[start:end].lower()
+                groups = [group for group in Group if group.value in text]
                 found.append(_Stretch(start, end, len(headers), max(headers)[_TIME], groups))
             start = end
         return found
 
-    @cached_property
-    def _unstamped(self) -> list[Entry]:
-        return [] if STAMP.match(self.document.data) else list(self._parse([0]))
-
-    @cached_property
-    def count(self) -> int:
-        if self._is_small:
-            return len(self.document.entries)
-        long = list(self._long_sections())
-        parts = sum(1 for _ in self._parse(long))
-        return len(self._unstamped) + sum(s.sections for s in self._stretches) - len(long) + parts
-
     def _long_sections(self) -> Iterator[int]:
         """Those that may be cut into parts. Each of them covers a window that has no stamp."""
-        data, size, done = self.document.data, parsing.SPLIT_OVER // 2, 0
+        data, size = self.document.data, parsing.SPLIT_OVER // 2
         starts, ends = range(0, len(data), size), range(size, len(data), size)
-        for at, stamp in zip(starts, map(STAMP.search, repeat(data), starts, ends), strict=False):
-            if stamp is None and (middle := at + size // 2) >= done:
-                section = parsing.section_at(data, middle)
+        stamps = map(STAMP.search, repeat(data), starts, ends)
+        return self._stamped_at(
+            at + size // 2 for at, stamp in zip(starts, stamps, strict=False) if stamp is None
+        )
+
+    def _sections_with_comments(self) -> Iterator[int]:
+        """A part's marks or a conflict marker cut a section too, and a comment may be all of it."""
+        data = self.document.data
+        comments = (match.start() for match in _OTHER_COMMENT.finditer(data))
+        return self._stamped_at(sorted([*comments, *self.document.merge_markers]))
+
+    def _stamped_at(self, offsets: Iterable[int]) -> Iterator[int]:
+        data, done = self.document.data, 0
+        for offset in offsets if self._stretches else ():
+            if offset >= done:
+                section = parsing.section_at(data, offset)
                 done = section.end
                 if _HEADER_OF_TEXT.match(data, section.start):
                     yield section.start
-
-    def newest_first(self, group: Group) -> Iterator[Entry]:
-        """By stamp, not by place: an entry that was moved or merged in keeps its old time."""
-        if self._is_small:
-            return filter(group.includes, newest_first(self.document.entries))
-        entries = chain(self._parse(self._newest_sections(group)), self._unstamped)
-        return filter(group.includes, parsing.tell_twins_apart(entries))
 
     def _newest_sections(self, group: Group) -> Iterator[int]:
         """A stretch is opened only when its latest stamp is the latest of all that remain."""
@@ -113,41 +153,48 @@ class Outline:
                 not opened or _order(unopened[-1].latest, unopened[-1].end) <= opened[0]
             ):
                 stretch = unopened.pop()
-                for header in _HEADER_OF_TEXT.finditer(data, stretch.start, stretch.end):
-                    if group.value in header[0].lower():
-                        heapq.heappush(opened, _order(header[0][_TIME], header.start()))
+                for start in self._sections_in(stretch, group):
+                    heapq.heappush(opened, _order(data[start : start + _TIME.stop][_TIME], start))
             else:
                 yield -heapq.heappop(opened)[1]
 
-    def missing_from(self, other: Outline) -> list[Entry]:
-        """The entries of the sections that `other` lacks; all of them, if either file is small."""
-        if self._is_small or other._is_small:
-            return newest_first(self.document.entries)
-        theirs = {fingerprint for _, fingerprint in other._fingerprints()}
-        starts = (at for at, mine in self._fingerprints() if mine not in theirs)
-        return newest_first(self._parse(starts))
-
-    def _fingerprints(self) -> Iterator[tuple[int, int]]:
+    def _sections_in(self, stretch: _Stretch, group: Group) -> Iterator[int]:
         data = self.document.data
-        stamps = map(re.Match.start, STAMP.finditer(data))
-        for start, end in pairwise(chain([0], stamps, [len(data)])):
-            if start < end:
-                yield start, hash(data[start:end].rstrip())
+        starts = [h.start() for h in _HEADER_OF_TEXT.finditer(data, stretch.start, stretch.end)]
+        for start, end in pairwise([*starts, stretch.end]):
+            if group.value in data[start:end].lower():
+                yield start
 
-    def _parse(self, starts: Iterable[int]) -> Iterator[Entry]:
-        """The entries of the sections that begin at `starts`, each section's last one first."""
-        document = self.document
-        parser = parsing.Parser(document.scope, document.name, document.data)
+    def _statements_at(self, starts: Iterable[int]) -> Iterator[Statement]:
         for start in starts:
-            for span in reversed(parser.spans(next(parsing.sections(document.data, start)))):
-                yield span.entry
+            if start not in self._passages:
+                self._passages[start] = self._passage(start)
+            if passage := self._passages[start]:
+                yield from passage.statements
+
+    def _passage(self, start: int) -> Passage | None:
+        document = self.document
+        if document.kind is FileKind.SLOT:
+            return next((WholeEntry(entry, self._rules) for entry in document.entries), None)
+        section = next(parsing.sections(document.data, start))
+        spans = self._parser.spans(section)
+        if spans and not spans[0].entry.part:
+            return WholeEntry(spans[0].entry, self._rules)
+        time = stamp_time(section.time) if section.time else None
+        session = section.tag.decode(errors="replace") if section.time else None
+        head = Entry("", document.scope, document.name, 0, "", time, session, *section.marks[:2])
+        layout = (spans and spans[0].layout) or self._parser.layout(section)
+        return Parts(head, layout, spans, self._rules)
+
+    def shown(self) -> list[Entry]:
+        """The entries that are shown, in the order of the file."""
+        parsed = [entry for passage in self.passages for entry in passage.all_entries]
+        # Twins share a stamp, so the later ones, which decide an id, were parsed first.
+        distinct = reversed(list(parsing.tell_twins_apart(reversed(parsed))))
+        shown = {entry for passage in self.passages for entry in passage.entries}
+        return [own for entry, own in zip(parsed, distinct, strict=True) if entry in shown]
 
 
 def _order(time: bytes, offset: int) -> tuple[int, int]:
     """Smallest for the newest, as a heap wants it."""
     return -int.from_bytes(time), -offset
-
-
-def newest_first(entries: Iterable[Entry]) -> list[Entry]:
-    """Unstamped text stands above the first stamp, so it counts as the oldest."""
-    return sorted(entries, key=lambda entry: (entry.time or "", entry.line), reverse=True)

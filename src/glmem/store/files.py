@@ -10,6 +10,7 @@ from glmem.store.access import StoreAccess
 from glmem.store.errors import ConflictError, NotFoundError, RefusedError
 from glmem.store.format import editing, names
 from glmem.store.format.document import Document
+from glmem.store.format.layout import Block
 from glmem.store.format.markdown import newline_of
 from glmem.store.format.names import FileKind
 from glmem.store.format.stamps import checked, escape
@@ -33,6 +34,12 @@ class Files:
             if name in existing:
                 return name
         return names.note_name(title)
+
+    def similar_notes(self, name: str) -> list[str]:
+        """The other notes whose names differ from this one only in case, spaces or dashes."""
+        existing = self.memory.store(Scope.LOCAL).scan(folders=(FileKind.NOTE,)).files
+        notes = (other for other in existing if names.kind_of(other) is FileKind.NOTE)
+        return sorted(n for n in notes if n != name and names.note_key(n) == names.note_key(name))
 
     def slot(self, title: str) -> str:
         """The file that a slot's name means in this worktree, however either is spelled."""
@@ -133,7 +140,8 @@ class Files:
     ) -> tuple[list[Entry], list[Entry]]:
         """Replace a file with one stamped text. Gives the new entries and those that were kept.
 
-        Pinned entries are always kept, and so are those for which `keep` is true.
+        Pinned entries are always kept, and so are those for which `keep` is true, each with its
+        headings, its lead-in and the rest of its procedure.
         """
         store, body = self.memory.store(scope), checked(text)
         require_entry_file(store, name)
@@ -141,11 +149,12 @@ class Files:
         def plan(draft: Draft) -> tuple[list[Entry], list[Entry]]:
             draft.summary = f"Overwrote {scope} {name} with “{excerpt(body)}”"
             document = draft.read(store, name)
-            kept = [entry for entry in document.entries if entry.pinned or keep(entry)]
+            kept = _with_context(document, [e for e in document.entries if e.pinned or keep(e)])
             block = editing.stamped(body, draft.now, draft.actor.tag)
             if kept:
                 staying = {entry.id for entry in kept}
-                draft.remove(store, (e for e in document.entries if e.id not in staying))
+                going = (entry for entry in document.entries if entry.id not in staying)
+                draft.remove(store, going, headings=True)
             else:
                 draft.put(store, name, b"")
             added = draft.append(store, name, block)
@@ -154,6 +163,19 @@ class Files:
             return added, kept
 
         return self.memory.change("overwrite", plan, stores=[store])
+
+
+def _with_context(document: Document, entries: list[Entry]) -> list[Entry]:
+    """These entries, with the lead-ins and the steps that they mean nothing without."""
+    if not any(entry.part for entry in entries):
+        return entries
+    spans, ids = document.locate(document.entries), {entry.id for entry in entries}
+    needed: set[Block] = set()
+    for entry, _, _, _, block, layout in spans:
+        if block and layout and entry.id in ids and block not in needed:
+            steps = [layout.blocks[index] for index in block.procedure or (block.index,)]
+            needed.update(layout.with_places(steps))
+    return [span.entry for span in spans if span.entry.id in ids or span.block in needed]
 
 
 def _existing(document: Document) -> Document:

@@ -100,6 +100,9 @@ class Entry(NamedTuple):
 
     @property
     def by_person(self) -> bool:
+        """Unstamped text is a person's, except in a slot that agents can write too."""
+        if self.file.startswith("slots/"):
+            return self.file.casefold() == "slots/bootstrap.md"
         return self.session in (None, HUMAN_TAG)
 
     @property

@@ -37,7 +37,7 @@ class Scratchpad:
         return self._change("add", edit)
 
     def set_done(self, item: Item | str, done: bool) -> Item:
-        """Tick or untick an item, or the first in the opposite state that contains this text."""
+        """Tick or untick an item, or the one in the opposite state that is, or else holds, this text."""
 
         def edit(data: bytes, draft: Draft) -> tuple[bytes, Item]:
             found = (
@@ -105,7 +105,7 @@ def _first_with(data: bytes, text: str, done: bool) -> Item:
     needle = composed(text).casefold().strip()
     if not needle:
         raise RefusedError("Give some of the item's text.")
-    for item in checklist.items(data):
-        if item.done == done and needle in item.text.casefold():
-            return item
+    holding = [i for i in checklist.items(data) if i.done == done and needle in i.text.casefold()]
+    if holding:
+        return next((item for item in holding if item.text.casefold() == needle), holding[0])
     raise NotFoundError(f"No {'finished' if done else 'open'} item contains “{excerpt(text)}”.")

@@ -50,9 +50,13 @@ class Document:
         return self.data.decode(errors="replace").replace("\r\n", "\n")
 
     @cached_property
+    def merge_markers(self) -> frozenset[int]:
+        """Where git's conflict markers stand in it."""
+        return merge_markers(self.data)
+
+    @property
     def has_conflict(self) -> bool:
-        """Whether git's conflict markers stand in it."""
-        return bool(merge_markers(self.data))
+        return bool(self.merge_markers)
 
     @cached_property
     def entries(self) -> Sequence[Entry]:

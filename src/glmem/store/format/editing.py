@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from glmem.store.format.excerpts import RULE, excerpt_of, marked
-from glmem.store.format.layout import Layout
+from glmem.store.format.layout import Kind, Layout
 from glmem.store.format.markdown import newline_of, plain
 from glmem.store.format.marks import NO_MARKS, Marks, split_cues
 from glmem.store.format.parsing import Section, Span
@@ -145,8 +145,11 @@ def _changed_section(data: bytes, section: Section, changes: list[tuple[int, int
     return b"".join([*pieces, data[position : section.end]])
 
 
-def remove(data: bytes, doomed: Sequence[Span]) -> bytes:
-    """Take entries out. A stamp goes with the last of its parts, and a conflict marker never."""
+def remove(data: bytes, doomed: Sequence[Span], *, headings: bool = False) -> bytes:
+    """Take entries out. A stamp goes with the last of its parts, and a conflict marker never.
+
+    With `headings`, those that are left with no part below them go too.
+    """
     by_section, ranges, bodies, ruled = _by_section(doomed), [], set(), set[int]()
     for section, spans in by_section.items():
         layout = spans[0].layout
@@ -154,8 +157,13 @@ def remove(data: bytes, doomed: Sequence[Span]) -> bytes:
         if section.time and is_all and not (layout and layout.has_merge_markers):
             ranges.append((section.start, _content_end(data, section.end)))
             continue
-        ranges += [(span.start, span.end) for span in spans]
-        ruled.update(_needing_a_rule(layout, spans) if layout else ())
+        gone = {span.start: span.end for span in spans}
+        if layout and headings:
+            staying = layout.with_places(part for part in layout.parts if part.start not in gone)
+            emptied = {block for block in layout.blocks if block.kind is Kind.HEADING} - {*staying}
+            gone |= {heading.start: heading.end for heading in emptied}
+        ranges += gone.items()
+        ruled.update(_needing_a_rule(layout, gone) if layout else ())
         if section.time and is_all:
             ranges.append((section.start, _content_end(data, section.body)))
         elif section.time:
@@ -163,9 +171,8 @@ def remove(data: bytes, doomed: Sequence[Span]) -> bytes:
     return _cut(data, ranges, bodies, ruled)
 
 
-def _needing_a_rule(layout: Layout, doomed: Sequence[Span]) -> Iterator[int]:
+def _needing_a_rule(layout: Layout, gone: Container[int]) -> Iterator[int]:
     """The starts of runs of parts that keep a list apart from a lead-in which is not its own."""
-    gone = {span.start for span in doomed}
     for above, below in pairwise(block for block in layout.blocks if block.start not in gone):
         if below.index > above.index + 1 and layout.would_lead(above, below):
             yield layout.blocks[above.index + 1].start

@@ -23,8 +23,12 @@ PERSONAL = (LOCK, SETTINGS, PRIVATE, SCRATCHPAD, "daily", "slots")
 SHARED_NOTE = "glmem: MEMORY.md and notes/ are shared. These are each person's own."
 """The comment in `.gitignore` by which a shared store is known."""
 
+FILLERS = "\u115f\u1160\u3164\uffa0"
+"""Letters to Unicode, and blank to the eye."""
+
 _MAX_NAME_BYTES = 200
 _UNPORTABLE = re.compile(r'[\x00-\x1f\x7f-\x9f\ud800-\udfff/\\<>:"|?*]')
+_LOG = re.compile(r"daily/(\d{4}-\d\d-\d\d)(?!\d)")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 
 
@@ -84,11 +88,17 @@ def daily_name(day: date | str) -> str:
 
 
 def day_of(name: str) -> date | None:
-    """The day that a log's name stands for."""
+    """The day that a log's name stands for, as in `daily/2026-06-21.md` and `…-21-handoff.md`."""
     try:
-        return date.fromisoformat(name[6:-3]) if name.startswith("daily/") else None
+        return date.fromisoformat(found[1]) if (found := _LOG.match(name)) else None
     except ValueError:
         return None
+
+
+def note_key(name: str) -> str:
+    """The same for names that differ only in case, spaces, dashes or the suffix."""
+    base = unicodedata.normalize("NFKC", name).casefold().removeprefix("notes/")
+    return re.sub(r"[\s_\-\u2010-\u2015]+", "", base.removesuffix(".md"))
 
 
 def note_name(title: str) -> str:
@@ -109,6 +119,16 @@ def slot_key(title: str) -> str:
     key = unicodedata.normalize("NFKC", title).casefold().strip()
     key = key.rpartition("/")[2] if key.startswith("slots/") else key
     return re.sub(r"\s+", "-", key.removesuffix(".md").strip())
+
+
+def is_like_bootstrap(key: str) -> bool:
+    """Whether a slot's name could be read as `bootstrap`, through look-alike letters or digits."""
+    seen = [c for c in unicodedata.normalize("NFKD", key) if c.isalnum() and c not in FILLERS]
+    lookalikes = ("b6", "o0", "o0", "t7", "s5", "t7", "r", "a4", "p")
+    if len(seen) != len(lookalikes) or any(unicodedata.east_asian_width(c) == "W" for c in seen):
+        return False
+    pairs = [(char, like) for char, like in zip(seen, lookalikes, strict=True) if char.isascii()]
+    return bool(pairs) and all(char in like for char, like in pairs)
 
 
 def worktree_of(name: str) -> str | None:
@@ -132,4 +152,6 @@ def slot_name(title: str, worktree: str | None = None) -> str:
         raise RefusedError(
             f"{title!r:.60} cannot name a slot. Use up to 48 letters, digits, - or _, such as focus."
         )
+    if key != slot_key(BOOTSTRAP) and is_like_bootstrap(key):
+        raise RefusedError(f"{title!r:.60} looks too much like bootstrap. Choose another name.")
     return f"slots/{worktree}/{key}.md" if worktree else f"slots/{key}.md"

@@ -137,8 +137,13 @@ class Draft:
         self.written += [entry.id for entry in added]
         return added
 
-    def remove(self, store: Store, entries: Iterable[Entry]) -> list[Entry]:
-        """Take entries out of a store, and give them as they stood. Raises ConflictError."""
+    def remove(
+        self, store: Store, entries: Iterable[Entry], *, headings: bool = False
+    ) -> list[Entry]:
+        """Take entries out of a store, and give them as they stood. Raises ConflictError.
+
+        With `headings`, those that this leaves empty go too.
+        """
         by_file: defaultdict[str, list[Entry]] = defaultdict(list)
         for entry in {entry.id: entry for entry in entries}.values():
             by_file[entry.file].append(entry)
@@ -149,7 +154,11 @@ class Draft:
             removed += [span.entry for span in spans]
             self.spare_pinned(span.entry for span in document.with_lists(spans))
             is_slot = document.kind is FileKind.SLOT
-            self.put(store, name, None if is_slot else editing.remove(document.data, spans))
+            self.put(
+                store,
+                name,
+                None if is_slot else editing.remove(document.data, spans, headings=headings),
+            )
         return removed
 
     def set_settings(self, store: Store, values: Mapping[str, int | None]) -> None:

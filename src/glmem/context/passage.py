@@ -1,0 +1,179 @@
+"""One section of a file as the snapshot shows it: some of its parts or all, each in its place."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from glmem.context.heading_dates import newest_first
+from glmem.context.prompt_text import END_OF_HEADINGS, GAP, Rules, label, label_words, labelled
+from glmem.context.stored_text import for_a_model
+from glmem.store.format import names
+from glmem.store.format.layout import Block, Kind, Layout
+from glmem.store.format.markdown import plain
+from glmem.store.format.parsing import Span
+from glmem.store.format.stamps import unescape
+from glmem.store.model import Entry
+from glmem.text.tokens import estimate_tokens
+
+_HEADING = re.compile(r"^ {0,3}(?:#{1,6} |={3,}$|-{3,}$)", re.MULTILINE)
+_UNSHOWN = (Kind.COMMENT, Kind.RULE, Kind.MERGE_MARKER)
+_GAP_COST = estimate_tokens(f"\n{GAP}")
+_END_COST = estimate_tokens(f"\n{END_OF_HEADINGS}")
+
+
+class Statement(NamedTuple):
+    """What the budget takes or leaves: an entry, or a heading that has nothing below it."""
+
+    passage: Passage
+    entry: Entry
+    """For a heading, one with no id that only says where and when."""
+    block: Block | None = None
+
+
+class WholeEntry:
+    """A section that is one entry, or a slot."""
+
+    def __init__(self, entry: Entry, rules: Rules) -> None:
+        self._entry, self._rules = entry, rules
+        self.all_entries = [entry]
+        self.entries: list[Entry] = []
+        """Those that are shown."""
+
+    @property
+    def statements(self) -> list[Statement]:
+        is_comment = self._entry.text.startswith("<!--") and not self._text
+        return [] if is_comment else [Statement(self, self._entry)]
+
+    def price(self, block: Block | None, limit: float = math.inf) -> int:
+        """The tokens that showing it adds. It may stop counting above the `limit`."""
+        if self.entries:
+            return 0
+        if (least := _least_tokens(self._entry.text)) > limit:
+            return least
+        return estimate_tokens(self._text + "\n") + (_END_COST if self.has_headings else 0)
+
+    def show(self, block: Block | None) -> None:
+        self.entries = [self._entry]
+
+    @property
+    def text(self) -> str:
+        return self._text if self.entries else ""
+
+    @property
+    def has_headings(self) -> bool:
+        """Whether what follows would seem to stand under one of them."""
+        return "\n" in self._text and bool(_HEADING.search(self._text))
+
+    @cached_property
+    def _text(self) -> str:
+        text = for_a_model(self._entry.text, masks=self._rules.masks)
+        return labelled(label(*label_words(self._entry, self._rules)), text)
+
+
+class Parts:
+    """A section of several entries. It is shown as its own Markdown, with gaps marked."""
+
+    def __init__(self, head: Entry, layout: Layout, spans: Sequence[Span], rules: Rules) -> None:
+        """`head` has the stamp and the marks that all parts share."""
+        self._head, self._layout, self._rules = head, layout, rules
+        self.all_entries = [span.entry for span in spans]
+        self._entries = {span.block: span.entry for span in spans}
+        self._blocks = [block for block in layout.blocks if block.kind not in _UNSHOWN]
+        self._position = {block: position for position, block in enumerate(self._blocks)}
+        self._shown: set[int] = set()
+        self._pieces: dict[int, str] = {}
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        """The newest first."""
+        blocks = [block for block in self._layout.statements if block in self._position]
+        return [
+            Statement(self, self._entries.get(block, self._head), block)
+            for block in newest_first(self._layout, blocks)
+        ]
+
+    @property
+    def entries(self) -> list[Entry]:
+        blocks = (self._blocks[position] for position in sorted(self._shown))
+        return [self._entries[block] for block in blocks if block.is_part]
+
+    def price(self, block: Block | None, limit: float = math.inf) -> int:
+        tokens = 0 if self._shown else estimate_tokens(self._label + "\n") + _GAP_COST + _END_COST
+        new: set[int] = set()
+        for position in self._needed_by(block):
+            if position not in self._shown and position not in new:
+                # A piece opens a gap, keeps one or closes one, by how many neighbours are there.
+                ends = (position - 1, position + 1)
+                neighbours = sum(end in self._shown or end in new for end in ends)
+                tokens += estimate_tokens(self._piece(position)) + _GAP_COST * (1 - neighbours)
+                new.add(position)
+                if tokens > limit:
+                    break
+        return tokens
+
+    def show(self, block: Block | None) -> None:
+        self._shown |= set(self._needed_by(block))
+
+    @property
+    def text(self) -> str:
+        pieces, expected = [], 0
+        for position in sorted(self._shown):
+            pieces += [f"\n{GAP}" if position > expected else "", self._piece(position)]
+            expected = position + 1
+        if pieces and expected < len(self._blocks):
+            pieces.append(f"\n{GAP}")
+        text = "".join(pieces).strip("\n")
+        return f"{self._label}\n{text}" if self._label and text else text
+
+    @property
+    def has_headings(self) -> bool:
+        is_title = [block.number for block in self._blocks] == [1] and not self._entries
+        return not is_title and any(self._blocks[p].kind is Kind.HEADING for p in self._shown)
+
+    @cached_property
+    def _label(self) -> str:
+        head = self._head
+        is_plain = head.file == names.MEMORY and not head.time
+        return "" if is_plain else label(*label_words(head, self._rules))
+
+    def _needed_by(self, block: Block | None) -> Iterator[int]:
+        """The positions of a block, of its whole procedure, and of their headings and lead-ins."""
+        assert block
+        if self._position[block] in self._shown:
+            return  # All that it needs came with it.
+        for index in block.procedure or (block.index,):
+            if (member := self._layout.blocks[index]) in self._position:
+                yield from (self._position[needed] for needed in (member, *member.place()))
+
+    def _piece(self, position: int) -> str:
+        """A block, after the line ends and the rule that stand above it in the file."""
+        if position not in self._pieces:
+            layout, block = self._layout, self._blocks[position]
+            above = self._blocks[position - 1] if position else None
+            between = layout.blocks[above.index + 1 if above else 0 : block.index]
+            rules = [f"\n\n{plain(layout.raw(b))}" for b in between if b.kind is Kind.RULE]
+            is_tight = above and not rules and layout.data.count(b"\n", above.end, block.start) < 2
+            text = for_a_model(unescape(plain(layout.raw(block))), masks=self._rules.masks)
+            is_trusted = self._rules.trusts(self._head.scope)
+            marks = label(block.marks.type, block.marks.pinned and is_trusted and "pinned")
+            gap = "".join(rules[:1]) + ("\n" if is_tight else "\n\n")
+            self._pieces[position] = gap + labelled(marks, text)
+        return self._pieces[position]
+
+
+Passage = WholeEntry | Parts
+
+
+def joined(passages: Sequence[Passage]) -> str:
+    """What is shown of these passages. Headings are closed, or they would cover what follows."""
+    shown = [(text, passage.has_headings) for passage in passages if (text := passage.text)]
+    lines = [f"{text}\n{END_OF_HEADINGS}" if is_open else text for text, is_open in shown[:-1]]
+    return "\n".join([*lines, *(text for text, _ in shown[-1:])])
+
+
+def _least_tokens(text: str) -> int:
+    return 0 if "<!--" in text else len(text) // 5
