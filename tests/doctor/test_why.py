@@ -20,6 +20,7 @@ def test_text_that_is_injected_is_found_however_it_is_typed(memory):
 
 def test_notes_old_logs_and_the_scratchpad_are_not_injected(memory):
     memory.add("Tax is rounded once.", file="notes/tax.md")
+    memory.add("A later day.", file=memory.daily())
     memory.add("Fixed the tax bug.", file="daily/2020-01-01.md")
     memory.scratchpad.add("Test tax")
     answers = explain(memory, "tax")
@@ -37,6 +38,7 @@ def test_a_flag_that_is_off_and_the_budget_are_named_with_their_fix(memory, root
 
 
 def test_a_deletion_says_who_made_it_and_its_fix_works(memory, agent):
+    memory.add("A later day.", file=memory.daily())
     memory.add("Deployed on a Friday.", file="daily/2020-01-01.md")
     agent.delete(memory.add("Never deploy on a Friday."))
     log, deletion = explain(memory, "on a friday")

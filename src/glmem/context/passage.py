@@ -13,14 +13,13 @@ from glmem.context.prompt_text import END_OF_HEADINGS, GAP, Rules, label, label_
 from glmem.context.stored_text import for_a_model
 from glmem.store.format import names
 from glmem.store.format.layout import Block, Kind, Layout
-from glmem.store.format.markdown import plain
+from glmem.store.format.markdown import plain, uncommented
 from glmem.store.format.parsing import Span
 from glmem.store.format.stamps import unescape
 from glmem.store.model import Entry
 from glmem.text.tokens import estimate_tokens
 
 _HEADING = re.compile(r"^ {0,3}(?:#{1,6} |={3,}$|-{3,}$)", re.MULTILINE)
-_UNSHOWN = (Kind.COMMENT, Kind.RULE, Kind.MERGE_MARKER)
 _GAP_COST = estimate_tokens(f"\n{GAP}")
 _END_COST = estimate_tokens(f"\n{END_OF_HEADINGS}")
 
@@ -45,8 +44,7 @@ class WholeEntry:
 
     @property
     def statements(self) -> list[Statement]:
-        is_comment = self._entry.text.startswith("<!--") and not self._text
-        return [] if is_comment else [Statement(self, self._entry)]
+        return [Statement(self, self._entry)] if uncommented(self._entry.text) else []
 
     def price(self, block: Block | None, limit: float = math.inf) -> int:
         """The tokens that showing it adds. It may stop counting above the `limit`."""
@@ -82,7 +80,7 @@ class Parts:
         self._head, self._layout, self._rules = head, layout, rules
         self.all_entries = [span.entry for span in spans]
         self._entries = {span.block: span.entry for span in spans}
-        self._blocks = [block for block in layout.blocks if block.kind not in _UNSHOWN]
+        self._blocks = [block for block in layout.blocks if self._has_text(block)]
         self._position = {block: position for position, block in enumerate(self._blocks)}
         self._shown: set[int] = set()
         self._pieces: dict[int, str] = {}
@@ -139,6 +137,10 @@ class Parts:
         head = self._head
         is_plain = head.file == names.MEMORY and not head.time
         return "" if is_plain else label(*label_words(head, self._rules))
+
+    def _has_text(self, block: Block) -> bool:
+        entry = self._entries.get(block)
+        return bool(uncommented(entry.text)) if entry else block.kind is Kind.HEADING
 
     def _needed_by(self, block: Block | None) -> Iterator[int]:
         """The positions of a block, of its whole procedure, and of their headings and lead-ins."""

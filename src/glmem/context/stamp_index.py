@@ -34,7 +34,7 @@ _TIME = slice(len(_OPENING), len("<!-- 2026-06-21 09:14:03"))
 _STRETCH_BYTES = 16 * 1024
 # A comment that is neither a stamp nor on the line or two below one, as a part's marks are.
 _OTHER_COMMENT = re.compile(
-    rb"<!--(?! \d{4}-\d\d-\d\d \d\d:\d\d:\d\d \["
+    rb"<!--(?!(?<!\\<!--) \d{4}-\d\d-\d\d \d\d:\d\d:\d\d \["
     rb"|(?:(?<=\] -->\n<!--)|(?<=\] -->\r\n<!--)) glmem "
     rb"|(?:(?<=-->\n<!--)|(?<=-->\r\n<!--)) cues:)"
 )

@@ -32,6 +32,10 @@ class RefusedError(GlmemError):
     """The request breaks a rule or a limit. Nothing was changed."""
 
 
+class UnknownScopeError(RefusedError, ValueError):
+    """The scope is neither `global` nor `local`."""
+
+
 class FileError(GlmemError):
     """A file cannot be read, written or locked."""
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from glmem.store.errors import RefusedError
+from glmem.store.errors import RefusedError, UnknownScopeError
 
 HUMAN_TAG = "human"
 UNKNOWN_TAG = "--------"
@@ -16,6 +16,10 @@ UNKNOWN_TAG = "--------"
 class Scope(StrEnum):
     GLOBAL = "global"
     LOCAL = "local"
+
+    @classmethod
+    def _missing_(cls, value: object) -> Scope:
+        raise UnknownScopeError(f"Unknown scope {value!r:.40}. Use global or local.")
 
     @property
     def other(self) -> Scope:

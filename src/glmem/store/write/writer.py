@@ -18,7 +18,7 @@ from glmem.store.disk.locations import resolved
 from glmem.store.disk.locking import folders_locked, locked
 from glmem.store.errors import BusyError, FileError, JournalError, RefusedError, file_error
 from glmem.store.format import editing
-from glmem.store.format.document import Signature
+from glmem.store.format.document import Document, Signature
 from glmem.store.format.encoding import UTF8
 from glmem.store.format.names import BOOTSTRAP, PRIVATE, FileKind, kind_of, slot_key, worktree_of
 from glmem.store.git import driver_setup, private_file
@@ -26,14 +26,15 @@ from glmem.store.journal import recovery, rows
 from glmem.store.journal.database import Connection, Database
 from glmem.store.journal.diffing import Hunk, diff
 from glmem.store.journal.rows import Change, Patch
-from glmem.store.model import Actor, Entry, iso_time
+from glmem.store.model import Actor, Entry
+from glmem.store.write.appending import distinct_block, line_ends, remember_line_ends
 from glmem.store.write.draft import Draft, FileChange, entries_in, require_room
 from glmem.store.write.steps import OvertakenError, carry_out, plan_steps, signature_if_size
 
 T = TypeVar("T")
 
 _ATTEMPTS = 8
-_TAIL = 4096
+_TAIL = 64 * 1024
 
 
 @dataclass(frozen=True)
@@ -66,14 +67,12 @@ class Writer:
     def append(
         self, store: Store, name: str, summary: str, make: Callable[[str], bytes]
     ) -> list[Entry]:
-        """Add the entry that `make(time)` gives, in a time that does not depend on the file's size.
-
-        The entries' `line` is 0 where finding it would have meant reading the file.
-        """
+        """Add the entry that `make(time)` gives. A large file is neither parsed nor rewritten."""
 
         def plan(draft: Draft) -> list[Entry]:
             draft.summary = summary
-            return draft.append(store, name, make(draft.now))
+            block = distinct_block(draft.read(store, name), make, draft.time)
+            return draft.append(store, name, block)
 
         with self._locked([store]):
             name = store.listed_name(name)
@@ -179,7 +178,7 @@ class Writer:
     ) -> list[Entry] | None:
         """Append to a large file that the journal knows as it stands. None if it is not one."""
         path, signature = store.target(name), store.signature(name)
-        if signature is None or signature[2] < 16 * _TAIL:
+        if signature is None or signature[2] < _TAIL:
             return None
 
         def known(db: Connection) -> rows.Known | None:
@@ -196,15 +195,18 @@ class Writer:
             with path.open("rb") as file:
                 file.seek(-_TAIL, os.SEEK_END)
                 tail = file.read()
+            lines = line_ends(path, signature)
         except OSError as error:
             raise file_error("read", path, error) from error
         if tail.isspace() or b"\n" not in tail:
             return None
         now = time.time()
-        block = make(iso_time(now))
+        block = distinct_block(Document(store.scope, name, tail), make, now)
         added = editing.addition(tail, block)
         require_room(store, name, signature[2] + len(added))
-        entries = [entry._replace(line=0) for entry in entries_in(store, name, block)]
+        lines += added.count(b"\n")
+        above = lines - block.count(b"\n")
+        entries = [e._replace(line=e.line + above) for e in entries_in(store, name, block)]
         change = Change("add", summary, self.actor, now, [entry.id for entry in entries])
         size, crc, hunks = (
             last.size + len(added),
@@ -221,6 +223,8 @@ class Writer:
             with folders_locked([path]):
                 atomic.append(path, added)
             written[last.id] = signature_if_size(store, name, signature[2] + len(added))
+            if grown := written[last.id]:
+                remember_line_ends(path, grown, lines)
         except OSError as error:
             raise file_error("write", path, error) from error
         finally:
