@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from enum import StrEnum
 from functools import cached_property
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from glmem.context import prompt_text
 from glmem.context.overview import Overview
-from glmem.context.passage import joined
+from glmem.context.passage import Parts, Passage, joined
 from glmem.context.prompt_text import Section
 from glmem.context.selection import SHARES, Selection, Tier, show_all, show_slots
 from glmem.context.stamp_index import Outline
@@ -109,6 +109,7 @@ class Context:
     """The files that are injected when their flag is on."""
     tasks: Sequence[str] = ()
     """The open tasks that the text shows."""
+    passages: Mapping[Section, Sequence[Passage]] = field(default_factory=dict, repr=False)
 
     @property
     def budget(self) -> int:
@@ -117,6 +118,15 @@ class Context:
     @cached_property
     def text(self) -> str:
         return "".join(self.sections.values()).rstrip("\n")
+
+    def sections_without(self, ids: Set[str]) -> dict[Section, str]:
+        """For a client that has these entries already. A part stays, as its document needs it."""
+        sections = dict(self.sections)
+        for section, passages in self.passages.items():
+            rest = [p for p in passages if isinstance(p, Parts) or p.all_entries[0].id not in ids]
+            text = joined(rest)
+            sections[section] = text and prompt_text.listing(section, self.injection, text)
+        return {section: text for section, text in sections.items() if text}
 
     @cached_property
     def tokens(self) -> int:
@@ -297,14 +307,16 @@ class _Builder:
         return limit - _empty_cost(section, self.injection)
 
     def _context(self, outlines: Sequence[Outline], overview: Overview) -> Context:
-        rules, sections, entries = self.injection, {}, []
+        rules, sections, entries, passages = self.injection, {}, [], {}
         left_out = dict.fromkeys(Section, 0)
         for section in Section:
             here = [outline for outline in outlines if outline.section is section]
             shown = [entry for outline in here for entry in outline.shown()]
             left_out[section] = max(0, sum(outline.count for outline in here) - len(shown))
             entries += shown
-            text = joined([passage for outline in here for passage in outline.passages])
+            if here:
+                passages[section] = [passage for outline in here for passage in outline.passages]
+            text = joined(passages.get(section, ()))
             if text := overview.text(rules) if section is Section.OVERVIEW else text:
                 sections[section] = prompt_text.listing(section, rules, text)
         missing = sum(left_out.values())
@@ -313,7 +325,9 @@ class _Builder:
         ):
             sections[Section.GUIDE] = guide
         long_term = missing - left_out[Section.LOGS]
-        return Context(rules, sections, entries, long_term, self.documents, overview.tasks)
+        return Context(
+            rules, sections, entries, long_term, self.documents, overview.tasks, passages
+        )
 
 
 def _may_fit(documents: Iterable[Document], injection: InjectionSettings, budget: int) -> bool:

@@ -32,18 +32,17 @@ def compose(session: Session, client: Client | None) -> str:
         return as_text(session, context)
     if client and runs_hooks(session, client):
         return f"{_OPENING}\n{_BESIDE_HOOKS}"
+    rules = context.injection
+    vital = [e for e in context.entries if _is_vital(e) and rules.trusts(e.scope)]
     first: list[Entry] = []
-    for entry in sorted(filter(_is_vital, context.entries), key=lambda entry: entry.pinned):
+    for entry in sorted(vital, key=lambda entry: entry.pinned):
         if len(_head(context, [*first, entry])) <= HEAD_CHARACTERS:
             first.append(entry)
     # A pin that found no room leads the rest.
-    late = [entry for entry in context.entries if _is_vital(entry) and entry not in first]
-    others = [entry for entry in context.entries if not _is_vital(entry)]
-    listed = {section_of(entry.scope, entry.file) for entry in context.entries} | {Section.GUIDE}
-    rest = [text for section, text in context.sections.items() if section not in listed]
-    text = "".join(
-        [_head(context, first), _listings(context, late), _listings(context, others), *rest]
-    )
+    late = [entry for entry in vital if entry not in first]
+    rest = context.sections_without({entry.id for entry in (*first, *late)})
+    del rest[Section.GUIDE]
+    text = "".join([_head(context, first), _listings(context, late), *rest.values()])
     room = client.instruction_room if client else 0
     _record(session, context, list(context.entries) if room is None else first if room else [])
     return as_text(session, context, text.rstrip("\n"))
@@ -58,10 +57,11 @@ def _head(context: Context, entries: list[Entry]) -> str:
 
 
 def _listings(context: Context, entries: list[Entry]) -> str:
-    chosen: dict[Section, list[Entry]] = {section: [] for section in (Section.SLOTS, *Section)}
+    rules = context.injection
+    chosen: dict[Section, list[str]] = {section: [] for section in (Section.SLOTS, *Section)}
     for entry in entries:
-        chosen[section_of(entry.scope, entry.file)].append(entry)
-    return "".join(prompt_text.listing(s, found) for s, found in chosen.items() if found)
+        chosen[section_of(entry.scope, entry.file)].append(prompt_text.single(entry, rules))
+    return "".join(prompt_text.listing(s, rules, *found) for s, found in chosen.items() if found)
 
 
 def _record(session: Session, context: Context, certain: list[Entry]) -> None:
