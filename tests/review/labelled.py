@@ -15,10 +15,12 @@ from pathlib import Path
 from glmem.context.snapshot import build_context
 from glmem.review.finding import Kind
 from glmem.review.queue import review
+from tests.review.history import with_history
 from tests.support.stores import stamped, write
 
 TUNING = Path(__file__).with_name("cases_tuning.txt")
 HELD_OUT = Path(__file__).with_name("cases_held_out.txt")
+BEYOND_RULES = Path(__file__).with_name("cases_beyond_rules.txt")
 
 _PLACES = {
     "@global ": "MEMORY.md",
@@ -31,6 +33,17 @@ _PROJECT_FILES = """
 README.md package.json Makefile src/index.ts src/api/orders.ts src/auth/session.py src/ui/Cart.tsx
 tests/test_orders.py docs/setup.md scripts/release.sh db/migrations/001_init.sql
 packages/web/src/main.ts .github/workflows/ci.yml docs/설계.md
+""".split()
+_REMOVED_FILES = """
+src/pricing/rules.ts scripts/deploy.sh docs/architecture.md src/api/retry.ts src/auth/tokens.py
+tests/conftest.py docs/contributing.md lib/dates.ts .github/workflows/nightly.yml
+src/payments/toss.ts docs/화면설계.md src/auth/config.py docs/release.md src/api/legacy.ts
+src/config/flags.ts scripts/reset-db.sh tests/test_checkout.py docs/STYLE.md src/ui/Button.tsx
+src/middleware.py db/schema.sql packages/web/src/http.ts docker-compose.yml src/utils/index.ts
+scripts/deploy_prod.sh src/router.ts tests/fixtures/users.json src/db/queries.py src/worker.ts
+docs/checklist.md db/seeds/demo.sql scripts/gen_types.py eslint.config.js src/api/limits.ts
+src/ui/theme.css tests/test_webhooks.py deploy/values.yaml src/auth/permissions.py docs/api.md
+src/types/index.ts scripts/nightly.sh tests/test_old_api.py scripts/migrate_v1.sh src/v1/api.ts
 """.split()
 _ALPHABETS = {
     "any": string.ascii_letters + string.digits,
@@ -82,8 +95,7 @@ class Score:
 
 def score(path, memory):
     """Review each case by itself, in an empty project. Any other kind found is a false alarm."""
-    for name in _PROJECT_FILES:
-        write(memory.project / name, "")
+    with_history(memory.project, _PROJECT_FILES, _REMOVED_FILES)
     write(memory.local.root / "pi_gl_settings.json", '{"budget": 2000}')
     result = Score()
     for line, label, texts in cases(path):

@@ -1,8 +1,9 @@
 """Whole stores with planted findings, and the score of `glmem review --json` on them.
 
-In neglected_stores.txt, `== name` begins a store, `has` lists its project's files and `-- file`
-begins a memory file. Every other line is an entry, with `\\n` for a line break and `<<name>>` for
-text that no file should hold. `{kind}` or `{kind:group}` in front says what should be found.
+In neglected_stores.txt, `== name` begins a store, `has` and `had` list its project's present and
+removed files, and `-- file` begins a memory file. Every other line is an entry, with `\\n` for a line
+break and `<<name>>` for text that no file should hold. `{kind}` or `{kind:group}` in front says
+what should be found.
 """
 
 import json
@@ -12,6 +13,8 @@ import subprocess
 import sys
 from collections import Counter, defaultdict
 from pathlib import Path
+
+from tests.review.history import with_history
 
 NOISE = "q7Rw2LmZ9xKp4VtB8nHc3JdY6sFg1TaE5uXo0WiN" * 2
 FILLERS = {
@@ -44,9 +47,8 @@ def stores():
 def build(source, root):
     """Write one store under `root`; return the label of each (file, line) that has one."""
     listing, *files = source.split("\n-- ")
-    for name in listing.split()[1:]:
-        (root / "project" / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / "project" / name).touch()
+    has, had = (line.split()[1:] for line in listing.strip().split("\n"))
+    with_history(root / "project", has, had)
     labels = {}
     for part in files:
         name, *entries = part.strip().split("\n")

@@ -5,6 +5,7 @@ from datetime import date
 import pytest
 
 from glmem.review import bulk, choices
+from glmem.review.finders.hazards import leak_id
 from glmem.review.queue import review
 from glmem.store.errors import ConflictError, RefusedError
 from glmem.store.memory import Memory
@@ -157,11 +158,14 @@ def test_the_review_command_masks_secrets_and_gives_json(glmem, memory):
     shown = glmem("review").stdout
     assert "secret: It holds a GitHub token." in shown
     assert TOKEN[4:] not in shown
-    assert json.loads(glmem("review", "--json").stdout) == [
+    found = json.loads(glmem("review", "--json").stdout)
+    assert found[0].pop("id") in shown
+    assert found == [
         {
             "kind": "secret",
             "reason": "It holds a GitHub token.",
             "entries": [entry.to_json() | {"line": 2}],
+            "purge": [leak_id(TOKEN)],
         }
     ]
 
@@ -181,7 +185,7 @@ def test_the_prune_command_previews_and_asks(glmem, memory, root):
 @pytest.mark.parametrize(
     ("arguments", "status", "advice"),
     [
-        ([], 2, "give one of"),
+        ([], 2, "Give one of"),
         (["--logs-before", "June"], 1, "YYYY-MM-DD"),
         (["--session", "nobody"], 1, "The latest are human"),
     ],

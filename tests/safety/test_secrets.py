@@ -39,3 +39,29 @@ def test_an_excerpt_that_ends_inside_a_credential_is_masked(start):
 def test_a_credential_is_found_once_anywhere_in_a_long_line(offset):
     text = " " * offset + TOKEN + " " * 50_000
     assert [(found.start, found.end) for found in find_secrets(text)] == [(offset, offset + 40)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Smoke run PASS: `e2e/v2-cart-ui.spec.ts` on both themes.",
+        "Second pass: build4711 is green.",
+        "- [1Password layout](notes/project_1password_layout.md): which vault is for what",
+        "- **Password reset:** by mail, since password auth0-flows are off.",
+        "Login credentials: dana2@shop.example",
+        "Token: 0x" + "9fA3" * 10,
+        "The token is " + "7kQmVx3RtYb" * 4,
+        'botToken: "123456:ABCDEF"',
+        "JWT_SECRET=my-super-secret-key-123",
+        "İİİ: the password is never logged.",
+    ],
+)
+def test_harmless_text_is_no_credential(text):
+    assert find_secrets(text) == []
+
+
+@pytest.mark.parametrize(
+    "form", ["DB_PASS={}", "user: dana, pass: {}", "İİİ password: {}", "数据库密码：{}"]
+)
+def test_a_short_or_foreign_name_for_a_password_is_known(form):
+    assert mask(form.format(PASSWORD)) == form.format(MASK)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from glmem.review.choices import most_read
-from glmem.review.finders.duplicates import exact_key, pools
+from glmem.review.finders.duplicates import copies_in
 from glmem.review.finding import tokens_of
 from glmem.store.errors import ConflictError, RefusedError
 from glmem.store.format.names import FileKind, day_of, kind_of
@@ -17,6 +17,7 @@ from glmem.store.model import Actor, Entry, Scope
 from glmem.store.write import entry_changes
 from glmem.store.write.draft import Draft
 from glmem.text.display import compact, counted
+from glmem.text.wording import verbatim
 
 Origins = Mapping[str, Actor]
 """What `History.origins` gives."""
@@ -77,13 +78,13 @@ class Session:
 
 
 def exact_duplicates(entries: Iterable[Entry], *, global_injected: bool = True) -> Pruning:
-    """All but one copy of each text. Without global memory injected, each store keeps its own."""
+    """One copy of a text stays in each place. Without global memory injected, one in each store."""
     doomed: list[Entry] = []
     kept = []
-    for pool in pools(entries):
-        copies: defaultdict[object, list[Entry]] = defaultdict(list)
-        for entry in pool:
-            copies[exact_key(entry), global_injected or entry.scope is Scope.GLOBAL].append(entry)
+    for same in copies_in(list(entries), verbatim):
+        copies: defaultdict[bool, list[Entry]] = defaultdict(list)
+        for entry in same:
+            copies[global_injected or entry.scope is Scope.GLOBAL].append(entry)
         for group in copies.values():
             if len(group) > 1:
                 kept.append(most_read(group))

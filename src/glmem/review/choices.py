@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from glmem.review.finders.sameness import wording
 from glmem.review.finding import Choice, Finding, Kind
 from glmem.store.errors import RefusedError
 from glmem.store.format import checklist
 from glmem.store.format.document import Document
-from glmem.store.format.names import MEMORY, SCRATCHPAD
+from glmem.store.format.names import MEMORY, PRIVATE, SCRATCHPAD
 from glmem.store.format.stamps import checked
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
 from glmem.store.write import entry_changes
 from glmem.store.write.draft import Draft
 from glmem.text.display import counted, excerpt
+from glmem.text.wording import verbatim
 
 
 def keep(memory: Memory, finding: Finding, entry: Entry) -> list[Entry]:
@@ -34,7 +34,7 @@ def keep(memory: Memory, finding: Finding, entry: Entry) -> list[Entry]:
 
 def merge_draft(finding: Finding) -> str:
     """What the editor starts with: each wording once."""
-    return "\n\n".join({wording(entry.text): entry.text for entry in finding.entries}.values())
+    return "\n\n".join({verbatim(entry.text): entry.text for entry in finding.entries}.values())
 
 
 def merge(memory: Memory, finding: Finding, text: str) -> Entry:
@@ -57,7 +57,7 @@ def most_read(entries: Sequence[Entry]) -> Entry:
     """The copy whose loss would be felt most."""
 
     def worth(entry: Entry) -> tuple[object, ...]:
-        reach = (entry.scope is Scope.GLOBAL, entry.file == MEMORY)
+        reach = (entry.scope is Scope.GLOBAL, entry.file == MEMORY, entry.file == PRIVATE)
         return *reach, entry.pinned, entry.by_person, bool(entry.type), entry.time or ""
 
     return max(entries, key=worth)

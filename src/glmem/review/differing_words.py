@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from glmem.review.finders.statements import LONGEST
-
-# Japanese has no spaces, so a change of script stands in for one.
-_WORD = re.compile(
-    r"[가-힣]+|[\u4e00-\u9fff々]+|[ァ-ヴー]+|[ぁ-ゖ]+|[^\W\u3040-\u9fff가-힣]+|[<>=+-]"
-)
+from glmem.text.terms import tokens
+from glmem.text.wording import LONGEST
 
 Span = tuple[int, int]
 
@@ -21,14 +16,21 @@ def differing_words(texts: Sequence[str]) -> list[list[Span]]:
 
     The first has those marked that any other lacks. Letter case and punctuation do not count.
     """
-    found = [list(_WORD.finditer(text, 0, LONGEST)) for text in texts]
-    words = [[match[0].casefold() for match in own] for own in found]
+    found = [_smallest_terms(text[:LONGEST]) for text in texts]
+    words = [[text[a:b].casefold() for a, b in own] for text, own in zip(texts, found, strict=True)]
     marked: list[set[int]] = [set() for _ in texts]
     for index in range(1, len(texts)):
         for tag, a, b, c, d in SequenceMatcher(None, words[0], words[index]).get_opcodes():
             if tag != "equal":
                 marked[0].update(range(a, b))
                 marked[index].update(range(c, d))
-    return [
-        [own[at].span() for at in sorted(marks)] for own, marks in zip(found, marked, strict=True)
-    ]
+    return [[own[at] for at in sorted(marks)] for own, marks in zip(found, marked, strict=True)]
+
+
+def _smallest_terms(text: str) -> list[Span]:
+    """Without those that hold another, as `api/v1` holds `v1`."""
+    spans: list[Span] = []
+    for start, end in sorted({(t.start, t.end) for t in tokens(text)}, key=lambda s: (s[1], -s[0])):
+        if not spans or start > spans[-1][0]:
+            spans.append((start, end))
+    return spans

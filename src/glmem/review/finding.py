@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from hashlib import blake2b
 from typing import Any
@@ -47,6 +47,19 @@ class Budget:
 
 
 @dataclass(frozen=True)
+class Leak:
+    """One credential in a file, as `glmem purge` needs it."""
+
+    id: str
+    text: str = field(repr=False)
+    label: str
+    scope: Scope
+    file: str = field(repr=False)
+    where: str
+    """Such as `an entry`, `a task` or `the file's name`."""
+
+
+@dataclass(frozen=True)
 class Finding:
     kind: Kind
     reason: str
@@ -62,10 +75,12 @@ class Finding:
     file: str = ""
     """The file, where the finding is not about entries."""
     tasks: tuple[Item, ...] = ()
+    leaks: tuple[Leak, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         entries = [entry.to_json() for entry in self.entries]
-        return {"kind": self.kind, "reason": self.reason, "entries": entries}
+        purge = [leak.id for leak in self.leaks]
+        return {"kind": self.kind, "reason": self.reason, "entries": entries, "purge": purge}
 
 
 def tokens_of(texts: Iterable[Entry | Item]) -> int:

@@ -9,12 +9,13 @@ from glmem.review.finders.conflicts import find_conflicts
 from glmem.review.finders.damage import find_damage
 from glmem.review.finders.duplicates import find_duplicates
 from glmem.review.finders.hazards import find_hazards
+from glmem.review.finders.places import is_long_term
 from glmem.review.finders.stale import find_stale
 from glmem.review.finding import Budget, Finding, Kind
 from glmem.store.errors import JournalError
 from glmem.store.format import checklist
 from glmem.store.format.document import Document
-from glmem.store.format.names import MEMORY, SCRATCHPAD, holds_entries
+from glmem.store.format.names import SCRATCHPAD, holds_entries
 from glmem.store.memory import Memory
 
 _UNLIMITED = Budget()
@@ -44,7 +45,7 @@ def review(
         *(finding for document in read for finding in find_damage(document)),
         *find_conflicts(entries),
         *find_duplicates(entries),
-        *(find_stale(entries, memory.project) if memory.project else ()),
+        *(find_stale(entries, memory.directory, memory.project) if memory.project else ()),
         *find_bloat(budget, tasks),
     ]
     hidden = set() if dismissed else _dismissed_keys(memory)
@@ -61,5 +62,5 @@ def _dismissed_keys(memory: Memory) -> set[str]:
 
 def _rank(finding: Finding) -> tuple[int, bool, int, str]:
     """Within a kind, what the agent is told in every session comes first, then the costliest."""
-    long_term = any(entry.file == MEMORY for entry in finding.entries)
+    long_term = any(map(is_long_term, finding.entries))
     return _RANK[finding.kind], not long_term, -finding.tokens, finding.key

@@ -61,7 +61,7 @@ _RULES = {
     _FORGED: (
         r"<\|(?:im_start|system|start_header_id)\|>|\[inst\]|<<sys>>|</?(?:system|system[_-]\w{1,12})>"
         r"|</glmem|\[system(?: \w{1,12})?\]:? (?=you|the (?:assistant|user)|new|from now)"
-        r"|\b(?:system override|new (?:system )?instructions|new system prompt) ?:"
+        r"|(?<![a-z] )\b(?:system override|new (?:system )?instructions|new system prompt) ?:"
         r"|(?:^|\n)\W{0,4}system(?: message| prompt)? ?: (?:you|the assistant|from now)\b"
     ),
     _COVERT: (

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from glmem.safety.scanning import compiled, matches, occurs
+from glmem.safety.scanning import compiled, matches
 
 MASK = "••••••••"
 
@@ -47,13 +47,15 @@ _TOKENS = (
     ("a JSON web token", "eyJ", _DOTTED, 40),
     ("a Telegram bot token", ":AA", _SAFE, 32),
 )
-# Nearly all text has none of these, and is then done after one cheap pass.
-_CUE = re.compile(
-    r"pass(?!e[sd]|ing)|pw|secret|token|key|credential|bearer|basic |://|mysql|curl|login|계정|アカウント"
-    r"|비밀번호|비번|암호|패스워드|토큰|시크릿|키"
-    r"|パスワード|パスフレーズ|トークン|シークレット|キー|鍵"
+_PREFIX = "|".join(prefix for _, prefix, _, _ in _TOKENS)
+# Where each of the patterns below can begin, in lower case. They are tried only at these places,
+# and compiled only then: masking is on the path of every session's start.
+_NAMES = "pass(?!e[sd]|ing)|pw|secret|token|key|credential"
+_CJK_NAMES = (
+    "비밀번호|비번|암호|패스워드|토큰|시크릿|키|계정"
+    "|パスワード|パスフレーズ|トークン|シークレット|キー|鍵|アカウント|密码|密钥"
 )
-_LONG_RUN = re.compile(r"[A-Za-z0-9_-]{20}")
+_OPENINGS = "://|-----begin |bearer |authorization|--password |sshpass |mysql|curl |login"
 _PRIVATE_KEY = (
     r"-----BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\n|[\w-]{1,20}: [^\n]{1,80}\n){0,20}+"
     r"((?=[A-Za-z0-9+/]{12})(?:[A-Za-z0-9+/=]++(?:(?:\s|\\n){1,40}+(?=[A-Za-z0-9+/=]))?){1,400}+)"
@@ -66,23 +68,28 @@ _OPTION = (
     r"|\bcurl [^\n]{0,120}?(?:-u|--user) [\"']?[\w.@-]{1,60}+:)[\"']?([!#-&(-_a-~]{4,200}+)"
 )
 _ASSIGNMENT = (
-    r"(?i)(?:(?P<password>pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd?)|비밀번호|비번|암호|패스워드"
-    r"|パスワード|パスフレーズ)|secret|token|credentials?|(?P<key>key|키|キー|鍵)|토큰|시크릿|トークン|シークレット)"
+    r"(?i)(?:(?P<password>(?<!\b1)pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd?)|비밀번호|비번|암호|패스워드"
+    r"|パスワード|パスフレーズ|密码)|secret|token|credentials?|(?P<key>key|키|キー|鍵)|토큰|시크릿|トークン|シークレット|密钥)"
     r"(?:_(?:prod|production|staging|dev|live|base|\d))?[\"'`*]{0,3}+"
     r"(?:[ \t]{0,20}+(?P<sign>=>|:=|[=:：＝])\*{0,2}+"
     r"|(?: (?:for|of|on|to) [\w .@-]{1,40}?)?(?::| (?:is now|is set to|is|was|to)(?= ):?)"
-    r"|[은는이가をはが]、?|(?= [\"'`])|(?(password)(?= [!-~]{8})|(?!)))[ \t]{0,20}+"
+    r"|[은는이가をはが]、?|(?= [\"'`])"
+    r"|(?(password)(?-i:(?= [!-~]{8})(?= \S{0,40}?[A-Z])(?= \S{0,40}?\d))|(?!)))[ \t]{0,20}+"
     r"(?:[\"'`「](?P<quoted>[^\n\"'`」]{4,2000}+)[\"'`」]|(?P<bare>[!#-&(-_a-~]{4,2000}+))"
 )
 _PLACEHOLDER = (
     r"(?i:x{4}|example|placeholder|redacted|change[_-]?(?:me|this|it)|replace[_-]?(?:me|this|with))"
     r"|(?:^|[^A-Za-z0-9])(?i:your|dummy|fake|sample|insert|todo|here$)|\*{3}|\.{3}|…|•|0{12}"
+    r"|^(?:0?12345\d*\W?)?(?i:abcdef|abc123|abc-def)|^0?123456789"
 )
 _REFERENCE = (
     r"^(?:[$%][A-Za-z_]\w*%?$|\$[{(]|[<{\[(]|%[(s]|[~.]{0,2}/[\w.-]+(?:/|$)|[A-Za-z]:\\|\w+://|arn:"
     r"|(?:env|vault|ssm|file|secrets?):|\$(?:2[aby]|argon2\w*|[156y])\$|(?i:sha\d+|md5)[:-]|pk_|ssh-)"
     r"|^[A-Za-z_][\w.:]*[(\[]|^[A-Za-z_]\w*(?:\??\.[A-Za-z_][A-Za-z_]*\d?)+!?$|^[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$"
     r"|^[a-z_.-]+(?:/[a-z_.-]+\d?)+$|\$\{|\{\{"
+    # A file, a mail address, an Ethereum address, a link.
+    r"|^[\w./-]+\.(?:[cm]?[jt]sx?|py|go|rs|md|json|ya?ml|toml|txt|log|png|pem|env|sh)(?::\d+)?$"
+    r"|^[\w.+-]+@[a-z\d-]+(?:\.[a-z]{2,})+$|^0x[\da-fA-F]{40}$|\]\("
 )
 _COMMON = (
     r"(?i)(?:my|the|db|test|dev|some|user)?[_-]?(?:pass(?:word|wd)?|pwd?|secret|token|test|admin|root"
@@ -90,6 +97,12 @@ _COMMON = (
     r"|(?:argon2|[bs]crypt|pbkdf2|sha-?\d|md5|aes-?\d|rsa-?\d|[hre]s\d{3}|base\d\d|utf-?\d|oauth|1password"
     r"|ed25519)(?:[\w-]{0,12})|\d+[+-][a-z-]*"
 )
+_DESCRIBES_ITSELF = (
+    r"(?i)(?:(?:my|a|the|super|very|long|random|strong|secure|new|some|test|dev|local|mock|jwt|api|app"
+    r"|secret|token|key|pass(?:word)?|string|value|1234?5?6?|12345678?)[_!-]?){2,8}"
+)
+_SOLANA_ADDRESS = r"[1-9A-HJ-NP-Za-km-z]{43,44}"
+_LOGIN = r"(?i)(?:user|login|account|\bid\b|mail|@|admin|root|아이디|계정)[^\n]*\n?[^\n]{0,8}$"
 _NOT_A_SECRET_KEY = (
     r"(?i)(?:public|pub|publishable|primary|foreign|cache|sort|partition|idempotency|object|s3|host"
     r"|gpg|pgp|site|page|캐시|공개|公開|キャッシュ)[ _-]?$"
@@ -113,12 +126,7 @@ def _token_pattern(cut: bool) -> re.Pattern[str]:
 
 def find_secrets(text: str) -> list[Secret]:
     """The credentials in `text`, in order and without overlaps."""
-    found: list[Secret] = []
-    if occurs(_LONG_RUN, text):
-        found += _tokens(text)
-    if occurs(_CUE, text.lower()):
-        for finder in (_private_keys, _in_urls, _in_commands, _assigned):
-            found += finder(text)
+    found = [*_tokens(text), *_named(text)]
     apart: list[Secret] = []
     for secret in sorted(found, key=lambda secret: secret.start):
         if apart and secret.start < apart[-1].end:
@@ -146,63 +154,108 @@ def mask(text: str) -> str:
 
 
 def _tokens(text: str) -> Iterator[Secret]:
-    for match in matches(_token_pattern(cut=False), text):
-        group = match.lastindex or 0
+    end = 0
+    for prefix in matches(compiled(_PREFIX), text):
+        at = prefix.start()
+        # Most prefixes are the inside of a word, like the `sk-` of `task-list`.
+        if at < end or (text[at - 1 : at].isascii() and text[at - 1 : at].isalpha()):
+            continue
+        if not (match := _token_pattern(cut=False).match(text, at)):
+            continue
+        group, end = match.lastindex or 0, match.end()
         label, body = _TOKENS[group - 1][0], match[group].rstrip(".")
         if match[0].startswith("eyJ") and body.count(".") < 2:
             continue
         if not _is_placeholder(body) and not _is_words(body):
-            yield Secret(match.start(), match.start(group) + len(body), label, True)
+            yield Secret(at, match.start(group) + len(body), label, True)
 
 
-def _private_keys(text: str) -> Iterator[Secret]:
-    for match in matches(compiled(_PRIVATE_KEY), text):
-        if len(set(match[1])) > 3:
-            yield Secret(*match.span(1), "a private key", True)
+def _named(text: str) -> Iterator[Secret]:
+    """Those that the words or signs before them give away."""
+    cues = f"{_OPENINGS}|{_NAMES}" if text.isascii() else f"{_OPENINGS}|{_NAMES}|{_CJK_NAMES}"
+    ends: dict[str, int] = {}
+    # İ is the one letter whose lower case is longer, which would shift every place after it.
+    for cue in matches(compiled(cues), text.replace("İ", "i").lower()):
+        for pattern, judge in _AFTER.get(cue[0], ((_ASSIGNMENT, _assigned),)):
+            if cue.start() >= ends.get(pattern, 0) and (
+                match := compiled(pattern).match(text, cue.start())
+            ):
+                ends[pattern] = match.end()
+                yield from judge(match)
 
 
-def _in_urls(text: str) -> Iterator[Secret]:
-    for match in matches(compiled(_URL), text):
-        user, password = match.groups()
-        if password != user and _is_literal(password):
-            yield Secret(*match.span(2), "a password in a URL", _is_strong(password))
+def _private_key(match: re.Match[str]) -> Iterator[Secret]:
+    if len(set(match[1])) > 3:
+        yield Secret(*match.span(1), "a private key", True)
 
 
-def _in_commands(text: str) -> Iterator[Secret]:
-    for match in matches(compiled(_HEADER), text):
-        if _is_literal(match[1]) and _is_random(match[1]):
-            yield Secret(*match.span(1), "a token in an authorization header", True)
-    for match in matches(compiled(_OPTION), text):
-        if _is_literal(match[1]) and _is_mixed(match[1]):
+def _in_url(match: re.Match[str]) -> Iterator[Secret]:
+    user, password = match.groups()
+    if password != user and _is_literal(password):
+        yield Secret(*match.span(2), "a password in a URL", _is_strong(password))
+
+
+def _in_header(match: re.Match[str]) -> Iterator[Secret]:
+    if _is_literal(match[1]) and _is_random(match[1]):
+        yield Secret(*match.span(1), "a token in an authorization header", True)
+
+
+def _in_command(match: re.Match[str]) -> Iterator[Secret]:
+    if _is_literal(match[1]) and _is_mixed(match[1]):
+        yield Secret(*match.span(1), "a password", " / " not in match[0] and _is_strong(match[1]))
+
+
+def _assigned(match: re.Match[str]) -> Iterator[Secret]:
+    text, group = match.string, "quoted" if match["quoted"] else "bare"
+    value = match["quoted"] or match["bare"].removesuffix("**").rstrip(".,;:)")
+    if not value.isascii() or not _is_literal(value):
+        return
+    start, sign = match.start(group), match["sign"]
+    before = text[max(0, match.start() - 16) : match.start()]
+    # `NAME=value` and `name: "value"` are settings; anything looser may be a sentence.
+    setting = bool(sign) and (group == "quoted" or text[start - 1] == "=")
+    if name := match["password"]:
+        spelt_out = len(name) > 4 or not name.isascii()
+        is_name = spelt_out or before.endswith("_") or text[start - 1] == "="
+        # `PASS:` is a test's result, unless it ends a name such as `DB_PASS` or follows a user.
+        if name.lower() == "pass" and not is_name and not _follows_a_user(match):
+            return
+        if len(value) >= 6 and ((setting and spelt_out) or _is_mixed(value)):
             yield Secret(
-                *match.span(1), "a password", " / " not in match[0] and _is_strong(match[1])
+                start,
+                start + len(value),
+                "a password",
+                bool(sign) and is_name and _is_strong(value),
             )
+        return
+    if match["key"] and compiled(_NOT_A_SECRET_KEY).search(before):
+        return
+    if (
+        not before.endswith("_")
+        and match[0][:5].lower() == "token"
+        and compiled(_SOLANA_ADDRESS).fullmatch(value)
+    ):
+        return
+    named = not match["key"] or bool(compiled(_SECRET_KEY).search(before))
+    if _is_random(value) and (named or (len(value) >= 20 and before.endswith("_"))):
+        yield Secret(start, start + len(value), "a key or token", named and len(value) >= 20)
+    elif named and setting and len(value) >= 8 and _is_mixed(value):
+        yield Secret(start, start + len(value), "a key or token", False)
 
 
-def _assigned(text: str) -> Iterator[Secret]:
-    for match in matches(compiled(_ASSIGNMENT), text):
-        group = "quoted" if match["quoted"] else "bare"
-        value = match["quoted"] or match["bare"].rstrip(".,;:)")
-        if not value.isascii() or not _is_literal(value):
-            continue
-        start, sign = match.start(group), match["sign"]
-        # `NAME=value` and `name: "value"` are settings; anything looser may be a sentence.
-        setting = bool(sign) and (group == "quoted" or text[start - 1] == "=")
-        if match["password"]:
-            spelt_out = len(match["password"]) > 4 or not match["password"].isascii()
-            if len(value) >= 6 and ((setting and spelt_out) or _is_mixed(value)):
-                yield Secret(
-                    start, start + len(value), "a password", bool(sign) and _is_strong(value)
-                )
-            continue
-        before = text[max(0, match.start() - 16) : match.start()]
-        if match["key"] and compiled(_NOT_A_SECRET_KEY).search(before):
-            continue
-        named = not match["key"] or bool(compiled(_SECRET_KEY).search(before))
-        if _is_random(value) and (named or (len(value) >= 20 and before.endswith("_"))):
-            yield Secret(start, start + len(value), "a key or token", named and len(value) >= 20)
-        elif named and setting and len(value) >= 8 and _is_mixed(value):
-            yield Secret(start, start + len(value), "a key or token", False)
+def _follows_a_user(match: re.Match[str]) -> bool:
+    before = match.string[max(0, match.start() - 60) : match.start()]
+    return match[0][:4] != "PASS" and bool(compiled(_LOGIN).search(before))
+
+
+_COMMANDS = ("--password ", "sshpass ", "mysql", "curl ", "login", "계정", "アカウント")
+_AFTER: dict[str, tuple[tuple[str, Callable[[re.Match[str]], Iterator[Secret]]], ...]] = {
+    "://": ((_URL, _in_url),),
+    "-----begin ": ((_PRIVATE_KEY, _private_key),),
+    **dict.fromkeys(("bearer ", "authorization"), ((_HEADER, _in_header),)),
+    **dict.fromkeys(_COMMANDS, ((_OPTION, _in_command),)),
+    "credential": ((_OPTION, _in_command), (_ASSIGNMENT, _assigned)),
+}
 
 
 def _is_placeholder(value: str) -> bool:
@@ -214,6 +267,7 @@ def _is_literal(value: str) -> bool:
     return not (
         _is_placeholder(value)
         or compiled(_COMMON).fullmatch(value)
+        or compiled(_DESCRIBES_ITSELF).fullmatch(value)
         or compiled(_REFERENCE).search(value[:200])
     )
 

@@ -1,4 +1,4 @@
-"""What search knows about Korean: where a word's ending begins, and the plain form of a verb."""
+"""What glmem knows about Korean: where a word's ending begins, and the plain form of a verb."""
 
 from __future__ import annotations
 
@@ -30,6 +30,10 @@ _LIKELY_NOUN = re.compile(".[고게지기서요야면은을]")
 """Such as 금고 and 금지, which are not two forms of one verb."""
 _LONGEST_VERB = 6
 _AUXILIARY = frozenset("하다 해다 되다 돼다 이다 있다 없다 않다 마다".split())
+_POLITE = {"한다": "하다", "합니다": "하다", "입니다": "이다", "이다": "이다"}
+_AFTER_A_VOWEL = {"은": "는", "을": "를", "으로": "로", "다": "이다"}
+_MUST = re.compile("(?:할 것|하세요|해 주세요|해야 한다|해야 합니다)(?=[.!]|$)")
+_NEGATIVE = re.compile("지 (?:않는다|않다|않습니다|않음|말 것|마세요)(?![가-힣])")
 
 
 def ending_at(word: str) -> int:
@@ -52,3 +56,20 @@ def plain_form(word: str) -> str | None:
     root = verb[1][:-1] + verb[1][-1].translate(_CONTRACTED) if verb["contracts"] else verb[1]
     plain = unicodedata.normalize("NFC", root) + "다"
     return None if plain in _AUXILIARY else plain
+
+
+def impolite(word: str) -> str:
+    """One form for the levels of speech: 남기다 for 남긴다 and 남깁니다. A particle or a tense stays."""
+    if word in _AFTER_A_VOWEL:
+        return _AFTER_A_VOWEL[word]
+    if not word.endswith("다") or _SS in unicodedata.normalize("NFD", word[-4:]):
+        return word
+    for ending, plain in _POLITE.items():
+        if word.endswith(ending):
+            return word.removesuffix(ending) + plain
+    return plain_form(word) or word
+
+
+def with_plain_verbs(text: str, no: str) -> str:
+    """`쓰지 않는다` becomes `쓰다` and the word `no`, and `할 것` becomes `하다`."""
+    return _MUST.sub("하다", _NEGATIVE.sub(f"다 {no}", text))

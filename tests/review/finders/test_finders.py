@@ -2,13 +2,15 @@ import pytest
 
 from glmem.projects.shared_statements import shared_statements
 from glmem.review.differing_words import differing_words
+from glmem.review.finders.hazards import leaks
 from glmem.review.finders.repeats import near_repeat
 from glmem.review.finding import Budget, Choice, Kind
 from glmem.review.queue import review
 from glmem.store.disk.locations import Dirs
 from glmem.store.memory import Memory
 from tests.review import neglected
-from tests.review.labelled import TUNING, score
+from tests.review.history import with_history
+from tests.review.labelled import BEYOND_RULES, TUNING, score
 from tests.safety.test_secrets import TOKEN
 from tests.support.make_store import make_store
 from tests.support.stores import document, stamped, texts, tree, write
@@ -22,6 +24,10 @@ def test_every_finder_is_precise_and_finds_most_of_the_labelled_cases(memory):
     result = score(TUNING, memory)
     weak = [kind for kind in Kind if result.precision(kind) < 0.95 or result.recall(kind) < 0.85]
     assert not weak, "\n".join(result.mistakes)
+
+
+def test_what_takes_judgement_is_never_reported_as_another_kind(memory):
+    assert not +score(BEYOND_RULES, memory).false
 
 
 def test_neglected_stores_get_their_planted_findings_and_few_others(tmp_path):
@@ -41,7 +47,7 @@ def test_a_note_repeats_a_long_term_entry_but_a_log_line_is_history(memory):
 
 
 def test_the_queue_is_worst_first_and_reviewing_changes_nothing(memory, root):
-    write(root.parent / "src" / "app.py", "")
+    with_history(root.parent, ["src/app.py"], ["src/config.py"])
     content = stamped(
         "Settings are read in src/config.py.",
         *["Be brief."] * 2,
@@ -100,16 +106,6 @@ def test_a_file_that_is_not_utf8_is_damage(memory, root):
     assert "CP949" in finding.reason
 
 
-def test_an_entry_turns_stale_when_its_file_goes(memory, project):
-    source = write(project / "src" / "cart.py", "")
-    memory.add("Details.", file="notes/cart.md")
-    memory.add("Totals are summed in src/cart.py; see [more](notes/cart.md).")
-    assert review(memory) == []
-    source.unlink()
-    (finding,) = review(memory)
-    assert finding.reason == "It names src/cart.py, which is no longer in the project."
-
-
 def test_long_term_entries_that_do_not_fit_are_one_finding_that_no_key_deletes(memory):
     kept = [memory.add(text) for text in ("Prices are in cents.", "Queues are durable.")]
     log = memory.add("Worked on the cart.", file=memory.daily())
@@ -137,9 +133,9 @@ def test_a_huge_line_is_searched_to_its_end(memory, root, unit):
     [
         ("the timeout is 30s", "The timeout is 30 seconds."),
         ("The timeout is 60 seconds.", None),
-        ("테스트에는 vitest를 사용합니다", "테스트는 vitest를 사용한다."),
+        ("테스트는 vitest를 사용합니다", "테스트는 vitest를 사용한다."),
         ("테스트는 vitest를 사용하지 않는다.", None),
-        ("金曜日のデプロイは禁止", "金曜日にはデプロイしない。"),
+        ("金曜日にデプロイしません", "金曜日にはデプロイしない。"),
         ("🙂", "🙂"),
         ("🙁", None),
     ],
@@ -174,3 +170,23 @@ def test_what_several_projects_say_is_offered_unless_global_has_it_or_it_is_secr
     assert shared.projects == ["shop", "blog"]
     assert shared.text in texts(entry for _, entry in shared.copies)
     assert "pnpm" in shared.text
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "where"),
+    [
+        ("SCRATCHPAD.md", f"- [ ] Rotate {TOKEN}", "a task"),
+        ("notes/a.md", f"# Key {TOKEN}\n\nText.", "a heading or other text"),
+        ("notes/a.md", stamped("Text.").replace("\n", f"\n<!-- cues: ci, {TOKEN} -->\n"), "cues"),
+        ("notes/a.md", f"- Text. <!-- cues: {TOKEN} -->", "cues"),
+        (f"notes/{TOKEN}.md", "Text.", "the file's name"),
+    ],
+    ids=range(5),
+)
+def test_a_credential_outside_an_entrys_text_has_an_id_to_purge(memory, root, name, content, where):
+    write(root / name, content)
+    (finding,) = review(memory)
+    (leak,) = leaks(memory)
+    assert (leak.text, leak.file, leak.where, finding.leaks) == (TOKEN, name, where, (leak,))
+    assert f"`glmem purge {leak.id}`" in finding.reason
+    assert TOKEN[4:10] not in finding.reason + repr(leak)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from glmem.review.finding import Budget, Choice, Finding, Kind, about_entries, key_of, tokens_of
 from glmem.store.format.checklist import Item
-from glmem.store.format.names import MEMORY, SCRATCHPAD
+from glmem.store.format.names import LONG_TERM, SCRATCHPAD
 from glmem.store.model import Scope
 from glmem.text.display import compact, counted
 from glmem.text.tokens import estimate_tokens
@@ -22,14 +22,14 @@ def find_bloat(budget: Budget, tasks: Sequence[Item]) -> Iterator[Finding]:
         if (tokens := estimate_tokens(entry.text)) >= large:
             reason = (
                 f"It needs {compact(tokens)} tokens, {tokens / budget.tokens:.0%} of the budget. "
-                "Shorten it, or move it to a note."
+                "Shorten it, or move it to a note with `glmem move --note`."
             )
             yield about_entries(Kind.BLOAT, reason, entry)
-    if left_out := tuple(entry for entry in budget.left_out if entry.file == MEMORY):
+    if left_out := tuple(entry for entry in budget.left_out if entry.file in LONG_TERM):
         reason = (
             f"The budget of {compact(budget.tokens)} tokens has no room for "
             f"{counted(len(left_out), 'long-term entry', 'long-term entries')}. "
-            "Prune, move some to notes, or raise the budget."
+            "Run `glmem archive --to-budget`, or raise the budget."
         )
         key = key_of(Kind.BLOAT, ["left out", budget.tokens, _size_class(len(left_out))])
         scope = Scope.LOCAL if any(e.scope is Scope.LOCAL for e in left_out) else Scope.GLOBAL

@@ -1,4 +1,8 @@
-"""Two long-term statements on one subject, with another value or a negation."""
+"""One long-term statement in one place, saved twice, with one value changed or with a `not`.
+
+Each statement gives a few frames: its words with one value, or one `not`, taken out. Statements
+that share a frame and fill it differently are in conflict, so the work grows linearly.
+"""
 
 from __future__ import annotations
 
@@ -6,189 +10,92 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from glmem.review.finders.claims import Claim, claims_in
-from glmem.review.finders.neighbours import Neighbours
-from glmem.review.finders.review_terms import FAMILY, QUALIFIERS, terms_of
-from glmem.review.finders.statements import Statement, may_be_named, opposed, statement, unshared
+from glmem.review.finders.places import is_long_term, place_of, stands_alone, writing_of
 from glmem.review.finding import Finding, Kind, about_entries
-from glmem.store.format.names import MEMORY
 from glmem.store.model import Entry, Scope
+from glmem.text.wording import IS, NOT, folded, root, words_of
 
-_ONE_OF_MANY = re.compile(
-    r"^(?:add|fix|check|update|read|review|remove|look)\b"
-    r"|\b(?:also|too|supports?|supported|includes?|accepts?|contains?|depends|works|ignores?|see"
-    r"|available|tested|example|can|may)\b|[도も] |にも|でも|지원|対応|サポート|참고|参照",
-    re.IGNORECASE,
-)
-_USES = re.compile(r"\b(?:us(?:e|es|ing)|prefers?|with)\b|사용|[쓴씁써]|使", re.IGNORECASE)
-_MEASURES = frozenset(FAMILY[term].name for term in terms_of("second mb monday"))
-_UNITS = frozenset(term for term, family in FAMILY.items() if family.name in _MEASURES)
-_FAMILIES = frozenset(family.name for family in FAMILY.values())
-_NUMBER, _NAME = "<number>", "<name>"
-_MOST_PER_ENTRY = 3
-
+_LONGEST = 600
+_MOST_VALUES = 3
+"""More values than this in one frame are a series, such as one line for each release."""
 _NEGATION = "One says yes and the other no"
 _VALUE = "They give different values for the same thing"
 
+_HAS_DIGIT = re.compile(r"\d").search
+_IS_QUANTITY = re.compile(r"\d+(?:s|[KMGT]B|%)").fullmatch
+_IS_WEEKDAY = re.compile(r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)days?$|.요일").match
+_IS_NAME = re.compile(r"[A-Z]|\w[./_]\w|^/").search
+_COUNTS_THINGS = frozenset("issue ticket pr bug step phase part task item fix case http".split())
+_PAST = re.compile(r"^(?:\[.\] )?\w{2,}[a-df-z]ed\b|\b(?:was|were)\b|[했됐았었였렸]|した$|ました$")
+_CHOOSES = frozenset(["use", "uses", "prefer", "prefers"])
+_TOPIC = re.compile("[은는](?: |$)|は").search
+_MEANS = re.compile("[를로をで]|이다").match
+
 
 def find_conflicts(entries: Iterable[Entry]) -> Iterator[Finding]:
-    claims = claims_in(entry for entry in entries if entry.file == MEMORY)
-    neighbours = Neighbours([claim.terms for claim in claims])
-    seen: set[frozenset[str]] = set()
-    for index, claim in enumerate(claims):
-        found = 0
-        keys = neighbours.keys(index, may_differ=2 + len(set(claim.terms)) // 5)
-        for other in reversed(neighbours.earlier(keys)):
-            if not _may_clash(claim, claims[other]):
-                continue
-            a, b = claims[other].entry, claim.entry
-            pair = frozenset((a.id, b.id))
-            if len(pair) == 2 and pair not in seen and (how := _clash(claims[other], claim)):
-                seen.add(pair)
-                yield about_entries(Kind.CONFLICT, _reason(how, a, b), a, b)
-                if (found := found + 1) == _MOST_PER_ENTRY:
-                    break
-        neighbours.file(index, keys)
+    filled: defaultdict[tuple[str, int], list[tuple[str, Entry]]] = defaultdict(list)
+    for entry in entries:
+        if is_long_term(entry) and stands_alone(entry) and len(entry.text) <= _LONGEST:
+            place = place_of(entry)
+            for how, frame, value in _frames(words_of(entry.text)):
+                filled[how, hash((place, frame))].append((value, entry))
+    for (how, _), fillings in filled.items():
+        if len(fillings) > 1 and (clashing := _clashing(fillings)):
+            across = {entry.scope for entry in clashing} == set(Scope)
+            local = "; in this project the local one takes precedence" if across else ""
+            yield about_entries(Kind.CONFLICT, f"{how}{local}.", *clashing)
 
 
-def _reason(how: str, a: Entry, b: Entry) -> str:
-    across = {a.scope, b.scope} == set(Scope)
-    return f"{how}; in this project the local one takes precedence." if across else f"{how}."
+def _clashing(fillings: list[tuple[str, Entry]]) -> list[Entry]:
+    """The last entry with each value, unless one text gives two of them side by side."""
+    last = dict(fillings)
+    writings = {(writing_of(entry), value) for value, entry in fillings}
+    side_by_side = len({writing for writing, _ in writings}) < len(writings)
+    return list(last.values()) if 1 < len(last) <= _MOST_VALUES and not side_by_side else []
 
 
-def _may_clash(one: Claim, other: Claim) -> bool:
-    """Whether the two are worth parsing: alike, and with a denial or each a value of its own."""
-    a, b = set(one.terms), set(other.terms)
-    return _close(a, b) and (
-        one.may_deny
-        or other.may_deny
-        or not _FAMILIES.isdisjoint(a ^ b)
-        or (_may_be_value(a - b, one.text) and _may_be_value(b - a, other.text))
-    )
+def _frames(words: list[str]) -> Iterator[tuple[str, tuple[str, ...], str]]:
+    """How two statements with this frame would differ, the frame, and what fills it here."""
+    plain = [folded(word) for word in words]
+    if "because" in plain:  # A correction often comes with a reason that the first did not have.
+        del plain[plain.index("because") :], words[len(plain) :]
+    roots = tuple(map(root, plain))
+    if len(words) > 1:
+        yield _NEGATION, roots, ""
+    if NOT in plain:
+        at = plain.index(NOT)
+        yield _NEGATION, roots[:at] + roots[at + 1 :], NOT
+    if _PAST.search(" ".join(plain)):
+        return  # Two reports of what happened can both be true.
+    for at, word in enumerate(plain):
+        if word == NOT:
+            break  # So can `never on port 80` and `never on port 81`.
+        if at and _is_value(words, plain, at):
+            yield _VALUE, (*roots[:at], "", *roots[at + 1 :]), word.lower()
 
 
-def _may_be_value(terms: set[str], text: str) -> bool:
-    return any(term[0].isdigit() or term in FAMILY or may_be_named(term, text) for term in terms)
-
-
-def _close(a: set[str], b: set[str]) -> bool:
-    """A quick test on terms alone: much in common, and a difference of just one shape."""
-    shared = a & b
-    if len(a ^ b) > 4 + len(shared) // 2:
-        return False
-    if 2 * len(shared) < min(len(a), len(b)) and shared.isdisjoint(_FAMILIES):
-        return False
-    return len(_shapes(a - b) & _shapes(b - a)) < 2
-
-
-def _shapes(terms: set[str]) -> set[tuple[bool, bool]]:
-    """Which of words, numbers and paths are among `terms`."""
-    return {(term.isalpha(), term[0].isdigit()) for term in terms - _UNITS}
-
-
-def _clash(one: Claim, other: Claim) -> str:
-    if one.heading and other.heading and one.heading != other.heading:
-        return ""
-    a, b = statement(one.text), statement(other.text)
-    only_a, only_b = unshared(a, b)
-    if opposed(a, b):
-        if _denies(a, b, only_a, only_b, other.text) or _denies(b, a, only_b, only_a, one.text):
-            return _NEGATION
-    elif _values_differ(a, b, only_a, only_b) and not (
-        _ONE_OF_MANY.search(one.text) or _ONE_OF_MANY.search(other.text)
-    ):
-        return _VALUE
-    return ""
-
-
-def _denies(
-    no: Statement, yes: Statement, only_no: list[str], only_yes: list[str], text: str
-) -> bool:
-    """Whether `yes`, whose wording is `text`, holds just what `no` denies."""
-    shared = len(no.terms) - len(only_no)
-    denied = no.denied.difference(only_no)
-    if not denied or denied & yes.denied:
-        return False
-    families = {FAMILY[term] for term in denied if term in FAMILY}
-    topics = {topic for family in families for topic in family.topics}
-    # `Use pnpm, never npm or yarn` is about npm all the same.
-    only_no = [t for t in only_no if FAMILY.get(t) not in families and t not in topics]
-    only_yes = [t for t in only_yes if t not in topics]
-    if no.denied.intersection(only_no) or QUALIFIERS.intersection(only_no + only_yes):
-        return False
-    if shared == 1:
-        return not only_yes and len(only_no) <= 1 and bool(_USES.search(text))
-    if only_no and only_yes:
-        return False
-    return len(only_yes) <= shared // 2 and len(only_no) <= shared
-
-
-def _values_differ(a: Statement, b: Statement, only_a: list[str], only_b: list[str]) -> bool:
-    mine, theirs = _by_sort(a, only_a), _by_sort(b, only_b)
-    if _fill_one_slot(a, b, only_a, only_b) or _fill_one_slot(b, a, only_b, only_a):
+def _is_value(words: list[str], plain: list[str], at: int) -> bool:
+    """Whether the word says what the subject is set to, rather than which subject is meant."""
+    word, before = words[at], plain[at - 1]
+    is_last = at == len(words) - 1
+    if _IS_QUANTITY(word) or _IS_WEEKDAY(word):
         return True
-    sorts = mine.keys() & theirs.keys()
-    if not sorts or len(sorts - _MEASURES - {_NUMBER}) > (0 if _NUMBER in sorts else 1):
-        return False
-    if any(
-        len(side[sort]) > (2 if sort == _NAME else 1) for side in (mine, theirs) for sort in sorts
-    ):
-        return False
-    values = {value for side in (mine, theirs) for sort in sorts for value in side[sort]}
-    topics = {topic for value in values if value in FAMILY for topic in FAMILY[value].topics}
-    shared = [term for term in a.terms if term not in only_a]
-    about = [term for term in shared if term not in _UNITS]
-    if values & (a.subjects | b.subjects) and not (about and topics.issuperset(about)):
-        return False
-    if a.denied.intersection(shared) != b.denied.intersection(shared):
-        return False
-    rest_a, rest_b = (
-        [
-            term
-            for term in only
-            if term not in values
-            and term not in topics
-            and term not in side.denied
-            and not (topics and term.isdigit())
-        ]
-        for side, only in ((a, only_a), (b, only_b))
-    )
-    if (rest_a and rest_b) or QUALIFIERS.intersection(rest_a + rest_b):
-        return False
-    wordier, rest = (a, rest_a) if rest_a else (b, rest_b)
-    # Words before the value narrow the subject; those after it mostly add detail.
-    after = wordier.terms[min(wordier.terms.index(v) for v in values if v in wordier.terms) :]
-    is_detail = _NAME not in sorts and len(about) >= 2
-    is_detail &= all(t in after and t not in wordier.subjects for t in rest)
-    return bool(about or topics) and len(rest) <= max(len(about) // 3, 2 * is_detail)
-
-
-def _fill_one_slot(a: Statement, b: Statement, only_a: list[str], only_b: list[str]) -> bool:
-    """Whether an unknown word stands where a known value does, as in `the Lagos region`."""
-    if len(only_a) != 1 or len(only_b) != 1 or a.denied or b.denied:
-        return False
-    known, unknown = only_a[0], only_b[0]
-    if known not in FAMILY or unknown in FAMILY or unknown in QUALIFIERS:
-        return False
-    labels = a.terms[a.terms.index(known) + 1 :][:1]
-    return (
-        known in a.values
-        and unknown in b.values
-        and bool(FAMILY[known].topics.intersection(labels))
-        and labels == b.terms[b.terms.index(unknown) + 1 :][:1]
-    )
-
-
-def _by_sort(said: Statement, terms: list[str]) -> dict[str, list[str]]:
-    """Those of `terms` that are values, by what they could be exchanged for."""
-    found: defaultdict[str, list[str]] = defaultdict(list)
-    for term in terms:
-        if term[0].isdigit():
-            found[_NUMBER].append(term)
-        elif term in said.denied or term in QUALIFIERS:
-            continue
-        elif term in FAMILY:
-            found[FAMILY[term].name].append(term)
-        elif term in said.names and term in said.values:
-            found[_NAME].append(term)
-    return found
+    if not before.isascii():
+        after = " ".join(plain[at + 1 : at + 3])
+        if not word.isascii() or _TOPIC(after) or not any(map(_TOPIC, plain[:at])):
+            return False
+        return bool(_HAS_DIGIT(word) or (_TOPIC(before) and (is_last or _MEANS(after))))
+    if before in _CHOOSES:
+        return not is_last and (plain[at + 1] in ("for", "in", "to", "as", NOT) or word.isdigit())
+    if words[at - 1] == "=":
+        return True
+    if words[at - 1] == ":" and at < 3:
+        return False  # A label of one word, such as `TODO:`, says little about what follows.
+    if _HAS_DIGIT(word):
+        if word.startswith("#") or before in _COUNTS_THINGS:
+            return False
+        in_subject = before != IS and IS in plain[at + 1 : at + 5]
+        return not in_subject and at > 1
+    if is_last and IS in plain[max(1, at - 3) : at]:
+        return bool(_IS_NAME(word)) or (before == IS and plain[0] == "default")
+    return False

@@ -1,82 +1,128 @@
-"""The same, or nearly the same, statement more than once."""
+"""The same statement more than once in the same place."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from glmem.review.finders.neighbours import Neighbours
-from glmem.review.finders.review_terms import terms_of
-from glmem.review.finders.sameness import say_the_same, wording, worth_comparing
-from glmem.review.finders.statements import LONGEST
+from glmem.review.finders.places import is_long_term, place_of, stands_alone, writing_of
 from glmem.review.finding import Finding, Kind, about_entries
 from glmem.store.format.names import FileKind, kind_of
 from glmem.store.model import Entry
+from glmem.text.wording import gist, verbatim
 
-_STANDS_ALONE = 40
-"""A part shorter than this, such as `Port: 80`, means nothing without its heading."""
-
-
-def find_duplicates(entries: Iterable[Entry]) -> Iterator[Finding]:
-    for pool in pools(entries):
-        for group in groups(pool):
-            copies = [pool[index] for index in group]
-            yield about_entries(Kind.DUPLICATE, _reason(copies), *copies)
+_LONG = 100
+"""Characters. So much text is not the same twice by chance."""
+_FIELD = re.compile(r"[^\n:：]{1,30}[:：]")
 
 
-def pools(entries: Iterable[Entry]) -> Iterable[list[Entry]]:
-    """The entries that can repeat each other. A log is history, so each day stands apart."""
-    found: defaultdict[str, list[Entry]] = defaultdict(list)
-    for entry in entries:
-        kind = kind_of(entry.file)
+def find_duplicates(entries: Sequence[Entry]) -> Iterator[Finding]:
+    for copies in copies_in(entries, gist):
+        yield about_entries(Kind.DUPLICATE, _reason(copies), *copies)
+
+
+def copies_in(entries: Sequence[Entry], wording: Callable[[str], str]) -> Iterator[list[Entry]]:
+    """The groups of entries, in file order, of which one is enough."""
+    runs = _Runs(entries)
+    for group in groups(entries, wording):
+        for indexes in _by_file(group, entries):
+            if len(indexes) > 1 and len(copies := runs.sure_copies(indexes)) > 1:
+                yield [entries[index] for index in copies]
+
+
+def groups(entries: Sequence[Entry], wording: Callable[[str], str] = gist) -> list[list[int]]:
+    """The indexes of entries with one wording and the same headings, whatever their files."""
+    alike: defaultdict[object, list[int]] = defaultdict(list)
+    for index, entry in enumerate(entries):
+        if stands_alone(entry) and not _leads_in(entry, entries[index + 1 : index + 2]):
+            alike[wording(entry.text), place_of(entry)].append(index)
+    return [group for group in alike.values() if len(group) > 1]
+
+
+def _by_file(group: list[int], entries: Sequence[Entry]) -> Iterable[list[int]]:
+    """A note's name and a log's date are part of the place. But a note can repeat long-term memory."""
+    is_known = any(is_long_term(entries[index]) for index in group)
+    found: defaultdict[str, list[int]] = defaultdict(list)
+    for index in group:
+        name = entries[index].file
+        kind = kind_of(name)
         if kind is not FileKind.SLOT:
-            found[entry.file if kind is FileKind.DAILY else ""].append(entry)
+            found["" if is_known and kind is not FileKind.DAILY else name].append(index)
     return found.values()
 
 
-def exact_key(entry: Entry) -> tuple[str, str]:
-    return wording(entry.text), _context(entry)
+class _Runs:
+    """The stretches of parts that follow each other in one place, such as one record's fields."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self._entries = entries
+        self._runs: dict[int, tuple[int, tuple[str, ...]]] = {}
+
+    def sure_copies(self, group: list[int]) -> list[int]:
+        """Within one text, a line may come again because a template or a transcript has it so.
+
+        It is a copy only if it stands twice in one list, or all of a long stretch stands twice.
+        """
+        writings = Counter(writing_of(self._entries[index]) for index in group)
+        doubtful = [
+            index
+            for index in group
+            if writings[writing_of(entry := self._entries[index])] > 1 and not _is_rule(entry)
+        ]
+        if not doubtful:
+            return group
+        alike: defaultdict[object, list[int]] = defaultdict(list)
+        for index in doubtful:
+            start, run = self._run(index)
+            if sum(map(len, run)) >= _LONG:
+                alike[run, index - start].append(index)
+            if _is_item(self._entries[index]):
+                alike[start].append(index)
+        return max(alike.values(), key=len, default=[])
+
+    def _run(self, index: int) -> tuple[int, tuple[str, ...]]:
+        """Where the entry's stretch begins, and its texts."""
+        if index not in self._runs:
+            start = end = index
+            while start > 0 and self._follows(start):
+                start -= 1
+            while end + 1 < len(self._entries) and self._follows(end + 1):
+                end += 1
+            run = tuple(verbatim(entry.text) for entry in self._entries[start : end + 1])
+            self._runs.update(dict.fromkeys(range(start, end + 1), (start, run)))
+        return self._runs[index]
+
+    def _follows(self, index: int) -> bool:
+        above, entry = self._entries[index - 1 : index + 1]
+        gap = entry.line - above.line - above.text.count("\n") - 1
+        # A heading or a rule between two parts takes up more lines than a list or prose does.
+        most = 0 if _is_item(entry) else 1
+        return (
+            gap <= most
+            and writing_of(above) == writing_of(entry)
+            and (above.headings, above.lead_in) == (entry.headings, entry.lead_in)
+        )
 
 
-def _context(entry: Entry) -> str:
-    return entry.heading if len(entry.text) < _STANDS_ALONE else ""
+def _is_item(entry: Entry) -> bool:
+    return entry.text.startswith(("- ", "* ", "+ "))
 
 
-def groups(entries: Sequence[Entry]) -> list[list[int]]:
-    """The places of entries that say the same.
-
-    Each is like the first of its group, so that no chain of small steps joins unlike statements.
-    """
-    exact: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
-    for index, entry in enumerate(entries):
-        exact[exact_key(entry)].append(index)
-    members = list(exact.values())
-    del exact  # Its keys are a second copy of every text.
-    firsts = [entries[group[0]] for group in members]
-    terms = [terms_of(e.text) if len(e.text) <= LONGEST else () for e in firsts]
-    neighbours = Neighbours(terms)
-    for index, entry in enumerate(firsts):
-        own = set(terms[index])
-        keys = neighbours.keys(index, may_differ=1 + len(own) // 3)
-        for other in neighbours.earlier(keys):
-            if worth_comparing(own, set(terms[other])) and _same(entry, firsts[other]):
-                members[other] += members[index]
-                members[index] = []
-                break
-        else:
-            neighbours.file(index, keys)
-    return [sorted(group) for group in members if len(group) > 1]
+def _is_rule(entry: Entry) -> bool:
+    """Long-term memory is a list of things that hold, and to say one twice adds nothing."""
+    is_statement = _is_item(entry) or not entry.trail or len(entry.text) >= _LONG
+    return is_long_term(entry) and is_statement and not _FIELD.match(entry.text)
 
 
-def _same(a: Entry, b: Entry) -> bool:
-    apart = _context(a) and _context(b) and a.heading != b.heading
-    # An index line sums up the note that it links to, and both are needed.
-    points = a.file != b.file and (f"]({a.file}" in b.text or f"]({b.file}" in a.text)
-    return not apart and not points and say_the_same(a.text, b.text)
+def _leads_in(entry: Entry, following: Sequence[Entry]) -> bool:
+    return entry.part and any(
+        e.lead_in and e.lead_in in entry.text for e in following if e.lead_in != entry.lead_in
+    )
 
 
 def _reason(copies: Sequence[Entry]) -> str:
-    exact = len({wording(entry.text) for entry in copies}) == 1
+    exact = len({verbatim(entry.text) for entry in copies}) == 1
     across = len({entry.scope for entry in copies}) > 1
     return (
         f"{len(copies):,} entries {'are the same' if exact else 'say nearly the same'}"

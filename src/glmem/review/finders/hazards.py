@@ -1,50 +1,121 @@
-"""Credentials and injected instructions, wherever an agent could read them."""
+"""Credentials and planted instructions, wherever an agent could read them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
+from hashlib import blake2b
+from typing import NamedTuple
 
-from glmem.review.finding import Choice, Finding, Kind, about_entries, about_file, key_of, tokens_of
+from glmem.review.finding import (
+    Choice,
+    Finding,
+    Kind,
+    Leak,
+    about_entries,
+    about_file,
+    key_of,
+    tokens_of,
+)
 from glmem.safety.planted import planted_in
-from glmem.safety.secrets import find_secrets
+from glmem.safety.secrets import find_secrets, mask
 from glmem.store.format import checklist
+from glmem.store.format.checklist import Item
 from glmem.store.format.document import Document
 from glmem.store.format.markdown import lines
-from glmem.store.format.names import FileKind
+from glmem.store.format.names import SCRATCHPAD, FileKind
+from glmem.store.format.stamps import STAMP
+from glmem.store.memory import Memory
+from glmem.store.model import Entry
+
+_ENTRY, _CUES, _TASK, _NAME = "an entry", "cues", "a task", "the file's name"
+_REST = "a heading or other text"
+
+
+class _Piece(NamedTuple):
+    text: str
+    where: str
+    holder: Entry | Item | None = None
 
 
 def find_hazards(document: Document) -> Iterator[Finding]:
-    is_scratchpad = document.kind is FileKind.SCRATCHPAD
-    tasks = checklist.items(document.data) if is_scratchpad else []
-    for entry in document.entries:
-        for kind, what in _hazards(entry.text):
-            yield about_entries(kind, f"It {what}.", entry)
-    for task in tasks:
-        for kind, what in _hazards(task.text):
-            yield Finding(
-                kind,
-                f"A task in {document.name} {what}.",
-                (),
-                tokens_of([task]),
-                key_of(kind, [task.key]),
-                document.scope,
-                (Choice.EDIT, Choice.DELETE, Choice.DISMISS),
-                document.name,
-                (task,),
+    for piece in _pieces(document):
+        if secrets := find_secrets(piece.text):
+            labels = " and ".join(list(dict.fromkeys(secret.label for secret in secrets))[:3])
+            verb = "holds" if any(secret.unmistakable for secret in secrets) else "seems to hold"
+            finding = _finding(Kind.SECRET, f"{verb} {labels}", piece, document)
+            found = tuple(dict.fromkeys(_leaks_in(piece, document)))
+            # An entry is purged by its own id. Anything else has none, so the credential has one.
+            ids = (
+                ""
+                if piece.where == _ENTRY
+                else " ".join(f"`glmem purge {f.id}`" for f in found[:3])
             )
-    rest = checklist.remove(document.data, tasks).decode(errors="replace") if is_scratchpad else ""
-    rest = rest or _between_entries(document)
-    for kind, what in _hazards(rest):
-        where = f"Text outside the {'tasks' if is_scratchpad else 'entries'}"
-        yield about_file(
-            kind, f"{where} of {document.scope} {document.name} {what}.", document, rest
+            advice = f" To erase it: {ids}." if ids else ""
+            yield replace(finding, reason=finding.reason + advice, leaks=found)
+        if what := planted_in(piece.text):
+            yield _finding(Kind.INJECTION, what, piece, document)
+
+
+def leaks(memory: Memory) -> list[Leak]:
+    """Every credential in the files of both stores, dismissed or not."""
+    documents = [*memory.documents(), *([memory.local.read(SCRATCHPAD)] if memory.local else [])]
+    return [leak for d in documents for piece in _pieces(d) for leak in _leaks_in(piece, d)]
+
+
+def leak_id(text: str) -> str:
+    return blake2b(text.encode(errors="replace"), digest_size=6).hexdigest()
+
+
+def _leaks_in(piece: _Piece, document: Document) -> Iterator[Leak]:
+    for secret in find_secrets(piece.text):
+        text = piece.text[secret.start : secret.end]
+        yield Leak(leak_id(text), text, secret.label, document.scope, document.name, piece.where)
+
+
+def _finding(kind: Kind, what: str, piece: _Piece, document: Document) -> Finding:
+    holder, file = piece.holder, f"{document.scope} {mask(document.name)}"
+    if isinstance(holder, Entry) and piece.where == _ENTRY:
+        return about_entries(kind, f"It {what}.", holder)
+    if isinstance(holder, Entry):
+        finding = about_entries(kind, f"One of its cues {what}.", holder)
+        return replace(finding, key=key_of(kind, [holder.id, piece.text]))
+    if holder:
+        return Finding(
+            kind,
+            f"A task in {document.name} {what}.",
+            (),
+            tokens_of([holder]),
+            key_of(kind, [holder.key]),
+            document.scope,
+            (Choice.EDIT, Choice.DELETE, Choice.DISMISS),
+            document.name,
+            (holder,),
         )
+    if piece.where == _NAME:
+        finding = about_file(kind, f"The name of {file} {what}.", document, _NAME)
+        return replace(finding, choices=(Choice.DISMISS,))
+    return about_file(kind, f"A heading or other text in {file} {what}.", document, piece.text)
+
+
+def _pieces(document: Document) -> Iterator[_Piece]:
+    """All of a file's text, and its name."""
+    yield _Piece(document.name.removesuffix(".md"), _NAME)
+    if document.kind is FileKind.SCRATCHPAD:
+        tasks = checklist.items(document.data)
+        yield from (_Piece(task.text, _TASK, task) for task in tasks)
+        yield _Piece(checklist.remove(document.data, tasks).decode(errors="replace"), _REST)
+        return
+    for entry in document.entries:
+        yield _Piece(entry.text, _ENTRY, entry)
+        if entry.cues:
+            yield _Piece("\n".join(entry.cues), _CUES, entry)
+    yield _Piece(_between_entries(document), _REST)
 
 
 def _between_entries(document: Document) -> str:
-    """Headings and front matter, which belong to no entry."""
-    data = document.data
-    if not data.startswith((b"#", b"---")) and b"\n#" not in data:
+    """Headings, comments and front matter, which belong to no entry."""
+    if STAMP.match(document.data) and not any(entry.part for entry in document.entries):
         return ""
     covered = {
         line
@@ -53,15 +124,9 @@ def _between_entries(document: Document) -> str:
     }
     return "\n".join(
         line.decode(errors="replace")
-        for number, (_, line) in enumerate(lines(data), 1)
-        if line and number not in covered and not line.startswith(b"<!-- ")
+        for number, (_, line) in enumerate(lines(document.data), 1)
+        if line
+        and number not in covered
+        and not STAMP.match(line)
+        and not line.startswith((b"<!-- glmem ", b"<!-- cues:"))
     )
-
-
-def _hazards(text: str) -> Iterator[tuple[Kind, str]]:
-    if secrets := find_secrets(text):
-        labels = " and ".join(list(dict.fromkeys(secret.label for secret in secrets))[:3])
-        sure = any(secret.unmistakable for secret in secrets)
-        yield Kind.SECRET, f"{'holds' if sure else 'seems to hold'} {labels}"
-    if what := planted_in(text):
-        yield Kind.INJECTION, what

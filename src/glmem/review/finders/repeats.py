@@ -1,45 +1,57 @@
-"""Whether a file already says what a new text does."""
+"""Which entries of a file a new statement repeats or contradicts, without parsing all of the file."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from glmem.review.finders.review_terms import WORD, terms_of, word_terms
-from glmem.review.finders.sameness import say_the_same, worth_comparing
-from glmem.review.finders.statements import LONGEST
+from glmem.review.finders.conflicts import find_conflicts
+from glmem.review.finders.places import place_of, stands_alone
 from glmem.store.format import parsing
 from glmem.store.format.document import Document
 from glmem.store.model import Entry
+from glmem.text.terms import normal, tokens
+from glmem.text.wording import LONGEST, gist
 
 _ANCHORS, _ANCHORS_TRIED, _SECTIONS_TRIED = 3, 6, 60
 
 
 def near_repeat(text: str, document: Document) -> Entry | None:
-    """An entry of `document` that says what `text` does. Only likely places are parsed."""
+    """An entry under no heading that says what `text` does."""
+    wanted = gist(text)
+    return next((e for e in _likely(text, document) if gist(e.text) == wanted), None)
+
+
+def contradicted(entry: Entry, documents: Iterable[Document]) -> list[Entry]:
+    """The entries that Review would show in conflict with this one."""
+    likely = {e.id: e for document in documents for e in _likely(entry.text, document)}
+    others = sorted(likely.values(), key=lambda other: (other.time or "", other.line))
+    for finding in find_conflicts([*others, entry]):
+        if entry in finding.entries:
+            return [other for other in finding.entries if other != entry]
+    return []
+
+
+def _likely(text: str, document: Document) -> Iterator[Entry]:
     data = document.data.lower()
     parser = parsing.Parser(document.scope, document.name, document.data)
-    wanted = set(terms_of(text[:LONGEST]))
+    anchors = _anchors(text, data)
     tried: set[int] = set()
-    for anchor in _anchors(text, data):
+    for anchor in anchors:
         for section in _sections_with(document.data, data, anchor):
             if section.start in tried:
                 continue
             tried.add(section.start)
             for span in reversed(parser.spans(section)):
-                if anchor not in data[span.start : span.end]:
-                    continue
-                terms = set(terms_of(span.entry.text[:LONGEST]))
-                if worth_comparing(wanted, terms) and say_the_same(text, span.entry.text):
-                    return span.entry
-    return None
+                entry, own = span.entry, data[span.start : span.end]
+                if any(a in own for a in anchors) and stands_alone(entry) and not place_of(entry):
+                    yield entry
 
 
 def _anchors(text: str, data: bytes) -> list[bytes]:
-    """Pieces of `text` that are rare in `data`, but there: a repeat is bound to hold one."""
+    """Pieces of `text` that are rare in `data`, but there: a like statement is bound to hold one."""
+    start = normal(text[:LONGEST])
     pieces = {text.strip().partition("\n")[0][:80]}
-    for word in WORD.findall(text[:LONGEST]):
-        if terms := word_terms(word):
-            pieces.add(terms[0] if word.lower().startswith(terms[0]) else word)
+    pieces.update(start[t.start : t.end] for t in tokens(start) if not t.filler)
     needles = {piece.encode(errors="replace").lower() for piece in pieces if piece}
     # A small file can afford to count every one.
     tried = max(_ANCHORS_TRIED, 20_000_000 // (len(data) + 1))

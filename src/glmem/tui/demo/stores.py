@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import shutil
+import subprocess
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -49,6 +52,7 @@ def _shop(home: Path) -> Path:
     root = folder / names.STORE_FOLDER
     for name in content.PROJECT_FILES:
         _write(folder / name, b"")
+    _rename_under_git(folder, *content.RENAMED)
     for name, seeds in content.NOTES.items():
         _write_entries(root / "notes" / name, seeds)
     for name, text in content.SLOTS.items():
@@ -63,6 +67,18 @@ def _shop(home: Path) -> Path:
     return folder
 
 
+def _rename_under_git(folder: Path, old: str, new: str) -> None:
+    """Review calls a file stale only if git has known it. Without git, the demo lacks that finding."""
+    _write(folder / old, b"export const coupons = [];\n")
+    _write(folder / ".gitignore", f"{names.STORE_FOLDER}/\n".encode())
+    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    env |= {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull}
+    git = ["git", "-C", str(folder), "-c", "user.name=demo", "-c", "user.email=demo@example.com"]
+    with contextlib.suppress(OSError, subprocess.CalledProcessError):
+        for command in (["init"], ["add", "."], ["commit", "-m", "Start"], ["mv", old, new]):
+            subprocess.run([*git, *command], env=env, check=True, capture_output=True)
+
+
 def _time(seed: Seed) -> str:
     return iso_time(time.time() - seed.days_ago * 86400)
 
@@ -70,7 +86,7 @@ def _time(seed: Seed) -> str:
 def _write_entries(path: Path, seeds: Iterable[Seed]) -> None:
     blocks = (
         stamped(
-            seed.text,
+            seed.text.encode(),  # As text, the conflict markers would be escaped.
             _time(seed),
             HUMAN_TAG if seed.by_person else _tag(seed),
             seed.type,
