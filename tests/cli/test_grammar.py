@@ -84,3 +84,9 @@ def test_a_closed_input_is_no_consent(memory, monkeypatch, capsys):
     sys.stdin.close()
     gc.unfreeze()
     assert "Nothing was removed" in capsys.readouterr().err
+
+
+def test_running_out_of_memory_is_one_line(project, monkeypatch):
+    monkeypatch.setattr("glmem.store.memory.Memory.documents", lambda _: [bytearray(1 << 62)])
+    (line,) = run("list", status=1).stderr.splitlines()
+    assert "Out of memory" in line

@@ -94,7 +94,11 @@ def test_archive_to_budget_shows_its_choice_asks_and_then_all_fits(memory, root)
     assert "Nothing to archive" in run("archive", "--to-budget").stdout
 
 
-def test_archive_says_when_pins_alone_pass_the_budget(memory):
+def test_archive_does_not_empty_memory_when_pins_alone_pass_the_budget(memory):
     memory.add("word " * 390, pinned=True)
     memory.set_project_settings({"budget": 400})
-    assert "over the budget" in run("archive", "--to-budget").stderr
+    memory.add("small fry")
+    assert "by themselves" in run("archive", "--to-budget", "--yes", status=1).stderr
+    assert said("list", "file:archive") == []
+    assert "still" in run("archive", "--to-budget", "--where", "fry", "--yes").stderr
+    assert said("list", "file:archive") == ["small fry"]

@@ -20,6 +20,7 @@ from glmem.cli.console import (
 )
 from glmem.cli.entries.reporting import gist, preview, report
 from glmem.cli.entries.selecting import Ids, Where, selected
+from glmem.store.errors import RefusedError
 from glmem.text.display import counted
 
 if TYPE_CHECKING:
@@ -165,11 +166,15 @@ def _plan(memory: Memory, where: str | None) -> ArchivePlan:
     if where is not None:
         allowed = {entry.id for entry in selected(memory, (), where)}
         plan = replace(plan, candidates=[c for c in plan.candidates if c.entry.id in allowed])
-    if plan.shortfall:
-        rest = (
-            "pins, slots, and global and private memory" if where is None else "the other entries"
+    over = f"{counted(plan.shortfall, 'token')} over the budget"
+    if plan.shortfall and where is None:
+        # Emptying the project's memory would lose the most and still not be enough.
+        raise RefusedError(
+            f"Pins, slots, and global and private memory are {over} by themselves, so archiving "
+            "cannot help. Prune those (`glmem list is:omitted`), or raise the budget."
         )
-        warn(f"Even then {rest} would be {counted(plan.shortfall, 'token')} over the budget.")
+    if plan.shortfall:
+        warn(f"With all that matches archived, memory is still {over}.")
     return plan
 
 
