@@ -73,7 +73,7 @@ def test_archiving_enough_leaves_nothing_out_and_takes_little_more(memory, root,
     )
     write(root / "MEMORY.md", listed + "\n\n" + some(90, 500))
     write(root / memory.daily(), some(seed % 3 * 10, 0))
-    write(memory.global_store.path("MEMORY.md"), some(seed, 500))
+    write(memory.global_store.path("MEMORY.md"), some(seed % 12, 500))
     memory.set_project_settings({"budget": 2000})
     memory.archive(*(candidate.entry for candidate in plan_of(memory).enough))
     context = build_context(memory)

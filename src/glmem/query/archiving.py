@@ -41,6 +41,8 @@ _TEMPORARY_UP_TO = 400
 """In a text of more characters, one such phrase says little about the whole."""
 _OLD_DAYS, _OLDEST_DAYS = 60, 730
 _LARGE_TOKENS = 100
+_NAME_OF_ARCHIVE = 40
+"""The tokens that the snapshot may spend on naming the new note."""
 
 
 class Candidate(NamedTuple):
@@ -79,10 +81,13 @@ def archive_plan(context: Context, facts: Facts) -> ArchivePlan:
         for document in context.documents
         if (document.scope, document.name) == (Scope.LOCAL, names.MEMORY)
         for entry in _standing_alone(document)
-        if not entry.pinned
+        if not entry.pinned and context.reason(entry) is not Reason.COMMENT
     ]
     scored.sort(key=lambda pair: -pair[0])
-    return ArchivePlan([candidate for _, candidate in scored], _excess(context))
+    excess = max(1, context.needed - context.budget) if context.long_term_left_out else 0
+    return ArchivePlan(
+        [candidate for _, candidate in scored], excess + _NAME_OF_ARCHIVE if excess else 0
+    )
 
 
 def _standing_alone(document: Document) -> list[Entry]:
@@ -94,14 +99,6 @@ def _standing_alone(document: Document) -> list[Entry]:
         if span.block and (span.block.title or span.block.procedure)
     }
     return [entry for entry in document.entries if entry.id not in bound]
-
-
-def _excess(context: Context) -> int:
-    return sum(
-        cost(entry)
-        for entry, reason in context.omitted
-        if reason in (Reason.OVER_BUDGET, Reason.TOO_LARGE) and not names.day_of(entry.file)
-    )
 
 
 def _judge(entry: Entry, facts: Facts, now: datetime) -> tuple[float, Candidate]:

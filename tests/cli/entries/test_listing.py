@@ -96,3 +96,8 @@ def test_export_masks_credentials_and_says_when_it_holds_private_memory(memory):
     assert "--reveal" in done.stderr
     assert token in run("export", "--reveal").stdout
     assert run("export", "-file:MEMORY.local.md").stdout == ""
+
+
+def test_a_slot_has_no_stamp_to_name_its_writer(memory):
+    id = memory.files.write_slot("focus", "Billing").id
+    assert "by you or an agent" in run("show", id).stdout

@@ -43,7 +43,8 @@ class Details:
         entry = self.entry
         if entry.cues:
             yield "Cues", ", ".join(entry.cues)
-        writer = self.writer or ("you" if entry.by_person else f"the agent {entry.session}")
+        agent = f"the agent {entry.session}" if entry.session else "you or an agent"
+        writer = self.writer or ("you" if entry.by_person else agent)
         reworded = ", then edited by you" if self.edited and not entry.by_person else ""
         yield "Written", f"by {writer}{reworded}"
         if self.prompt:

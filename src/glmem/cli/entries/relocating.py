@@ -190,7 +190,12 @@ def _standing(memory: Memory) -> str:
     from glmem.context.snapshot import build_context
 
     context = build_context(memory)
+    if not context.budget:
+        return "The budget is unlimited."
+    needs = f"it needs {context.needed:,} of {counted(context.budget, 'token')}"
     if not (count := context.long_term_left_out):
-        return "All long-term memory fits the budget."
+        return f"All long-term memory fits: {needs}."
     left_out = counted(count, "long-term entry is", "long-term entries are")
-    return f"{left_out} left out of the budget of {counted(context.budget, 'token')}."
+    return (
+        f"{left_out} left out: memory needs {context.needed:,} tokens, and has {context.budget:,}."
+    )
