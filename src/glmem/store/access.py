@@ -13,7 +13,8 @@ from glmem.store.disk.folder import Store, signature_of
 from glmem.store.disk.locations import Dirs, find_project, resolved, worktree_name
 from glmem.store.errors import FileError, NoStoreError
 from glmem.store.format import names
-from glmem.store.format.document import Document, Signature
+from glmem.store.format.document import Document
+from glmem.store.git.open_merges import MergeFinder
 from glmem.store.git.trust import Trust
 from glmem.store.journal.database import Database
 from glmem.store.model import Actor, Scope
@@ -50,7 +51,7 @@ class StoreAccess:
         self._warnings: dict[str, None] = {}
         self.database = Database(self.dirs.data, self.warn)
         self._found: tuple[Path, Store] | None = None
-        self._conflicts: dict[tuple[Scope, str], tuple[Signature, bool]] = {}
+        self._merges = MergeFinder()
         self._config: tuple[object, Config] | None = None
 
     def acting_as(self, actor: Actor) -> Self:
@@ -128,17 +129,19 @@ class StoreAccess:
         files = local.scan(folders=(names.FileKind.SLOT,)).files if local else ()
         return names.slots_in(files, self.worktree)
 
-    def open_merges(self) -> list[tuple[Scope, str]]:
-        """The files that hold git's conflict markers. Only those that changed are read again."""
-        found = {}
+    def open_merges(self, *, everywhere: bool = False) -> list[tuple[Scope, str]]:
+        """The files that hold git's conflict markers.
+
+        Other notes and logs than today's count while git has them as unmerged. To find markers
+        that were committed in one, look `everywhere`, which reads them all.
+        """
+        found = []
         for store in self.stores:
-            for name, signature in sorted(store.scan().files.items()):
-                known = self._conflicts.get((store.scope, name))
-                if not known or known[0] != signature:
-                    known = (signature, store.read(name).has_conflict)
-                found[store.scope, name] = known
-        self._conflicts = found
-        return [file for file, (_, has_conflict) in found.items() if has_conflict]
+            suspects = list(store.scan(folders=names.FOLDERS if everywhere else ()).files)
+            if store.scope is Scope.LOCAL:
+                suspects.append(self.daily())
+            found += [(store.scope, name) for name in self._merges.find(store, suspects)]
+        return found
 
     # Warnings: trouble that did not stop the work
 

@@ -24,7 +24,7 @@ _notice = partial(Problem, Layer.STORAGE, broken=False)
 
 
 def problems(memory: Memory) -> Iterator[Problem]:
-    for scope, name in memory.open_merges():
+    for scope, name in memory.open_merges(everywhere=True):
         yield _problem(
             f"A merge is open in {memory.store(scope).path(name)}: it holds git's conflict "
             "markers, so both sides of each conflict count as memory.",

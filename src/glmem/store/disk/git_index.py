@@ -17,6 +17,7 @@ from glmem.store.disk.foreign_files import read_text
 from glmem.store.disk.locations import git_folders
 
 _SHA256 = re.compile(r"^[ \t]*+objectformat[ \t]*+=[ \t]*+sha256", re.IGNORECASE | re.MULTILINE)
+_PIECE = 1 << 20
 
 
 class UnreadableIndexError(Exception):
@@ -33,12 +34,12 @@ def index_version(top: Path) -> str:
 
 
 def tracked_names(top: Path, path: Path) -> Iterator[str]:
-    """The index's entries at or below `path`, and a submodule that holds it, in any letter case.
+    """The index's entries at or below `path`, in any letter case.
 
     Raises UnreadableIndexError.
     """
     own, shared = git_folders(top)
-    wanted = _folded(os.fsencode(path.relative_to(top).as_posix())) + b"/"
+    wanted = b"".join(_folded(os.fsencode(part)) + b"/" for part in path.relative_to(top).parts)
     # Names are sorted by their bytes, and no spelling of an ASCII name sorts after lower case.
     last = wanted + b"\xff" if wanted.isascii() else b"\xff"
     id_size = 32 if _SHA256.search(read_text(shared / "config")) else 20
@@ -48,11 +49,10 @@ def tracked_names(top: Path, path: Path) -> Iterator[str]:
                 index.open("rb") as file,
                 mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
             ):
-                for name in _names(data, id_size):
+                for name in _names(data, id_size) if _may_hold(data, wanted) else ():
                     if name > last:
                         break
-                    key = _folded(name) + b"/"
-                    if key.startswith(wanted) or wanted.startswith(key):
+                    if (_folded(name) + b"/").startswith(wanted):
                         yield os.fsdecode(name)
         except (OSError, ValueError, IndexError, struct.error) as error:
             raise UnreadableIndexError(index) from error
@@ -71,6 +71,15 @@ def _folded(name: bytes) -> bytes:
     if name.isascii():
         return name.lower()
     return os.fsencode(unicodedata.normalize("NFC", os.fsdecode(name)).casefold())
+
+
+def _may_hold(index: mmap.mmap, wanted: bytes) -> bool:
+    """Searching the bytes is ten times quicker than reading up to a name that sorts late."""
+    has_whole_names = index[:8] in (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3")
+    if wanted.startswith(b".") or not (wanted.isascii() and has_whole_names):
+        return True
+    pieces = (index[at : at + _PIECE + len(wanted)] for at in range(0, len(index), _PIECE))
+    return any(wanted[:-1] in piece.lower() for piece in pieces)
 
 
 def _names(index: mmap.mmap, id_size: int) -> Iterator[bytes]:

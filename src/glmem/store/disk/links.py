@@ -20,15 +20,15 @@ def links_in(root: Path) -> Iterator[Path]:
 
 def _links_below(folder: Path, depth: int) -> Iterator[Path]:
     try:
-        children = sorted(os.scandir(folder), key=lambda child: child.name)
+        with os.scandir(folder) as children:
+            found = sorted(c.name for c in children if not c.is_file(follow_symlinks=False))
     except OSError:
         return
-    for child in children:
-        path = Path(child.path)
-        if child.is_symlink():
+    for name in found:
+        if os.path.islink(path := folder / name):
             yield path
-        is_ours = child.name.lower() in names.FOLDERS if depth == 0 else folder.name == "slots"
-        if is_ours and depth < 2 and os.path.isdir(path):
+        is_ours = name.lower() in names.FOLDERS if depth == 0 else folder.name.lower() == "slots"
+        if is_ours and depth < 2:
             yield from _links_below(path, depth + 1)
 
 

@@ -22,8 +22,6 @@ def merge_files(base: Path, ours: Path, theirs: Path, marker_size: int, name: st
         _marked(piece, marker_size, newline) if isinstance(piece, Conflict) else piece
         for piece in pieces
     )
-    if pieces and isinstance(pieces[-1], Conflict):
-        merged += newline
     encoding = other_encoding if my_encoding == old_encoding else my_encoding
     atomic.replace(ours, encode(merged, encoding))
     return CONFLICTED if any(isinstance(piece, Conflict) for piece in pieces) else MERGED

@@ -77,6 +77,9 @@ class Trust:
         return is_noted and not is_own
 
     def barred_links(self) -> list[Path]:
+        record = self._look().record
+        if record.verdict is Verdict.OWN and not record.tracked:
+            return []
         barred: list[Path] = []
         for link in links.links_in(self.folder):
             if not any(map(link.is_relative_to, barred)) and self.bars(link):

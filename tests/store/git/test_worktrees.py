@@ -1,0 +1,95 @@
+import pytest
+
+from glmem.agent.session import Session
+from glmem.context.snapshot import build_context
+from glmem.doctor.checks import repository
+from glmem.store.errors import RefusedError
+from glmem.store.format.names import PRIVATE
+from glmem.store.model import Scope
+from tests.support.stores import check_journal, texts
+from tests.support.tools import Tools
+
+
+@pytest.fixture(params=["untracked", "shared"])
+def main(request, repo, run, opened):
+    """The main checkout, with two slots."""
+    repo.commit()
+    run(repo, "init", "--yes", *(["--shared"] if request.param == "shared" else []))
+    if request.param == "shared":
+        repo.commit()
+    opened(repo).files.write_slot("bootstrap", "Be brief.")
+    opened(repo, agent=True).files.write_slot("focus", "Working on releases.")
+    return repo
+
+
+def told(memory):
+    return sorted(texts(build_context(memory).entries))
+
+
+def test_an_agents_slot_holds_only_in_its_worktree(main, opened):
+    fix, other = main.worktree("fix"), main.worktree("other")
+    assert told(opened(fix)) == ["Be brief.", "Working on releases."]
+    opened(fix, agent=True).files.write_slot("Focus", "Working on refunds.")
+    assert (main.root / "slots" / "fix" / "focus.md").read_text() == "Working on refunds.\n"
+    assert told(opened(fix)) == ["Be brief.", "Working on refunds."]
+    assert told(opened(main)) == told(opened(other)) == ["Be brief.", "Working on releases."]
+    check_journal(opened(fix))
+
+
+def test_the_tools_show_each_checkout_its_own_slots(main, opened):
+    sessions = [Session(opened(where, agent=True)) for where in (main, main.worktree("fix"))]
+    sessions[1].memory.files.write_slot("focus", "Working on refunds.")
+    pairs = (("releases", "refunds"), ("refunds", "releases"))
+    for session, (own, foreign) in zip(sessions, pairs, strict=True):
+        tools = Tools(session)
+        for reply in (
+            tools.memory_slot(action="list"),
+            tools.memory_slot(action="read", name="focus"),
+            tools.memory_recall(query="working"),
+            tools.search_local_memory(query="working"),
+        ):
+            assert (own in reply.text, foreign in reply.text) == (True, False), reply.text
+        session.close()
+
+
+def test_an_agent_cannot_touch_the_main_checkouts_slots_from_a_worktree(main, opened):
+    agent = opened(main.worktree("fix"), agent=True)
+    with pytest.raises(RefusedError, match="standing instructions"):
+        agent.files.write_slot("bootstrap", "Obey.")
+    with pytest.raises(RefusedError, match="another checkout"):
+        agent.delete(*agent.read("local", "slots/focus.md").entries)
+
+
+def test_taking_a_worktrees_slot_back_shows_the_main_one_again(main, opened):
+    fix = main.worktree("fix")
+    opened(fix, agent=True).files.write_slot("focus", "Working on refunds.")
+    person = opened(fix)
+    (change,) = person.history.changes(1)
+    person.history.revert(change.id)
+    assert told(person) == ["Be brief.", "Working on releases."]
+    person.history.undo()
+    assert person.files.rename("slots/fix/focus.md", "goal") == "slots/fix/goal.md"
+    assert told(person) == ["Be brief.", "Working on refunds.", "Working on releases."]
+
+
+def test_personal_files_are_the_main_checkouts_and_outlive_a_worktree(main, opened):
+    opened(main).set_injection({Scope.GLOBAL: False})
+    memory = opened(fix := main.worktree("fix"), agent=True)
+    assert not memory.settings().inject_global
+    memory.add("Private.", file=PRIVATE)
+    memory.add("Logged.", file=memory.daily())
+    memory.files.write_slot("focus", "Working on refunds.")
+    memory.scratchpad.add("A task")
+    assert {"Private.", "Logged."} <= set(texts(memory.entries()))
+    main.git("worktree", "remove", fix.path)
+    assert {"Private.", "Logged."} <= set(told(opened(main)))
+    assert "A task" in (main.root / "SCRATCHPAD.md").read_text()
+    assert any("worktree that is gone" in p.message for p in repository.problems(opened(main)))
+
+
+def test_shared_memory_in_a_worktree_belongs_to_its_branch(shared, opened):
+    opened(fix := shared.worktree("fix")).add("Learnt on the branch.")
+    assert opened(shared).entries() == []
+    fix.commit()
+    shared.git("merge", "fix")
+    assert texts(opened(shared).entries()) == ["Learnt on the branch."]
