@@ -52,8 +52,14 @@ class Promotion:
 
 def repeated(memory: Memory, projects: Iterable[Project]) -> list[Repeat]:
     """What the long-term memory of two or more projects says, and global memory does not."""
-    by_path: dict[Path, Project] = {project.path: project for project in projects}
-    entries = {path: p.store.read(names.MEMORY).entries for path, p in by_path.items()}
+    # Two clones of a stranger's repository repeat each other, and that recommends nothing.
+    by_path: dict[Path, Project] = {
+        p.path: p for p in projects if memory.trust_of(p.path).is_trusted
+    }
+    entries = {
+        path: [entry for name in names.LONG_TERM for entry in project.store.read(name).entries]
+        for path, project in by_path.items()
+    }
     return [
         Repeat(shared.text, tuple(Copy(by_path[path], entry) for path, entry in shared.copies))
         for shared in shared_statements(entries, memory.global_store.read(names.MEMORY).entries)

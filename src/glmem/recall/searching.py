@@ -92,7 +92,12 @@ class Recall:
         parsed, kind = Query.parse(query), EntryType.parse(type) if type else None
         stores = [self._memory.store(_scope(scope))] if scope else self._memory.stores
         self._wait_for_the_model()
-        request = Request(parsed, min(limit, _MAX_LIMIT), kind)
+        elsewhere = self._memory.slots_elsewhere()
+        found = self._search(Request(parsed, min(limit + len(elsewhere), _MAX_LIMIT), kind), stores)
+        return found._replace(hits=[h for h in found.hits if h.entry.file not in elsewhere][:limit])
+
+    def _search(self, request: Request, stores: Sequence[Store]) -> Results:
+        parsed, kind = request.query, request.type
         meaning = self._semantic.meaning(parsed.text) if parsed.weights else None
         # The second round is for an index that proves corrupt as it is read.
         for _ in range(2):

@@ -98,7 +98,10 @@ class TextFinder:
         stale = set(changed(files, self._signatures))
         if (stale or len(files) != len(self._listed)) and files.keys() != self._listed.keys():
             logs = {name for name in files if names.kind_of(name) is FileKind.DAILY}
-            rest = sorted(files.keys() - logs, key=lambda n: (n != names.MEMORY, "/" in n, n))
+            rest = sorted(
+                files.keys() - logs,
+                key=lambda n: (n != names.MEMORY, n != names.PRIVATE, "/" in n, n),
+            )
             order = (*rest, *sorted(logs, reverse=True))
             self._order = [(name, fold(name.rpartition("/")[2])) for name in order]
             for name in self._listed.keys() - files.keys():

@@ -125,9 +125,16 @@ class StoreAccess:
 
     def slots(self) -> list[str]:
         """The files of the slots that hold in this worktree."""
-        local = self.local
-        files = local.scan(folders=(names.FileKind.SLOT,)).files if local else ()
-        return names.slots_in(files, self.worktree)
+        return names.slots_in(self._slot_files(), self.worktree)
+
+    def slots_elsewhere(self) -> set[str]:
+        """The files of other worktrees' slots, and of those that this one has replaced."""
+        files = self._slot_files()
+        return files.difference(names.slots_in(files, self.worktree))
+
+    def _slot_files(self) -> set[str]:
+        files = local.scan(folders=(names.FileKind.SLOT,)).files if (local := self.local) else ()
+        return {name for name in files if names.kind_of(name) is names.FileKind.SLOT}
 
     def open_merges(self, *, everywhere: bool = False) -> list[tuple[Scope, str]]:
         """The files that hold git's conflict markers.

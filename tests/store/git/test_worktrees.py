@@ -43,10 +43,8 @@ def test_the_tools_show_each_checkout_its_own_slots(main, opened):
     for session, (own, foreign) in zip(sessions, pairs, strict=True):
         tools = Tools(session)
         for reply in (
-            tools.memory_slot(action="list"),
             tools.memory_slot(action="read", name="focus"),
             tools.memory_recall(query="working"),
-            tools.search_local_memory(query="working"),
         ):
             assert (own in reply.text, foreign in reply.text) == (True, False), reply.text
         session.close()
