@@ -147,9 +147,10 @@ def prune(
         pruning = bulk.written_by(theirs, tag, origins)
     else:
         pruning = bulk.exact_duplicates(entries, global_injected=memory.settings().inject_global)
-    say("\n".join([*preview(pruning.entries), pruning.summary]))
     if not pruning.entries:
+        say(f"Nothing to remove: {pruning.summary}")
         return
+    say("\n".join([*preview(pruning.entries), pruning.summary]))
     if not confirm("Remove them?", yes):
         raise RefusedError("Nothing was removed. Answer y, or pass --yes.")
     removed = pruning.apply(memory)
