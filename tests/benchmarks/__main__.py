@@ -9,7 +9,15 @@ from pathlib import Path
 
 from tests.benchmarks.harness import make_site
 
-TOPICS = ["ui_speed", "pi_start", "search_speed", "tool_calls", "append", "review_speed"]
+TOPICS = [
+    "ui_speed",
+    "pi_start",
+    "hook_speed",
+    "search_speed",
+    "tool_calls",
+    "append",
+    "review_speed",
+]
 
 
 def cell(figure):

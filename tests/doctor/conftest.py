@@ -7,12 +7,12 @@ from glmem.agent.pi.install import extension_path, install
 
 
 @pytest.fixture(autouse=True)
-def no_pi_on_path(monkeypatch):
-    """The developer's own pi stays out of it."""
+def no_agent_on_path(monkeypatch):
+    """The developer's own agents stay out of it."""
     folders = os.environ["PATH"].split(os.pathsep)
-    monkeypatch.setenv(
-        "PATH", os.pathsep.join(f for f in folders if not shutil.which("pi", path=f))
-    )
+    agents = ("pi", "claude", "codex", "gemini")
+    kept = (f for f in folders if not any(shutil.which(agent, path=f) for agent in agents))
+    monkeypatch.setenv("PATH", os.pathsep.join(kept))
 
 
 @pytest.fixture

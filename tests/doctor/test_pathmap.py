@@ -38,7 +38,8 @@ def servers(command, *arguments, **more):
 
 def test_a_way_in_without_a_caller_is_shown_as_that_and_is_no_problem(memory, agent):
     assert survey(memory).problems == ()
-    assert [survey(memory).status(way, Layer.CALLER) for way in Way] == [Status.UNUSED] * 3
+    callers = [route.cells[Layer.CALLER].status for route in survey(memory).routes]
+    assert callers == [Status.UNUSED] * 3
     agent.add("Saved by pi.")
     path_map = survey(memory)
     assert "last called" in path_map.route(Way.PI).cells[Layer.CALLER].summary
@@ -144,13 +145,13 @@ def test_a_worktree_with_its_own_store_is_a_notice(git, project, place):
 
 def test_a_flag_is_off_in_the_file_or_by_a_variable(memory, monkeypatch):
     memory.set_injection({"global": False})
-    expect("storage", "injectGlobal is off", "glmem inject --global on")
+    expect("storage", "injectGlobal is off", "glmem inject --global on", broken=False)
     assert (
         "MEMORY.md: not injected" in survey(memory).route(Way.PI).cells[Layer.STORAGE].evidence[0]
     )
     memory.history.undo()
     monkeypatch.setenv("GLMEM_INJECT_LOCAL", "0")
-    expect("storage", "injectLocal is off", "Unset GLMEM_INJECT_LOCAL")
+    expect("storage", "injectLocal is off", "Unset GLMEM_INJECT_LOCAL", broken=False)
 
 
 def test_settings_are_broken(memory, root):
@@ -164,7 +165,12 @@ def test_settings_are_broken(memory, root):
 def test_the_budget_leaves_long_term_entries_out(root):
     write(root / "MEMORY.md", stamped(*(f"Rule number {n} of the shop." for n in range(200))))
     write(root / "pi_gl_settings.json", '{"budget": 500}')
-    expect("storage", "budget of 500 tokens leaves out", "glmem config set budget 1000 --project")
+    expect(
+        "storage",
+        "budget of 500 tokens leaves out",
+        "glmem config set budget 1000 --project",
+        broken=False,
+    )
 
 
 @posix_only

@@ -1,10 +1,15 @@
 import json
+import sys
 import unicodedata
+
+import pytest
 
 from glmem.doctor.why import explain
 from glmem.store.initialising import init_project
 from glmem.store.memory import Memory
 from tests.support.stores import stamped, tree, write
+
+pytestmark = pytest.mark.usefixtures("extension")
 
 
 def verdicts(memory, text):
@@ -18,13 +23,13 @@ def test_text_that_is_injected_is_found_however_it_is_typed(memory):
     assert verdicts(memory, "jest") == ["never_saved"]
 
 
-def test_notes_old_logs_and_the_scratchpad_are_not_injected(memory):
+def test_notes_old_logs_and_finished_tasks_are_not_injected(memory, root):
     memory.add("Tax is rounded once.", file="notes/tax.md")
     memory.add("A later day.", file=memory.daily())
     memory.add("Fixed the tax bug.", file="daily/2020-01-01.md")
-    memory.scratchpad.add("Test tax")
+    write(root / "SCRATCHPAD.md", "# Scratchpad\n\n- [ ] File tax\n- [x] Test tax\n")
     answers = explain(memory, "tax")
-    assert [answer.verdict for answer in answers] == ["not_injected"] * 3
+    assert [answer.verdict for answer in answers] == ["injected", *["not_injected"] * 3]
     assert "SCRATCHPAD.md:4" in answers[-1].message
 
 
@@ -78,3 +83,31 @@ def test_the_command_masks_secrets_and_leaves_no_journal_behind(glmem, root, hom
     )
     assert "Give some" in glmem("doctor", "--why", " ", status=1).stderr
     assert tree(home) == before
+
+
+def test_other_words_for_a_saved_thing_show_the_near_match(memory, home):
+    entry = memory.add("Run the test suite with nox, never with bare pytest.")
+    memory.add("Invoices are sent on Mondays.")
+    memory.close()
+    before = tree(home)
+    (answer,) = explain(memory, "uses nox for tests")
+    assert (answer.verdict, answer.entry.id) == ("near_match", entry.id)
+    assert "injected now" in answer.message
+    assert tree(home) == before
+
+
+def test_a_broken_extension_is_named_beside_the_answer(memory, extension):
+    memory.add("Use pnpm.")
+    assert "broken" not in explain(memory, "pnpm")[0].message
+    write(extension, extension.read_text("utf-8").replace(json.dumps(sys.executable), '"/gone"'))
+    (answer,) = explain(memory, "pnpm")
+    assert ("interpreter that is gone" in answer.message, "install" in answer.fix) == (True, True)
+
+
+def test_what_is_not_injected_is_said_to_come_by_recall_unless_that_is_off(memory):
+    memory.add("Tax is rounded once.", file="notes/tax.md")
+    assert "Automatic recall brings it" in explain(memory, "tax")[0].message
+    write(memory.dirs.config / "config.toml", "auto_recall = false")
+    assert "auto_recall true" in explain(memory, "tax")[0].fix
+    memory.set_injection({"local": False})
+    assert "recall" not in explain(memory, "tax")[0].message

@@ -50,15 +50,14 @@ def program_of(name):
 
 class RealClient:
     def __init__(self, name, home):
-        self.name, self._program, self._dialect = name, program_of(name), DIALECTS[name]
+        self.name, self.program, self._dialect = name, program_of(name), DIALECTS[name]
         self.env = {"PATH": pi.search_path(), "HOME": str(home), "NODE_COMPILE_CACHE": pi.COMPILED}
         (home / ".codex").mkdir(exist_ok=True)
 
     def say(self, prompt, *calls, resume=False, options=()):
         """The model makes `calls` one after another. Gives the text of each request that it got."""
         arguments = [*options, *(_RESUME[self.name] if resume else ())]
-        arguments += ["-p", prompt] if self.name == "gemini" else [prompt]
-        given = [self.name, self._program, arguments, calls, str(Path.cwd()), self.env]
+        given = [self.name, self.program, prompt, calls, str(Path.cwd()), self.env, arguments]
         done = subprocess.run(
             [*offline.wrapper(), sys.executable, "-c", _INSIDE],
             input=json.dumps(given),
@@ -72,7 +71,9 @@ class RealClient:
         return self._dialect.memory_tool + tool, arguments
 
     def reading(self, path):
-        return self._dialect.reading(path)
+        if self.name == "codex":
+            return self.running(f"cat {path.name}")
+        return "Read" if self.name == "claude-code" else "read_file", {"file_path": str(path)}
 
     def running(self, command):
         return {

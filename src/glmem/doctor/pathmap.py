@@ -11,7 +11,8 @@ from glmem import __version__
 from glmem.agent import registry
 from glmem.context.snapshot import build_context
 from glmem.doctor.checks import remote, rivals, storage
-from glmem.doctor.checks.extension import Extension, find_pi
+from glmem.doctor.checks.extension import Extension, find_program
+from glmem.doctor.checks.hooked_clients import HookedClient, find_hooked_clients
 from glmem.doctor.checks.mcp_clients import Client, find_clients
 from glmem.doctor.proof.callers import GLMEM
 from glmem.doctor.read_only import read_only_view
@@ -37,9 +38,12 @@ def _survey(memory: Memory) -> PathMap:
         fix = "Memory is not affected, but undo is. Upgrade glmem, or move that file away."
         problems.append(Problem(Layer.STORAGE, str(error), fix))
     has_other_caller = any(c.enabled for c in clients) or Way.MCP in calls or Way.HTTP in calls
+    hooked = find_hooked_clients(memory.dirs)
+    has_other_caller |= any(one.setup for one in hooked)
     problems += [
+        *(problem for one in hooked for problem in one.problems()),
         *extension.problems(needed=bool(url) or not has_other_caller, served=bool(url)),
-        *rivals.problems(memory.directory, alongside=bool(extension.installed)),
+        *rivals.problems(memory.directory, alongside=extension.is_present),
         *storage.problems(memory, context, served=bool(url)),
     ]
     offered = [tool.name for tool in registry.offered(memory)]
@@ -60,6 +64,7 @@ def _survey(memory: Memory) -> PathMap:
             Cell(files.status, files.summary, (*files.evidence, _DELIVERY[way])),
         )
         routes.append(Route(way, dict(zip(Layer, cells, strict=True))))
+    routes += [_hooked(one, tools, calls.get(one.way), files) for one in hooked]
     return PathMap(tuple(routes), tuple(problems))
 
 
@@ -70,14 +75,22 @@ _DELIVERY = {
 
 
 def _pi(extension: Extension, url: str, tools: str, last: datetime | None, files: Cell) -> Route:
-    pi, entry = find_pi(), extension.entry()
+    pi, entry = find_program("pi"), extension.entry()
     if url:
         entry = Cell(Status.OK, f"{remote.shown(url)}/bridge, by GLMEM_URL")
         files = Cell(Status.OK, f"wherever the server at {remote.shown(url)} writes")
-    callers = {"pi": [f"pi is {pi}"]} if pi and extension.installed else {}
+    callers = {"pi": [f"pi is {pi}"]} if pi and extension.is_present else {}
     caller = _caller(callers, last, () if pi else ("pi is not on PATH",))
     cells = (extension.declared(tools), entry, caller, files)
     return Route(Way.PI, dict(zip(Layer, cells, strict=True)))
+
+
+def _hooked(found: HookedClient, tools: str, last: datetime | None, files: Cell) -> Route:
+    name = found.client.program
+    callers = {name: [f"{name} is {found.program}"]} if found.program and found.setup else {}
+    caller = _caller(callers, last, () if found.program else (f"{name} is not on PATH",))
+    cells = (found.declared(tools), found.entry(), caller, files)
+    return Route(found.way, dict(zip(Layer, cells, strict=True)))
 
 
 def _callers(clients: Sequence[Client]) -> dict[str, list[str]]:

@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any
 
+from glmem.agent.hooks.client import named
+
 
 class Layer(StrEnum):
     DECLARED = "declared"
@@ -25,10 +27,14 @@ class Way(StrEnum):
     PI = "pi"
     MCP = "mcp"
     HTTP = "http"
+    CLAUDE_CODE = "claude-code"
+    CODEX = "codex"
+    GEMINI = "gemini"
 
     @property
     def label(self) -> str:
-        return {Way.PI: "pi extension", Way.MCP: "MCP on stdio", Way.HTTP: "HTTP bridge"}[self]
+        ours = {Way.PI: "pi extension", Way.MCP: "MCP on stdio", Way.HTTP: "HTTP bridge"}
+        return ours.get(self) or named(self).label
 
 
 class Status(StrEnum):

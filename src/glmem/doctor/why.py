@@ -3,28 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
 from glmem.context.snapshot import Context, Reason, build_context
 from glmem.doctor.checks.storage import making_room, turning_on
+from glmem.doctor.pathmap import survey
 from glmem.doctor.read_only import read_only_view
 from glmem.projects.overview import projects
+from glmem.recall.hits import Request
+from glmem.recall.query import Query
 from glmem.safety.secrets import mask
 from glmem.store.disk.locations import find_project
 from glmem.store.errors import JournalError, RefusedError
 from glmem.store.format import names
-from glmem.store.format.markdown import composed
+from glmem.store.format.markdown import composed, uncommented
 from glmem.store.git.branch_switches import Switch, switch_that_removed
 from glmem.store.journal import observing
 from glmem.store.journal.rows import Change, State
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope, Who
 from glmem.store.settings.project import FLAG_KEYS
-from glmem.text.display import excerpt, local_time
+from glmem.text.display import counted, excerpt, local_time
 
 _MAX_ANSWERS = 10
+_MAX_NEAR_MATCHES = 3
+_CHECK_THE_PATH = "If the agent still does not know it, run `glmem doctor` to check the path."
 
 
 class Verdict(StrEnum):
@@ -35,6 +40,7 @@ class Verdict(StrEnum):
     OTHER_BRANCH = "other_branch"
     DELETED = "deleted"
     ELSEWHERE = "elsewhere"
+    NEAR_MATCH = "near_match"
     NEVER_SAVED = "never_saved"
 
 
@@ -58,7 +64,7 @@ def explain(memory: Memory, text: str) -> list[Answer]:
         answers = _explain(view, phrase)
         for warning in view.take_warnings():
             memory.warn(warning)
-    return sorted(answers, key=lambda answer: list(Verdict).index(answer.verdict))[:_MAX_ANSWERS]
+    return sorted(answers, key=_order)[:_MAX_ANSWERS]
 
 
 def _plain(text: str) -> str:
@@ -68,6 +74,9 @@ def _plain(text: str) -> str:
 def _explain(memory: Memory, phrase: str) -> list[Answer]:
     context, entries = build_context(memory), memory.entries()
 
+    def about(entry: Entry) -> Answer:
+        return _with_recall(memory, context, _about(entry, context))
+
     def exact(text: str) -> bool:
         return phrase in _plain(text)
 
@@ -76,8 +85,8 @@ def _explain(memory: Memory, phrase: str) -> list[Answer]:
         return all(word in plain for word in phrase.split())
 
     def stored(matches: Callable[[str], bool]) -> list[Answer]:
-        found = [_about(e, context) for e in entries if matches(f"{e.heading}\n{e.text}")]
-        return found + list(_in_scratchpad(memory, matches))
+        found = [about(e) for e in entries if matches(f"{e.trail}\n{e.text}")]
+        return found + list(_in_scratchpad(memory, context, matches))
 
     found = stored(exact)
     try:
@@ -88,25 +97,80 @@ def _explain(memory: Memory, phrase: str) -> list[Answer]:
     except JournalError as error:
         memory.warn(f"{error} So it is not known what was removed.")
         found = found or stored(loose)
+    found = found or [
+        replace(
+            answer,
+            verdict=Verdict.NEAR_MATCH,
+            message=f"No entry has these words, but this one is near. {answer.message}",
+        )
+        for answer in map(about, _near_matches(memory, phrase))
+    ]
     days = memory.config.retention_days
-    span = f"the last {days} days of history" if days else "the history"
+    span = f"the last {counted(days, 'day')} of history" if days else "the history"
     never = Answer(
         Verdict.NEVER_SAVED,
-        f"It was never saved: no entry has these words, and nothing in {span} removed them.",
-        "If it may be worded differently, try `glmem search`. To save it, use `glmem add`.",
+        f"It was never saved: no entry has these words or like ones, and nothing in {span} removed them.",
+        "To save it, use `glmem add`.",
     )
-    return found or [never]
+    return _with_broken_ways(memory, found or [never])
+
+
+def _near_matches(memory: Memory, phrase: str) -> list[Entry]:
+    """Ranked straight from the files, since a search would write the index."""
+    hits = Request(Query.parse(phrase), _MAX_NEAR_MATCHES, None).answer([], memory.documents()).hits
+    return [hit.entry for hit in hits if hit.direct]
+
+
+def _with_recall(memory: Memory, context: Context, answer: Answer) -> Answer:
+    """What is not injected at the start may still come with a prompt."""
+    entry = answer.entry
+    is_left_out = answer.verdict in (Verdict.NOT_INJECTED, Verdict.OVER_BUDGET)
+    if not (entry and is_left_out and context.injection.injects(entry.scope)):
+        return answer
+    if not uncommented(entry.text):
+        return answer
+    if not memory.config.auto_recall:
+        more, fix = (
+            "Automatic recall is off.",
+            "`glmem config set auto_recall true` turns recall on.",
+        )
+    else:
+        more = "Automatic recall brings it when a prompt, a file or an error matches it."
+        fix = "`glmem context --prompt TEXT` shows what a prompt brings; cues help it to match."
+    return replace(answer, message=f"{answer.message} {more}", fix=f"{answer.fix} {fix}")
+
+
+def _with_broken_ways(memory: Memory, answers: list[Answer]) -> list[Answer]:
+    """The first answer also names what keeps an agent from getting or saving anything."""
+    broken = [problem for problem in survey(memory).problems if problem.broken and problem.way]
+    if not broken:
+        return answers
+    first = min(answers, key=_order)
+    faults = " ".join(problem.message for problem in broken)
+    message = f"{first.message} But the way to an agent is broken. {faults}"
+    fixes = [problem.fix for problem in broken]
+    fixes += [] if first.fix == _CHECK_THE_PATH else [first.fix]
+    told = replace(first, message=message, fix=" ".join(dict.fromkeys(fixes)))
+    return [told if answer is first else answer for answer in answers]
+
+
+def _order(answer: Answer) -> int:
+    return list(Verdict).index(answer.verdict)
 
 
 def _about(entry: Entry, context: Context) -> Answer:
     place, reason, settings = entry.place, context.reason(entry), context.injection.settings
     if reason is None:
         verdict, message = Verdict.INJECTED, f"It is injected now, from {place}."
-        fix = "If the agent still does not know it, run `glmem doctor` to check the path."
+        fix = _CHECK_THE_PATH
     elif reason is Reason.ON_DEMAND:
         verdict = Verdict.NOT_INJECTED
         message = f"It is in {place}, a file that is not injected but read on demand."
         fix = f"Ask the agent to look it up, or move it to {names.MEMORY}."
+    elif reason is Reason.COMMENT:
+        verdict = Verdict.NOT_INJECTED
+        message = f"It is in {place}, but as an HTML comment, which no model is given."
+        fix = "Remove the <!-- and --> around it."
     elif reason is Reason.NO_PROJECT:
         verdict = Verdict.NOT_INJECTED
         message = f"It is in {place}, which is not injected outside a project."
@@ -124,10 +188,15 @@ def _about(entry: Entry, context: Context) -> Answer:
     return Answer(verdict, message, fix, entry)
 
 
-def _in_scratchpad(memory: Memory, matches: Callable[[str], bool]) -> Iterator[Answer]:
+def _in_scratchpad(
+    memory: Memory, context: Context, matches: Callable[[str], bool]
+) -> Iterator[Answer]:
     lines = memory.local.read(names.SCRATCHPAD).text.split("\n") if memory.local else []
     for number, line in enumerate(lines, 1):
-        if matches(line):
+        if matches(line) and any(line.rstrip().endswith(f"[ ] {task}") for task in context.tasks):
+            message = f"It is injected now, as an open task of local {names.SCRATCHPAD}:{number}."
+            yield Answer(Verdict.INJECTED, message, _CHECK_THE_PATH)
+        elif matches(line):
             yield Answer(
                 Verdict.NOT_INJECTED,
                 f"It is in local {names.SCRATCHPAD}:{number}, a file that is not injected but "

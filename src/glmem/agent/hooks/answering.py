@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import time
@@ -13,6 +14,7 @@ from glmem.agent.hooks import conversation
 from glmem.agent.hooks.client import Client, Event, Json, Moment, text_at
 from glmem.agent.hooks.conversation import Conversation
 from glmem.agent.hooks.splitting import split
+from glmem.store.errors import GlmemError
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Who
 from glmem.text.display import printable
@@ -53,7 +55,13 @@ class _Call:
 
     def run(self, event: Event, out: TextIO) -> None:
         inherited = self._state_of(event.parent) if event.parent else {}
-        with self._conversation.state() as state:
+        with contextlib.ExitStack() as locked:
+            try:
+                state = locked.enter_context(self._conversation.state())
+            except (GlmemError, OSError):
+                if event.moment is not Moment.START:
+                    raise
+                state = {}  # The snapshot needs none.
             if not state:
                 state.update(inherited)
                 conversation.clean_up(self._memory.dirs, self._client)

@@ -78,6 +78,8 @@ class Client(NamedTuple):
     permission: str = ""
     """The item of `permissions.allow` that lets it call glmem's tools."""
     advice: str = ""
+    is_approved: Callable[[Json, str, int, int], bool] | None = None
+    """Where hooks need approval: from the servers' file and a hook's place, whether one is on record."""
     instruction_room: int | None = 0
     """How much of an MCP server's instructions is sure to reach its model; None for all."""
     room: int | None = None

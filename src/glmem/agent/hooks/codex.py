@@ -69,6 +69,16 @@ def _paths(home: Path, moved: Path | None) -> tuple[Path, Path]:
     return folder / "hooks.json", folder / "config.toml"
 
 
+def _is_approved(config: Json, event: str, group: int, position: int) -> bool:
+    """Whether the approval is of the hook as it is now, only Codex can tell."""
+    place = f"hooks.json:{re.sub('(?<=.)(?=[A-Z])', '_', event).lower()}:{group}:{position}"
+    records = dig(config, "hooks", "state")
+    return isinstance(records, dict) and any(
+        name.endswith(place) and dig(record, "trusted_hash") and record.get("enabled", True)
+        for name, record in records.items()
+    )
+
+
 def _obstacles(_: Json, config: Json) -> Iterator[Obstacle]:
     if dig(config, "features", "hooks") is False:
         yield Obstacle(
@@ -102,5 +112,6 @@ CLIENT = Client(
     obstacles=_obstacles,
     advice="Start Codex and approve glmem's hooks with /hooks: until then it skips them silently. "
     "Run `glmem uninstall codex` before you remove glmem, since Codex does not start without the server.",
+    is_approved=_is_approved,
     conversation_key="threadId",
 )

@@ -64,7 +64,7 @@ def _has_forgotten(given: Json, notes: Json) -> bool:
     if notes.get("path") != path:
         notes.update(path=path, read=0, messages=[], holders=[])
     messages, holders, had_one = notes["messages"], notes["holders"], False
-    with contextlib.suppress(OSError), open(path, "rb") as file:
+    with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
         file.seek(notes["read"] if notes["read"] <= os.path.getsize(path) else 0)
         for line in file:
             if not line.endswith(b"\n"):

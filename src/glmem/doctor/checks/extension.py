@@ -14,7 +14,7 @@ from glmem import __version__
 from glmem.agent.pi import install
 from glmem.agent.pi.configuration import agent_folder
 from glmem.agent.pi.install import Installed
-from glmem.doctor.checks.pi_loading import why_not_loaded
+from glmem.doctor.checks.pi_loading import own_package, why_not_loaded
 from glmem.doctor.report import Cell, Layer, Problem, Status, Way
 from glmem.store.disk.foreign_files import read_text
 from glmem.store.disk.locations import resolved, shorten_home
@@ -24,9 +24,9 @@ _problem = partial(Problem, way=Way.PI)
 REINSTALL = "Run `glmem install`, then /reload in a pi that is running."
 
 
-def find_pi() -> str | None:
+def find_program(name: str) -> str | None:
     # A relative result is a file in the project, which Windows and a `.` on PATH put first.
-    found = shutil.which("pi")
+    found = shutil.which(name)
     return found if found and os.path.isabs(found) else None
 
 
@@ -34,19 +34,27 @@ def find_pi() -> str | None:
 class Extension:
     installed: Installed | None
     damage: str = ""
+    package: Path | None = None
+    """The copy of glmem that `pi install` has, if pi loads one."""
 
     @classmethod
     def find(cls) -> Extension:
         try:
-            return cls(install.installed())
+            return cls(install.installed(), package=own_package())
         except GlmemError as error:
             return cls(None, str(error))
+
+    @property
+    def is_present(self) -> bool:
+        return bool(self.installed or self.package)
 
     @property
     def can_start(self) -> bool:
         return bool(self.installed and shutil.which(self.installed.python))
 
     def declared(self, tools: str) -> Cell:
+        if self.package and not self.installed:
+            return Cell(Status.OK, f"{shorten_home(self.package)}, a package of pi's", (tools,))
         if not (found := self.installed):
             return Cell(
                 Status.UNUSED, "not installed", (f"pi would load {install.extension_path()}",)
@@ -54,6 +62,8 @@ class Extension:
         return Cell(Status.OK, f"{shorten_home(found.path)}, version {found.version}", (tools,))
 
     def entry(self) -> Cell:
+        if self.package and not self.installed:
+            return Cell(Status.OK, "an installed glmem, else the package's own copy through uv")
         if not self.installed:
             return Cell(Status.UNUSED, "none")
         return Cell(Status.OK, shlex.join(self.installed.command))
@@ -63,7 +73,7 @@ class Extension:
         if self.damage:
             yield _problem(Layer.DECLARED, self.damage, "Move it away, then run `glmem install`.")
         elif not self.installed:
-            yield from _missing(needed)
+            yield from () if self.package else _missing(needed)
         else:
             yield from _faults(self.installed)
             if not self.can_start:
@@ -92,7 +102,7 @@ def _missing(needed: bool) -> Iterator[Problem]:
             f"while pi uses {agent_folder()} here.",
             "Run `glmem install` with the PI_CODING_AGENT_DIR that pi runs with, or correct that variable.",
         )
-    elif needed or find_pi():
+    elif needed or find_program("pi"):
         yield _problem(
             Layer.DECLARED,
             f"The extension is not installed: there is no {here}, so pi has no memory.",

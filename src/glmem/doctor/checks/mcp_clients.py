@@ -1,8 +1,7 @@
-"""What pi, Claude Code and Codex are configured to start as glmem. Nothing found here is ever run."""
+"""The servers that were set up by hand as glmem in MCP clients. Nothing found here is ever run."""
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import shlex
@@ -13,6 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from glmem.agent.hooks.client import every_client
+from glmem.agent.hooks.setup import json_edits
+from glmem.agent.hooks.setup.commands import is_our_server
 from glmem.agent.pi.configuration import agent_folder
 from glmem.doctor.report import Layer, Problem, Way
 from glmem.safety.secrets import mask
@@ -56,7 +58,9 @@ def find_clients(directory: Path, project: Path | None) -> tuple[list[Client], l
         if "glmem" not in text.casefold():
             continue
         try:
-            config = tomllib.loads(text) if path.suffix == ".toml" else json.loads(text)
+            config = (
+                tomllib.loads(text) if path.suffix == ".toml" else json_edits.loads(text.encode())
+            )
         except (ValueError, RecursionError) as error:
             message = f"{program} cannot read {path}, which names glmem: {error}."
             problems.append(Problem(Layer.CALLER, message, "Correct that file.", way=Way.MCP))
@@ -71,14 +75,13 @@ def find_clients(directory: Path, project: Path | None) -> tuple[list[Client], l
 
 
 def _files(places: list[Path]) -> Iterator[tuple[str, Path]]:
-    home, env = Path.home(), os.environ
     yield "pi", agent_folder() / "mcp.json"
-    yield "Claude Code", Path(env.get("CLAUDE_CONFIG_DIR") or home) / ".claude.json"
-    yield "Codex", Path(env.get("CODEX_HOME") or home / ".codex") / "config.toml"
+    yield from ((client.label, client.files()[1]) for client in every_client())
     for place in places:
         yield "pi", place / ".pi" / "mcp.json"
         yield "Claude Code", place / ".mcp.json"
         yield "Codex", place / ".codex" / "config.toml"
+        yield "Gemini CLI", place / ".gemini" / "settings.json"
 
 
 def _table(value: object, key: str) -> dict[str, Any]:
@@ -103,7 +106,8 @@ def _client(
     # Not by an argument alone, which may be a folder of that name for some other server.
     is_launched = "mcp" in " ".join(command).partition("glmem")[2].split()
     is_named = any("glmem" in os.path.basename(part).casefold() for part in (name, *command[:1]))
-    if not (command or url) or not (is_named or is_launched):
+    # What `glmem install` wrote belongs to that client's own row.
+    if not (command or url) or not (is_named or is_launched) or is_our_server(server):
         return None
     enabled = server.get("enabled") is not False and server.get("disabled") is not True
     folder = directory / word(server.get("cwd") or "")

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
-from glmem.agent.pi.configuration import listed
-from glmem.store.disk.foreign_files import read_text
+from glmem.agent.pi.configuration import agent_folder, listed
+from glmem.store.disk.foreign_files import json_object, read_text
 from glmem.store.disk.ignore_patterns import excluded, glob_matches
 
 _IGNORE_FILES = (".gitignore", ".ignore", ".fdignore")
@@ -41,6 +44,32 @@ def why_not_loaded(folder: Path, extension: Path) -> tuple[str, str] | None:
         if excluded([(0, read_text(ignore))], (name,), is_folder=False):
             return f"is passed over, since {ignore} matches it", f"Change that file, or {by_hand}"
     return None
+
+
+def packages(folder: Path) -> Iterator[tuple[str, Path]]:
+    """Each package in these settings whose extensions are on: its source, and where its code is."""
+    for item in listed(folder, "packages"):
+        source = item.get("source") if isinstance(item, dict) else item
+        is_off = isinstance(item, dict) and item.get("extensions") == []
+        if isinstance(source, str) and not is_off:
+            yield source, _package_folder(folder, source)
+
+
+def is_glmem(package: Path) -> bool:
+    return json_object(package / "package.json").get("name") == "glmem"
+
+
+def own_package() -> Path | None:
+    found = (code for folder in (Path(".pi"), agent_folder()) for _, code in packages(folder))
+    return next((Path(os.path.abspath(code)) for code in found if is_glmem(code)), None)
+
+
+def _package_folder(folder: Path, source: str) -> Path:
+    if npm := re.match(r"npm:(@?[^@]+)", source):
+        return folder / "npm" / "node_modules" / npm[1]
+    if git := re.match(r"(?:git:(?!//)(?:\w+://)?|\w+://)(?:git@)?([^@#]+)", source):
+        return folder / "git" / git[1].replace(":", "/").removesuffix(".git")
+    return folder / os.path.expanduser(source)
 
 
 def _plain(path: str) -> str:

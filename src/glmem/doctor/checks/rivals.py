@@ -10,7 +10,7 @@ from pathlib import Path
 
 from glmem.agent.pi.configuration import Original, agent_folder, find_original, listed
 from glmem.agent.pi.install import extension_path
-from glmem.doctor.checks.pi_loading import why_not_loaded
+from glmem.doctor.checks.pi_loading import is_glmem, packages, why_not_loaded
 from glmem.doctor.report import Layer, Problem, Way
 from glmem.store.disk.foreign_files import read_text
 
@@ -59,12 +59,8 @@ def _clash(what: str, other: Original, broken: bool, more: str = "") -> Problem:
 def _extensions(folder: Path, *, in_project: bool) -> Iterator[tuple[str, Path, Original]]:
     """Each that is turned on: its name, where its code is, and how to remove it."""
     settings = str(folder / "settings.json")
-    for item in listed(folder, "packages"):
-        source = item.get("source") if isinstance(item, dict) else item
-        if isinstance(source, str) and not (
-            isinstance(item, dict) and item.get("extensions") == []
-        ):
-            code = _package_folder(folder, source)
+    for source, code in packages(folder):
+        if not is_glmem(code):
             name = os.path.normpath(code) if source.startswith(".") else source
             yield name, code, Original.package(settings, name, in_project=in_project)
     for source in listed(folder, "extensions"):
@@ -80,14 +76,6 @@ def _extensions(folder: Path, *, in_project: bool) -> Iterator[tuple[str, Path, 
         is_code = path.suffix in _CODE[:2] or (os.path.isdir(path) and path.name != "node_modules")
         if is_code and path != extension_path() and not why_not_loaded(folder, path):
             yield str(path), path, Original.file(str(path))
-
-
-def _package_folder(folder: Path, source: str) -> Path:
-    if npm := re.match(r"npm:(@?[^@]+)", source):
-        return folder / "npm" / "node_modules" / npm[1]
-    if git := re.match(r"(?:git:(?!//)(?:\w+://)?|\w+://)(?:git@)?([^@#]+)", source):
-        return folder / "git" / git[1].replace(":", "/").removesuffix(".git")
-    return folder / os.path.expanduser(source)
 
 
 def _registers_memory_tools(code: Path) -> bool:

@@ -88,11 +88,13 @@ def _injection(memory: Memory, context: Context) -> Iterator[Problem]:
         if not settings.problem and not settings.injects(scope):
             by = FLAG_VARIABLES[scope] if scope in settings.overridden else names.SETTINGS
             message = f"{FLAG_KEYS[scope]} is off in {by}, so {scope} memory is not injected."
-            yield _problem(message, turning_on(settings, scope))
+            yield _notice(message, turning_on(settings, scope))
     if count := context.long_term_left_out:
         entries = counted(count, "long-term entry", "long-term entries")
         message = f"The budget of {context.budget:,} tokens leaves out {entries}."
-        yield _problem(message, making_room(context))
+        if memory.config.auto_recall:
+            message += " Automatic recall brings those that match a prompt."
+        yield _notice(message, making_room(context))
     for document in context.documents:
         if document.problem and not memory.store(document.scope).barred_link(document.name):
             fix = "Make it a readable text file in UTF-8."

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import json
+import os
 import sys
+import sysconfig
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -53,10 +56,16 @@ def by_bridge(box: Sandbox, command: Sequence[str]) -> Iterator[Caller]:
 
 @contextmanager
 def by_pi(box: Sandbox, pi: str, extension: Path, url: str = "") -> Iterator[Caller]:
-    copy = box.home / ".pi" / "agent" / "extensions" / extension.name
-    copy.parent.mkdir(parents=True, exist_ok=True)
-    copy.write_bytes(extension.read_bytes())
-    with ScriptedPi([pi], box.project, {**box.env, "GLMEM_URL": url}) as running:
+    """`extension` is the installed file, or the folder of a package."""
+    folder, env = box.home / ".pi" / "agent", {**box.env, "GLMEM_URL": url}
+    (folder / "extensions").mkdir(parents=True, exist_ok=True)
+    if extension.is_dir():
+        (folder / "settings.json").write_text(json.dumps({"packages": [str(extension)]}))
+        # In another home it would not find this glmem, and uv would fetch one.
+        env["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), env.get("PATH", "")])
+    else:
+        (folder / "extensions" / extension.name).write_bytes(extension.read_bytes())
+    with ScriptedPi([pi], box.project, env) as running:
 
         def call(name: str, arguments: Json) -> Reply:
             result = running.prompt("Go on.", (name, arguments))[-1]["messages"][-1]

@@ -6,10 +6,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from glmem.agent.hooks.client import NAMES, named
+from glmem.agent.pi.install import child_command
 from glmem.doctor.checks import remote
-from glmem.doctor.checks.extension import REINSTALL, Extension, find_pi
+from glmem.doctor.checks.extension import REINSTALL, Extension, find_program
+from glmem.doctor.checks.hooked_clients import HookedClient
 from glmem.doctor.proof import callers, children
-from glmem.doctor.proof.round_trip import STEPS, Start, round_trip
+from glmem.doctor.proof.client_trip import CLIENT_STEPS, client_outcomes
+from glmem.doctor.proof.round_trip import STEPS, Start, round_trip, run_steps
 from glmem.doctor.report import Layer, PathMap, Problem, Route, Step, Way
 from glmem.store.memory import Memory
 
@@ -32,7 +36,7 @@ def prove(
 ) -> PathMap:
     """The map that `survey` gave, with proofs of `ways`. `progress` is called from other threads."""
     results = {way: _Result() for way in Way}
-    trials = {way: children.in_thread(partial(_prove, way, progress)) for way in ways}
+    trials = {way: children.in_thread(partial(_prove, memory, way, progress)) for way in ways}
     url = remote.configured_url()
     state, problems = remote.check(memory, url) if url else ("", [])
     results |= {way: children.outcome(trial) for way, trial in trials.items()}
@@ -49,13 +53,30 @@ def _proved(route: Route, result: _Result) -> Route:
     return Route(route.way, {**route.cells, Layer.ENTRY: entry}, result.steps)
 
 
-def _prove(way: Way, progress: Progress) -> _Result:
+def _prove_client(found: HookedClient, progress: Progress) -> _Result:
+    if not (found.setup and found.program) or found.lost_interpreters:
+        return _Result()  # The survey has said why there is nothing to start.
+    way, outcomes = found.way, partial(client_outcomes, found.setup, found.program)
+    steps = run_steps(CLIENT_STEPS, outcomes, lambda step: progress(f"{way.label}: {step}"))
+    if (last := steps[-1]).passed:
+        return _Result(steps, [f"runs: {steps[0].detail}"])
+    message = f"In a temporary home, {way.label} failed the step “{last.name}”: {last.detail}"
+    fix = (
+        f"Check that `{found.client.program}` starts and is up to date; then `glmem install {way}`."
+    )
+    return _Result(steps, problems=[Problem(CLIENT_STEPS[last.name], message, fix, way=way)])
+
+
+def _prove(memory: Memory, way: Way, progress: Progress) -> _Result:
+    if way in NAMES:
+        return _prove_client(HookedClient.find(named(way), memory.dirs), progress)
+
     def attempt(start: Start) -> _Result:
         steps = round_trip(start, lambda step: progress(f"{way.label}: {step}"))
         evidence = [f"runs: {steps[0].detail}" if steps[0].passed else "does not run"]
         return _Result(steps, evidence, [_failure(way, step) for step in steps if not step.passed])
 
-    extension, pi = Extension.find(), find_pi()
+    extension, pi = Extension.find(), find_program("pi")
     installed = extension.installed
     with_pi: Start | None = None
     if way is Way.MCP:
@@ -67,6 +88,9 @@ def _prove(way: Way, progress: Progress) -> _Result:
     elif installed and extension.can_start:
         alone = partial(callers.by_bridge, command=installed.command)
         with_pi = partial(callers.by_pi, pi=pi, extension=installed.path) if pi else None
+    elif extension.package and pi and not installed:
+        alone = partial(callers.by_bridge, command=child_command())
+        with_pi = partial(callers.by_pi, pi=pi, extension=extension.package)
     else:
         return _Result()  # The survey has said why there is nothing to start.
     real = attempt(with_pi) if with_pi else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import AbstractContextManager
 
 from glmem.agent.registry import TOOLS
@@ -17,6 +17,7 @@ from glmem.store.format import names
 from glmem.text.display import excerpt
 
 Start = Callable[[Sandbox], AbstractContextManager[Caller]]
+Outcomes = Generator[tuple[bool, str], None, None]
 
 STEPS = {
     "starts and offers the tools": Layer.ENTRY,
@@ -31,12 +32,18 @@ STEPS = {
 
 
 def round_trip(start: Start, progress: Callable[[str], None]) -> tuple[Step, ...]:
+    return run_steps(STEPS, lambda box: _outcomes(box, start), progress)
+
+
+def run_steps(
+    steps: Iterable[str], attempt: Callable[[Sandbox], Outcomes], progress: Callable[[str], None]
+) -> tuple[Step, ...]:
     """The steps, as far as the first that fails."""
     done: list[Step] = []
     with sandbox() as box:
-        outcomes = _outcomes(box, start)
+        outcomes = attempt(box)
         try:
-            for name in STEPS:
+            for name in steps:
                 progress(name)
                 try:
                     done.append(Step(name, *next(outcomes)))
@@ -51,7 +58,7 @@ def round_trip(start: Start, progress: Callable[[str], None]) -> tuple[Step, ...
     return tuple(done)
 
 
-def _outcomes(box: Sandbox, start: Start) -> Generator[tuple[bool, str], None, None]:
+def _outcomes(box: Sandbox, start: Start) -> Outcomes:
     """One for each of `STEPS`. No search holds the marker, so an echo cannot pass for a find."""
     marker, rule = (str(secrets.randbelow(10**9) + 10**9) for _ in range(2))
     file, slot = box.store / names.MEMORY, box.store / names.BOOTSTRAP

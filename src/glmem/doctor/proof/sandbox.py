@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from glmem.store.disk.locations import resolved
+from glmem.store.disk.locations import Dirs, resolved
 from glmem.store.format import names
 from glmem.store.initialising import init_project
 
@@ -42,6 +42,8 @@ def sandbox() -> Iterator[Sandbox]:
         init_project(project)
         env = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
         env |= dict.fromkeys(("HOME", "USERPROFILE", "GLMEM_HOME", "TMPDIR", "TEMP"), str(home))
+        # Set, so that a folder which `glmem install` wrote into a command does not count.
+        env["GLMEM_GLOBAL_DIR"] = str(Dirs.under(home).global_store)
         # After `pip install --user`, Python finds glmem by the home folder.
         env["PYTHONUSERBASE"] = site.getuserbase()
         yield Sandbox(home, project, env | {"GLMEM_TOKEN": secrets.token_hex()})

@@ -20,7 +20,7 @@ class Dialect(NamedTuple):
     """From the model's address and the home: its arguments up to the prompt, and its variables."""
     memory_tool: str
     """What comes before the name of one of glmem's tools."""
-    reading: Callable[[Path], Call]
+    prompt_flag: tuple[str, ...] = ()
 
 
 def _claude_code(url: str, _: Path) -> Launch:
@@ -51,26 +51,27 @@ def _gemini(url: str, home: Path) -> Launch:
 
 
 DIALECTS = {
-    "claude-code": Dialect(_claude_code, "mcp__glmem__", lambda p: ("Read", {"file_path": str(p)})),
-    "codex": Dialect(_codex, "mcp__glmem/", lambda p: ("exec_command", {"cmd": f"cat {p.name}"})),
-    "gemini": Dialect(_gemini, "mcp_glmem_", lambda p: ("read_file", {"file_path": str(p)})),
+    "claude-code": Dialect(_claude_code, "mcp__glmem__"),
+    "codex": Dialect(_codex, "mcp__glmem/"),
+    "gemini": Dialect(_gemini, "mcp_glmem_", ("-p",)),
 }
 
 
 def run_client(
     name: str,
     program: str,
-    arguments: Sequence[str],
+    prompt: str,
     calls: Sequence[Call],
     cwd: Path,
     env: Mapping[str, str],
+    arguments: Sequence[str] = (),
 ) -> list[Json]:
-    """Gives the model's requests. `arguments` end with the prompt; `env` has a temporary HOME."""
+    """Gives the model's requests. `env` must have a temporary HOME."""
     with ScriptedApi(calls) as api:
         options, variables = DIALECTS[name].launch(api.url, Path(env["HOME"]))
         # Whatever else it would fetch goes to the scripted model, which refuses it.
         closed = {"HTTPS_PROXY": api.url, "NO_PROXY": "127.0.0.1"}
-        command = [program, *options, *arguments]
+        command = [program, *options, *arguments, *DIALECTS[name].prompt_flag, prompt]
         with Piped(command, cwd, {**env, **closed, **variables}, group=True) as running:
             running.finish()
         if not api.requests:

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from glmem.agent.hooks import environment
 from glmem.agent.hooks.client import Client, Hook, Json, dig, list_at, text_at
 
-_MODULE = "glmem.agent.hooks"
+MODULE = "glmem.agent.hooks"
 # -P and -E keep the project's files, and its PYTHONPATH, from shadowing glmem's imports.
 _FLAGS = ("-P", "-E", "-X", "utf8", "-m")
 
 
 def hook_command(client: Client, part: int = 1) -> list[str]:
-    return [sys.executable, *_FLAGS, _MODULE, client.name, str(part), *environment.defaults()]
+    return [sys.executable, *_FLAGS, MODULE, client.name, str(part), *environment.defaults()]
 
 
 def hook_group(client: Client, hook: Hook) -> Json:
@@ -44,7 +44,7 @@ def our_handlers(settings: Json) -> Iterator[tuple[str, int, int]]:
     for event in events if isinstance(events, dict) else ():
         for number, group in enumerate(list_at(events, event)):
             for position, handler in enumerate(list_at(group, "hooks")):
-                if f" -m {_MODULE} " in text_at(handler, "command"):
+                if f" -m {MODULE} " in text_at(handler, "command"):
                     yield event, number, position
 
 

@@ -41,6 +41,10 @@ class Setup:
         return any(commands.our_handlers(self.hooks.value))
 
     @property
+    def is_installed(self) -> bool:
+        return self.has_hooks or commands.is_our_server(self.servers.get(self.server_key))
+
+    @property
     def obstacles(self) -> list[Obstacle]:
         found = list(self.client.obstacles(self.hooks.value, self.servers.value))
         if self.servers.get((*self.server_key, "enabled")) is False:
@@ -51,7 +55,7 @@ class Setup:
 
     def install(self) -> None:
         client = self.client
-        if not (self.has_hooks or commands.is_our_server(self.servers.get(self.server_key))):
+        if not self.is_installed:
             for file in self.files:
                 self._receipt[str(file.path)] = {}
                 if file.exists and file.is_empty:
