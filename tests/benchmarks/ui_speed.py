@@ -15,6 +15,8 @@ import time
 from pathlib import Path
 
 from glmem.text.display import counted
+from glmem.tui.tabs.memory.pane import GAP_FROM
+from glmem.tui.tabs.memory.tree_rows import HEAD
 from tests.benchmarks.harness import Figure, median_ms, milliseconds, p95, ripgrep_ms
 
 GLMEM = [sys.executable, "-m", "glmem"]
@@ -101,8 +103,12 @@ def first_frame(site, first_entry):
     return Figure("First frame that shows entries", ours, baseline=empty, target=2)
 
 
-def cursor_keys(ui, ids):
+def cursor_keys(ui, ids, has_gap):
     """Down and up among the first entries, until the preview names the new one."""
+    if has_gap:
+        ui.wait_for(" entries ─", "j" * HEAD)
+        ui.wait_for(ids[0], "\r" + "k" * HEAD)
+        ui.drain()
     samples = []
     for _ in range(8):
         for key, id in [*(("j", id) for id in ids[1:]), *(("k", id) for id in ids[-2::-1])]:
@@ -187,12 +193,13 @@ def measure(site):
     with site.memory() as memory:
         entries = memory.entries("local")
     figures = [inject_command(site), first_frame(site, entries[0].text)]
+    long_term = sum(entry.file == "MEMORY.md" for entry in entries)
     ui = Terminal(site, GLMEM)
     try:
         ui.wait_for("tokens")
         ui.wait_until_idle()
         figures += [
-            cursor_keys(ui, [entry.id for entry in entries[:8]]),
+            cursor_keys(ui, [entry.id for entry in entries[:8]], long_term >= GAP_FROM),
             filter_keys(site, ui, entries),
             idle(ui),
         ]

@@ -7,10 +7,7 @@ import typer
 
 from glmem.cli.app import app
 from glmem.tui.keys import key_name
-from glmem.tui.screen import ProjectScreen
-from glmem.tui.tabs.memory.pane import StorePane
-from glmem.tui.tabs.tab import TABS, Tab
-from glmem.tui.widgets.row_list import RowList
+from glmem.tui.screen import key_owners
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 _GENERATED = re.compile(
@@ -45,10 +42,8 @@ def commands(command=None, path="glmem", parent=None):
 
 
 def keys():
-    groups = {"Everywhere": [ProjectScreen, Tab], "Lists and trees": [RowList, StorePane]}
-    groups |= {tab.name: [tab.load()] for tab in TABS}
     lines = []
-    for title, owners in groups.items():
+    for title, owners in key_owners().items():
         lines += [f"### {title}", "", "| Keys | Id | Does |", "|---|---|---|"]
         for binding in (binding for owner in owners for binding in owner.BINDINGS):
             names = " ".join(

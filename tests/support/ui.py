@@ -62,6 +62,12 @@ class Ui:
         (widget.insert if isinstance(widget, TextArea) else widget.insert_text_at_cursor)(text)
         await self.pilot.pause()
 
+    async def choose(self, label):
+        """Pick the option of the open dialog that starts with `label`."""
+        options = self.app.focused
+        options.go_to(next(i for i, row in enumerate(options.rows) if row[0].startswith(label)))
+        await self.press("enter")
+
     async def until(self, condition, seconds=30):
         """Wait for a condition, or for some text to show. The time only guards against a hang."""
         met = (lambda: condition in self.text) if isinstance(condition, str) else condition

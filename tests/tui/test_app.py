@@ -1,3 +1,5 @@
+import re
+
 from glmem.store.settings.user import set_option
 from tests.support.stores import stamped, texts, write
 from tests.support.ui import running
@@ -12,9 +14,10 @@ async def test_keys_are_remapped_and_the_help_shows_the_real_ones(memory, root):
         await ui.press("d", "z")
         assert texts(memory.entries()) == ["b"]
         await ui.press("question_mark")
-        assert "z               Delete the entry" in ui.text
+        assert re.search(r" z +Delete the entry", ui.text)
+        assert "Give the pane all the room" not in ui.text
         await ui.press("escape", "2", "question_mark")
-        assert ("Tick or untick" in ui.text, "Promote" in ui.text) == (True, False)
+        assert ("Tick or untick" in ui.text, "Archive" in ui.text) == (True, False)
 
 
 async def test_the_palette_runs_an_action_of_the_current_tab(memory, root):

@@ -38,12 +38,12 @@ async def test_an_outside_write_is_marked_new_and_disturbs_nothing(memory, agent
 async def test_the_cursor_keeps_its_place_on_the_screen_in_a_long_file(memory, root):
     path = write(root / "MEMORY.md", stamped(*(f"entry {n}." for n in range(500))))
     async with running(memory) as ui:
-        await ui.press("pagedown", "pagedown", "k")
-        rows = [line[60:80] for line in ui.text.splitlines()[4:20]]
+        await ui.press("j", "j", "enter", "pagedown", "pagedown", "k")
+        rows = [line[35:60] for line in ui.text.splitlines()[4:20]]
         write(path, f"typed on top\n\n{path.read_text()}")
         await ui.until("1 new (n): typed on top")
         await ui.settle()
-        assert [line[60:80].replace("●", "·") for line in ui.text.splitlines()[4:20]] == [
+        assert [line[35:60].replace("●", "·") for line in ui.text.splitlines()[4:20]] == [
             row.replace("●", "·") for row in rows
         ]
 

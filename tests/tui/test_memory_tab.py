@@ -109,7 +109,7 @@ async def test_the_filter_covers_both_trees_and_a_log_entry_is_promoted(memory):
     async with running(memory) as ui:
         await ui.press("slash", *"PNPM")
         assert ("Use pnpm" in ui.text, LOCAL[1] in ui.text) == (True, False)
-        await ui.press("escape", "slash", *"cart", "enter", "M", "escape")
+        await ui.press("escape", "slash", *"cart", "enter", "M", "enter", "escape")
         assert LOCAL[1] in ui.text
     assert long_term(memory) == [*LOCAL, "Fixed the cart total"]
 
@@ -117,7 +117,7 @@ async def test_the_filter_covers_both_trees_and_a_log_entry_is_promoted(memory):
 async def test_type_and_pin_are_set_shown_and_filtered_on(memory):
     async with running(memory) as ui:
         await ui.press("p", "t", "j", "enter")
-        assert "★ pattern  SQLite" in ui.text
+        assert "★ pattern SQLite" in ui.text
         await ui.press("slash")
         await ui.type("type:pat is:pinned")
         assert ("1 match" in ui.text, LOCAL[1] in ui.text) == (True, False)
@@ -142,7 +142,7 @@ async def test_an_entry_opens_into_parts_and_one_is_deleted(memory, root):
     write(root / "MEMORY.md", stamped("- one\n- two\n- three"))
     async with running(memory) as ui:
         await ui.press("l", "j", "j")
-        await ui.until("● - two")
+        await ui.until("● two")
         await ui.press("d")
     assert (root / "MEMORY.md").read_text() == stamped("- one\n- three")
 
@@ -180,7 +180,7 @@ async def test_a_long_log_is_grouped_by_month(memory, root):
         write(root / "daily" / f"2026-05-{day:02}.md", stamped("x"))
     async with running(memory) as ui:
         await ui.press("G", "k", "l")
-        assert ("▸ 2026-05 " in ui.text, "2026-05-20" in ui.text) == (True, False)
+        assert ("▸ 2026-05 " in ui.text, "2026-05-20.md" in ui.text) == (True, False)
         await ui.press("j", "j", "l")
         assert "2026-05-20.md" in ui.text
 

@@ -26,9 +26,9 @@ async def test_context_shows_the_text_and_what_is_left_out_and_pins_it_in(memory
         await ui.press("b", *"700", "enter")
         await ui.until("over budget")
         context = build_context(memory)
-        assert f"{context.tokens} of 700 tokens" in ui.text.splitlines()[0]
+        assert f"─ {context.tokens} of 700 tokens" in ui.text
         assert context.text.splitlines()[0] in ui.text
-        entry = ui.tab.list.current.entry
+        entry = ui.tab.list.current
         assert entry.id not in context.ids
         await ui.press("p")
     assert entry.id in build_context(memory).ids

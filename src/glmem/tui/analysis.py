@@ -2,28 +2,37 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from glmem.context.prompt_text import cost
 from glmem.context.snapshot import Context, build_context
-from glmem.store.format.names import MEMORY
+from glmem.store.format.document import Document
+from glmem.store.format.names import LONG_TERM, FileKind, kind_of
 from glmem.store.memory import Memory
-from glmem.store.model import Entry, Scope
+from glmem.store.model import Entry, Scope, Who
 from glmem.text.display import counted
 from glmem.tui.contents import Contents
 
 if TYPE_CHECKING:
     from glmem.review.finding import Finding
 
+_RECENT_CHANGES = 1000
+
 
 @dataclass(frozen=True)
 class Injection:
     context: Context
-    tokens: Mapping[Scope, int]
-    """What each MEMORY.md costs in the prompt."""
+    needs: Mapping[tuple[Scope, str], int]
+    """The tokens that each long-term file would take if all of it were injected."""
+    needed: int
+    merges: Sequence[Document]
+    """The files in which git has left a conflict."""
+
+    @property
+    def is_over(self) -> bool:
+        return self.context.long_term_left_out > 0
 
     def status(self, entry: Entry) -> str:
         reason = self.context.reason(entry)
@@ -33,10 +42,11 @@ class Injection:
 def injection_of(memory: Memory, contents: Contents) -> Injection:
     # This process's GLMEM_INJECT_* say nothing about the agents' processes.
     context = build_context(memory, contents.documents, env={})
-    tokens: Counter[Scope] = Counter()
-    for entry in context.entries:
-        tokens[entry.scope] += cost(entry) * (entry.file == MEMORY)
-    return Injection(context, tokens)
+    lasting = [document for document in context.documents if document.name in LONG_TERM]
+    needs = {(d.scope, d.name): sum(map(cost, d.entries)) for d in lasting}
+    documents = [*contents.documents, *filter(None, [contents.scratchpad])]
+    merges = [document for document in documents if document.has_conflict]
+    return Injection(context, needs, context.needed, merges)
 
 
 def findings_of(memory: Memory, contents: Contents, injection: Injection) -> Sequence[Finding]:
@@ -50,13 +60,14 @@ def provenance(memory: Memory, entry: Entry) -> list[str]:
     from glmem.agent.pi.transcripts import prompt_for
 
     actor = memory.history.origins([entry]).get(entry.id)
+    if kind_of(entry.file) is FileKind.SLOT:  # It has no stamp to go by.
+        changes = memory.history.changes(_RECENT_CHANGES)
+        actor = next((change.actor for change in changes if entry.id in change.entries), None)
     facts = []
     if actor and actor.is_agent:
-        facts.append(
-            f"Saved through {actor.interface}"
-            + f" in session {actor.session}" * bool(actor.session)
-        )
-    elif actor:
+        session = f" in session {actor.session}" if actor.session else ""
+        facts.append(f"Saved by an agent through {actor.interface}{session}")
+    elif actor and actor.who is Who.PERSON:
         facts.append(f"Written by you, through {actor.interface}")
     times = memory.activity.times_recalled(entry)
     facts.append(f"recalled {counted(times, 'time')}" if times else "never recalled")

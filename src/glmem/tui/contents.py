@@ -6,6 +6,8 @@ import threading
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
+from operator import attrgetter
 
 from glmem.store.disk.folder import Listing, Store
 from glmem.store.format import checklist, names
@@ -13,12 +15,15 @@ from glmem.store.format.document import Document
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
 from glmem.store.settings.project import Settings
+from glmem.tui.entries.entry_rows import Columns
 
 
 def groups_of(name: str) -> tuple[str, str]:
     """The keys of a file's folder and, for a log, of its month."""
-    folder, slash, _ = name.rpartition("/")
-    return folder + slash, f"{name[:13]}/" if names.day_of(name) else "daily/(undated)/"
+    folder, slash, _ = name.partition("/")
+    return folder + slash if slash else "", f"{name[:13]}/" if names.day_of(
+        name
+    ) else "daily/(undated)/"
 
 
 class File:
@@ -27,12 +32,23 @@ class File:
     def __init__(
         self, document: Document, entries: Sequence[Entry], folded: Sequence[str] = ()
     ) -> None:
-        """`folded` may have the first entries' texts without letter case, from an earlier reading."""
+        """`folded` has what a filter looks at in each entry. The first glimpse goes without."""
         self.document, self.entries, self.name = document, entries, document.name
-        self.folded = [*folded, *(entry.text.casefold() for entry in entries[len(folded) :])]
         self.folder, self.month = groups_of(self.name)
-        chosen = "" if self.name == names.MEMORY else self.name.removeprefix(self.folder)
-        self.title = chosen.removesuffix(".md").casefold()
+        self.folded = folded
+
+    @cached_property
+    def columns(self) -> Columns:
+        return Columns.of(self.entries)
+
+    @cached_property
+    def title_headings(self) -> int | None:
+        """How many headings all of its parts share, such as its title; None if none has any."""
+        found = set(map(attrgetter("headings"), self.entries)) - {()}
+        if not found:
+            return None
+        levels = zip(*found, strict=False)
+        return sum(1 for _ in takewhile(lambda level: len(set(level)) == 1, levels))
 
     @cached_property
     def latest(self) -> Entry | None:
@@ -159,6 +175,8 @@ class Reader:
 
 
 def _reread(document: Document, old: File | None, arrivals: dict[str, Entry] | None) -> File:
+    from glmem.query.matching import searched_text
+
     before = old.entries if old else ()
     entries = document.parse_after(old.document) if old else document.entries
     # After an append, all but the last few entries are the very same objects.
@@ -168,7 +186,8 @@ def _reread(document: Document, old: File | None, arrivals: dict[str, Entry] | N
     if arrivals is not None:
         ids = {entry.id for entry in before[same:]}
         arrivals.update((entry.id, entry) for entry in entries[same:] if entry.id not in ids)
-    return File(document, entries, old.folded[:same] if old else ())
+    folded = [*(old.folded[:same] if old else ()), *map(searched_text, entries[same:])]
+    return File(document, entries, folded)
 
 
 def _new_tasks(before: Document | None, now: Document | None) -> set[Hashable]:

@@ -17,7 +17,7 @@ from glmem.tui.widgets.chip import Chip
 from glmem.tui.widgets.gauge import gauge
 from glmem.tui.workspace import Workspace
 
-_WIDE = 100
+_WIDE = 120
 
 
 class Header(Vertical):
@@ -29,24 +29,30 @@ class Header(Vertical):
             scope: Chip(f"screen.flag('{scope}')", id=f"{scope}-flag") for scope in Scope
         }
         self._gauge = Chip("screen.tab(3)", id="gauge")
+        self._merge = Chip("screen.tab(4)", id="merge")
+        self._trust = Chip("screen.trust", id="trust")
         self._agents = Chip("screen.tab(5)", id="agents")
         self._tabs = [
             Chip(f"screen.tab({number})", id=f"tab-{number}") for number in range(1, len(TABS) + 1)
         ]
 
     def compose(self) -> ComposeResult:
-        yield Horizontal(self._place, *self._flags.values(), self._gauge, self._agents, id="status")
+        status = (self._place, *self._flags.values(), self._merge, self._trust, self._gauge)
+        yield Horizontal(*status, self._agents, id="status")
         yield Horizontal(*self._tabs, id="tabs")
 
     def update_view(self, active: int) -> None:
         workspace, is_wide = self._workspace, self.app.size.width >= _WIDE
         folder = workspace.memory.project or workspace.memory.directory
         place = plain(one_line(shorten_home(folder) if is_wide else folder.name))
-        label = (f" {self._label}" * bool(self._label), "bold $text-warning")
+        label = (f" {self._label}" if self._label else "", "bold $text-warning")
         self._place.show(Content.assemble(("glmem", "bold $text-accent"), label, "  ", place))
         for scope, chip in self._flags.items():
             chip.show(Content.assemble(f"{scope} ", self._flag(scope)))
         self._gauge.show(self._budget(is_wide))
+        is_merging = workspace.injection and workspace.injection.merges
+        self._merge.show(Content.styled("! merge open" if is_merging else "", "bold $text-error"))
+        self._trust.show(Content.styled(workspace.standing.label, "bold $text-warning"))
         self._agents.show(self._attached())
         for number, (chip, tab) in enumerate(zip(self._tabs, TABS, strict=True), 1):
             chip.set_class(number == active, "-active")
@@ -65,19 +71,15 @@ class Header(Vertical):
     def _budget(self, is_wide: bool) -> Content:
         if not (injection := self._workspace.injection):
             return Content("")
-        tokens, budget = injection.context.tokens, injection.context.budget
+        needed, budget = injection.needed, injection.context.budget
         if not budget:
-            return Content(f"{compact(tokens)} tokens")
-        is_over = injection.context.long_term_left_out > 0
-        bar = gauge(
-            tokens, budget, 8 if is_wide else 4, "$text-warning" if is_over else "$text-primary"
-        )
-        words = (
-            f" {compact(tokens)} of {compact(budget)} tokens"
-            if is_wide
-            else f" {compact(tokens)}/{compact(budget)}"
-        )
-        return Content.assemble(bar, words, (" !" * is_over, "$text-warning"))
+            return Content(f"{needed:,} tokens")
+        style = "$text-warning" if injection.is_over else ""
+        sign = " !" if injection.is_over else ""
+        if not is_wide:
+            return Content.assemble((f"needs {needed:,}/{compact(budget)}{sign}", style))
+        bar = gauge(needed, budget, 8, style or "$text-primary")
+        return Content.assemble(bar, (f" needs {needed:,} of {budget:,} tokens{sign}", style))
 
     def _attached(self) -> Content:
         workspace = self._workspace
@@ -95,4 +97,4 @@ class Header(Vertical):
         workspace = self._workspace
         if tab == "Review" and workspace.findings:
             return (f" ({compact(len(workspace.findings))})", "$text-warning")
-        return ("•" * (tab == "Scratchpad" and bool(workspace.fresh_tasks)), "$text-warning")
+        return ("•" if tab == "Scratchpad" and workspace.fresh_tasks else "", "$text-warning")

@@ -1,4 +1,4 @@
-"""The line of keys at the bottom. Where it does not fit, it drops keys and never cuts the way out."""
+"""The line of keys at the bottom. It shows as many as fit, and always the way out."""
 
 from __future__ import annotations
 
@@ -10,8 +10,10 @@ from glmem.tui.faults import Guarded
 from glmem.tui.keys import Action, actions
 
 _GAP = "  "
-_ALWAYS_SHOWN = 3
-"""The last keys: undo, help and quit."""
+_LAST = ("undo", "help", "quit", "close_list")
+"""They end the line, however short it is."""
+_FIRST = (*_LAST, "fit_budget", "mark_enough", "trust", "clear_filter", "filter", "archive", "add")
+"""They get their room before the others."""
 
 
 class KeyBar(Guarded, Static):
@@ -28,9 +30,15 @@ class KeyBar(Guarded, Static):
         self._fill()
 
     def _fill(self) -> None:
-        shown = [action for action in actions(self.screen) if action.binding.show]
-        while len(shown) > _ALWAYS_SHOWN and _line(shown).cell_length > self.size.width:
-            del shown[-_ALWAYS_SHOWN - 1]
+        named = [action for action in actions(self.screen) if action.binding.description]
+        room, chosen = self.size.width + len(_GAP), set()
+        for action in sorted(named, key=_urgency):
+            room -= _line([action]).cell_length + len(_GAP)
+            if room < 0 and action.binding.id not in _LAST:
+                break
+            chosen.add(action.binding.id)
+        shown = [action for action in named if action.binding.id in chosen]
+        shown.sort(key=lambda action: action.binding.id in _LAST)
         if shown != self._shown:
             self._shown = shown
             self.update(_line(shown), layout=False)
@@ -40,6 +48,11 @@ class KeyBar(Guarded, Static):
             if event.x <= _line(self._shown[:count]).cell_length:
                 self.app.call_later(self.app.run_action, binding.action, node)
                 return
+
+
+def _urgency(action: Action) -> tuple[int, bool]:
+    id = action.binding.id
+    return (_FIRST.index(id) if id in _FIRST else len(_FIRST), not action.binding.show)
 
 
 def _line(shown: list[Action]) -> Content:

@@ -2,21 +2,51 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from textual.binding import Binding
+from textual.binding import Binding, BindingsMap
 from textual.dom import DOMNode
 from textual.keys import format_key
 from textual.screen import Screen
+
+MOVING = Binding.Group("Moving")
 
 
 def bind(keys: str, action: str, name: str, help: str, *, show: bool = False) -> Binding:
     """`name` is for the footer; `help` is for the help screen, the palette and the manual.
 
+    The footer gives its room first to the keys with `show`, and none to those without a name.
     Priority bindings run before the next key is read, so keys typed ahead reach the right place.
     """
     id = action.removeprefix("do(").replace("(", "_").replace(")", "").replace("'", "")
     return Binding(keys, action, name, show=show, priority=True, tooltip=help, id=id)
+
+
+def bind_move(keys: str, action: str, help: str) -> Binding:
+    """A key that only moves. The help lists these apart, and the footer and palette leave them out."""
+    return replace(bind(keys, action, "", help), group=MOVING)
+
+
+READ_KEYS = (
+    bind_move("shift+down,right_square_bracket", "read_on", "Scroll the detail pane down"),
+    bind_move("shift+up,left_square_bracket", "read_back", "Scroll the detail pane up"),
+)
+
+
+class Remappable(Screen[None]):
+    """A key that the person has given to an action is no longer any other action's."""
+
+    @property
+    def _binding_chain(self) -> list[tuple[DOMNode, BindingsMap]]:
+        chain = super()._binding_chain
+        if keymap := self.app._keymap:
+            # Several actions share escape, each in its own state.
+            taken = {key for _, own in chain for key, b in own if b.id in keymap} - {"escape"}
+            for bindings in (own.key_to_bindings for _, own in chain):
+                for key in taken & bindings.keys():
+                    bindings[key] = [b for b in bindings[key] if b.id in keymap or not b.id]
+        return chain
 
 
 class Action(NamedTuple):
@@ -26,13 +56,13 @@ class Action(NamedTuple):
 
 
 def actions(screen: Screen[Any]) -> list[Action]:
-    """glmem's own actions that apply now, each with all of its keys."""
+    """glmem's own actions that apply now, each with all of its keys: the tab's, its list's, the rest."""
     found: dict[str, Action] = {}
     for node, binding, _, _ in screen.active_bindings.values():
         if binding.id and binding.tooltip:
             earlier = found[binding.id].keys if binding.id in found else ()
             found[binding.id] = Action(node, binding, (*earlier, key_name(binding)))
-    return list(found.values())
+    return sorted(found.values(), key=lambda a: (a.node is screen, a.node is screen.focused))
 
 
 def key_name(binding: Binding) -> str:

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import asyncio
 from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
-from textual.screen import Screen
+from textual.signal import Signal
 from textual.widget import Widget
 
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
 from glmem.tui import unsaved
+from glmem.tui.entries.entry_list import EntryList
 from glmem.tui.faults import Guarded, reported
 from glmem.tui.header import Header
 from glmem.tui.jobs import Job
 from glmem.tui.keybar import KeyBar
-from glmem.tui.keys import bind
+from glmem.tui.keys import Remappable, bind
 from glmem.tui.safe_text import toast
 from glmem.tui.tabs.memory.pane import StorePane
 from glmem.tui.tabs.memory.tab import MemoryTab
@@ -26,23 +28,27 @@ from glmem.tui.widgets.row_list import RowList
 from glmem.tui.workspace import Topic, Workspace
 
 
-class ProjectScreen(Guarded, Screen[None]):
+class ProjectScreen(Guarded, Remappable):
     AUTO_FOCUS = ""
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]
     BINDINGS = [
         *(
-            bind(str(n), f"tab({n})", tab.name, f"{tab.name}: {tab.help}")
+            bind(str(n), f"tab({n})", "", f"{tab.name}: {tab.help}")
             for n, tab in enumerate(TABS, 1)
         ),
-        bind("i", "injection", "injection", "Toggle injection of the focused store", show=True),
-        bind("I", "global_injection", "global", "Toggle injection of global memory"),
+        bind(
+            "f", "fit_budget", "fit budget", "Choose what to archive to fit the budget", show=True
+        ),
+        bind("ctrl+t", "trust", "trust", "Trust a store that came with the repository", show=True),
+        bind("i", "injection", "injection", "Toggle injection of the focused store"),
+        bind("I", "global_injection", "", "Toggle injection of global memory"),
         bind("u", "undo", "undo", "Undo your latest change", show=True),
         bind("ctrl+r", "redo", "redo", "Redo what you undid"),
         bind("v", "reveal", "reveal", "Reveal or mask credentials"),
         bind("T", "switch_theme", "theme", "Switch between the light and the dark theme"),
         bind("question_mark,f1", "help", "help", "Show the keys", show=True),
         bind("q", "quit", "quit", "Quit", show=True),
-        bind("ctrl+c", "interrupt", "quit", "Copy the selected text; with none, quit"),
+        bind("ctrl+c", "interrupt", "", "Copy the selected text; with none, quit"),
     ]
 
     def __init__(self, memory: Memory, label: str = "") -> None:
@@ -53,6 +59,9 @@ class ProjectScreen(Guarded, Screen[None]):
         self._tabs: dict[int, Tab] = {1: self._memory_tab}
         self._body = Container(self._memory_tab, id="body")
         self._active, self._label = 1, label
+        self._offered = [False, False]
+        self.workspace_changed = Signal[Topic](self, "workspace")
+        """For a dialog that shows entries."""
         self._checking = Job[str](self, self._warn, delay=0.3)
 
     @property
@@ -81,13 +90,7 @@ class ProjectScreen(Guarded, Screen[None]):
         memory = self.workspace.memory
         unknown = set(memory.config.keys)
         if unknown:
-            owners: tuple[type[Widget], ...] = (
-                ProjectScreen,
-                Tab,
-                RowList,
-                StorePane,
-                *(tab.load() for tab in TABS),
-            )
+            owners = [owner for group in key_owners().values() for owner in group]
             unknown -= {b.id for owner in owners for b in Binding.make_bindings(owner.BINDINGS)}
         warnings = [original_warning(memory.project or memory.directory)]
         if unknown:
@@ -116,6 +119,18 @@ class ProjectScreen(Guarded, Screen[None]):
                 self._header.update_view(self._active)
             with reported(self):
                 self.tab.update_view(topic)
+            if (offers := [*map(self._offers, ("fit_budget", "trust"))]) != self._offered:
+                self._offered = offers
+                self.refresh_bindings()
+            self.workspace_changed.publish(topic)
+
+    def _offers(self, action: str) -> bool:
+        if action == "fit_budget":
+            return bool(self.workspace.injection and self.workspace.injection.is_over)
+        return action != "trust" or bool(self.workspace.standing.notice)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self._offers(action)
 
     async def action_tab(self, number: int) -> None:
         if number == self._active:
@@ -142,6 +157,22 @@ class ProjectScreen(Guarded, Screen[None]):
         there = Memory(project, actor=memory.actor, dirs=memory.dirs)
         self.app.clear_notifications()
         await self.app.switch_screen(ProjectScreen(there, self._label))
+
+    async def action_fit_budget(self) -> None:
+        from glmem.query.archiving import archive_plan
+        from glmem.tui.entries.archive_list import ArchiveList
+
+        workspace = self.workspace
+        await workspace.read_facts()
+        if injection := workspace.injection:
+            plan = await asyncio.to_thread(archive_plan, injection.context, workspace.facts)
+            self.app.clear_notifications()
+            await self.app.push_screen(ArchiveList(workspace, self.workspace_changed, plan))
+
+    async def action_trust(self) -> None:
+        from glmem.tui.trust_dialog import trust_dialog
+
+        await self.app.push_screen(trust_dialog(self.workspace))
 
     async def action_injection(self) -> None:
         await self.tab.toggle_injection(self.tab.scope)
@@ -186,3 +217,18 @@ class ProjectScreen(Guarded, Screen[None]):
             self.clear_selection()
         else:
             self.app.exit()
+
+
+def key_owners() -> dict[str, list[type[Widget]]]:
+    """The classes that declare keys, under their headings in the manual. This loads every tab."""
+    from glmem.tui.entries.archive_list import ArchiveList
+
+    owners: dict[str, list[type[Widget]]] = {
+        "Everywhere": [ProjectScreen, Tab],
+        "Lists": [RowList],
+        "Entries": [EntryList],
+        **{tab.name: [tab.load()] for tab in TABS},
+        "Fitting the budget": [ArchiveList],
+    }
+    owners["Memory"].append(StorePane)
+    return owners

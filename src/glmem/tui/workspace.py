@@ -7,7 +7,9 @@ import contextlib
 import gc
 import sys
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from enum import Enum, auto
+from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from textual.message_pump import MessagePump
@@ -18,9 +20,12 @@ from glmem.store.model import Entry
 from glmem.tui.contents import Contents, Reader
 from glmem.tui.jobs import Job, from_thread, report_from_thread
 from glmem.tui.safe_text import toast
+from glmem.tui.standing import Standing
 from glmem.tui.watcher import Watcher
 
 if TYPE_CHECKING:
+    from glmem.query.facts import Facts
+    from glmem.recall.searching import Recall
     from glmem.review.finding import Finding
     from glmem.store.presence import Agent
     from glmem.tui.analysis import Injection
@@ -52,6 +57,8 @@ class Workspace:
         """When each finding was dismissed, and how to take that back: the journal does not have it."""
         self._settled: set[str] = set()
         self.agents: list[Agent] = []
+        self.standing = Standing()
+        self._facts: Facts | None = None
         self.fresh: dict[str, Entry] = {}
         """What others wrote while the UI was open, until the person has looked at it."""
         self.restored: list[Entry] = []
@@ -69,12 +76,15 @@ class Workspace:
         self._observing = Job[None](owner, lambda _: self._report())
         self._injecting = Job["Injection"](owner, self._set_injection, delay=0.1)
         self._reviewing = Job["Sequence[Finding]"](owner, self._set_findings, delay=0.1)
+        self._vetting = Job[Standing](owner, self._set_standing)
+        self._recounting = Job["Facts"](owner, self._set_facts)
         self._counting = Job["list[Agent]"](owner, self._set_agents)
 
     def start(self) -> None:
         _return_large_blocks()
         self._watcher.start()
         self._owner.set_interval(3, self.count_agents)
+        self._owner.set_interval(3, self.check_standing)
         self._owner.set_interval(3, self.analyse_if_outdated)
 
     def stop(self) -> None:
@@ -168,6 +178,49 @@ class Workspace:
 
         self._counting.request(lambda: attached(self.memory.dirs))
 
+    def check_standing(self, *, afresh: bool = False) -> None:
+        known = Standing() if afresh else self.standing
+        self._vetting.request(lambda: known.renewed(self.memory, self.contents.version))
+
+    def _set_standing(self, standing: Standing) -> None:
+        before, self.standing = self.standing, standing
+        if standing.news and standing is not before:
+            toast(self._owner, f"{standing.news} Or press ctrl+t here.", "warning")
+        if (standing.is_trusted, standing.notice) != (before.is_trusted, before.notice):
+            self.analyse()
+            self._changed(Topic.STATUS)
+
+    @cached_property
+    def recall(self) -> Recall:
+        """For jobs, since the first use imports the search engine."""
+        from glmem.recall.searching import Recall
+
+        return Recall(self.memory)
+
+    @property
+    def facts(self) -> Facts:
+        """What queries and orders go by. The journal's part is as it was last read."""
+        from glmem.query.facts import Facts
+
+        context = self.injection.context if self.injection else None
+        return replace(self._facts or Facts(), context=context, new=self.fresh)
+
+    def _read_facts(self) -> Facts:
+        from glmem.query.facts import Facts
+
+        return Facts.of(self.memory)
+
+    async def read_facts(self) -> None:
+        """A recall changes no file, so the counts are read when they are about to be used."""
+        self._facts = await asyncio.to_thread(self._read_facts)
+
+    def read_facts_later(self) -> None:
+        self._recounting.request(self._read_facts)
+
+    def _set_facts(self, facts: Facts) -> None:
+        self._facts = facts
+        self._changed(Topic.INJECTION)
+
     def _rescan(self) -> None:
         try:
             contents = self._reader.rescan()
@@ -183,6 +236,7 @@ class Workspace:
                 gc.freeze()  # Or every full collection would walk all the entries: a visible hitch.
                 gc.enable()
                 self.count_agents()
+                self.check_standing()
             self.contents = contents
             if not contents.is_own:
                 self.fresh.update(contents.arrivals)

@@ -81,10 +81,7 @@ NOTES = {
     ],
     "회의록.md": [Seed(14, "검색 기능은 다음 분기로 연기. 장바구니 성능 개선이 우선.")],
     "release.md": [
-        Seed(
-            27,
-            "<<<<<<< HEAD\nTag the release, then deploy.\n=======\nDeploy, then tag.\n>>>>>>> hotfix",
-        ),
+        Seed(27, "Tag the release, then deploy. The notes go to \ufffd\ufffd\ufffd/CHANGES."),
     ],
 }
 

@@ -86,7 +86,7 @@ def _time(seed: Seed) -> str:
 def _write_entries(path: Path, seeds: Iterable[Seed]) -> None:
     blocks = (
         stamped(
-            seed.text.encode(),  # As text, the conflict markers would be escaped.
+            seed.text,
             _time(seed),
             HUMAN_TAG if seed.by_person else _tag(seed),
             seed.type,

@@ -167,7 +167,7 @@ class ActivityTab(Tab):
                 lines += [Content.styled(f"{sign} {line}", style) for line in shown.splitlines()]
         if (more := len(differences) - _SHOWN_DIFFERENCES) > 0:
             lines.append(
-                plain(f"…and {more:,} more places; `glmem history --diff` has all.", MUTED)
+                plain(f"…and {counted(more, 'more place')}; `glmem history --diff` has all.", MUTED)
             )
         self._show(change, f"Change {change.id}", lines)
 

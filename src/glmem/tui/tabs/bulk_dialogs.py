@@ -11,9 +11,10 @@ from textual.content import Content
 from glmem.review import bulk
 from glmem.store.format import names
 from glmem.text.display import compact, counted, local_time
+from glmem.tui.entries.listing import listing
 from glmem.tui.safe_text import plain
 from glmem.tui.tabs.tab import UNDO_HINT
-from glmem.tui.widgets.dialogs import Ask, Choose, Confirm, Dialog, Notice, listing
+from glmem.tui.widgets.dialogs import Ask, Choose, Confirm, Dialog, Notice
 from glmem.tui.workspace import Workspace
 
 
@@ -47,15 +48,17 @@ def bulk_dialog(workspace: Workspace, screen_width: int) -> Dialog:
 
     async def one_session() -> Dialog:
         origins = await asyncio.to_thread(workspace.memory.history.origins, entries)
+        reworded = await asyncio.to_thread(workspace.memory.history.edited_by_person)
+        theirs = [entry for entry in entries if entry.by_person or entry.id not in reworded]
         options = [
-            (_label(s), s.tag) for s in await asyncio.to_thread(bulk.sessions, entries, origins)
+            (_label(s), s.tag) for s in await asyncio.to_thread(bulk.sessions, theirs, origins)
         ]
         if not options:
             return Notice("Nothing to delete", plain("No session has written here yet."))
         return Choose(
             "Which session?",
             options,
-            lambda tag: preview(lambda: bulk.written_by(entries, tag, origins)),
+            lambda tag: preview(lambda: bulk.written_by(theirs, tag, origins)),
         )
 
     actions = [

@@ -10,32 +10,36 @@ from textual.content import Content
 from textual.widgets import Static
 
 from glmem.context.prompt_text import cost
-from glmem.context.snapshot import Context, Omitted
+from glmem.context.snapshot import Context
 from glmem.store.memory import Memory
+from glmem.store.model import Entry
 from glmem.store.settings.project import whole_number
 from glmem.store.settings.user import parse_value, set_option
 from glmem.text.display import compact, counted
+from glmem.tui.entries.entry_list import FlatEntries
+from glmem.tui.entries.preview import Preview
 from glmem.tui.jobs import Job
 from glmem.tui.keys import bind
-from glmem.tui.safe_text import one_line, plain, safe
-from glmem.tui.tabs.tab import Tab
+from glmem.tui.safe_text import plain, safe
+from glmem.tui.tabs.tab import ZOOM, Tab
 from glmem.tui.themes import MUTED
 from glmem.tui.widgets.detail import Detail
 from glmem.tui.widgets.dialogs import Ask
 from glmem.tui.widgets.gauge import gauge
-from glmem.tui.widgets.row_list import Line, RowList
+from glmem.tui.widgets.row_list import Piece, RowList
 from glmem.tui.workspace import Topic, Workspace
 
 _SHOWN_CHARACTERS = 200_000
-_BAR_CELLS = 16
+_BAR_CELLS = 10
 
 
 class ContextTab(Tab):
     BINDINGS = [
-        bind("p", "pin_omitted", "pin", "Pin the entry, so that it goes in first", show=True),
         bind("b", "budget", "budget", "Set this project's budget", show=True),
         bind("enter", "go_to_omitted", "go to", "Show the entry in the Memory tab", show=True),
-        bind("tab,shift+tab", "other_side", "other pane", "Go to the other pane", show=True),
+        bind("p", "pin_omitted", "pin", "Pin the entry, so that it goes in first", show=True),
+        bind("tab,shift+tab", "other_side", "other pane", "Go to the other pane"),
+        ZOOM,
     ]
 
     def __init__(self, workspace: Workspace) -> None:
@@ -43,12 +47,14 @@ class ContextTab(Tab):
         self._text = Detail(id="injected")
         self._text.can_focus = True
         self._costs = Static(id="costs", classes="pane", markup=False)
-        self.list = RowList[Omitted](self._line, lambda omitted: omitted.entry.id)
-        self._loading = Job[Sequence[Omitted]](self, self._show_omitted)
+        self.list = FlatEntries(workspace, self._remark)
+        self._preview = Preview(workspace)
+        self._loading = Job[Sequence[Entry]](self, self._show_omitted)
         self._shown = ""
 
     def compose(self) -> ComposeResult:
         yield Container(self._text, Vertical(self._costs, self.list), classes="split")
+        yield self._preview
 
     def update_view(self, topic: Topic) -> None:
         injection = self.workspace.injection
@@ -67,50 +73,54 @@ class ContextTab(Tab):
                 "What a new session is told", _with_headings(text) if text else nothing, "text"
             )
         budget = f"of {context.budget:,} tokens" if context.budget else "tokens, no limit"
-        self._costs.border_title = plain(f"Cost · {context.tokens:,} {budget}")
+        self._costs.border_title = plain(f"{context.tokens:,} {budget}")
         self._costs.update(_costs(context))
-        self._loading.request(lambda: context.omitted)
+        if topic is Topic.FILES:
+            self.list.drop_vanished()
+        self._loading.request(lambda: [entry for entry, _ in context.omitted])
 
-    def _show_omitted(self, omitted: Sequence[Omitted]) -> None:
-        self.list.empty = ("Nothing is left out.", "Notes and older logs are read on demand.")
-        self.list.border_title = plain(f"Left out · {counted(len(omitted), 'entry', 'entries')}")
+    def _show_omitted(self, omitted: Sequence[Entry]) -> None:
+        self.list.empty = ("Nothing is left out.", "Notes and older logs are recalled on demand.")
         self.list.show(omitted)
+        self.list.drop_vanished()
 
-    def _line(self, omitted: Omitted) -> Line:
-        entry = omitted.entry
-        text = one_line(entry.text, reveal=self.workspace.reveal)
-        left = [("○ ", "muted"), ("★ " * entry.pinned, "warn"), (text, "")]
-        return Line(
-            left,
-            [(omitted.reason.replace("_", " "), "warn"), (f"{compact(cost(entry)):>5} t", "muted")],
-        )
+    def _remark(self, entry: Entry) -> list[Piece]:
+        injection = self.workspace.injection
+        reason = injection.context.reason(entry) if injection else None
+        why = f"{reason.replace('_', ' ')} " if reason and self.list.size.width >= 60 else ""
+        return [(why, "warn"), (f"{compact(cost(entry)):>4} t", "muted")]
+
+    def on_entry_list_marked(self) -> None:
+        title = [
+            "Left out",
+            counted(len(self.list.rows), "entry", "entries"),
+            self.list.marks_label,
+        ]
+        self.list.border_title = plain(" · ".join(filter(None, title)))
 
     def on_row_list_moved(self) -> None:
-        omitted = self.list.current
-        self.list.border_subtitle = (
-            plain(f"{omitted.entry.place}: {omitted.reason.label}") if omitted else None
-        )
+        self._preview.display = bool(entry := self.list.current)
+        if entry:
+            self._preview.show_entry(entry)
 
     def on_row_list_clicked(self, event: RowList.Clicked) -> None:
         if event.double:
             self.app.call_later(self.action_go_to_omitted)
 
     def action_other_side(self) -> None:
-        self.screen.set_focus(self._text if self.list.has_focus else self.list)
+        pane = self._text if self.list.has_focus else self.list
+        self.zoom(pane if self.zoomed else None)
+        self.screen.set_focus(pane)
+
+    def leave(self) -> None:
+        self.zoom(None)
 
     async def action_go_to_omitted(self) -> None:
-        if omitted := self.list.current:
-            await self.navigator.jump_to(omitted.entry)
+        if entry := self.list.current:
+            await self.navigator.jump_to(entry)
 
     async def action_pin_omitted(self) -> None:
-        if omitted := self.list.current:
-            entry = omitted.entry
-            done = "Unpinned." if entry.pinned else "Pinned: it now goes in before other entries."
-            await self.workspace.attempt(
-                lambda memory: memory.pin(entry, pinned=not entry.pinned), done
-            )
-        else:
-            self.workspace.say("Nothing is left out. Entries can also be pinned in the Memory tab.")
+        await self.list.action_do("pin")
 
     async def action_budget(self) -> None:
         is_project = self.workspace.contents.has_local

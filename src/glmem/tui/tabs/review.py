@@ -19,8 +19,11 @@ from glmem.review.finding import Choice, Finding, Kind
 from glmem.store.errors import GlmemError
 from glmem.store.memory import Memory
 from glmem.store.model import Entry
+from glmem.store.moving import ARCHIVED_MEANS, why_not_archived
 from glmem.text.display import compact, counted, local_time
 from glmem.tui import external
+from glmem.tui.entries.entry_rows import row_text
+from glmem.tui.entries.purge_dialog import ask_to_purge
 from glmem.tui.keys import bind
 from glmem.tui.safe_text import one_line, plain, safe
 from glmem.tui.tabs.bulk_dialogs import bulk_dialog
@@ -28,12 +31,12 @@ from glmem.tui.tabs.tab import UNDO_HINT, Tab
 from glmem.tui.themes import MUTED
 from glmem.tui.widgets.detail import Detail
 from glmem.tui.widgets.editor import Editor
-from glmem.tui.widgets.purge_dialog import ask_to_purge
 from glmem.tui.widgets.row_list import Line, RowList
 from glmem.tui.workspace import Topic, Workspace
 
 _LETTERS = "ABC"
 _URGENT = (Kind.SECRET, Kind.INJECTION, Kind.DAMAGE)
+_ROLES = dict.fromkeys(_URGENT, "bad") | {Kind.CONFLICT: "warn"}
 _NEEDS = {"keep": Choice.KEEP, "merge": Choice.MERGE, "edit_finding": Choice.EDIT}
 
 
@@ -58,13 +61,25 @@ class ReviewTab(Tab):
             "Delete the entries, or clear the tasks",
             show=True,
         ),
+        bind(
+            "A",
+            "archive_finding",
+            "archive",
+            "Archive the entry, or choose what to archive",
+            show=True,
+        ),
         bind("X", "purge_finding", "purge", "Purge the entry beyond recovery", show=True),
         bind("x", "dismiss", "dismiss", "Dismiss the finding for good", show=True),
         bind(
             "B", "bulk", "bulk", "Bulk actions: exact duplicates, old logs, one session", show=True
         ),
         bind("D", "undismiss_all", "dismissed", "Bring back all dismissed findings"),
-        bind("enter", "go_to_finding", "go to", "Show the entry in the Memory tab"),
+        bind(
+            "enter",
+            "go_to_finding",
+            "go to",
+            "Show the entry in the Memory tab, or what to archive",
+        ),
     ]
 
     def __init__(self, workspace: Workspace) -> None:
@@ -107,13 +122,7 @@ class ReviewTab(Tab):
         self.list.show(findings or ())
 
     def _line(self, finding: Finding) -> Line:
-        role = (
-            "bad"
-            if finding.kind in _URGENT
-            else "warn"
-            if finding.kind is Kind.CONFLICT
-            else "accent"
-        )
+        role = _ROLES.get(finding.kind, "accent")
         about = (
             finding.entries[-1].text
             if finding.entries and finding.kind is not Kind.BLOAT
@@ -121,31 +130,35 @@ class ReviewTab(Tab):
         )
         for store in self.workspace.memory.stores if not finding.entries else ():
             about = about.replace(f"{store.root}{os.sep}", f"{store.scope} ")
-        many = f"×{len(finding.entries):,} " * (len(finding.entries) > 1)
+        many = f"×{len(finding.entries):,} " if finding.entries[1:] else ""
         left = [
             (f"{'!' if finding.kind in _URGENT else '•'} {finding.kind:<11}", role),
-            (one_line(about), ""),
+            (row_text(about), ""),
         ]
         return Line(left, [(many, "muted"), (f"{compact(finding.tokens):>5} t", "muted")])
 
     def on_row_list_moved(self) -> None:
         finding = self.list.current
         self._case.display = finding is not None
-        entries = finding.entries if finding else ()
+        entries = finding.entries if finding and not _is_over_budget(finding) else ()
         room = 3 if self.screen.has_class("-wide") else 2
         self._compared = [*entries[:-1][: room - 1], *entries[-1:]]
         if finding:
             self._show(finding)
         if (
-            offered := finding and (finding.kind, finding.choices, len(self._compared))
+            offered := finding
+            and (finding.kind, finding.choices, len(self._compared), _can_archive(finding))
         ) != self._offered:
             self._offered = offered
             self.refresh_bindings()
 
     def _show(self, finding: Finding) -> None:
         hidden = len(finding.entries) - len(self._compared)
-        notes = [f"Saves {counted(finding.tokens, 'token')}."] * bool(finding.tokens)
-        notes += [f"{hidden:,} more are not shown; a choice applies to all."] * bool(hidden)
+        notes = [f"Saves {counted(finding.tokens, 'token')}."] if finding.tokens else []
+        if hidden and self._compared:
+            notes.append(
+                f"{counted(hidden, 'more is', 'more are')} not shown; a choice applies to all."
+            )
         self._reason.update(
             Content(" ").join([plain(finding.reason, "bold"), plain(" ".join(notes), MUTED)])
         )
@@ -156,14 +169,21 @@ class ReviewTab(Tab):
             self._cards, _LETTERS, self._compared, texts, marks, strict=False
         ):
             facts = [
-                letter * is_comparison,
-                "★" * entry.pinned,
+                letter if is_comparison else "",
+                "★" if entry.pinned else "",
                 entry.place,
                 local_time(entry.when),
             ]
             body = Content(text, [Span(a, b, "bold underline on $warning 30%") for a, b in spans])
+            if entry.trail:
+                body = Content("\n").join([plain(row_text(entry.trail), MUTED), body])
             card.show(" · ".join(filter(None, facts)), body, entry.id)
-        if not texts:
+        if _is_over_budget(finding):
+            advice = (
+                f"enter lists what is best archived first. What is archived is {ARCHIVED_MEANS}."
+            )
+            self._cards[0].show("Over the budget", plain(advice))
+        elif not texts:
             tasks = "\n".join(f"- {one_line(task.text)}" for task in finding.tasks[:200])
             self._cards[0].show(f"{finding.scope} {finding.file}", plain(tasks or finding.reason))
         for index, card in enumerate(self._cards):
@@ -181,6 +201,8 @@ class ReviewTab(Tab):
             return False
         if action == "delete_finding":
             return Choice.DELETE in finding.choices or Choice.CLEAR_DONE in finding.choices
+        if action == "archive_finding":
+            return _is_over_budget(finding) or _can_archive(finding)
         if action == "purge_finding":
             return finding.kind is Kind.SECRET and bool(finding.entries)
         return action not in _NEEDS or _NEEDS[action] in finding.choices
@@ -201,9 +223,16 @@ class ReviewTab(Tab):
             return
         size = counted(len(finding.entries), "entry", "entries")
         size = counted(len(finding.tasks), "task") if finding.tasks else size
-        kept = " History keeps the credential." * (finding.kind is Kind.SECRET)
+        kept = " History keeps the credential." if finding.kind is Kind.SECRET else ""
         remove = choices.clear_finished if Choice.CLEAR_DONE in finding.choices else choices.delete
         await self._settle(finding, lambda m: remove(m, finding), f"Deleted {size}.{kept}")
+
+    async def action_archive_finding(self) -> None:
+        if (finding := self.list.current) and _is_over_budget(finding):
+            await self.navigator.action_fit_budget()
+        elif finding:
+            done = f"Archived: {ARCHIVED_MEANS}."
+            await self._settle(finding, lambda memory: memory.archive(*finding.entries), done)
 
     async def _open_editor(
         self, finding: Finding, title: str, text: str, work: Callable[[Memory, str], Entry]
@@ -269,5 +298,17 @@ class ReviewTab(Tab):
         await self.app.push_screen(bulk_dialog(self.workspace, self.size.width))
 
     async def action_go_to_finding(self) -> None:
-        if self._compared:
+        if (finding := self.list.current) and _is_over_budget(finding):
+            await self.navigator.action_fit_budget()
+        elif self._compared:
             await self.navigator.jump_to(self._compared[-1])
+
+
+def _is_over_budget(finding: Finding) -> bool:
+    return finding.kind is Kind.BLOAT and finding.choices == (Choice.DISMISS,)
+
+
+def _can_archive(finding: Finding) -> bool:
+    """Not what is wrong or dangerous: from the archive it would still be recalled."""
+    is_harmless = finding.kind is Kind.BLOAT and bool(finding.entries)
+    return is_harmless and not any(map(why_not_archived, finding.entries))

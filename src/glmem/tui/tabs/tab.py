@@ -7,18 +7,21 @@ from pathlib import Path
 from typing import NamedTuple, Protocol, cast
 
 from textual.containers import Vertical
+from textual.widget import Widget
 
 from glmem.store.errors import NoStoreError
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
 from glmem.tui.faults import Guarded
-from glmem.tui.keys import bind
+from glmem.tui.keys import READ_KEYS, bind
 from glmem.tui.widgets.detail import Detail
+from glmem.tui.widgets.query_bar import QueryBar
 from glmem.tui.widgets.row_list import RowList
 from glmem.tui.workspace import Topic, Workspace
 
 UNDO_HINT = "Press u to undo."
 NO_PROJECT = ("This folder has no memory of its own.", "Press 1, then enter, to create it.")
+ZOOM = bind("z", "zoom", "zoom", "Give the pane all the room, or take that back")
 
 
 class Navigator(Protocol):
@@ -28,20 +31,18 @@ class Navigator(Protocol):
 
     async def switch_to(self, project: Path) -> None: ...
 
+    async def action_fit_budget(self) -> None: ...
+
 
 class Tab(Guarded, Vertical):
     """Owns its state. It is brought up to date only while it is the one on the screen."""
 
-    BINDINGS = [
-        bind(
-            "shift+down,right_square_bracket", "read_on", "read on", "Scroll the detail pane down"
-        ),
-        bind("shift+up,left_square_bracket", "read_back", "read back", "Scroll the detail pane up"),
-    ]
+    BINDINGS = [*READ_KEYS]
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.workspace = workspace
+        self.zoomed: Widget | None = None
 
     @property
     def navigator(self) -> Navigator:
@@ -84,13 +85,26 @@ class Tab(Guarded, Vertical):
             ),
         )
 
+    def zoom(self, pane: Widget | None) -> None:
+        """Hide all other panes; or, without one, none. A line of input stays."""
+        if pane is not self.zoomed:
+            self.zoomed = pane
+            path = pane.ancestors_with_self if pane else []
+            for widget in self.query(Widget):
+                is_beside = widget not in path and widget.parent in path[1:]
+                widget.set_class(is_beside and not isinstance(widget, QueryBar), "-aside")
+                widget.set_class(widget in path, "-zoomed")
+
+    def action_zoom(self) -> None:
+        self.zoom(None if self.zoomed else self.screen.focused)
+
     def action_read_on(self) -> None:
         for detail in self.query(Detail):
-            detail.scroll_relative(y=max(1, detail.size.height - 1), animate=False)
+            detail.turn(1)
 
     def action_read_back(self) -> None:
         for detail in self.query(Detail):
-            detail.scroll_relative(y=-max(1, detail.size.height - 1), animate=False)
+            detail.turn(-1)
 
 
 class TabInfo(NamedTuple):

@@ -17,7 +17,7 @@ class Chip(Static):
         self._shown = content
 
     def show(self, content: Content) -> None:
-        if not (self._shown and content.is_same(self._shown)):
+        if self._shown is None or not content.is_same(self._shown):
             self._shown = content
             self.display = bool(content)
             self.update(content)

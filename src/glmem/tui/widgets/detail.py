@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cache
+from itertools import dropwhile
 from typing import TYPE_CHECKING
 
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.geometry import Region, Size
@@ -51,6 +54,9 @@ class Detail(Guarded, VerticalScroll, can_focus=False):
             self.scroll_home(animate=False, immediate=True)
         self._subject = subject
 
+    def turn(self, pages: int) -> None:
+        self.scroll_relative(y=pages * max(1, self.size.height - 1), animate=False)
+
 
 @cache
 def _parser() -> MarkdownIt:
@@ -61,7 +67,17 @@ def _parser() -> MarkdownIt:
     return MarkdownIt("commonmark").disable(hiding).enable(["table", "strikethrough"])
 
 
-def markdown(safe_text: str) -> Markdown:
+@dataclass(frozen=True)
+class _Flush:
+    """Rich begins a list or a table with an empty line, which a small pane cannot spare."""
+
+    text: Markdown
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        return dropwhile(lambda s: s.text in ("", "\n"), console.render(self.text, options))
+
+
+def markdown(safe_text: str) -> RenderableType:
     from rich.markdown import Markdown
 
     rendered = Markdown("", code_theme="ansi_dark", hyperlinks=False, justify="left")
@@ -72,4 +88,4 @@ def markdown(safe_text: str) -> Markdown:
         for child in token.children or ():
             if child.type == "softbreak":
                 child.type = "hardbreak"
-    return rendered
+    return _Flush(rendered)

@@ -10,14 +10,13 @@ from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.screen import ModalScreen
+from textual.visual import VisualType
 from textual.widgets import Static
 
 from glmem.store.errors import GlmemError
-from glmem.store.model import Entry
 from glmem.tui.control_signs import ControlSigns
 from glmem.tui.faults import Guarded
 from glmem.tui.safe_text import one_line, plain
-from glmem.tui.themes import MUTED
 from glmem.tui.widgets.chip import Chip
 from glmem.tui.widgets.fields import LineField
 from glmem.tui.widgets.row_list import Line, RowList
@@ -26,19 +25,29 @@ if TYPE_CHECKING:
     from glmem.tui.app import GlmemApp
 
 T = TypeVar("T")
-_LISTED = 200
 
 
-def listing(entries: Sequence[Entry], screen_width: int) -> Content:
-    """One line for each entry that a question is about."""
-    lines = [
-        (plain(f"{one_line(entry.place)}  ", MUTED) + one_line(entry.text)).truncate(
-            min(84, screen_width - 10), ellipsis=True
+class _Text(VerticalScroll):
+    """A dialog's text, which scrolls with the keys that move in lists."""
+
+    BINDINGS = [
+        Binding(keys, f"scroll_by({lines}, {pages})", priority=True)
+        for keys, lines, pages in (
+            ("down,j", 1, 0),
+            ("up,k", -1, 0),
+            ("pagedown,space,ctrl+f,ctrl+d", 0, 1),
+            ("pageup,b,ctrl+b,ctrl+u", 0, -1),
+            ("end,G", 0, 10_000),
+            ("home,g", 0, -10_000),
         )
-        for entry in entries[:_LISTED]
     ]
-    more = [plain(f"…and {len(entries) - _LISTED:,} more")] * (len(entries) > _LISTED)
-    return Content("\n").join([*lines, *more])
+
+    def on_mount(self) -> None:
+        self.screen.set_focus(self)
+
+    def action_scroll_by(self, lines: int, pages: int) -> None:
+        distance = lines + pages * max(1, self.size.height - 1)
+        self.scroll_relative(y=distance, animate=False, immediate=True)
 
 
 class Dialog(Guarded, ModalScreen[None]):
@@ -105,7 +114,7 @@ class Confirm(Dialog):
         self._body, self._verb, self._then = body, verb, then
 
     def content(self) -> ComposeResult:
-        yield VerticalScroll(Static(self._body))
+        yield _Text(Static(self._body))
 
     def buttons(self) -> Sequence[tuple[str, str, str]]:
         return [("y", self._verb, "yes"), ("n", "cancel", "cancel")]
@@ -118,12 +127,12 @@ class Confirm(Dialog):
 class Notice(Dialog):
     BINDINGS = [Binding("enter,q,question_mark", "cancel", "close", priority=True)]
 
-    def __init__(self, title: str, body: Content) -> None:
+    def __init__(self, title: str, body: VisualType) -> None:
         super().__init__(title)
         self._body = body
 
     def content(self) -> ComposeResult:
-        yield VerticalScroll(Static(self._body))
+        yield _Text(Static(self._body))
 
     def buttons(self) -> Sequence[tuple[str, str, str]]:
         return [("esc", "close", "cancel")]
@@ -139,11 +148,10 @@ class Choose(Dialog, Generic[T]):
         then: Callable[[T], Awaitable[object]],
         start: int = 0,
     ) -> None:
+        """What follows a tab in an option's label is a remark, and stands at the right."""
         super().__init__(title)
         self._then = then
-        self._list = RowList[tuple[str, T]](
-            lambda row: Line([(one_line(row[0]), "")]), lambda row: row[0]
-        )
+        self._list = RowList[tuple[str, T]](lambda row: _option_line(row[0]), lambda row: row[0])
         self._list.show(options)
         self._list.cursor = start
         self._list.styles.height = min(len(options), 12)
@@ -163,6 +171,11 @@ class Choose(Dialog, Generic[T]):
     async def action_choose(self) -> None:
         if self.is_active and (option := self._list.current):
             await self.finish(self._then(option[1]))
+
+
+def _option_line(label: str) -> Line:
+    name, _, remark = label.partition("\t")
+    return Line([(one_line(name), "")], [(one_line(remark, 46), "muted")])
 
 
 class TextDialog(Dialog):

@@ -17,7 +17,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from glmem.tui.faults import Guarded, reported
-from glmem.tui.keys import bind
+from glmem.tui.keys import bind_move
 
 T = TypeVar("T")
 
@@ -41,12 +41,12 @@ class RowList(Guarded, ScrollView, Generic[T], can_focus=True):
     ALLOW_SELECT = False
     COMPONENT_CLASSES = {f"row--{role}" for role in _ROLES}
     BINDINGS = [
-        bind("down,j", "down", "down", "Move down"),
-        bind("up,k", "up", "up", "Move up"),
-        bind("pagedown", "next_page", "page down", "Move down a page"),
-        bind("pageup", "previous_page", "page up", "Move up a page"),
-        bind("home,g", "top", "top", "Go to the first row"),
-        bind("end,G", "bottom", "bottom", "Go to the last row"),
+        bind_move("down,j", "down", "Move down"),
+        bind_move("up,k", "up", "Move up"),
+        bind_move("pagedown", "next_page", "Move down a page"),
+        bind_move("pageup", "previous_page", "Move up a page"),
+        bind_move("home,g", "top", "Go to the first row"),
+        bind_move("end,G", "bottom", "Go to the last row"),
     ]
 
     @dataclass
@@ -166,7 +166,7 @@ class RowList(Guarded, ScrollView, Generic[T], can_focus=True):
         index, styles, edge = y + self._top, self._plain, " "
         if not self.rows and 0 < y <= len(self.empty):
             return _strip(
-                Line([("  " + self.empty[y - 1], "muted" * (y > 1))]), self._width, styles
+                Line([("  " + self.empty[y - 1], "muted" if y > 1 else "")]), self._width, styles
             )
         if index >= len(self.rows):
             return Strip.blank(self._width, styles[""])

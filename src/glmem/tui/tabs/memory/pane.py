@@ -1,53 +1,66 @@
-"""One store as a tree: its folds, its marks, and how its rows look."""
+"""One store as a tree: what it shows, in which order, and what is folded."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from glmem.store.format import names
-from glmem.store.format.names import FileKind
 from glmem.store.model import Entry, Scope
-from glmem.text.display import age, compact, counted
+from glmem.text.display import counted
 from glmem.tui.contents import File
-from glmem.tui.keys import bind
+from glmem.tui.entries.entry_list import EntryList
+from glmem.tui.entries.entry_rows import Columns, Spans, row_text
+from glmem.tui.keys import bind, bind_move
 from glmem.tui.safe_text import one_line, plain
-from glmem.tui.tabs.memory.filtering import Filter, Matches
-from glmem.tui.tabs.memory.tree_rows import Folds, Node, Outline, Shown, ancestors
-from glmem.tui.widgets.row_list import Line, Piece, RowList, highlighted
+from glmem.tui.tabs.memory.tree_lines import branch_line, entry_line
+from glmem.tui.tabs.memory.tree_rows import HEAD, Arrange, Folds, Node, Outline, Shown, ancestors
+from glmem.tui.widgets.row_list import Line, RowList
 from glmem.tui.workspace import Workspace
 
-Spans = Callable[[str], Sequence[tuple[int, int]]]
+if TYPE_CHECKING:
+    from glmem.query.language import Query
+    from glmem.query.matching import Matcher
+    from glmem.query.ordering import Order
+    from glmem.tui.entries.entry_commands import EntryCommands
+
 _EMPTY = {
-    Scope.GLOBAL: ("No global memory yet.", "Press a to add what holds in every project."),
+    Scope.GLOBAL: ("No global memory yet.", "a adds what holds in every project."),
     Scope.LOCAL: ("No memory for this project yet.", "Press a to add some, or ask pi to remember."),
 }
 _NO_STORE = ("This folder has no memory of its own.", "Press enter to create .pi-gl-mem/ here.")
-_NOTHING_MATCHED: tuple[int, Filter, Matches] = (-1, Filter(), {})
 _NO_MATCH = ("Nothing here matches.", "Press esc to see everything.")
+GAP_FROM = 60
+"""A long-term file of this many entries opens with its middle folded away."""
 
 
-class StorePane(RowList[Node]):
+class StorePane(EntryList[Node]):
     BINDINGS = [
-        bind("right,l", "open", "open", "Open a folder, a file, or an entry into its parts"),
-        bind("left,h", "close", "close", "Close it, or go to its parent"),
-        bind("enter", "fold", "open/close", "Open or close"),
+        bind("a", "do('add')", "add", "Add an entry to this file", show=True),
+        bind("N", "do('new_file')", "new", "Create a note, a slot or a private entry"),
+        bind("r", "do('rename')", "", "Rename the note or slot"),
+        bind_move("right,l", "open", "Open a folder, a file, or an entry into its parts"),
+        bind_move("left,h", "close", "Close it, or go to its parent"),
+        bind_move("enter", "fold", "Open or close"),
     ]
 
     def __init__(self, workspace: Workspace, scope: Scope) -> None:
-        super().__init__(self._line, lambda node: node.key, id=scope.value)
-        self.workspace, self.scope = workspace, scope
+        super().__init__(workspace, self._line, lambda node: node.key, id=scope.value)
+        self.scope = scope
         self.outline = Outline()
-        self.marked: dict[str, Entry] = {}
         self.shown: Shown = {}
-        self.filter = Filter()
+        self.filter: Query | None = None
         self.hits: Sequence[Entry] | None = None
         """The results of a ranked search, which stand in for the tree."""
-        self.spans: Spans = self.filter.spans
+        self.hit_columns = Columns()
+        self.spans: Spans | None = None
+        self.order: Order | None = None
+        self.fresh_files: set[str] = set()
         self._folds, self._filter_folds = Folds(), Folds(everything_open=True)
-        self._fresh_files: set[str] = set()
         self._question = ""
-        self._matched: tuple[int, Filter, Matches] = _NOTHING_MATCHED
+        self._matcher: Matcher[File] | None = None
+        self._has_opened = False
 
     @property
     def folds(self) -> Folds:
@@ -57,22 +70,33 @@ class StorePane(RowList[Node]):
     def is_narrowed(self) -> bool:
         return bool(self.filter) or self.hits is not None
 
-    def narrow(self, filter: Filter) -> None:
+    def narrow(self, filter: Query | None) -> None:
         """Show what passes a filter. Without one, the tree comes back with its own folds."""
-        was, self.filter, self.hits, self.spans = self.current, filter, None, filter.spans
+        was, self.filter, self.hits = self.entry, filter or None, None
+        self.spans = filter.spans if filter else None
         self._filter_folds, self._question = Folds(everything_open=True), ""
         if filter:
             self._start_over()
-        if was and was.entry and not filter:
-            self.reveal(was.entry)
+        if was and not filter:
+            self.reveal(was)
         else:
             self.rebuild()
 
     def show_hits(self, question: str, hits: Sequence[Entry], spans: Spans) -> None:
         if question != self._question:
             self._start_over()
-        self._question, self.filter, self.hits, self.spans = question, Filter(), hits, spans
+        self._question, self.filter, self.hits, self.spans = question, None, hits, spans
+        self.hit_columns = Columns.of(hits)
         self.rebuild()
+
+    def set_order(self, order: Order | None) -> None:
+        """The cursor goes to the top of its file, since what comes first is what was asked for."""
+        self.order, file = order, self.current.file if self.current else None
+        self._anchor = None
+        self.rebuild()
+        index = self.outline.find(file.name) if file else None
+        self.go_to(0 if index is None else index)
+        self.go_to(self.cursor + bool(self.current and self.current.is_open))
 
     def _start_over(self) -> None:
         self.rows, self.cursor = (), 0
@@ -98,20 +122,12 @@ class StorePane(RowList[Node]):
                     del held[id]
 
     def rebuild(self) -> None:
-        workspace = self.workspace
-        files = workspace.contents.files.get(self.scope, {})
-        if self.hits is not None:
-            self.outline = Outline.flat(files, self.hits)
-        else:
-            if self.filter:
-                self.shown = self._filtered(files)
-            else:
-                self._matched = _NOTHING_MATCHED
-                self.shown = {name: file.entries for name, file in files.items()}
-            is_bare = len(files) == 1 and not any(
-                f.entries or f.document.problem for f in files.values()
-            )
-            self.outline = Outline() if is_bare else Outline.of(files, self.shown, self.folds)
+        files = self.workspace.contents.files.get(self.scope, {})
+        self._fold_long_files(files)
+        self.outline = self._laid_out_from(files)
+        # Others' changes must not push the entry under the cursor into a gap.
+        if (was := self.entry) and self._folds.newest and self._bring_out(was, gaps_only=True):
+            self.outline = self._laid_out_from(files)
         self.empty = (
             _NO_STORE if not files else _NO_MATCH if self.is_narrowed else _EMPTY[self.scope]
         )
@@ -121,21 +137,53 @@ class StorePane(RowList[Node]):
             self.go_to(next((i for i, node in enumerate(self.outline[:4]) if node.entry), 0))
         self.retitle()
 
-    def _filtered(self, files: Mapping[str, File]) -> Shown:
-        workspace, (version, earlier, matches) = self.workspace, self._matched
-        if version != workspace.contents.version or not self.filter.narrows(earlier):
-            matches = {file: (file.entries, file.folded) for file in files.values()}
-        matches = self.filter.with_words(matches)
-        self._matched = (workspace.contents.version, self.filter, matches)
-        shown = {file.name: entries for file, (entries, _) in matches.items()}
-        injected = workspace.injection.context.ids if workspace.injection else ()
-        for test in self.filter.tests(workspace.fresh, injected):
-            shown = {
-                name: left
-                for name, entries in shown.items()
-                if (left := list(filter(test, entries)))
-            }
-        return shown
+    def _laid_out_from(self, files: Mapping[str, File]) -> Outline:
+        arrange = self._arrangement()
+        if self.hits is not None:
+            return Outline.flat(files, arrange(self.hits) if arrange else self.hits)
+        if self.filter:
+            from glmem.query.matching import Matcher
+
+            self._matcher = self._matcher or Matcher()
+            searchable = files.values() if self.workspace.contents.version else ()
+            self.shown = self._matcher.match(self.filter, searchable, self.workspace.facts)
+        else:
+            self._matcher = None
+            self.shown = {name: file.entries for name, file in files.items()}
+        if len(files) == 1 and not any(f.entries or f.document.problem for f in files.values()):
+            return Outline()
+        return Outline.of(files, self.shown, self.folds, arrange)
+
+    def _arrangement(self) -> Arrange | None:
+        if (order := self.order) is None:
+            return None
+        from glmem.query.ordering import ordered
+
+        recalls = self.workspace.facts.recalls
+        return lambda entries: ordered(entries, order, recalls)
+
+    def _fold_long_files(self, files: Mapping[str, File]) -> None:
+        """On opening, so that the newest entries and what follows the file are in sight."""
+        newest, is_loaded = self._folds.newest, bool(self.workspace.contents.version)
+        long = [f for name in names.LONG_TERM if (f := files.get(name))]
+        if not self._has_opened:
+            self._has_opened = is_loaded
+            newest.clear()
+            newest.update((f.name, set()) for f in long if len(f.entries) >= GAP_FROM)
+        others = len({file.folder or file.name for file in files.values()}) if newest else 0
+        for file in long if is_loaded else ():
+            if file.name in newest and self._folds.gap_end(file) == len(file.entries):
+                count = max(HEAD, self.size.height - others - HEAD - 1)
+                newest[file.name] = {entry.id for entry in file.entries[-count:]}
+
+    def _bring_out(self, entry: Entry, *, gaps_only: bool = False) -> bool:
+        """Open what hides an entry inside its file. False if nothing does."""
+        node = self.outline.hiding(entry)
+        if node and node.is_gap:
+            self.folds.newest[entry.file].add(entry.id)
+        elif node and not gaps_only:
+            self.folds.toggled[node.key] = True
+        return bool(node)
 
     def retitle(self) -> None:
         workspace = self.workspace
@@ -145,13 +193,17 @@ class StorePane(RowList[Node]):
         if self.scope in workspace.contents.files:
             noun = ("match", "matches") if self.is_narrowed else ("entry", "entries")
             parts.append(counted(self.outline.total, *noun) if workspace.contents.version else "…")
-        parts += [f"{len(self.marked):,} marked"] if self.marked else []
-        self.border_title = plain(" · ".join(parts))
+        parts += [self.marks_label, self.order.label if self.order else ""]
+        self.border_title = plain(" · ".join(filter(None, parts)))
         news = [entry for entry in workspace.fresh.values() if entry.scope is self.scope]
-        self._fresh_files = {entry.file for entry in news}
+        self.fresh_files = {entry.file for entry in news}
         # What is new may be far below the fold, so the border tells it too.
-        notice = f"{len(news):,} new (n): {one_line(news[-1].text, 200)}" if news else ""
+        notice = f"{len(news):,} new (n): {row_text(news[-1].text, 200)}" if news else ""
         self.border_subtitle = plain(notice) if news else None
+
+    def marks_changed(self) -> None:
+        self.retitle()
+        super().marks_changed()
 
     def index_of(self, row: Node) -> int | None:
         if (current := self.current) and current.key == row.key:
@@ -162,6 +214,8 @@ class StorePane(RowList[Node]):
         """Put the cursor on an entry, opening what holds it. False if it is not there."""
         self.folds.toggled.update(dict.fromkeys(ancestors(entry.file), True))
         self.rebuild()
+        while self._bring_out(entry):
+            self.rebuild()
         index = self.outline.find(entry.id, entry.file)
         self.go_to(index)
         return index is not None
@@ -171,19 +225,30 @@ class StorePane(RowList[Node]):
         self.rebuild()
         self.go_to(self.outline.find(name))
 
-    def shows_every_mark(self) -> bool:
-        top = self.scroll_offset.y
-        return self.marked.keys() <= {
-            node.key for node in self.outline[top : top + self.size.height]
-        }
+    def entry_of(self, row: Node) -> Entry | None:
+        return row.entry
 
-    def entries_under(self, node: Node) -> list[Entry]:
-        """A row's entry, or all that are shown in its file or group."""
-        return (
-            [node.entry]
-            if node.entry
-            else [e for f in node.files for e in self.shown.get(f.name, ())]
-        )
+    def entries_under(self, row: Node) -> Sequence[Entry]:
+        """A row's entry, or all that are shown under its heading or in its file or group."""
+        if row.entry or row.stretch:
+            return [row.entry] if row.entry else row.stretch
+        return [entry for file in row.files for entry in self.shown.get(file.name, ())]
+
+    def entries_in_range(self, row: Node) -> Sequence[Entry]:
+        """A range takes in what is folded away inside a file, but no file that is closed."""
+        if row.entry:
+            return [row.entry]
+        return () if row.is_open else row.stretch
+
+    def all_entries(self) -> Sequence[Entry]:
+        if self.hits is not None:
+            return self.hits
+        return [entry for shown in self.shown.values() for entry in shown]
+
+    def commands(self) -> EntryCommands:
+        from glmem.tui.tabs.memory.tree_commands import TreeCommands
+
+        return TreeCommands(self)
 
     def action_open(self) -> None:
         if (node := self.current) and (node.is_open or not self._set_open(node, True)):
@@ -202,7 +267,9 @@ class StorePane(RowList[Node]):
             self.action_fold()
 
     def _set_open(self, node: Node, is_open: bool) -> bool:
-        if not node.entry:
+        if node.is_gap:
+            del self.folds.newest[node.files[0].name]
+        elif not node.entry:
             self.folds.toggled[node.key] = is_open
         elif not is_open:
             self.folds.split.pop(node.key, None)
@@ -214,56 +281,6 @@ class StorePane(RowList[Node]):
         return True
 
     def _line(self, node: Node) -> Line:
-        indent = ("  " * node.depth, "")
-        return (
-            self._entry_line(node, node.entry, indent)
-            if node.entry
-            else self._branch_line(node, indent)
-        )
-
-    def _entry_line(self, node: Node, entry: Entry, indent: Piece) -> Line:
-        workspace = self.workspace
-        if entry.id in self.marked:
-            sign = ("✓ ", "accent")
-        elif workspace.injection is None:
-            sign = ("· ", "muted")
-        elif (node.whole or entry).id in workspace.injection.context.ids:
-            sign = ("● ", "good")
-        else:
-            sign = ("○ ", "muted")
-        left = [indent, sign, ("▾ " * node.is_open, "muted"), ("★ " * entry.pinned, "warn")]
-        left.append((f"{entry.type}  " if entry.type else "", "accent"))
-        text = one_line(entry.text, 2000 if self.is_narrowed else 300, reveal=workspace.reveal)
-        spans = sorted(self.spans(text[: self._width]) or self.spans(text))
-        if spans and spans[0][1] > self._width // 2:
-            text = "…" + text[max(0, spans[0][0] - 10) :]
-            spans = sorted(self.spans(text[: self._width]))
-        is_indirect = self.hits is not None and not spans
-        right = [("new " * (entry.id in workspace.fresh), "warn"), (age(entry.when), "muted")]
-        return Line([*left, *highlighted(text, spans, "muted" * is_indirect)], right)
-
-    def _branch_line(self, node: Node, indent: Piece) -> Line:
-        left = [indent, ("▾ " if node.is_open else "▸ ", "muted"), (one_line(node.label), "strong")]
-        if problem := next((f.document.problem for f in node.files if f.document.problem), ""):
-            left.append(("  ! " + ("" if node.is_group else _cause(problem, node.label)), "bad"))
-        is_new = self._fresh_files and any(file.name in self._fresh_files for file in node.files)
-        right = [
-            ("new " * bool(is_new), "warn"),
-            (f"{node.total:,}", ""),
-            (f"{self._weight(node):>8}", "muted"),
-        ]
-        return Line(left, right)
-
-    def _weight(self, node: Node) -> str:
-        """What a MEMORY.md costs in the prompt; for anything else, how long ago it was added to."""
-        injection = self.workspace.injection
-        if node.key == names.MEMORY:
-            return f"{compact(injection.tokens[self.scope])} t" if injection else ""
-        is_log = node.files[0].document.kind is FileKind.DAILY
-        latest = [file.latest for file in (node.files[:1] if is_log else node.files) if file.latest]
-        return age(max(latest, key=lambda entry: entry.time or "").when) if latest else ""
-
-
-def _cause(problem: str, label: str) -> str:
-    """The problem without the path, which the row already gives."""
-    return one_line(problem.partition(label)[2].lstrip(": ") or problem)
+        if node.entry:
+            return entry_line(self, node, node.entry, self._width)
+        return branch_line(self, node, self._width)

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from glmem.query.facts import Facts
+from glmem.query.language import split_filters
+from glmem.query.matching import matching
 from glmem.recall.highlighting import match_spans
 from glmem.recall.searching import Recall
 from glmem.store.model import Entry
-from glmem.tui.tabs.memory.filtering import Filter
 from glmem.tui.widgets.gauge import gauge
 
-_HITS = 50
+_HITS, _CANDIDATES = 50, 1000
 _BAR_FROM_BYTES = 500_000
 _BAR_CELLS = 10
 
@@ -27,7 +29,9 @@ class Results:
         return match_spans(text, self.words)
 
 
-def search(recall: Recall, query: str, show_progress: Callable[[str], None]) -> Results:
+def search(
+    recall: Recall, query: str, facts: Facts, show_progress: Callable[[str], None]
+) -> Results:
     """Blocks while the index is built, giving `show_progress` a bar to draw, and "" at the end."""
 
     def progress(done: int, total: int) -> None:
@@ -38,8 +42,7 @@ def search(recall: Recall, query: str, show_progress: Callable[[str], None]) -> 
         recall.sync(progress)
     finally:
         show_progress("")
-    filter = Filter.parse(query)
-    types = filter.types() if filter.type else []
-    words = " ".join(word for word in query.split() if not word.casefold().startswith("type:"))
-    hits = recall.search(words, _HITS, types[0] if len(types) == 1 else None).hits if words else []
-    return Results(query, words, [hit.entry for hit in hits])
+    words, filters = split_filters(query)
+    # Filters are applied to the hits, so with any there have to be more to choose from.
+    hits = recall.search(words, _CANDIDATES if filters else _HITS).hits if words else []
+    return Results(query, words, matching(filters, (hit.entry for hit in hits), facts)[:_HITS])

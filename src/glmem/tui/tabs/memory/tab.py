@@ -2,54 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from textual import events
 from textual.app import ComposeResult
-from textual.containers import Container, Horizontal
-from textual.widgets import Static
+from textual.containers import Container
+from textual.content import Content
 
 from glmem.store.model import Entry, Scope
+from glmem.text.display import counted
+from glmem.tui.entries.preview import Preview
 from glmem.tui.jobs import Job, from_thread
 from glmem.tui.keys import bind
-from glmem.tui.tabs.memory.filtering import HINT, Filter
+from glmem.tui.safe_text import one_line, plain
 from glmem.tui.tabs.memory.pane import StorePane
-from glmem.tui.tabs.memory.preview import Preview
-from glmem.tui.tabs.tab import Tab
-from glmem.tui.widgets.fields import LineField
+from glmem.tui.tabs.memory.tree_rows import Node
+from glmem.tui.tabs.tab import ZOOM, Tab
+from glmem.tui.themes import MUTED
+from glmem.tui.widgets.query_bar import QueryBar
 from glmem.tui.widgets.row_list import RowList
 from glmem.tui.workspace import Topic, Workspace
 
 if TYPE_CHECKING:
-    from glmem.recall.searching import Recall
     from glmem.tui.tabs.memory.ranked_search import Results
+
+_LEGEND = "● injected   ○ not injected   ★ pinned   ✓ marked   ? explains the rest"
+_SEARCH_HINT = "a question in plain words; filters such as type:bug narrow it"
 
 
 class MemoryTab(Tab):
     BINDINGS = [
         bind("slash", "filter", "filter", "Filter both trees as you type", show=True),
         bind("s", "search", "search", "Ranked search, for a question in plain words"),
-        bind("a", "do('add')", "add", "Add an entry to this file", show=True),
-        bind("e", "do('edit')", "edit", "Edit the entry in place", show=True),
-        bind("E", "do('edit_outside')", "editor", "Edit the entry or file in $VISUAL or $EDITOR"),
-        bind(
-            "d,delete",
-            "do('delete')",
-            "delete",
-            "Delete the entry, the marked ones, or the file",
-            show=True,
-        ),
-        bind("m", "do('move')", "move", "Move to the other store", show=True),
-        bind("M", "do('promote')", "promote", "Promote from a log or note to MEMORY.md"),
-        bind("p", "do('pin')", "pin", "Pin or unpin: injected first, and safe from agents"),
-        bind("t", "do('set_type')", "type", "Change the type"),
-        bind("space", "mark", "mark", "Mark the entry, or all in a file or folder"),
-        bind("asterisk", "mark_all", "mark all", "Mark all that this pane holds or matches"),
-        bind("N", "do('new_file')", "new", "Create a note or a slot"),
-        bind("r", "do('rename')", "rename", "Rename the note or slot"),
-        bind("X", "do('purge')", "purge", "Purge the entry beyond recovery"),
-        bind("n", "next_new", "next new", "Go to the next new entry"),
+        bind("o", "order", "order", "Order by age, size or recalls, or as in the file"),
+        ZOOM,
+        bind("n", "next_new", "", "Go to the next new entry"),
         bind("tab,shift+tab", "other_pane", "other pane", "Go to the other pane"),
         bind(
             "enter,down",
@@ -58,27 +45,29 @@ class MemoryTab(Tab):
             "Go from the filter to its results; outside a project, create a store",
             show=True,
         ),
-        bind("escape", "clear_filter", "clear", "Clear the filter or search", show=True),
-        bind("escape", "back", "back", "Clear the marks, or else what is marked as new"),
+        bind(
+            "escape", "clear_filter", "clear", "Clear the filter or search, or the zoom", show=True
+        ),
     ]
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.panes = [StorePane(workspace, scope) for scope in Scope]
+        for pane in self.panes:
+            pane.peers = self.panes
         self.pane = self.panes[1]
+        self._stores = Container(*self.panes, id="stores")
         self._preview = Preview(workspace)
-        self._prompt = Static(markup=False)
-        self._input = LineField()
-        self._bar = Horizontal(self._prompt, self._input, id="query")
-        self._recall: Recall | None = None
+        self._bar = QueryBar()
         self._is_ranked = False
         self._applied = ""
         self._searching = Job["Results"](self, self._show_results, delay=0.05)
         self._looked_at: str | None = None
+        self._shares: object = None
 
     def compose(self) -> ComposeResult:
         yield self._bar
-        yield Container(*self.panes, id="stores")
+        yield self._stores
         yield self._preview
 
     @property
@@ -93,13 +82,61 @@ class MemoryTab(Tab):
         if topic is Topic.FILES and self._is_ranked and self._applied:
             self._search()
         for pane in self.panes:
-            if topic is Topic.FILES or (topic is Topic.INJECTION and pane.filter.states):
+            asks_facts = pane.filter and pane.filter.states
+            if topic is Topic.FILES or (topic is Topic.INJECTION and asks_facts):
                 pane.forget_vanished()
                 pane.rebuild()
             elif topic is Topic.INJECTION:
                 pane.refresh()
         if topic in (Topic.FILES, Topic.INJECTION):
-            self._preview.show_node(self.pane.current)
+            self._share_room()
+            self._show_preview()
+
+    def on_resize(self) -> None:
+        self._share_room()
+
+    def _share_room(self) -> None:
+        """The pane in use gets most of the room, unless the other has more to show."""
+        if self.zoomed:
+            self.zoom(self.pane)
+        files = self.workspace.contents.files
+        sizes = [sum(len(f.entries) for f in files.get(p.scope, {}).values()) for p in self.panes]
+        mine, other = self.pane, self.panes[self.pane is self.panes[0]]
+        own_size, other_size = sizes[::-1] if mine is self.panes[1] else sizes
+        is_wide = self.app.size.width >= 100
+        if is_wide:
+            share = 72 if own_size >= other_size and own_size else 58
+        else:
+            # One above the other: a pane's entries, its file's row and its border, at the most.
+            height = max(1, self.app.size.height * 7 // 10 - 1)
+            share = 100 - min(100 * (max(3, other_size + 1) + 2) // height + 1, 35)
+            if mine.scope is Scope.GLOBAL:
+                share = min(share, 100 * (max(3, own_size + 1) + 2) // height + 1)
+        if (shares := (mine, is_wide, share)) != self._shares:
+            self._shares = shares
+            self._stores.styles.layout = "horizontal" if is_wide else "vertical"
+            for pane, part in ((mine, share), (other, 100 - share)):
+                pane.styles.width = f"{part}fr" if is_wide else "1fr"
+                pane.styles.height = "1fr" if is_wide else f"{part}fr"
+
+    def _show_preview(self) -> None:
+        node, preview = self.pane.current, self._preview
+        if node is None:
+            preview.show_text("", plain(_LEGEND, MUTED))
+        elif node.entry:
+            preview.show_entry(node.entry, node.whole)
+        elif node.stretch:
+            from glmem.tui.entries.listing import listing
+
+            title = (
+                f"{node.label or node.files[0].name} · {counted(node.total, 'entry', 'entries')}"
+            )
+            preview.show_text(title, listing(node.stretch[:40], self.app.size.width), node.key)
+        elif node.file and node.file.entries and not node.file.document.problem:
+            size = counted(len(node.file.entries), "entry", "entries")
+            preview.show_file(f"{node.key} · {size}", node.file.document)
+        else:
+            preview.show_text(node.key.rstrip("/"), _summary(node), node.key)
 
     async def reload(self) -> None:
         """The cursor goes to what came back, since that is what the next key is meant for."""
@@ -116,8 +153,9 @@ class MemoryTab(Tab):
 
     def _focus(self, pane: StorePane) -> None:
         self.pane = pane
+        self._share_room()
         self.screen.set_focus(pane)
-        self._preview.show_node(pane.current)
+        self._show_preview()
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         if isinstance(event.widget, StorePane) and self.screen.focused is event.widget:
@@ -133,53 +171,35 @@ class MemoryTab(Tab):
                     pane.retitle()
                     pane.refresh()
             self._looked_at = key
-        self._preview.show_node(node)
+        self._show_preview()
 
     async def on_row_list_clicked(self) -> None:
         if self.pane.scope not in self.workspace.contents.files:
-            await self.action_do("initialise")
-
-    async def action_do(self, command: str) -> None:
-        from glmem.tui.tabs.memory.commands import Commands
-
-        await self.workspace.load()
-        await getattr(Commands(self.workspace, self.pane, self.panes), command)()
+            await self.pane.action_do("initialise")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "accept":
-            return self._is_typing or self.pane.scope not in self.workspace.contents.files
+            return self._bar.is_typing or self.pane.scope not in self.workspace.contents.files
         if action == "clear_filter":
-            return self._bar.has_class("-open")
-        return action == "other_pane" or not self._is_typing
-
-    @property
-    def _is_typing(self) -> bool:
-        return self.screen.focused is self._input
+            return (self._bar.is_open or bool(self.zoomed)) and not self.pane.is_ranging
+        return action == "other_pane" or not self._bar.is_typing
 
     def action_other_pane(self) -> None:
-        self._focus(self.pane if self._is_typing else self.panes[self.pane is self.panes[0]])
+        self._focus(self.pane if self._bar.is_typing else self.panes[self.pane is self.panes[0]])
 
-    async def action_mark(self) -> None:
+    async def action_order(self) -> None:
+        from glmem.query.ordering import Order
+
         await self.workspace.load()
-        if node := self.pane.current:
-            self._toggle_marks(self.pane.entries_under(node))
-            self.pane.go_to(self.pane.cursor + bool(node.entry))
+        await self.workspace.read_facts()
+        orders = [None, *Order, None]
+        order = orders[orders.index(self.pane.order) + 1]
+        for pane in self.panes:
+            pane.set_order(order)
 
-    async def action_mark_all(self) -> None:
-        await self.workspace.load()
-        pane = self.pane
-        in_tree = [entry for shown in pane.shown.values() for entry in shown]
-        self._toggle_marks(in_tree if pane.hits is None else pane.hits)
-
-    def _toggle_marks(self, entries: Sequence[Entry]) -> None:
-        marked = self.pane.marked
-        if all(entry.id in marked for entry in entries):
-            for entry in entries:
-                del marked[entry.id]
-        else:
-            marked.update((entry.id, entry) for entry in entries)
-        self.pane.retitle()
-        self.pane.refresh()
+    def action_zoom(self) -> None:
+        super().action_zoom()
+        self.refresh_bindings()
 
     def action_next_new(self) -> None:
         current = self.pane.current
@@ -190,20 +210,11 @@ class MemoryTab(Tab):
             self.workspace.say("Nothing else is new.")
 
     def action_clear_filter(self) -> None:
+        if not self._bar.is_open:
+            self.zoom(None)
         self._close_query()
         self._focus(self.pane)
         self.refresh_bindings()
-
-    def action_back(self) -> None:
-        if any(pane.marked for pane in self.panes):
-            for pane in self.panes:
-                pane.marked.clear()
-        else:
-            self.workspace.fresh.clear()
-            self.app.clear_notifications()
-        for pane in self.panes:
-            pane.retitle()
-            pane.refresh()
 
     # The filter and the ranked search share one line of input.
 
@@ -215,56 +226,69 @@ class MemoryTab(Tab):
 
     def _open_query(self, *, ranked: bool) -> None:
         self._is_ranked = ranked
-        self._prompt.update("search" if ranked else "filter")
-        self._input.placeholder = "a question in plain words; type:bug narrows" if ranked else HINT
-        self._bar.add_class("-open")
-        self.screen.set_focus(self._input)
-        if self._input.value:
+        self._bar.open(self._label)
+        self.workspace.read_facts_later()
+        if self._bar.input.value:
             self._apply()
+        self._hint()
+
+    @property
+    def _label(self) -> str:
+        return "search" if self._is_ranked else "filter"
 
     def _close_query(self) -> None:
-        self._bar.remove_class("-open")
-        self._input.value = ""
+        self._bar.close()
         if self._applied:
             self._apply()
 
     async def action_accept(self) -> None:
-        if not self._is_typing:
-            await self.action_do("initialise")
+        if not self._bar.is_typing:
+            await self.pane.action_do("initialise")
             return
-        if self._input.value != self._applied:
+        if self._bar.input.value != self._applied:
             self._apply()
+        self._hint(is_finished=True)
         self._focus(self.pane)
 
     def on_input_changed(self) -> None:
-        if self._input.value != self._applied:
+        if self._bar.input.value != self._applied:
             self._apply()
 
+    def _hint(self, *, is_finished: bool = False) -> None:
+        """A filter that is still unfinished at enter is not applied, which must not go unsaid."""
+        from glmem.query import hints
+        from glmem.query.language import Query, split_filters
+
+        text = self._applied
+        problem = (split_filters(text)[1] if self._is_ranked else Query.typed(text)).problem
+        if is_finished and not (problem or self._is_ranked):
+            problem = Query.typed(f"{text} ").problem
+        hint = _SEARCH_HINT if self._is_ranked else hints.hint(text)
+        self._bar.hint(problem or hint, is_problem=bool(problem))
+
     def _apply(self) -> None:
-        self._applied = self._input.value
+        from glmem.query.language import Query
+
+        self._applied = self._bar.input.value
+        self._hint()
         if self._is_ranked and self._applied.strip():
             self._search()
             return
-        filter = Filter.parse(self._applied)
+        query = Query.typed(self._applied)
         for pane in self.panes:
-            pane.narrow(filter)
+            pane.narrow(query)
         self._prefer_a_pane_with_rows()
 
     def _search(self) -> None:
-        query = self._applied
+        query, workspace = self._applied, self.workspace
 
         def show_progress(bar: str) -> None:
-            from_thread(
-                self,
-                lambda: self._prompt.update(bar or ("search" if self._is_ranked else "filter")),
-            )
+            from_thread(self, lambda: self._bar.label.update(bar or self._label))
 
         def work() -> Results:
-            from glmem.recall.searching import Recall
             from glmem.tui.tabs.memory.ranked_search import search
 
-            self._recall = self._recall or Recall(self.workspace.memory)
-            return search(self._recall, query, show_progress)
+            return search(workspace.recall, query, workspace.facts, show_progress)
 
         self._searching.request(work)
 
@@ -274,11 +298,25 @@ class MemoryTab(Tab):
         for pane in self.panes:
             hits = [entry for entry in results.entries if entry.scope is pane.scope]
             pane.show_hits(results.query, hits, results.spans)
-        if self._is_typing and results.entries:
+        if self._bar.is_typing and results.entries:
             self.pane = self.panes[results.entries[0].scope is Scope.LOCAL]
         self._prefer_a_pane_with_rows()
 
     def _prefer_a_pane_with_rows(self) -> None:
-        if self._is_typing and not self.pane.rows:
+        if self._bar.is_typing and not self.pane.rows:
             self.pane = self.panes[not self.panes[0].rows]
-        self._preview.show_node(self.pane.current)
+        self._share_room()
+        self._show_preview()
+
+
+def _summary(node: Node) -> Content:
+    size = counted(node.total, "entry", "entries")
+    lines = [plain(f"{size} in {counted(len(node.files), 'file')}" if node.is_group else size)]
+    problems = [file.document.problem for file in node.files if file.document.problem]
+    lines += [plain(f"! {problem}", "$text-error") for problem in problems[:20]]
+    if node.is_group:
+        titles = (
+            file.name.removeprefix(file.folder).removesuffix(".md") for file in node.files[:60]
+        )
+        lines.append(plain(one_line(", ".join(titles), 1000), MUTED))
+    return Content("\n").join(lines)

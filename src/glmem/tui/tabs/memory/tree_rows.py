@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
@@ -16,14 +16,17 @@ from glmem.tui.contents import File, groups_of
 
 _MONTHS_FROM = 15
 """A log of this many days or more is grouped by month."""
+HEAD = 2
+"""The entries that a long file shows above its gap."""
 
+Arrange = Callable[[Sequence[Entry]], Sequence[Entry]]
 Shown = Mapping[str, Sequence[Entry]]
 """The entries to show, by the name of their file."""
 
 
 class Node(NamedTuple):
     key: str
-    """An entry's id, a file's name, or a group's name with a slash."""
+    """An entry's id, a file's name, a group's name with a slash, or a stretch's with a `#`."""
     depth: int
     label: str = ""
     files: Sequence[File] = ()
@@ -32,6 +35,12 @@ class Node(NamedTuple):
     entry: Entry | None = None
     whole: Entry | None = None
     """The entry that was opened into this part, and that is what gets injected."""
+    stretch: Sequence[Entry] = ()
+    """The entries under a heading, or those that a gap stands for."""
+
+    @property
+    def is_gap(self) -> bool:
+        return self.key.endswith("#gap") and bool(self.stretch)
 
     @property
     def is_group(self) -> bool:
@@ -64,9 +73,19 @@ class Folds:
     toggled: dict[str, bool] = field(default_factory=dict)
     split: dict[str, Entry] = field(default_factory=dict)
     """The entries that are opened into their parts."""
+    newest: dict[str, set[str]] = field(default_factory=dict)
+    """For each long file, the ids of the entries that show below its gap."""
 
     def is_open(self, key: str) -> bool:
-        return self.toggled.get(key, self.everything_open or key in (names.MEMORY, "slots/"))
+        return self.toggled.get(key, self.everything_open or key in (*names.LONG_TERM, "slots/"))
+
+    def gap_end(self, file: File) -> int:
+        """Where the entries go on after the gap; 0 if there is no gap."""
+        if (ids := self.newest.get(file.name)) is None:
+            return 0
+        entries = file.entries
+        end = next((i for i, entry in enumerate(entries) if entry.id in ids), len(entries))
+        return end if end > HEAD + 1 else 0
 
 
 def ancestors(name: str) -> list[str]:
@@ -75,8 +94,11 @@ def ancestors(name: str) -> list[str]:
 
 
 class Outline(Sequence[Node]):
-    def __init__(self, shown: Shown | None = None, folds: Folds | None = None) -> None:
-        self._shown, self._folds = shown or {}, folds or Folds()
+    def __init__(
+        self, shown: Shown | None = None, folds: Folds | None = None, arrange: Arrange | None = None
+    ) -> None:
+        """`arrange` puts a file's entries into another order than their own."""
+        self._shown, self._folds, self._arrange = shown or {}, folds or Folds(), arrange
         self._starts: list[int] = []
         self._pieces: list[Node | _Run | _Deferred] = []
         self._length = 0
@@ -84,8 +106,10 @@ class Outline(Sequence[Node]):
         """How many entries it holds, in open files or not."""
 
     @classmethod
-    def of(cls, files: Mapping[str, File], shown: Shown, folds: Folds) -> Outline:
-        outline = cls(shown, folds)
+    def of(
+        cls, files: Mapping[str, File], shown: Shown, folds: Folds, arrange: Arrange | None = None
+    ) -> Outline:
+        outline = cls(shown, folds, arrange)
         folders: defaultdict[str, list[File]] = defaultdict(list)
         for key, members in groupby(map(files.__getitem__, shown), attrgetter("folder")):
             folders[key] += members
@@ -124,22 +148,56 @@ class Outline(Sequence[Node]):
 
     def _add_files(self, files: Sequence[File], depth: int) -> None:
         for file in files:
-            name, split = file.name, self._folds.split
-            entries, is_open = self._shown[name], self._folds.is_open(name)
-            self._add(Node(name, depth, name.rpartition("/")[2], (file,), len(entries), is_open), 1)
-            if not is_open:
+            name, folds = file.name, self._folds
+            entries, is_open = self._shown[name], folds.is_open(name)
+            label = name.removeprefix(file.folder)
+            self._add(Node(name, depth, label, (file,), len(entries), is_open), 1)
+            if is_open and (self._arrange or folds.everything_open):
+                self._add_entries(
+                    depth + 1, file, self._arrange(entries) if self._arrange else entries
+                )
+            elif is_open:
+                self._add_in_order(depth + 1, file)
+
+    def _add_in_order(self, depth: int, file: File) -> None:
+        entries, seen = file.entries, Counter[str]()
+        if end := self._folds.gap_end(file):
+            self._add_sections(depth, file, entries[:HEAD], seen)
+            hidden = entries[HEAD:end]
+            self._add(Node(f"{file.name}#gap", depth, "", (file,), len(hidden), stretch=hidden), 1)
+        self._add_sections(depth, file, entries[end:] if end else entries, seen)
+
+    def _add_sections(
+        self, depth: int, file: File, entries: Sequence[Entry], seen: Counter[str]
+    ) -> None:
+        """Each run of parts gets a row with its headings, less those that the whole file shares."""
+        if (shared := file.title_headings) is None:
+            self._add_entries(depth, file, entries)
+            return
+        for headings, members in groupby(entries, attrgetter("headings")):
+            run = list(members)
+            if not headings:
+                self._add_entries(depth, file, run)
                 continue
-            start = 0
-            for index, entry in enumerate(
-                entries if any(e.file == name for e in split.values()) else ()
-            ):
-                if entry.id in split:
-                    self._add_run(depth + 1, file, entries[start:index])
-                    self._add(Node(entry.id, depth + 1, "", (file,), is_open=True, entry=entry), 1)
-                    parts = file.document.parts(entry)
-                    self._add(_Run(depth + 2, file, parts, entry), len(parts))
-                    start = index + 1
-            self._add_run(depth + 1, file, entries[start:] if start else entries)
+            label = " › ".join(headings[min(shared, len(headings) - 1) :])
+            seen[label] += 1
+            key = f"{file.name}#{label}#{seen[label]}"
+            is_open = self._folds.toggled.get(key, True)
+            self._add(Node(key, depth, label, (file,), len(run), is_open, stretch=run), 1)
+            if is_open:
+                self._add_entries(depth + 1, file, run)
+
+    def _add_entries(self, depth: int, file: File, entries: Sequence[Entry]) -> None:
+        split, start = self._folds.split, 0
+        has_split = any(entry.file == file.name for entry in split.values())
+        for index, entry in enumerate(entries if has_split else ()):
+            if entry.id in split:
+                self._add_run(depth, file, entries[start:index])
+                self._add(Node(entry.id, depth, "", (file,), is_open=True, entry=entry), 1)
+                parts = file.document.parts(entry)
+                self._add(_Run(depth + 1, file, parts, entry), len(parts))
+                start = index + 1
+        self._add_run(depth, file, entries[start:] if start else entries)
 
     def _add_run(self, depth: int, file: File, entries: Sequence[Entry]) -> None:
         self._add(_Run(depth, file, entries), len(entries))
@@ -153,7 +211,7 @@ class Outline(Sequence[Node]):
     def _piece(self, at: int) -> Node | _Run:
         """Laying out a deferred piece moves those after it."""
         while isinstance(piece := self._pieces[at], _Deferred):
-            inner = Outline(None, Folds(everything_open=True))
+            inner = Outline(None, Folds(everything_open=True), self._arrange)
             inner._shown, inner._length = self._shown, self._starts[at]
             inner._add_files(piece.files, piece.depth)
             self._starts[at : at + 1], self._pieces[at : at + 1] = inner._starts, inner._pieces
@@ -190,6 +248,11 @@ class Outline(Sequence[Node]):
                     if entry.id == key:
                         return start + index
         return None
+
+    def hiding(self, entry: Entry) -> Node | None:
+        """The gap or the closed heading that stands for an entry."""
+        closed = (p for p in self._pieces if isinstance(p, Node) and p.stretch and not p.is_open)
+        return next((node for node in closed if entry.id in (e.id for e in node.stretch)), None)
 
     def parent(self, index: int) -> int | None:
         depth, at = self[index].depth, bisect_right(self._starts, index) - 1

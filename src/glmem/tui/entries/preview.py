@@ -1,0 +1,110 @@
+"""The selected entry in full, with where it came from; or the selected file."""
+
+from __future__ import annotations
+
+import re
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.content import Content
+from textual.widgets import Static
+
+from glmem.store.format import names
+from glmem.store.format.document import Document
+from glmem.store.format.names import FileKind
+from glmem.store.model import Entry, Scope
+from glmem.text.display import local_time
+from glmem.tui.entries.entry_rows import row_text
+from glmem.tui.jobs import Job
+from glmem.tui.safe_text import one_line, plain, safe
+from glmem.tui.widgets.detail import Detail, markdown
+from glmem.tui.workspace import Workspace
+
+_LIMIT = 6000
+_FILE_LIMIT = 4000
+_OWN_COMMENTS = re.compile(r"^<!-- \d{4}-.*-->| ?<!-- (?:glmem|cues:) .*?-->", re.MULTILINE)
+
+
+class Preview(Detail):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(id="preview")
+        self._workspace = workspace
+        self._origin = Static(id="origin", markup=False)
+        self._entry: Entry | None = None
+        self._state: object = None
+        self._tracing = Job[tuple[Entry, str]](self, self._show_origin, delay=0.15)
+
+    def compose(self) -> ComposeResult:
+        yield from super().compose()
+        yield self._origin
+
+    def show_text(self, title: str, body: Content, subject: object = None) -> None:
+        self._turn_to(None, None)
+        self.show(title, body, subject)
+
+    def show_file(self, title: str, document: Document) -> None:
+        reveal = self._workspace.reveal
+        if self._turn_to(None, (title, document.scope, document.signature, reveal)):
+            start = document.data[: 8 * _FILE_LIMIT].decode(errors="ignore").replace("\r", "")
+            text = safe(_OWN_COMMENTS.sub("", start), _FILE_LIMIT, reveal=reveal)
+            self.show(title, markdown(text), (document.scope, document.name))
+            if len(text) > _FILE_LIMIT or len(document.data) > 8 * _FILE_LIMIT:
+                self.border_subtitle = plain("only its start; E opens all")
+
+    def show_entry(self, entry: Entry, whole: Entry | None = None, remark: str = "") -> None:
+        """`whole` is the entry that was opened into this part."""
+        workspace = self._workspace
+        status = workspace.injection.status(whole or entry) if workspace.injection else ""
+        loaded, author = bool(workspace.contents.version), self._author(entry)
+        if not self._turn_to(entry, (entry, status, author, remark, workspace.reveal, loaded)):
+            return
+        facts = [f"{entry.file}:{entry.line}", local_time(entry.when), author, entry.id]
+        text = safe(entry.text, _LIMIT, reveal=workspace.reveal)
+        is_masked = not workspace.reveal and text != safe(entry.text, _LIMIT, reveal=True)
+        if len(entry.text) > _LIMIT:
+            text += f"\n\n({len(entry.text):,} characters in all; E opens it in your editor.)"
+        # Markdown takes a while to import, so the first frame goes without.
+        body = self._framed(entry, markdown(text), remark) if loaded else Content(text)
+        self.show(" · ".join(filter(None, facts)), body, entry.id)
+        notes = [status, "v reveals · X purges" if is_masked else ""]
+        self.border_subtitle = plain(" · ".join(filter(None, notes))) or None
+
+    def _framed(self, entry: Entry, text: RenderableType, remark: str) -> RenderableType:
+        trail = row_text(entry.trail, 1000, reveal=self._workspace.reveal)
+        cues = one_line(", ".join(entry.cues), 400, reveal=self._workspace.reveal)
+        above = [Text(trail, "dim bold")] if trail else []
+        below = [Text(line, "dim") for line in (cues and f"Cues: {cues}", safe(remark)) if line]
+        return Group(*above, text, *below) if above or below else text
+
+    def _author(self, entry: Entry) -> str:
+        """A slot has no stamp: only the journal knows who wrote it, and the line below says so."""
+        if names.kind_of(entry.file) is FileKind.SLOT:
+            return "slot"
+        if not entry.by_person:
+            return f"agent {entry.session}"
+        is_foreign = entry.scope is Scope.LOCAL and not self._workspace.standing.is_trusted
+        return "from the repository" if is_foreign else "you"
+
+    def _turn_to(self, entry: Entry | None, state: object) -> bool:
+        """False if just this is shown already."""
+        if state is not None and state == self._state:
+            return False
+        if entry is None or self._entry is None or entry.id != self._entry.id:
+            self._origin.display = False
+            if entry:
+                self._tracing.request(lambda: (entry, _trace(self._workspace, entry)))
+        self._entry, self._state, self.border_subtitle = entry, state, None
+        return True
+
+    def _show_origin(self, found: tuple[Entry, str]) -> None:
+        entry, story = found
+        if story and self._entry and self._entry.id == entry.id:
+            self._origin.update(plain(story))
+            self._origin.display = True
+
+
+def _trace(workspace: Workspace, entry: Entry) -> str:
+    from glmem.tui.analysis import provenance
+
+    return "\n".join(one_line(line, 400) for line in provenance(workspace.memory, entry))
