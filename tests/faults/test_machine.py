@@ -10,7 +10,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from glmem.purge.from_journal import purge
+from glmem.purge.erase import purge
 from glmem.store.disk.locations import Dirs
 from glmem.store.errors import ConflictError, NotFoundError, RefusedError
 from glmem.store.initialising import init_project

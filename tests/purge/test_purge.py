@@ -2,10 +2,12 @@ import unicodedata
 
 import pytest
 
-from glmem.purge import from_journal
-from glmem.purge.from_journal import find_for_purge, purge
+from glmem.purge import erase
+from glmem.purge.erase import purge
+from glmem.purge.targets import find_for_purge
 from glmem.store.activity import EventKind
 from glmem.store.errors import NotFoundError, RefusedError
+from glmem.store.initialising import init_project
 from glmem.store.memory import Memory
 from tests.support.stores import (
     check_journal,
@@ -16,6 +18,7 @@ from tests.support.stores import (
     texts,
     write,
 )
+from tests.support.tools import CREDENTIAL
 
 pytestmark = posix_only
 KEY = "zq" + "7f3k" * 6
@@ -42,7 +45,7 @@ def test_no_byte_stays_of_the_text_its_earlier_wordings_or_queries_for_it(memory
     passages = ["first draft", "PIN\n4711", "another draft", "undone draft", "key is", KEY[:12]]
     assert found(memory, *passages) == sorted(passages)
     purged = purge(memory, entry)
-    assert (purged.still_in, purged.log_emptied) == ([], True)
+    assert purged.is_complete
     assert found(memory, *passages) == []
     assert [event.summary for event in memory.activity.events()] == ["innocent query"]
     check_journal(memory)
@@ -78,13 +81,13 @@ def test_every_version_of_a_slot_goes(memory):
 
 
 @pytest.mark.parametrize("file", ["MEMORY.md", "notes/n.md"])
-def test_a_live_twin_is_named_and_kept_but_leaves_the_journal(memory, root, file):
+def test_a_live_twin_is_named_and_keeps_its_history(memory, root, file):
     write(root / file, f"{stamp()}\nthe same secret")
     assert purge(memory, memory.add("the same secret")).still_in == [root / file]
+    assert texts(memory.entries()) == ["the same secret"]
+    write(root / file, "")
     memory.history.observe()
-    assert (found(memory, "same secret"), texts(memory.entries())) == ([], ["the same secret"])
-    memory.delete(memory.entries()[0])
-    memory.history.undo()
+    memory.history.revert(memory.history.changes()[0].id)
     assert texts(memory.entries()) == ["the same secret"]
     check_journal(memory)
 
@@ -92,7 +95,7 @@ def test_a_live_twin_is_named_and_kept_but_leaves_the_journal(memory, root, file
 def test_a_line_that_lives_on_in_another_entry_keeps_its_history(memory, root):
     shared = "Deploy with the blue-green script."
     other = memory.add(shared)
-    assert purge(memory, memory.add(f"{shared}\npass: hunter")).still_in == [root / "MEMORY.md"]
+    assert purge(memory, memory.add(f"{shared}\npass: hunter")).is_complete
     assert found(memory, "hunter") == []
     write(root / "MEMORY.md", "")
     memory.history.observe()
@@ -103,10 +106,10 @@ def test_a_line_that_lives_on_in_another_entry_keeps_its_history(memory, root):
 def test_a_key_goes_from_other_entries_history_in_other_projects_too(memory, home):
     (home / "other" / ".pi-gl-mem").mkdir(parents=True)
     with Memory(home / "other") as other:
-        other.delete(other.add("x" * 45 + f" {KEY} is the key"))
-        other.scratchpad.add(f"rotate {KEY}")
-        purged = purge(memory, memory.add(f"token {KEY}"), also=[KEY])
-        assert (purged.log_emptied, found(memory, KEY[:8])) == (True, [])
+        other.delete(other.add("x" * 45 + f" {CREDENTIAL} is the key"))
+        other.scratchpad.add(f"rotate {CREDENTIAL}")
+        purged = purge(memory, memory.add(f"token {CREDENTIAL}"))
+        assert (purged.troubles, found(memory, CREDENTIAL[:8])) == ([], [])
         assert purged.still_in == [other.local.root / "SCRATCHPAD.md"]
         other.history.revert(2)
         assert texts(other.entries()) == ["x" * 45 + " [purged] is the key"]
@@ -114,8 +117,8 @@ def test_a_key_goes_from_other_entries_history_in_other_projects_too(memory, hom
 
 def test_undo_passes_a_purge_and_restores_all_else_of_a_bulk_delete(memory, root):
     write(root / "MEMORY.md", stamped("one", "secret words", "two"))
-    memory.delete(*memory.entries())
-    purge(memory, memory.add("secret words"))
+    purge(memory, memory.delete(*memory.entries())[1])
+    purge(memory, memory.add("more secret words", file="notes/new.md"))
     with pytest.raises(RefusedError, match="gone for good"):
         memory.history.revert(memory.history.changes()[0].id)
     memory.history.undo()
@@ -125,7 +128,7 @@ def test_undo_passes_a_purge_and_restores_all_else_of_a_bulk_delete(memory, root
 def test_a_purge_cut_short_shows_as_a_delete_and_can_be_done_again(memory, monkeypatch):
     entry = memory.add("secret words")
     with monkeypatch.context() as patch:
-        patch.setattr(from_journal, "EarlierTexts", None)
+        patch.setattr(erase, "trace", None)
         with pytest.raises(TypeError):
             purge(memory, entry)
     assert memory.history.undo().action == "delete"
@@ -136,8 +139,120 @@ def test_a_purge_cut_short_shows_as_a_delete_and_can_be_done_again(memory, monke
 def test_an_entry_that_is_already_deleted_is_purged_from_the_journal(memory):
     memory.add("stays")
     (gone,) = memory.delete(memory.add(f"the key is {KEY}"))
-    purge(memory, find_for_purge(memory, gone.id))
+    purge(memory, find_for_purge(memory, gone.id[:6]))
     assert found(memory, KEY) == []
     assert "stays" in memory.history.undo().summary
     with pytest.raises(NotFoundError):
         find_for_purge(memory, gone.id)
+
+
+def edited_beside_a_neighbour(memory, tools, root):
+    for neighbour, text in (
+        ("keeper fact", f"token is {CREDENTIAL}"),
+        ("kept fact", "in the vault"),
+    ):
+        write(root / "MEMORY.md", f"{stamp()}\n{neighbour}\n\n{stamp()}\n{text}")
+        memory.history.observe()
+
+
+def replaced_by_an_agent(memory, tools, root):
+    old = memory.add(f"token is {CREDENTIAL}", "global")
+    tools.memory_save(content="See the vault", replaces=old.id, scope="local")
+
+
+def merged_with_a_repeat(memory, tools, root):
+    first, second = (
+        memory.add("The token is in the vault"),
+        memory.add(f"The token is in the vault {CREDENTIAL}"),
+    )
+
+    def plan(draft):
+        draft.remove(memory.local, [first, second])
+        draft.append(
+            memory.local, "MEMORY.md", f"{stamp()}\nThe token is in the vault now".encode()
+        )
+
+    memory.change("edit", plan)
+
+
+def taken_out_of_its_cues(memory, tools, root):
+    memory.set_cues(memory.add("It is in the vault", cues=["deploy", CREDENTIAL]), cues=["deploy"])
+
+
+def pinned_and_moved_as_a_part(memory, tools, root):
+    write(root / "MEMORY.md", f"# Keys\n\n- keeper fact\n- token {CREDENTIAL}\n- last")
+    (part,) = memory.pin(memory.edit(memory.entries()[1], "- token in the vault"))
+    memory.move(part, scope="global")
+
+
+def renamed_and_checked_out(memory, tools, root):
+    memory.edit(memory.add(f"token {CREDENTIAL}", file="notes/a.md"), "token in the vault")
+    path, data = root / "notes/z.md", (root / "notes/a.md").read_bytes()
+    for step in (
+        lambda: (root / "notes/a.md").rename(path),
+        path.unlink,
+        lambda: write(path, data),
+    ):
+        step()
+        memory.history.observe()
+    memory.files.rename("notes/z.md", "last")
+
+
+def overwritten_word_for_word(memory, tools, root):
+    memory.edit(memory.add(f"- token {CREDENTIAL}"), "- token in the vault")
+    steps = "".join(f"- keeper fact {n} {'x' * 60}\n" for n in range(40))
+    tools.session.memory.files.overwrite("local", "MEMORY.md", f"{steps}- token in the vault")
+
+
+@pytest.mark.parametrize(
+    "past",
+    [
+        *(edited_beside_a_neighbour, replaced_by_an_agent, merged_with_a_repeat),
+        *(taken_out_of_its_cues, pinned_and_moved_as_a_part, renamed_and_checked_out),
+        overwritten_word_for_word,
+    ],
+)
+def test_a_credential_that_an_entry_once_held_goes_with_it(memory, agent, tools, root, past):
+    past(memory, tools, root)
+    memory.delete(memory.add(f"Deployed with {CREDENTIAL} today", file=memory.daily()))
+    tools.search_local_memory(query=CREDENTIAL[4:20].upper())
+    agent.activity.record(EventKind.RECALL, "unasked", detail={"prompt": f"a\n{CREDENTIAL}"})
+    keepers = found(memory, "keeper fact")
+    purged = purge(memory, next(entry for entry in memory.entries() if "vault" in entry.text))
+    assert found(memory, CREDENTIAL[4:12], CREDENTIAL[4:12].upper(), "vault") == []
+    assert (purged.is_complete, found(memory, "keeper fact")) == (True, keepers)
+    check_journal(memory)
+
+
+def test_entries_with_the_same_stamp_and_words_keep_all_their_history(memory, home, root):
+    init_project(home / "other")
+    same = f"{stamp()}\nDeploy only on Mondays\n\n- shared line"
+    with Memory(home / "other") as other:
+        for project in (memory, other):
+            write(project.local.root / "MEMORY.md", same)
+            write(project.local.root / "notes/n.md", same)
+            project.edit(project.entries()[1], "Reworded in the note")
+        other.delete(other.entries()[0])
+
+        def history(project):
+            changes = [c for c in project.history.changes() if c.action != "purge"]
+            return [(change.summary, project.history.differences(change)) for change in changes]
+
+        before = history(memory), history(other)
+        purged = purge(memory, memory.entries()[0])
+        assert (history(memory), history(other)) == before
+        assert root / "notes/n.md" in purged.in_history
+        assert "no trace" not in " ".join(purged.lines())
+
+
+@pytest.mark.parametrize("by_agent", [False, True])
+def test_what_a_rewrite_of_the_file_took_away_is_no_earlier_wording(memory, agent, root, by_agent):
+    path = write(root / "MEMORY.md", "- Use pnpm\n- 배포는 월요일")
+    memory.history.observe()
+    if by_agent:
+        agent.files.overwrite("local", "MEMORY.md", "- zzz 4711 qqq")
+    else:
+        write(path, "- zzz 4711 qqq")
+    purge(memory, memory.entries()[0])
+    memory.history.revert(1)
+    assert texts(memory.entries()) == ["- Use pnpm", "- 배포는 월요일"]

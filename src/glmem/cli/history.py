@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from glmem.cli.console import JsonFlag, YesFlag, confirm, open_memory, say, say_entry, say_json
+from glmem.store.disk.locations import shorten_home
 from glmem.store.errors import RefusedError
 from glmem.text.display import local_time
 
@@ -44,19 +46,29 @@ def history(
     diff: Annotated[bool, typer.Option("--diff", help="Show the lines that each changed.")] = False,
 ) -> None:
     """List everyone's changes, newest first."""
+    from glmem.purge.targets import credentials_of
     from glmem.safety.fragments import mask_fragment
     from glmem.store.journal.rows import State
 
     memory = open_memory(context, observe=True)
     changes = memory.history.changes(limit)
     if as_json:
-        say_json([change.to_json() | {"summary": _summary(change)} for change in changes])
+        say_json(
+            [
+                change.to_json()
+                | {"summary": _summary(change)}
+                | {"purge": [found.id for found in credentials_of(memory, change)]}
+                for change in changes
+            ]
+        )
         return
     for change in changes:
         note = " (reverted)" if change.state is State.REVERTED else ""
         say(
             f"{change.id:>5}  {local_time(change.when):<13} {change.actor!s:<14} {_summary(change)}{note}"
         )
+        for found in credentials_of(memory, change):
+            say(f"       Holds {found.label}. To erase it: `glmem purge {found.id}`")
         for difference in memory.history.differences(change) if diff else ():
             for sign, text in (("-", difference.removed), ("+", difference.added)):
                 for line in mask_fragment(text).split("\n") if text else ():
@@ -85,19 +97,57 @@ def restore(
 def purge(
     context: typer.Context,
     id: Annotated[
-        str, typer.Argument(metavar="ID", help="As `glmem list` or `glmem rm` shows it.")
-    ],
+        str | None,
+        typer.Argument(
+            metavar="[ID]", help="As `glmem list`, `rm`, `review` or `history` shows it."
+        ),
+    ] = None,
+    text: Annotated[
+        bool,
+        typer.Option(
+            "--text",
+            help="Erase a string from every project. It is asked for without echo, or read from stdin.",
+        ),
+    ] = False,
     yes: YesFlag = False,
 ) -> None:
-    """Remove an entry beyond recovery: from the Markdown, the journal and the index."""
-    from glmem.purge.erase import erase
-    from glmem.purge.from_journal import find_for_purge
+    """Remove an entry or a string beyond recovery: from the Markdown, the journal and the index."""
+    from glmem.purge import erase
+    from glmem.purge.targets import Credential, checked_text, find_for_purge
     from glmem.safety.secrets import mask
 
+    if text == (id is not None):
+        raise typer.BadParameter(
+            "give an ID or --text, and never the text itself, which your shell would keep"
+        )
     memory = open_memory(context)
-    entry = find_for_purge(memory, id)
-    say_entry(entry, mask(entry.text))
-    if not confirm("Purge this entry? It cannot be undone.", yes):
+    target = (
+        Credential(checked_text(_ask_for_text()), "") if id is None else find_for_purge(memory, id)
+    )
+    if isinstance(target, Credential):
+        for path in erase.files_with_text(memory, target.text):
+            say(mask(f"It is in {shorten_home(path)}."))
+        question = f"Erase {target.label or 'this text'} from every project and all history?"
+    else:
+        say_entry(target, mask(target.text))
+        question = "Purge this entry?"
+    if not confirm(f"{question} It cannot be undone.", yes):
         raise RefusedError("Nothing was purged. Answer y, or pass --yes.")
-    for line in erase(memory, entry):
+    done = (
+        erase.purge_text(memory, target.text)
+        if isinstance(target, Credential)
+        else erase.purge(memory, target)
+    )
+    for line in done.lines():
         say(line)
+
+
+def _ask_for_text() -> str:
+    from getpass import getpass
+
+    from glmem.cli.entries.selecting import read_input
+
+    try:
+        return getpass("Text to purge (not shown): ") if sys.stdin.isatty() else read_input()
+    except EOFError:
+        return ""

@@ -1,32 +1,217 @@
-"""A whole purge: the Markdown, the journal and the indexes, with an account of what is out of reach."""
+"""A whole purge, of an entry or of a string, with an account of what is left."""
 
 from __future__ import annotations
 
+import contextlib
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from glmem.context.feed import LAST_PURGE
+from glmem.purge import from_files, leftovers
+from glmem.purge.cursor import Lineage
 from glmem.purge.from_index import purge_indexes
-from glmem.purge.from_journal import purge
-from glmem.safety.secrets import find_secrets
+from glmem.purge.from_journal import clean_history
+from glmem.purge.lineage import trace
+from glmem.purge.needles import Needles
+from glmem.purge.tables import Traces, clean_tables
+from glmem.purge.targets import checked_text, credentials_in
+from glmem.safety.secrets import mask
+from glmem.store.disk.folder import Store
+from glmem.store.disk.locations import shorten_home
+from glmem.store.errors import ConflictError, GlmemError
+from glmem.store.history import PURGE
+from glmem.store.journal import rows
+from glmem.store.journal.database import Connection
 from glmem.store.memory import Memory
 from glmem.store.model import Entry
+from glmem.store.write.draft import Draft
+from glmem.text.display import counted
+
+_SHORTEST_TEXT = 8
+"""Anything shorter is in other files by coincidence."""
+_SHORTEST_KEY_LINE = 24
+
+
+@dataclass
+class Purged:
+    headline: str
+    has_credential: bool
+    still_in: list[Path] = field(default_factory=list)
+    """Markdown files that have the text in another entry, or could not be changed."""
+    in_history: list[Path] = field(default_factory=list)
+    """Other Markdown files, whose history has the text in another entry."""
+    own_files: list[Path] = field(default_factory=list)
+    """glmem's files in which the search found the bytes."""
+    troubles: list[str] = field(default_factory=list)
+
+    @property
+    def is_complete(self) -> bool:
+        return not (self.still_in or self.in_history or self.own_files or self.troubles)
+
+    def lines(self) -> list[str]:
+        """The sentences to show the person."""
+        found = [
+            *(f"Some of the same text is still in {shorten_home(p)}." for p in self.still_in),
+            *(
+                f"Another entry in the history of {shorten_home(p)} has it."
+                for p in self.in_history
+            ),
+            *(f"Its bytes are still in {shorten_home(path)}." for path in self.own_files),
+        ]
+        if found:
+            found.append("`glmem purge --text` erases a string from every entry and all history.")
+        elif not self.troubles:
+            found.append("A search of the stores and of glmem's own files finds no trace of it.")
+        beyond = (
+            "glmem cannot reach git history, agents' transcripts, backups, synced copies, "
+            "or what a model was already sent."
+        )
+        advice = f"{beyond} Revoke the credential." if self.has_credential else beyond
+        return [mask(line) for line in (self.headline, *self.troubles, *found, advice)]
 
 
 def erase(memory: Memory, entry: Entry) -> list[str]:
-    """Purge an entry. Gives the sentences to show the person."""
-    secrets = [entry.text[secret.start : secret.end] for secret in find_secrets(entry.text)]
-    purged = purge(memory, entry, also=secrets)
-    uncleaned = [*purge_indexes(memory.dirs), *purged.set_aside]
-    report = [f"Purged {entry.id} from {entry.scope} {entry.file}, the journal and the index."]
-    report += [
-        f"Some of the same text is still in {path}. Purge it there too." for path in purged.still_in
-    ]
-    report += [
-        f"{path} could not be cleaned and may hold the text. Delete it." for path in uncleaned
-    ]
-    if not purged.log_emptied:
-        report.append(
-            "Another process is reading the journal, so its log may hold the text until every glmem has quit."
-        )
-    report.append(
-        "glmem cannot reach git history, pi's session transcripts, backups, synced copies, "
-        "or what a model was already sent." + " Revoke the credential." * bool(secrets)
+    return purge(memory, entry).lines()
+
+
+def purge(memory: Memory, entry: Entry) -> Purged:
+    """Remove an entry and its earlier wordings beyond recovery, and their credentials from all history."""
+    store = memory.store(entry.scope)
+    memory.history.observe()
+
+    def plan(draft: Draft) -> float:
+        draft.remove(store, [entry])
+        draft.summary = f"Deleted an entry from {entry.scope} {entry.file}"
+        return draft.time
+
+    try:
+        # Until the journal is clean, this is a delete: cut short, it shows as one and can be undone.
+        time = memory.change("delete", plan, stores=[store])
+    except ConflictError:
+        if not memory.history.removed({entry.id}):
+            raise
+        time = 0
+
+    def scrub(db: Connection) -> tuple[Needles, set[str]]:
+        _relabel(db, [time], f"Purged an entry from {entry.scope} {entry.file}")
+        lineage = trace(db, rows.find_store(db, store), entry)
+        stored = [entry.text, *(passage.decode(errors="replace") for passage in lineage.passages)]
+        secrets = _with_key_lines(text for passage in stored for text in credentials_in(passage))
+        texts = {entry.text, *(earlier.text for earlier in lineage.entries.values())}
+        clean_history(db, lineage, secrets)
+        clean_tables(db, Traces(secrets.texts, texts, {entry.id, *lineage.entries}))
+        return secrets, texts
+
+    secrets, texts = memory.database.write(scrub)
+    purged = Purged(f"Purged {entry.id} from {entry.scope} {entry.file}.", bool(secrets.texts))
+    telling = (text for text in texts if len(text.encode(errors="replace")) >= _SHORTEST_TEXT)
+    return _finish(memory, Needles([*secrets.texts, *telling]), purged)
+
+
+def purge_text(memory: Memory, text: str) -> Purged:
+    """Put `[purged]` in place of a string in every known store and in all history."""
+    secrets = list(credentials_in(text := checked_text(text)))
+    needles, times, changed, troubles = _with_key_lines([text, *secrets]), [], 0, []
+
+    def plan(store: Store, name: str, draft: Draft) -> float:
+        from_files.blot_out(draft, store, name, needles)
+        draft.summary = f"Took a text out of {store.scope} {name}"
+        return draft.time
+
+    memory.history.observe()
+    for store in from_files.all_stores(memory):
+        # One file at a time, so that one that cannot be changed does not stop the others.
+        for name in from_files.holding(store, needles):
+            try:
+                times.append(memory.change("edit", partial(plan, store, name), stores=[store]))
+                changed += 1
+            except GlmemError as error:
+                troubles.append(str(error))
+
+    def scrub(db: Connection) -> None:
+        _relabel(db, times, "Purged a text")
+        clean_history(db, Lineage(), needles)
+        clean_tables(db, Traces(needles.texts, (), set()))
+
+    memory.database.write(scrub)
+    headline = f"Purged the text from {counted(changed, 'file')} and from all history."
+    return _finish(memory, needles, Purged(headline, bool(secrets), troubles=troubles))
+
+
+def files_with_text(memory: Memory, text: str) -> list[Path]:
+    """The Markdown files that `purge_text` would change."""
+    return _files_holding(memory, _with_key_lines([text, *credentials_in(text)]))
+
+
+def _files_holding(memory: Memory, needles: Needles) -> list[Path]:
+    stores = from_files.all_stores(memory)
+    return [store.root / name for store in stores for name in from_files.holding(store, needles)]
+
+
+def _with_key_lines(texts: Iterable[str]) -> Needles:
+    """A private key is also known by each of its lines, however they are indented or joined."""
+    found = set(texts)
+    lines = (line.strip() for text in found for line in text.split("\n"))
+    return Needles([*found, *(x for x in lines if len(x) >= _SHORTEST_KEY_LINE and " " not in x)])
+
+
+def _relabel(db: Connection, times: Iterable[float], summary: str) -> None:
+    sql = (
+        "UPDATE changes SET action = ?, summary = ? WHERE time = ? AND action IN ('delete', 'edit')"
     )
-    return report
+    db.executemany(sql, [(PURGE, rows.storable(summary), time) for time in times])
+
+
+def _finish(memory: Memory, needles: Needles, purged: Purged) -> Purged:
+    """Clean what is made from the Markdown and the journal, and then look at what is left."""
+    dirs, database = memory.dirs, memory.database
+    with contextlib.suppress(OSError):  # Running conversations then take a new snapshot.
+        (dirs.data / LAST_PURGE).write_bytes(os.urandom(8).hex().encode())
+    from_files.clean_copies(dirs, needles)
+    for path in purge_indexes(dirs):
+        purged.troubles.append(f"{path} could not be cleaned and may hold the text. Delete it.")
+    try:
+        if not database.compact():
+            purged.troubles.append(
+                "Another process is reading the journal, so its log may hold the text until every "
+                "glmem has quit."
+            )
+    except GlmemError as error:
+        purged.troubles.append(f"{error} Its unused pages may hold the text.")
+    for path in database.set_aside_copies():
+        purged.troubles.append(f"{path} is a damaged journal, which may hold the text. Delete it.")
+
+    purged.still_in = _files_holding(memory, needles)
+    in_history = database.read(lambda db: set(_in_history(db, needles)))
+    purged.in_history = sorted(in_history - {*purged.still_in})
+    own = [path for folder in {dirs.config, dirs.data, dirs.cache} for path in folder.rglob("*")]
+    own += [
+        path for store in from_files.all_stores(memory) for path in store.root.rglob(".glmem-*.tmp")
+    ]
+    paths = {path for path in (*own, *from_files.unsaved_copies(dirs)) if path.is_file()}
+    if (found := leftovers.files_with(sorted(paths), needles)) is None:
+        purged.troubles.append("glmem's own files could not be searched for what is left.")
+    purged.own_files = found or []
+    return purged
+
+
+def _in_history(db: Connection, needles: Needles) -> Iterator[Path]:
+    """A search of the journal's bytes would miss what is compressed, or lies across two pages."""
+    files = {
+        file
+        for file, base in db.execute("SELECT file, content FROM bases")
+        if needles.are_in(zlib.decompress(base))
+    }
+    files |= {
+        file
+        for file, hunks in db.execute("SELECT file, hunks FROM patches")
+        if needles.are_in(hunks)
+    }
+    sql = "SELECT path, name FROM files f JOIN stores s ON s.id = f.store WHERE f.id = ?"
+    for file in files:
+        for root, name in db.execute(sql, (file,)):
+            yield Path(os.fsdecode(root or b"a moved project"), rows.name_text(name))

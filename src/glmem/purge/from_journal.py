@@ -1,211 +1,115 @@
-"""Removing an entry from the Markdown, and rewriting the journal as if it had never been there."""
+"""Rewriting the journal's history as if an entry, or a string, had never been in it."""
 
 from __future__ import annotations
 
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
+from collections.abc import Iterator, Mapping
 
-from glmem.purge.earlier_texts import EarlierTexts, adds_entries_only, spellings_of
-from glmem.store.errors import ConflictError, NotFoundError
-from glmem.store.format import editing
-from glmem.store.format.document import Document
-from glmem.store.format.parsing import file_key
-from glmem.store.history import PURGE
+from glmem.purge.cursor import BASE, Cuts, Lineage
+from glmem.purge.needles import PURGED, Needles
 from glmem.store.journal import diffing, rows
 from glmem.store.journal.database import Connection
 from glmem.store.journal.diffing import Hunk
-from glmem.store.memory import Memory
-from glmem.store.model import Entry
-from glmem.store.write.draft import Draft
-from glmem.text.display import excerpt
 
-# Inside other entries, anything shorter is more likely a coincidence than a quotation.
-_SHORTEST_TEXT, _SHORTEST_LINE = 8, 24
-_LONG_WORD = re.compile(r"[\w+/-]{12,}")
+_QUOTE = re.compile("“(.*)”", re.DOTALL)
+_SHORTEST_STUMP = 4
 
 
-@dataclass(frozen=True)
-class Purged:
-    entry: Entry
-    still_in: list[Path]
-    """Files that have some of the same text in another entry, which was left alone."""
-    log_emptied: bool
-    """False if a reader kept SQLite from emptying its log, where old pages may then remain."""
-    set_aside: list[Path]
-    """Corrupt journals, which cannot be searched."""
+def clean_history(db: Connection, lineage: Lineage, needles: Needles) -> None:
+    """Cut the entry out of every version that has it, and blot the needles out of all of them."""
+    quoting = set(lineage.changes)
+    for file in {*lineage.cuts, *files_holding(db, needles)}:
+        quoting |= _rewrite(db, file, lineage.cuts.get(file, {}), needles)
+    for id, name in db.execute("SELECT id, name FROM files").fetchall():
+        if needles.are_in(name):
+            db.execute("UPDATE files SET name = ? WHERE id = ?", (_unique(name, needles, id), id))
+    _clean_summaries(db, lineage, needles, quoting)
 
 
-def find_for_purge(memory: Memory, id: str) -> Entry:
-    """The entry with this id, also if it has been deleted and only the journal still has it."""
-    try:
-        return memory.get(id)
-    except NotFoundError:
-        if removed := _last_version(memory, id.strip().lower()):
-            return removed[0]
-        raise
+def files_holding(db: Connection, needles: Needles) -> Iterator[int]:
+    """The files of which some version may hold a needle."""
+    if needles.texts:
+        for file, base in db.execute("SELECT file, content FROM bases"):
+            if needles.lines.are_in(zlib.decompress(base)):
+                yield file
+        for file, hunks in db.execute("SELECT file, hunks FROM patches"):
+            if needles.lines.are_in(hunks):
+                yield file
 
 
-def _last_version(memory: Memory, id: str) -> tuple[Entry, bytes] | None:
-    memory.history.observe()
-
-    def find(db: Connection) -> tuple[Entry, bytes] | None:
-        for store in memory.stores:
-            sql = "SELECT id, name FROM files WHERE store = ?"
-            for file, raw_name in db.execute(sql, (rows.find_store(db, store),)).fetchall():
-                if file_key(store.scope, name := rows.name_text(raw_name)) != id[:2]:
-                    continue
-                sql = "SELECT id, hunks FROM patches WHERE file = ? ORDER BY id DESC"
-                for patch, hunks in db.execute(sql, (file,)).fetchall():
-                    if any(hunk.old for hunk in diffing.unpack(hunks)):
-                        before = Document(store.scope, name, rows.content(db, file, patch))
-                        if entry := before.find(id):
-                            span = before.locate([entry])[0]
-                            return entry, before.data[span.start : span.end]
-        return None
-
-    return memory.database.read(find)
+def _unique(name: bytes, needles: Needles, id: int) -> bytes:
+    return needles.blotted(name).replace(PURGED.encode(), b"purged-%d" % id)
 
 
-def purge(memory: Memory, entry: Entry, also: Iterable[str] = ()) -> Purged:
-    """Remove `entry` beyond recovery. `also` has pieces of it, such as a key, to erase anywhere."""
-    store = memory.store(entry.scope)
-    memory.history.observe()
+def _rewrite(db: Connection, file: int, cuts: Mapping[int, Cuts], needles: Needles) -> set[int]:
+    """Clean each version, and make the patches lead from one to the next again.
 
-    def plan(draft: Draft) -> tuple[float | None, bytes]:
-        document = draft.read(store, entry.file)
-        span = document.locate([entry])[0]
-        draft.remove(store, [entry])
-        draft.summary = f"Deleted an entry from {entry.scope} {entry.file}"
-        return draft.time, document.data[span.start : span.end]
+    Gives the changes that held a needle.
+    """
+    data, last_cuts, holding = bytearray(rows.content(db, file, 0)), cuts.get(BASE, ()), set()
+    kept = bytearray(_cleaned(data, last_cuts, needles))
+    states = [(len(kept), zlib.crc32(kept))]
+    rows.set_base(db, file, bytes(kept))
+    sql = "SELECT id, change, hunks FROM patches WHERE file = ? ORDER BY id"
+    for id, change, packed in db.execute(sql, (file,)).fetchall():
+        hunks = diffing.unpack(packed)
+        appends = len(hunks) == 1 and hunks[0].offset == len(data) and bool(kept)
+        diffing.apply(data, hunks)
+        if has_needle := needles.lines.are_in(packed):
+            holding.add(change)
+        if appends and not has_needle and cuts.get(id, ()) == last_cuts:
+            hunks, crc = (
+                [Hunk(len(kept), b"", hunks[0].new)],
+                zlib.crc32(hunks[0].new, states[-1][1]),
+            )
+        else:
+            version = _cleaned(data, last_cuts := cuts.get(id, ()), needles)
+            hunks, crc = diffing.diff(bytes(kept), version), zlib.crc32(version)
+        diffing.apply(kept, hunks)
+        states.append((len(kept), crc))
+        if all(hunk.old.strip() == hunk.new.strip() for hunk in hunks) and packed:
+            _skip_if_empty(db, change, id)
+        sql = "UPDATE patches SET size = ?, crc = ?, hunks = ? WHERE id = ?"
+        db.execute(sql, (*states[-1], diffing.pack(hunks), id))
+    state = states[-2 if file in rows.being_written(db) else -1]
+    db.execute("UPDATE files SET size = ?, crc = ? WHERE id = ?", (*state, file))
+    return holding
 
-    try:
-        # Until the journal is clean, this is a delete: cut short, it shows as one and can be undone.
-        time, raw = memory.change("delete", plan, stores=[store])
-    except ConflictError:
-        if not (removed := _last_version(memory, entry.id)):
-            raise
-        time, raw = None, removed[1]
-    secrets = {spelling for text in also if text for spelling in spellings_of(text)}
 
-    def scrub(db: Connection) -> list[Path]:
+def _cleaned(data: bytearray, cuts: Cuts, needles: Needles) -> bytes:
+    pieces, position = [], 0
+    for start, end in cuts:
+        pieces.append(data[position:start])
+        position = max(position, end)
+    return needles.blotted(b"".join([*pieces, data[position:]]))
+
+
+def _skip_if_empty(db: Connection, change: int, emptied_patch: int) -> None:
+    """A change that has nothing left to take back must not use up an undo."""
+    others = (patch for patch in rows.patches_of(db, change) if patch.id != emptied_patch)
+    if all(hunk.old.strip() == hunk.new.strip() for patch in others for hunk in patch.hunks):
         db.execute(
-            "UPDATE changes SET action = ?, summary = ? WHERE time = ? AND action = 'delete'",
-            (PURGE, f"Purged an entry from {entry.scope} {entry.file}", time),
+            "UPDATE changes SET state = 'skipped' WHERE id = ? AND state = 'done'", (change,)
         )
-        return _Eraser(db, entry, EarlierTexts(entry.text, raw), secrets).run()
-
-    still_in = memory.database.write(scrub)
-    return Purged(entry, still_in, memory.database.compact(), memory.database.set_aside_copies())
 
 
-@dataclass
-class _Eraser:
-    db: Connection
-    entry: Entry
-    earlier: EarlierTexts
-    secrets: set[bytes]
+def _clean_summaries(db: Connection, lineage: Lineage, needles: Needles, quoting: set[int]) -> None:
+    """A summary quotes the start of a text on one line, cut anywhere."""
+    parts = {" ".join(entry.text.split()) for entry in lineage.entries.values() if entry.part}
+    for id, summary, entries in db.execute("SELECT id, summary, entries FROM changes").fetchall():
+        cleaned = needles.blotted(summary.encode()).decode()
+        quote = _QUOTE.search(summary)
+        if quote and (id in quoting or (id in lineage.beside and _quotes_any(quote[1], parts))):
+            cleaned = _QUOTE.sub(f"“{PURGED}”", cleaned)
+        others = " ".join(entry for entry in entries.split() if entry not in lineage.entries)
+        if (cleaned, others) != (summary, entries):
+            sql = "UPDATE changes SET summary = ?, entries = ? WHERE id = ?"
+            db.execute(sql, (cleaned, others, id))
 
-    def run(self) -> list[Path]:
-        known = 0
-        while known < len(self.earlier.spellings):  # An earlier wording may lead to another file.
-            known = len(self.earlier.spellings)
-            for file, name, _ in self._files_with(self.earlier.needles):
-                patches = [diffing.unpack(hunks) for _, _, hunks in self._patches(file)]
-                self.earlier.follow(name, rows.content(self.db, file), patches)
-        spellings = {raw for found in self.earlier.spellings.values() for raw in found}
-        lines = {line.strip() for raw in spellings for line in raw.split(b"\n")}
-        pieces = {raw for raw in spellings if len(raw) >= _SHORTEST_TEXT}
-        pieces |= {line for line in lines if len(line) >= _SHORTEST_LINE}
-        self._clean_summaries(pieces | self.secrets)
-        self._clean_events(pieces | self.secrets)
-        signs, still_in = self.earlier.needles | pieces | self.secrets, []
-        for file, name, root in self._files_with(signs):
-            now = rows.content(self.db, file)
-            live = {
-                span.entry.text for span in self.earlier.spans(name, now, self.earlier.spellings)
-            }
-            if root and (live or any(piece in now for piece in pieces | self.secrets)):
-                still_in.append(Path(rows.name_text(root), name))
-            # What lives on in another entry keeps its history, unless it is the very same text.
-            texts = self.earlier.spellings.keys() - live | {self.entry.text}
-            rest = editing.remove(now, self.earlier.spans(name, now, texts))
-            quoted = {piece for piece in pieces if piece not in rest} | self.secrets
-            ordered = sorted(quoted, key=len, reverse=True)
-            self._rewrite(file, signs, partial(self._cleaned, name, texts, ordered))
-        return still_in
 
-    def _files_with(self, signs: set[bytes]) -> Iterator[tuple[int, str, bytes | None]]:
-        sql = "SELECT f.id, f.name, s.path FROM files f JOIN stores s ON s.id = f.store"
-        for file, name, root in self.db.execute(sql).fetchall():
-            stored = [rows.content(self.db, file, 0), *(row[2] for row in self._patches(file))]
-            if any(sign in blob for blob in stored for sign in signs):
-                yield file, rows.name_text(name), root
-
-    def _patches(self, file: int) -> list[tuple[int, int, bytes]]:
-        sql = "SELECT id, change, hunks FROM patches WHERE file = ? ORDER BY id"
-        return self.db.execute(sql, (file,)).fetchall()
-
-    def _cleaned(self, name: str, texts: set[str], quoted: list[bytes], data: bytes) -> bytes:
-        data = editing.remove(data, self.earlier.spans(name, data, texts))
-        for piece in quoted:
-            data = data.replace(piece, b"[purged]")
-        return data
-
-    def _rewrite(self, file: int, signs: set[bytes], clean: Callable[[bytes], bytes]) -> None:
-        """Clean each version of a file, and make its patches lead from one to the next again."""
-        db, data = self.db, bytearray(rows.content(self.db, file, 0))
-        kept = bytearray(clean(bytes(data)))
-        crc, is_pending = zlib.crc32(kept), file in rows.being_written(db)
-        rows.set_base(db, file, bytes(kept))
-        states = [(len(kept), crc)]
-        for id, change, packed in self._patches(file):
-            hunks = diffing.unpack(packed)
-            appends = adds_entries_only(hunks) and hunks[0].offset == len(data)
-            diffing.apply(data, hunks)
-            if appends and not any(sign in packed for sign in signs):
-                hunks, crc = [Hunk(len(kept), b"", hunks[0].new)], zlib.crc32(hunks[0].new, crc)
-            else:
-                version = clean(bytes(data))
-                hunks, crc = diffing.diff(bytes(kept), version), zlib.crc32(version)
-            diffing.apply(kept, hunks)
-            states.append((len(kept), crc))
-            sql = "UPDATE patches SET size = ?, crc = ?, hunks = ? WHERE id = ?"
-            db.execute(sql, (*states[-1], diffing.pack(hunks), id))
-            if packed and not hunks:
-                db.execute(
-                    "UPDATE changes SET state = 'skipped' WHERE id = :id AND state = 'done' AND"
-                    " NOT EXISTS (SELECT 1 FROM patches WHERE change = :id AND length(hunks))",
-                    {"id": change},
-                )
-        sql = "UPDATE files SET size = ?, crc = ? WHERE id = ?"
-        db.execute(sql, (*states[-2 if is_pending else -1], file))
-
-    def _clean_summaries(self, pieces: set[bytes]) -> None:
-        """A summary quotes the start of a text, cut anywhere, so its patches are searched too."""
-        quotes = [f"“{excerpt(text)}”" for text in self.earlier.spellings]
-        quotes += [piece.decode(errors="replace") for piece in pieces]
-        touched = {
-            change
-            for change, hunks in self.db.execute("SELECT change, hunks FROM patches")
-            if any(piece in hunks for piece in pieces)
-        }
-        for id, summary in self.db.execute("SELECT id, summary FROM changes").fetchall():
-            if id in touched or any(quote in summary for quote in quotes):
-                sql = "UPDATE changes SET summary = ?, entries = '' WHERE id = ?"
-                self.db.execute(sql, (re.sub("“.*”", "“[purged]”", summary, count=1), id))
-
-    def _clean_events(self, pieces: set[bytes]) -> None:
-        """A query or a refusal can hold any stretch of the text, so one long word is enough."""
-        texts = [piece.decode(errors="replace") for piece in pieces]
-        signs = {excerpt(text, 30).removesuffix("…").casefold() for text in texts}
-        signs |= {word[:12].casefold() for text in texts for word in _LONG_WORD.findall(text)}
-        found = self.db.execute("SELECT id, summary, entries FROM events").fetchall()
-        for id, summary, entries in found:
-            folded = summary.casefold()
-            if self.entry.id in entries or any(sign in folded for sign in signs):
-                self.db.execute("DELETE FROM events WHERE id = ?", (id,))
-        self.db.execute("DELETE FROM recalls WHERE entry = ?", (self.entry.id,))
+def _quotes_any(quote: str, texts: set[str]) -> bool:
+    stumps = (
+        [quote[at:-1] for at in range(len(quote) - _SHORTEST_STUMP)] if quote.endswith("…") else []
+    )
+    return any(text in quote or any(map(text.startswith, stumps)) for text in texts)

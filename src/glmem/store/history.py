@@ -208,6 +208,8 @@ class History:
         done = self._where(f"{condition} AND state = 'done'", *arguments, limit=1, own=True)
         refused = f"{condition} AND state = 'skipped' AND id > ?"
         for change in self._where(refused, *arguments, done[0].id if done else 0, own=True):
+            if all(d.removed.strip() == d.added.strip() for d in self.differences(change)):
+                continue  # A purge has emptied it.
             with contextlib.suppress(ConflictError, FileError, RefusedError):
                 self._plan_revert(change, Draft(self.memory.actor))
                 return change

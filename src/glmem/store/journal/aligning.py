@@ -141,8 +141,13 @@ class Alignment(NamedTuple):
         return self.in_place.get(index, self.moved.get(index))
 
 
-def align(base: Sequence[Unit], later: Sequence[Unit], added: Set[bytes]) -> Alignment:
-    """A unit whose identity is in `added` is known to be new, and so is no edit of another."""
+def align(
+    base: Sequence[Unit], later: Sequence[Unit], added: Set[bytes] = frozenset(), least: float = 0
+) -> Alignment:
+    """A unit whose identity is in `added` is known to be new, and so is no edit of another.
+
+    Where unequal numbers of units went and came at one spot, an edit needs the `least` likeness.
+    """
     same = matches([unit.identity for unit in base], [unit.identity for unit in later])
     in_place, moved = dict(same), {}
     taken = set(in_place.values())
@@ -159,7 +164,7 @@ def align(base: Sequence[Unit], later: Sequence[Unit], added: Set[bytes]) -> Ali
             gone = _by_kind(base, (x for x in range(i + 1, i_end) if x not in moved))
             come = _by_kind(later, (y for y in range(j + 1, j_end) if y not in taken))
             for kind in gone.keys() & come.keys():
-                in_place.update(_edits(gone[kind], come[kind]))
+                in_place.update(_edits(gone[kind], come[kind], least))
     return Alignment(in_place, moved)
 
 
@@ -174,14 +179,17 @@ def _by_kind(
     return found
 
 
-def _edits(gone: dict[int, bytes], come: dict[int, bytes]) -> Iterator[tuple[int, int]]:
+def _edits(
+    gone: dict[int, bytes], come: dict[int, bytes], least: float
+) -> Iterator[tuple[int, int]]:
     """Pair the texts that went from one spot with those that came: the most alike, else in order."""
     if len(gone) * len(come) > _MAX_COMPARISONS:
         yield from zip(gone, come, strict=True) if len(gone) == len(come) else ()
         return
     old, new = ({i: letter_pairs(text) for i, text in side.items()} for side in (gone, come))
-    for _, i, j in sorted((-likeness(a, b), i, j) for i, a in old.items() for j, b in new.items()):
-        if i in old and j in new:
+    pairs = ((-likeness(a, b), i, j) for i, a in old.items() for j, b in new.items())
+    for unlikeness, i, j in sorted(pairs):
+        if i in old and j in new and (len(gone) == len(come) or -unlikeness >= least):
             del old[i], new[j]
             yield i, j
 

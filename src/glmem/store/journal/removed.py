@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 
 from glmem.store.disk.folder import Store
 from glmem.store.format import parsing
@@ -15,23 +15,47 @@ from glmem.store.journal.diffing import Hunk
 from glmem.store.model import Entry
 
 
-def removed_entries(stores: Iterable[Store], ids: Set[str], db: Connection) -> dict[str, Entry]:
+def removed_entries(stores: Sequence[Store], ids: Set[str], db: Connection) -> dict[str, Entry]:
     """Each as it read just before the last change that took it out. Their `line` means nothing."""
     found: dict[str, Entry] = {}
+    for key in {id[:2] for id in ids}:
+        for now, passages in _files(db, stores, key):
+            wanted = {id for id in ids if id[:2] == key} - found.keys()
+            wanted -= now.find_all(wanted).keys()
+            for passage in passages if wanted else ():
+                found |= passage.find_all(wanted)
+                if not (wanted := wanted - found.keys()):
+                    break
+    return found
+
+
+def earlier_entries(stores: Sequence[Store], prefix: str, db: Connection) -> dict[str, Entry]:
+    """By id, the entries and parts with this prefix that a change removed, or stood beside."""
+    return {
+        entry.id: entry
+        for _, passages in _files(db, stores, prefix[:2])
+        for passage in passages
+        for entry in (*passage.entries, *passage.find_all({prefix}).values())
+        if entry.id.startswith(prefix)
+    }
+
+
+def _files(
+    db: Connection, stores: Sequence[Store], key: str
+) -> Iterator[tuple[Document, Iterator[Document]]]:
+    """Each file whose ids begin with `key`, and what its patches touched, newest first."""
+
+    def passages(store: Store, name: str, file: int) -> Iterator[Document]:
+        for before, hunks in rows.versions_back(db, file):
+            if passage := b"".join(_changed_sections(name, before, hunks)):
+                yield Document(store.scope, name, passage)
+
     for store in stores:
         sql = "SELECT id, name FROM files WHERE store = ?"
         for file, raw_name in db.execute(sql, (rows.find_store(db, store),)).fetchall():
-            name = rows.name_text(raw_name)
-            wanted = {id for id in ids if id[:2] == parsing.file_key(store.scope, name)}
-            if wanted:
+            if parsing.file_key(store.scope, name := rows.name_text(raw_name)) == key:
                 now = Document(store.scope, name, rows.content(db, file))
-                wanted -= now.find_all(wanted).keys()
-            for before, hunks in rows.versions_back(db, file) if wanted else ():
-                if passage := b"".join(_changed_sections(name, before, hunks)):
-                    found |= Document(store.scope, name, passage).find_all(wanted)
-                    if not (wanted := wanted - found.keys()):
-                        break
-    return found
+                yield now, passages(store, name, file)
 
 
 def _changed_sections(name: str, before: bytearray, hunks: Sequence[Hunk]) -> Iterator[bytes]:

@@ -1,0 +1,103 @@
+"""The journal's other tables that can hold what a user wrote, and dropping their rows that do.
+
+**A new table that can hold such text must be listed in `TEXT_TABLES`.** A test fails while a table
+is in neither list.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Set
+from typing import NamedTuple
+
+from glmem.purge.needles import Needles
+from glmem.store.format.markdown import composed
+from glmem.store.journal.database import Connection
+
+
+class TextTable(NamedTuple):
+    """A row is deleted if one of its `columns`, plain or JSON, holds the text or the entry's id."""
+
+    name: str
+    columns: tuple[str, ...]
+    delete: str = ""
+    """What to run with the row's `rowid`, if deleting that row is not enough."""
+
+
+TEXT_TABLES = [
+    # What a search found tells what was asked for. Other events only lose the id, below.
+    TextTable("events", ("summary", "CASE kind WHEN 'recall' THEN entries END")),
+    TextTable("event_details", ("detail",), "DELETE FROM events WHERE id = ?"),
+]
+OTHER_TABLES = {
+    *("bases", "patches", "changes", "files"),  # `from_journal` rewrites these.
+    *("stores", "project_folders", "fresh_starts", "changed_before_trust", "dismissals"),
+    *("recalls", "automatic_recalls", "migrations", "sqlite_sequence"),
+}
+
+_FRAGMENT = 8
+_START = 30
+_ID = re.compile(r"\b[0-9a-f]{12}\b")
+_WORDS = (re.compile(r"[^\s“”\"'`…]+"), re.compile(r"[\w+/-]+"))
+_CODE = re.compile(r"[\w+/-]{12,}")
+
+
+class Traces:
+    """What gives a purged text away. A query holds it in any case, and often only a stretch of it."""
+
+    def __init__(self, secrets: Iterable[str], texts: Iterable[str], ids: Set[str]) -> None:
+        secrets, texts = ([_folded(text) for text in found] for found in (secrets, texts))
+        starts = [text[:_START] for text in texts if len(text) >= _FRAGMENT]
+        self._needles = Needles([*starts, *(secret[:_START] for secret in secrets)])
+        codes = {word for secret in secrets for word in secret.split() if word == secret}
+        codes |= {c for t in (*texts, *secrets) for c in _CODE.findall(t) if not c.isalpha()}
+        self._codes = "\n".join(codes)
+        self._starts = {
+            c[at : at + _FRAGMENT] for c in codes for at in range(len(c) - _FRAGMENT + 1)
+        }
+        self.ids = ids
+
+    def are_in(self, text: str) -> bool:
+        text = _folded(text)
+        words = (word for pattern in _WORDS for word in pattern.findall(text))
+        return (
+            self._needles.are_in(text.encode(errors="replace"))
+            or not self.ids.isdisjoint(_ID.findall(text))
+            or any(word[:_FRAGMENT] in self._starts and word in self._codes for word in words)
+        )
+
+
+def clean_tables(db: Connection, traces: Traces) -> None:
+    for table in TEXT_TABLES:
+        found = db.execute(f"SELECT rowid, {', '.join(table.columns)} FROM {table.name}").fetchall()
+        db.executemany(
+            table.delete or f"DELETE FROM {table.name} WHERE rowid = ?",
+            [(row[0],) for row in found if traces.are_in("\0".join(_strings(list(row[1:]))))],
+        )
+    for id, entries in db.execute("SELECT id, entries FROM events WHERE entries != ''").fetchall():
+        if (others := " ".join(e for e in entries.split() if e not in traces.ids)) != entries:
+            db.execute("UPDATE events SET entries = ? WHERE id = ?", (others, id))
+    for name in ("recalls", "automatic_recalls"):
+        sql = f"SELECT rowid, entry FROM {name}"
+        doomed = [(row,) for row, entry in db.execute(sql).fetchall() if entry in traces.ids]
+        db.executemany(f"DELETE FROM {name} WHERE rowid = ?", doomed)
+
+
+def _strings(value: object) -> Iterator[str]:
+    """All the text in a value, with JSON's escapes undone."""
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        for inner in value:
+            yield from _strings(inner)
+    elif isinstance(value, str):
+        yield value
+        try:
+            yield from _strings(json.loads(value)) if value.startswith(("{", "[")) else ()
+        except ValueError:
+            return
+
+
+def _folded(text: str) -> str:
+    return " ".join(composed(text).casefold().split())
