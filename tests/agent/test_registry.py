@@ -31,8 +31,9 @@ WRITES = [
 def test_schemas_are_plain_and_have_real_enums():
     for tool in registry.TOOLS.values():
         for field in tool.schema["properties"].values():
-            assert field["type"] in ("string", "integer")
-            assert field.keys() <= {"type", "enum", "minimum", "description"}
+            assert field["type"] in ("string", "integer", "boolean", "array")
+            assert field.keys() <= {"type", "enum", "items", "minimum", "description"}
+            assert field.get("items") == ({"type": "string"} if field["type"] == "array" else None)
     target = registry.TOOLS["write_local_memory"].schema["properties"]["target"]
     assert set(target["enum"]) == {"long_term", "daily", "note"}
     assert "enum" not in registry.TOOLS["memory_save"].schema["properties"]["type"]

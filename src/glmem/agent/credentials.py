@@ -1,6 +1,8 @@
-"""Keeping credentials out of what agents write, and out of what is recorded about their calls."""
+"""Keeping credentials out of what agents write and read, and out of the record of their calls."""
 
 from __future__ import annotations
+
+from typing import Any
 
 from glmem.store.errors import RefusedError
 from glmem.store.format.stamps import MAX_WRITE_BYTES
@@ -30,6 +32,31 @@ def masked(text: str) -> str:
     from glmem.safety.secrets import mask
 
     return mask(text)
+
+
+def for_model(memory: Memory, value: Any) -> Any:
+    """A text or any JSON value with its credentials masked, unless the user has turned that off."""
+    return _masked_throughout(value) if memory.config.refuse_secrets else value
+
+
+def _masked_throughout(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _masked_throughout(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked_throughout(item) for item in value]
+    return masked(value) if isinstance(value, str) else value
+
+
+def with_credentials_of(old: str, new: str) -> str:
+    """The agent saw `old` masked, and must not write the dots back over a credential."""
+    from glmem.safety.unmasking import unmasked
+
+    if (restored := unmasked(new, old)) is None:
+        raise RefusedError(
+            "Not saved: the dots in your text stand for a credential that is hidden from you, and "
+            "would replace it. Keep the lines around them exactly as shown, or leave them out."
+        )
+    return restored
 
 
 def holds_credential(arguments: object) -> bool:

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any
 
-from glmem.agent.credentials import CredentialError, holds_credential, masked
+from glmem.agent.credentials import CredentialError, for_model, holds_credential, masked
 from glmem.agent.replies import Reply
 from glmem.agent.session import Session
 from glmem.agent.tool import Tool
@@ -56,7 +56,8 @@ def call(session: Session, name: str, arguments: object) -> Reply:
         reply = Reply(excerpt(masked(_explain(error)), _MAX_ERROR), error=True)
         with contextlib.suppress(Exception):
             _record(memory, name, arguments, error, reply.text)
-    return reply.with_warnings(memory.take_warnings())
+    text, data, warnings = for_model(memory, [reply.text, reply.data, memory.take_warnings()])
+    return Reply(text, reply.error, data).with_warnings(warnings)
 
 
 def _find(memory: Memory, name: str) -> Tool[Any]:

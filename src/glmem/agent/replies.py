@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -47,8 +47,11 @@ class Page:
     """The bytes of the content that `text` shows."""
 
 
-def page(content: bytes, offset: int) -> Page:
-    """As much as fits from line `offset` on, saying how to get the rest."""
+def page(content: bytes, offset: int, show: Callable[[int, int], str] | None = None) -> Page:
+    """As much as fits from line `offset` on, saying how to get the rest.
+
+    `show` gives the text for a range of bytes.
+    """
     lines = islice(_LINE.finditer(content), min(offset - 1, len(content)), None)
     spans = [line.span() for line in islice(lines, _PAGE_LINES)]
     if not spans:
@@ -56,7 +59,12 @@ def page(content: bytes, offset: int) -> Page:
     start = spans[0][0]
     spans = [span for span in spans if span[1] - start <= _PAGE_BYTES]
     end, following = spans[-1][1], offset + len(spans)
-    text = content[start:end].decode(errors="replace").replace("\r\n", "\n")
+    text = show(start, end) if show else content[start:end].decode(errors="replace")
+    while len(text.encode()) > _PAGE_BYTES and show and len(spans) > 1:
+        spans = spans[: len(spans) // 2]  # Dots take more bytes than short passwords do.
+        end, following = spans[-1][1], offset + len(spans)
+        text = show(start, end)
+    text = text.replace("\r\n", "\n")
     if end < len(content):
         text = text.removesuffix("\n") + (
             f"\n\n[Lines {offset}-{following - 1}; {counted(len(content) - end, 'more byte')}. "

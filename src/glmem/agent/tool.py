@@ -13,7 +13,7 @@ from glmem.agent.replies import Reply
 from glmem.agent.session import Session
 from glmem.store.errors import RefusedError
 
-_SCHEMA_KEYS = ("type", "enum", "minimum", "description")
+_SCHEMA_KEYS = ("type", "enum", "items", "minimum", "description")
 
 
 class Arguments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -45,7 +45,7 @@ class TextMatches:
     lines: list[Line]
     more: bool
     entries: list[Entry]
-    """The entries of MEMORY.md under the stamps that these lines stand under."""
+    """The long-term entries under the stamps that these lines stand under."""
 
 
 class _Match(NamedTuple):
@@ -157,11 +157,11 @@ def _shown(match: _Match, wanted: str) -> str:
 def _long_term(found: list[_Match]) -> list[Entry]:
     """An entry that is longer than a page is left out."""
     entries: list[Entry] = []
-    done = 0
+    done: dict[str, int] = {}
     for name, page, raw, line, offset in found:
-        if name == names.MEMORY and page.start + offset >= done:
+        if name in names.LONG_TERM and page.start + offset >= done.get(name, 0):
             section = parsing.section_at(raw, offset)
-            done = page.start + section.end
+            done[name] = page.start + section.end
             if (section.time or not page.start) and (section.end < len(raw) or page.ends_an_entry):
                 first = line - raw.count(b"\n", section.start, offset)
                 document = Document(Scope.LOCAL, name, raw)

@@ -119,8 +119,9 @@ def test_overwrite_replaces_repeated_lines_and_its_own_long_text(tools, memory, 
     assert texts(memory.entries()) == ["New."]
 
 
-def test_a_note_is_overwritten_unread_and_can_be_restored(tools, memory):
+def test_a_note_is_overwritten_once_read_and_can_be_restored(tools, memory):
     memory.add("Old.", file="notes/plan.md")
+    tools.read_local_memory(target="note", filename="plan")
     tools.write_local_memory(target="note", filename="plan", content="New.", mode="overwrite")
     assert texts(memory.entries()) == ["New."]
     memory.history.revert(memory.history.changes()[0].id)

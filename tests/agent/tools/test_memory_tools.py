@@ -8,7 +8,7 @@ import pytest
 
 from glmem.agent.session import Session
 from tests.support.stores import stamped, texts, write
-from tests.support.tools import Tools, within_pi_limits
+from tests.support.tools import CREDENTIAL, Tools, within_pi_limits
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_a_near_repeat_is_saved_and_pointed_out(tools, memory, scope):
 
 
 def test_a_failed_check_for_near_repeats_does_not_fail_the_save(tools, monkeypatch):
-    monkeypatch.setattr("glmem.review.finders.repeats.near_repeat", lambda *_: 1 / 0)
+    monkeypatch.setattr("glmem.review.finders.repeats.related", lambda *_: 1 / 0)
     reply = tools.memory_save(content="Use pnpm.")
     assert reply.data["saved"]
     assert "Warning:" in reply.text
@@ -170,3 +170,52 @@ def test_bootstrap_is_read_but_no_tool_changes_it(tools, memory, root):
     os.link(root / "slots" / "bootstrap.md", root / "notes" / "linked.md")
     tools.refuse("write_local_memory", filename="linked", **note)
     assert (root / "slots" / "bootstrap.md").read_text() == "Answer in Korean.\n"
+
+
+@pytest.mark.parametrize("newer", ["We support Node 20.", "We no longer support Node 18."])
+def test_a_conflict_is_named_and_replaces_settles_it(tools, memory, newer):
+    old = memory.add("We support Node 18.")
+    reply = tools.memory_save(content=newer)
+    assert f'replaces="{old.id}"' in reply.text
+    assert (reply.data["conflicts"], "memory_forget" in reply.text) == ([old.id], False)
+    tools.memory_save(content=newer, replaces=old.id)
+    assert [entry.text for entry in memory.entries()] == [newer]
+
+
+def test_an_opposite_is_not_called_a_repeat(tools, memory):
+    memory.add("The job queue was migrated to Redis.")
+    reply = tools.memory_save(content="The job queue was migrated from Redis.")
+    assert reply.text == f"Saved as {reply.data['id']} (fact, local)."
+
+
+def test_the_same_words_under_a_heading_are_another_statement(tools, root):
+    (root / "MEMORY.md").write_text("## Never do\n- Deploy on Fridays.\n")
+    reply = tools.memory_save(content="Deploy on Fridays.")
+    assert (reply.data["saved"], reply.data["similar"]) == (True, None)
+
+
+def test_cues_find_an_entry_and_survive_a_correction(tools, memory):
+    id = tools.memory_save(content="Use the CI job.", cues=["release", "배포"]).data["id"]
+    tools.memory_save(content="Use the CI job.", cues="ship it, release")
+    reply = tools.memory_save(content="Use the tag job.", replaces=id, cues=["publish"])
+    assert [e.cues for e in memory.entries()] == [("publish", "release", "배포", "ship it")]
+    assert reply.data["id"] in tools.memory_recall(query="배포").text
+    assert "Only 12" in tools.memory_save(content="Many.", cues=list("abcdefghijklmn")).text
+    assert "GitHub token" in tools.refuse("memory_save", content="Fine.", cues=[CREDENTIAL])
+
+
+def test_a_private_entry_stays_private_when_corrected(tools, memory):
+    id = tools.memory_save(content="My database is on port 5433.", private=True).data["id"]
+    assert id in tools.memory_save(content="My database is on port 5434.").text
+    tools.memory_save(content="My database is in Docker.", replaces=id)
+    assert [e.text for e in memory.read("local", "MEMORY.local.md").entries] == [
+        "My database is in Docker."
+    ]
+
+
+def test_recall_shows_the_whole_place_and_the_passage_that_matched(tools, root):
+    long = "Filler words here. " * 400 + "The zebra job runs nightly."
+    (root / "MEMORY.md").write_text(f"# Live\n## Database\nNever do:\n- {long}\n")
+    text = tools.memory_recall(query="zebra").text
+    assert "under “Live › Database › Never do:”" in text
+    assert ("zebra job runs" in text, "[Cut." in text, len(text) < 2500) == (True, True, True)

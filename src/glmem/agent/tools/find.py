@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta
 
-from glmem.agent.credentials import masked
+from glmem.agent.credentials import for_model, masked
 from glmem.agent.replies import Reply, fitting
 from glmem.agent.session import Session
 from glmem.agent.tool import Arguments, Tool
+from glmem.agent.tools.showing import FROM_REPOSITORY, warn_of_merge, with_origin
 from glmem.agent.tools.shown_entries import shown_by_lines
 from glmem.store.activity import EventKind
 from glmem.store.errors import RefusedError
-from glmem.store.format import names
-from glmem.store.model import Entry
+from glmem.store.format.merge_markers import MARKER, without_markers
+from glmem.store.memory import Memory
+from glmem.store.model import Entry, Scope
 from glmem.text.display import counted, excerpt
+
+if TYPE_CHECKING:
+    from glmem.recall.substring import Line
 
 _MAX_LINES = 1000
 _MAX_FILES = 50
@@ -23,6 +31,8 @@ _RECORDED_PLACES = 5
 _MAX_HITS = 100
 _MAX_HIT_CHARACTERS = 4000
 _MAX_HIT_LINES = 400
+_PASSAGE = 1500
+_CUT_WORD = re.compile(r"^…[!-~]{0,200}|[!-~]{0,200}…$")
 
 
 class Search(Arguments, frozen=True):
@@ -43,22 +53,46 @@ def search(session: Session, call: Search) -> Reply:
     files = found.files[: min(call.max_results, _MAX_FILES)]
     unlisted = f" and {len(found.files) - len(files):,} more" if files != found.files else ""
     head = [f"File names that match: {', '.join(files)}{unlisted}"] if files else []
-    text = fitting([*head, *map(str, found.lines)])
-    lines = found.lines[: len(text) - len(head)]
+    shown = _fit_to_show(session.memory, found.lines)
+    text = fitting([*head, *map(str, shown)])
+    lines = shown[: len(text) - len(head)]
     if found.more or len(lines) < len(found.lines):
         text.append(
             f"\n[More lines match. Call again with skip={call.skip + len(lines)} to read on.]"
         )
-    long_term = {line.number: line.text for line in lines if line.file == names.MEMORY}
-    entries = shown_by_lines(found.entries, long_term)
+    whole = {(line.file, line.number): line.text for line in found.lines[: len(lines)]}
+    entries = shown_by_lines(found.entries, whole)
     session.saw(entries)
     places = "".join(f", {line.file}:{line.number}" for line in lines[:_RECORDED_PLACES])
     summary = f"Searched for “{_quoted(call.query)}”: {counted(len(lines), 'line')}{places}"
     session.memory.activity.record(EventKind.RECALL, summary, entries)
-    return Reply(
+    reply = Reply(
         "\n".join(text) or "No match. For words in any order or form, use memory_recall.",
         data=[{"file": line.file, "line": line.number, "text": line.text} for line in lines],
     )
+    return with_origin(session.memory, reply) if lines else reply
+
+
+def _fit_to_show(memory: Memory, lines: Sequence[Line]) -> list[Line]:
+    """A line has lost what stood around it, so it may be the middle of a key, or cut inside one."""
+    from glmem.safety.fragments import mask_fragment
+
+    @cache
+    def clean_lines(file: str) -> list[bytes]:
+        document = memory.store(Scope.LOCAL).read(file)
+        warn_of_merge(memory, document)
+        return without_markers(document.data).split(b"\n")
+
+    def fit(line: Line) -> str:
+        if MARKER.match(line.text.encode(errors="replace")):
+            is_text = any(clean_lines(line.file)[line.number - 1 : line.number])
+            return line.text if is_text else "[a marker of an open merge]"
+        if not memory.config.refuse_secrets:
+            return line.text
+        text = mask_fragment(line.text)
+        return _CUT_WORD.sub("…", text) if len(text) > _PASSAGE else text
+
+    return [line._replace(text=fit(line)) for line in lines]
 
 
 def recall(session: Session, call: RecallEntries) -> Reply:
@@ -66,10 +100,15 @@ def recall(session: Session, call: RecallEntries) -> Reply:
         raise RefusedError("The query is empty. Say in a few words what you are looking for.")
     limit = min(call.limit, _MAX_HITS)
     results = session.recall.search(call.query, limit, call.type.strip() or None, call.scope)
-    blocks = fitting(_describe(hit.entry) for hit in results.hits)
-    hits = results.hits[: len(blocks)]
-    entries = [hit.entry for hit in hits]
-    session.saw(entry for entry in entries if _start(entry) == entry.text)
+    memory, trusted = session.memory, session.memory.is_trusted
+    passages = [_passage(for_model(memory, hit.entry.text), call.query) for hit in results.hits]
+    blocks = fitting(
+        _describe(hit.entry, *passage, trusted=trusted or hit.entry.scope is Scope.GLOBAL)
+        for hit, passage in zip(results.hits, passages, strict=True)
+    )
+    hits = list(zip(results.hits[: len(blocks)], passages, strict=False))
+    entries = [hit.entry for hit, _ in hits]
+    session.saw(hit.entry for hit, (_, is_whole) in hits if is_whole)
     summary = f"Recalled “{_quoted(call.query)}”: {counted(len(hits), 'entry', 'entries')}"
     session.memory.activity.record(EventKind.RECALL, summary, entries)
     if not hits:
@@ -78,26 +117,31 @@ def recall(session: Session, call: RecallEntries) -> Reply:
         blocks.append(f"[{more} more did not fit. Narrow the query, type or scope to read on.]")
     return Reply(
         "\n\n".join(filter(None, [*blocks, results.note])),
-        data=[h.entry.to_json() | {"text": _start(h.entry), "score": h.score} for h in hits],
+        data=[hit.entry.to_json() | {"text": text, "score": hit.score} for hit, (text, _) in hits],
     )
 
 
-def _start(entry: Entry) -> str:
-    return "\n".join(entry.text[:_MAX_HIT_CHARACTERS].split("\n")[:_MAX_HIT_LINES])
+def _passage(text: str, query: str) -> tuple[str, bool]:
+    """The text, or what matched if it is long; and whether that is all of it."""
+    from glmem.recall.highlighting import matching_passage
+
+    if len(text) <= _MAX_HIT_CHARACTERS and text.count("\n") < _MAX_HIT_LINES:
+        return text, True
+    passage = matching_passage(text, query, _PASSAGE)
+    if passage.count("\n") >= _MAX_HIT_LINES:
+        passage = " ".join(passage.split())
+    return passage, False
 
 
-def _describe(entry: Entry) -> str:
+def _describe(entry: Entry, text: str, is_whole: bool, *, trusted: bool) -> str:
     """The text is indented, so that none of it can pass for another hit."""
-    facts = [(entry.time or "undated")[:10], entry.place, entry.type, entry.pinned and "pinned"]
-    under = f", under “{excerpt(entry.heading)}”" if entry.heading else ""
-    start = _start(entry)
-    cut = (
-        f"\n[Cut. Read the file with offset={entry.line} to read on.]"
-        if start != entry.text
-        else ""
-    )
+    standing = (entry.pinned and "pinned") if trusted else FROM_REPOSITORY
+    facts = [(entry.time or "undated")[:10], entry.place, entry.type, standing]
+    levels = (excerpt(level, 200) for level in (*entry.headings, entry.lead_in) if level)
+    under = f", under “{' › '.join(levels)}”" if entry.trail else ""
+    cut = "" if is_whole else f"\n[Cut. Read the file with offset={entry.line} for all of it.]"
     head = f"[{entry.id}] {', '.join(str(fact) for fact in facts if fact)}{under}"
-    return "\n  ".join([head, *start.splitlines()]) + cut
+    return "\n  ".join([head, *text.splitlines()]) + cut
 
 
 def _quoted(query: str) -> str:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from glmem.agent.credentials import refuse_credentials
+from glmem.agent.credentials import refuse_credentials, with_credentials_of
 from glmem.agent.replies import Reply, page
 from glmem.agent.session import Session
 from glmem.agent.tool import Arguments, Tool
+from glmem.agent.tools.showing import stretch_of, warn_of_merge, with_origin
 from glmem.agent.tools.shown_entries import shown_by_page
 from glmem.store.activity import EventKind
 from glmem.store.errors import NotFoundError, RefusedError
@@ -24,6 +27,7 @@ from glmem.text.display import counted
 
 Mode = Literal["append", "overwrite"]
 Offset = Annotated[int, Meta(ge=1, description="Line to start at")]
+Private = Annotated[bool, Meta(description="For long_term: MEMORY.local.md")]
 _NEWEST_LOGS = 10
 
 
@@ -41,6 +45,7 @@ class WriteLocal(Arguments, frozen=True):
     content: str
     mode: Mode = "append"
     filename: Annotated[str, Meta(description="For note, e.g. auth.md")] = ""
+    private: Private = False
 
 
 class ReadLocal(Arguments, frozen=True):
@@ -48,6 +53,7 @@ class ReadLocal(Arguments, frozen=True):
     date: Annotated[str, Meta(description="For daily: YYYY-MM-DD, default today")] = ""
     filename: Annotated[str, Meta(description="For note")] = ""
     offset: Offset = 1
+    private: Private = False
 
 
 def write_global(session: Session, call: WriteGlobal) -> Reply:
@@ -56,11 +62,27 @@ def write_global(session: Session, call: WriteGlobal) -> Reply:
 
 def write_local(session: Session, call: WriteLocal) -> Reply:
     memory = session.memory
+    if call.private and call.target != "long_term":
+        raise RefusedError("Only the target long_term can be private. Nothing was written.")
     if call.target == "daily":
         return _write(session, Scope.LOCAL, memory.daily(), call.content, "append")
     refuse_credentials(memory, call.filename)
-    name = _note(memory, call.filename) if call.target == "note" else names.MEMORY
-    return _write(session, Scope.LOCAL, name, call.content, call.mode)
+    if call.target == "long_term":
+        return _write(session, Scope.LOCAL, _long_term(call), call.content, call.mode)
+    name = _note(memory, call.filename)
+    reply = _write(session, Scope.LOCAL, name, call.content, call.mode)
+    return replace(reply, text=reply.text + _like_named(memory, name))
+
+
+def _long_term(call: WriteLocal | ReadLocal) -> str:
+    """A model may name the private file instead, and must not then write to the shared one."""
+    return names.PRIVATE if call.private or call.filename.strip() == names.PRIVATE else names.MEMORY
+
+
+def _like_named(memory: Memory, note: str) -> str:
+    if not (similar := memory.files.similar_notes(note)):
+        return ""
+    return f" A note with nearly this name exists: {', '.join(similar[:5])}. Use that name if you meant it."
 
 
 def _note(memory: Memory, filename: str) -> str:
@@ -75,7 +97,7 @@ def _write(session: Session, scope: Scope, name: str, text: str, mode: Mode) -> 
         return _overwrite(session, scope, name, text)
     entry = session.memory.add(text, scope, name)
     # A long text became several entries, and all of them are this session's own.
-    is_split = entry.part and name == names.MEMORY
+    is_split = entry.part and names.kind_of(name) is not FileKind.DAILY
     session.changed(_parts(session.memory.read(scope, name), entry, text) if is_split else [entry])
     return Reply(f"Appended to {scope} {name}.", data={"id": entry.id, "file": name})
 
@@ -91,11 +113,12 @@ def _overwrite(session: Session, scope: Scope, name: str, text: str) -> Reply:
     replaced: dict[str, Entry] = {}
 
     def is_unseen(entry: Entry) -> bool:
-        if name == names.MEMORY and not session.has_seen(entry):
+        if not session.has_seen(entry):
             return True
         replaced[entry.id] = entry
         return False
 
+    text = with_credentials_of(session.memory.read(scope, name).text, text)
     added, kept = session.memory.files.overwrite(scope, name, text, is_unseen)
     session.changed(added, replaced.values())
     pinned = sum(entry.pinned for entry in kept)
@@ -129,8 +152,17 @@ def read_local(session: Session, call: ReadLocal) -> Reply:
         case "scratchpad":
             name = names.SCRATCHPAD
         case "long_term":
-            name = names.MEMORY
-    return _read(session, Scope.LOCAL, name, call.offset)
+            name = _long_term(call)
+    reply = with_origin(memory, _read(session, Scope.LOCAL, name, call.offset))
+    if (
+        name == names.MEMORY
+        and call.offset == 1
+        and memory.store(Scope.LOCAL).signature(names.PRIVATE)
+    ):
+        return replace(
+            reply, text=f"{reply.text}\n\n[{names.PRIVATE} has more: call with private=true.]"
+        )
+    return reply
 
 
 def _readable_note(memory: Memory, filename: str) -> str:
@@ -139,7 +171,8 @@ def _readable_note(memory: Memory, filename: str) -> str:
     for name in (note, note.removeprefix("notes/")):
         if store.signature(name):
             return name
-    raise NotFoundError(f"There is no {note}. The target list shows the notes that exist.")
+    advice = _like_named(memory, note) or " The target list shows the notes that exist."
+    raise NotFoundError(f"There is no {note}.{advice}")
 
 
 def _read(session: Session, scope: Scope, name: str, offset: int) -> Reply:
@@ -147,8 +180,9 @@ def _read(session: Session, scope: Scope, name: str, offset: int) -> Reply:
     session.memory.activity.record(EventKind.READ, f"Read {scope} {name}")
     if not document.data or document.data.isspace():
         return Reply(f"Nothing is in {scope} {name} yet.")
-    shown = page(document.data, offset)
-    if name == names.MEMORY:
+    shown = page(document.data, offset, partial(stretch_of, session.memory, document))
+    warn_of_merge(session.memory, document)
+    if document.kind not in (FileKind.DAILY, FileKind.SCRATCHPAD):  # These are never overwritten.
         session.saw(shown_by_page(document, shown, session.begun))
     return Reply(shown.text)
 
@@ -192,7 +226,8 @@ READ_GLOBAL = Tool(
 WRITE_LOCAL = Tool(
     "write_local_memory",
     "Write to this project's memory. daily: log an outcome in a sentence or two (always appends). "
-    "note: a longer text on one topic. long_term: MEMORY.md; for one fact, use memory_save.",
+    "note: a longer text on one topic. long_term: MEMORY.md; for one fact, use memory_save. "
+    "overwrite replaces the entries you have seen.",
     WriteLocal,
     write_local,
     destructive=True,

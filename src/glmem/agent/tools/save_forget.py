@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import unicodedata
 from dataclasses import dataclass
-from itertools import chain
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from glmem.agent.credentials import refuse_credentials
+from glmem.agent.credentials import for_model, refuse_credentials, with_credentials_of
 from glmem.agent.replies import Reply
 from glmem.agent.session import Session
 from glmem.agent.tool import Arguments, Tool
@@ -18,9 +17,12 @@ from glmem.store.errors import NotFoundError, RefusedError
 from glmem.store.format import editing, names
 from glmem.store.format.document import Document
 from glmem.store.format.markdown import composed
+from glmem.store.format.marks import fitting_cues, split_cues
 from glmem.store.format.names import FileKind
 from glmem.store.format.stamps import checked
+from glmem.store.memory import Memory
 from glmem.store.model import Entry, EntryType, Scope
+from glmem.store.write import entry_changes
 from glmem.store.write.draft import Draft
 from glmem.text.display import excerpt
 
@@ -36,10 +38,23 @@ class Save(Arguments, frozen=True):
         Meta(description="local (default): this project. global: all projects"),
     ] = None
     replaces: Annotated[str, Meta(description="Id of the entry that this corrects")] = ""
+    cues: Annotated[list[str] | str, Meta(description="Up to 12 short phrases")] = ""
+    private: Annotated[bool | None, Meta(description="Keep it out of git, in MEMORY.local.md")] = (
+        None
+    )
 
 
 class Forget(Arguments, frozen=True):
     id: str
+
+
+@dataclass(frozen=True)
+class _New:
+    store: Store
+    file: str
+    text: str
+    type: EntryType
+    cues: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -51,43 +66,91 @@ class _Outcome:
 
 
 def save(session: Session, call: Save) -> Reply:
-    memory, text = session.memory, _statement(call.content)
-    refuse_credentials(memory, text)
+    memory = session.memory
     old = _entry(session, call.replaces) if call.replaces.strip() else None
-    if old and names.kind_of(old.file) is FileKind.SLOT:
-        raise RefusedError(
-            f"{old.id} is a slot, which memory_save cannot replace. See memory_slot."
-        )
-    # A correction stays where, and what, the corrected entry was, unless the call says otherwise.
-    scope = Scope(call.scope or (old.scope if old else Scope.LOCAL))
-    type = EntryType.parse(call.type.strip() or (old and old.type) or EntryType.FACT)
-    if scope is Scope.LOCAL and not memory.local:
-        raise RefusedError(
-            'There is no project memory here. Save with scope "global", or not at all.'
-        )
-    store, old_store = memory.store(scope), memory.store(old.scope if old else scope)
+    new = _new(memory, call, old)
+    old_store = memory.store(old.scope) if old else new.store
     outcome = memory.change(
         "replace" if old else "add",
-        lambda draft: _plan(draft, store, text, type, old, old_store),
-        stores={store, old_store},
+        lambda draft: _plan(draft, new, old, old_store),
+        stores={new.store, old_store},
     )
     entry = outcome.entry
     session.changed([entry] if outcome.is_new else [], outcome.replaced)
     session.saw([entry])
-    similar = _similar(session, outcome) if outcome.is_new else None
+    similar, opposed = _related(memory, outcome) if outcome.is_new else (None, [])
     sentences = [
-        f"Saved as {entry.id} ({type}, {scope})."
+        f"Saved as {entry.id} ({new.type}, {_where(entry)})."
         if outcome.is_new
-        else f"Already saved as {entry.id} ({scope}), so it was not saved again.",
-        *(f"Replaced {gone.id}, which said: {_whole(gone)}" for gone in outcome.replaced),
+        else f"Already saved as {entry.id} ({_where(entry)}), so it was not saved again.",
+        *(f"Replaced {gone.id}, which said: {_whole(memory, gone)}" for gone in outcome.replaced),
+        *(_conflict(memory, entry, other) for other in opposed),
     ]
     if similar:
         sentences.append(
-            f"A near repeat is already there, {similar.id} ({similar.scope}): "
-            f"“{excerpt(similar.text, 300)}” If one is enough, memory_forget the other."
+            f"A near repeat is already there, {_quoted(memory, similar)} "
+            "If one is enough, memory_forget the other."
         )
-    data = {"id": entry.id, "saved": outcome.is_new, "similar": similar and similar.id}
+    if len(new.cues) < len(split_cues(call.cues)):
+        sentences.append(f"Only {len(new.cues)} of the cues fitted.")
+    data = {
+        "id": entry.id,
+        "saved": outcome.is_new,
+        "similar": similar and similar.id,
+        "conflicts": [other.id for other in opposed],
+    }
     return Reply("\n".join(sentences), data=data)
+
+
+def _new(memory: Memory, call: Save, old: Entry | None) -> _New:
+    """A correction keeps the corrected entry's file, type and cues, unless the call says otherwise."""
+    text = _statement(call.content)
+    refuse_credentials(memory, text, "\n".join(split_cues(call.cues)))
+    if old and names.kind_of(old.file) is FileKind.SLOT:
+        raise RefusedError(
+            f"{old.id} is a slot, which memory_save cannot replace. See memory_slot."
+        )
+    scope = Scope(call.scope or (old.scope if old and not call.private else Scope.LOCAL))
+    if scope is Scope.LOCAL and not memory.local:
+        raise RefusedError(
+            'There is no project memory here. Save with scope "global", or not at all.'
+        )
+    # Global memory is never shared, so it is as private as can be asked for.
+    is_private = old and old.file == names.PRIVATE if call.private is None else call.private
+    file = names.PRIVATE if is_private and scope is Scope.LOCAL else names.MEMORY
+    if old and (restored := with_credentials_of(old.text, text)) != text:
+        if (old.scope, old.file) != (scope, file):
+            raise RefusedError(
+                f"Not saved: {old.id} holds a hidden credential, which only the user can move."
+            )
+        text = restored
+    return _New(
+        memory.store(scope),
+        file,
+        text,
+        EntryType.parse(call.type.strip() or (old and old.type) or EntryType.FACT),
+        fitting_cues((*split_cues(call.cues), *(old.cues if old else ()))),
+    )
+
+
+def _where(entry: Entry) -> str:
+    return f"{entry.scope}, private" if entry.file == names.PRIVATE else entry.scope
+
+
+def _quoted(memory: Memory, entry: Entry) -> str:
+    return f"{entry.id} ({_where(entry)}): “{excerpt(for_model(memory, entry.text), 300)}”"
+
+
+def _conflict(memory: Memory, entry: Entry, other: Entry) -> str:
+    said = f"It conflicts with {_quoted(memory, other)}"
+    if other.pinned:
+        return f"{said} That one is pinned, so ask the user which holds."
+    if (entry.scope, other.scope) == (Scope.LOCAL, Scope.GLOBAL):
+        return (
+            f"{said} Here the local one takes precedence. Only if it has changed for all "
+            f'projects, save again with replaces="{other.id}".'
+        )
+    return f'{said} If yours corrects it, save again with replaces="{other.id}".'
 
 
 def _statement(content: str) -> str:
@@ -100,20 +163,24 @@ def _statement(content: str) -> str:
     return text
 
 
-def _plan(
-    draft: Draft, store: Store, text: str, type: EntryType, old: Entry | None, old_store: Store
-) -> _Outcome:
+def _plan(draft: Draft, new: _New, old: Entry | None, old_store: Store) -> _Outcome:
+    store = new.store
     replaced = draft.remove(old_store, [old]) if old else []
-    before, place = draft.read(store, names.MEMORY), f"{store.scope} {names.MEMORY}"
+    before, place = draft.read(store, new.file), f"{store.scope} {new.file}"
     draft.summary = (
-        f"Replaced “{excerpt(old.text)}” with “{excerpt(text)}” in {place}"
+        f"Replaced “{excerpt(old.text)}” with “{excerpt(new.text)}” in {place}"
         if old
-        else f"Added “{excerpt(text)}” to {place}"
+        else f"Added “{excerpt(new.text)}” to {place}"
     )
-    if same := _exact_repeat(before, text):
+    if same := _exact_repeat(before, new.text):
+        cues = fitting_cues((*same.cues, *new.cues))
+        if cues != same.cues and not same.pinned:
+            draft.summary = draft.summary if old else f"Added cues to “{excerpt(same.text)}”"
+            stores = {store.scope: store}
+            (same,) = entry_changes.mark(draft, stores, [same], lambda m: m._replace(cues=cues))
         return _Outcome(same, False, replaced, before)
-    block = editing.stamped(text, draft.now, draft.actor.tag, type)
-    return _Outcome(draft.append(store, names.MEMORY, block)[0], True, replaced, before)
+    block = editing.stamped(new.text, draft.now, draft.actor.tag, new.type, cues=new.cues)
+    return _Outcome(draft.append(store, new.file, block)[0], True, replaced, before)
 
 
 def _exact_repeat(document: Document, text: str) -> Entry | None:
@@ -121,45 +188,62 @@ def _exact_repeat(document: Document, text: str) -> Entry | None:
     longest, wanted = max(text.split("\n"), key=len).strip(), _comparable(text)
     for needle in {unicodedata.normalize(form, longest) for form in ("NFC", "NFD")}:
         for entry in reversed(document.containing(needle.encode())):
-            if wanted in (_comparable(entry.text), _comparable(entry.text.removeprefix("- "))):
+            forms = (_comparable(entry.text), _comparable(entry.text.removeprefix("- ")))
+            if wanted in forms and _is_unplaced(entry, document):
                 return entry
     return None
+
+
+def _is_unplaced(entry: Entry, document: Document) -> bool:
+    """Under a heading or a lead-in, the same words are another statement; but not under a title."""
+    if not entry.trail:
+        return True
+    from glmem.review.finders.places import place_of
+
+    only_a_title = document.data.startswith(b"# ") and b"\n#" not in document.data
+    is_prose = not entry.lead_in and not entry.text.startswith("- ")
+    return not place_of(entry) or (only_a_title and is_prose)
 
 
 def _comparable(text: str) -> list[str]:
     return [line.rstrip() for line in composed(text).strip().split("\n")]
 
 
-def _similar(session: Session, outcome: _Outcome) -> Entry | None:
-    """Looked for once the lock is free again, in the file as it was and then in the other store."""
-    from glmem.review.finders.repeats import near_repeat
+def _related(memory: Memory, outcome: _Outcome) -> tuple[Entry | None, list[Entry]]:
+    """A near repeat, and the entries in conflict. Looked for once the lock is free again."""
+    from glmem.review.finders.repeats import related
 
-    memory, entry = session.memory, outcome.entry
-    others = (store.read(names.MEMORY) for store in memory.stores if store.scope != entry.scope)
-    found = (near_repeat(entry.text, document) for document in chain([outcome.before], others))
+    entry, before = outcome.entry, outcome.before
+    files = [(store, name) for store in memory.stores for name in names.LONG_TERM]
+    others = (
+        store.read(name)
+        for store, name in files
+        if (store.scope, name) not in ((entry.scope, entry.file), (Scope.GLOBAL, names.PRIVATE))
+    )
     try:
-        return next(filter(None, found), None)
+        return related(entry, [before, *others])
     except Exception as error:  # The entry is saved, so the call must not be reported as failed.
-        memory.warn(f"The check for near repeats failed ({type(error).__name__}).")
-        return None
+        memory.warn(f"The check for repeats and conflicts failed ({type(error).__name__}).")
+        return None, []
 
 
 def forget(session: Session, call: Forget) -> Reply:
     entry = _entry(session, call.id)
     removed = session.memory.delete(entry)
     session.changed(removed=removed)
-    place = f"{entry.scope} {entry.file}"
+    place, said = f"{entry.scope} {entry.file}", _whole(session.memory, removed[0])
     return Reply(
-        f"Forgot {entry.id} from {place}; the user can restore it. It said: {_whole(removed[0])}",
+        f"Forgot {entry.id} from {place}; the user can restore it. It said: {said}",
         data={"id": entry.id},
     )
 
 
-def _whole(removed: Entry) -> str:
+def _whole(memory: Memory, removed: Entry) -> str:
     """All that a removal took, since text typed at a file's end joins the entry above it."""
-    if len(removed.text) <= MAX_CHARACTERS and removed.text.count("\n") < 1000:
-        return removed.text
-    return f"{excerpt(removed.text, MAX_CHARACTERS)} [Cut. The user's history has all of it.]"
+    text: str = for_model(memory, removed.text)
+    if len(text) <= MAX_CHARACTERS and text.count("\n") < 1000:
+        return text
+    return f"{excerpt(text, MAX_CHARACTERS)} [Cut. The user's history has all of it.]"
 
 
 def _entry(session: Session, id: str) -> Entry:
@@ -172,7 +256,9 @@ def _entry(session: Session, id: str) -> Entry:
 SAVE = Tool(
     "memory_save",
     "Remember one durable, self-contained statement of up to 2,000 characters. Use it at once "
-    "when asked to remember something. Never save credentials. Returns the id.",
+    "when asked to remember something. Always give cues, by which it is found later: the tasks "
+    "and symptoms that it bears on, in other words than its own, in English and in the user's "
+    "language. Never save credentials. Returns the id.",
     Save,
     save,
     idempotent=True,

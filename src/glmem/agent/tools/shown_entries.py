@@ -26,13 +26,13 @@ def shown_by_page(document: Document, page: Page, begun: set[str]) -> list[Entry
     return list(parsing.tell_twins_apart(reversed(seen)))
 
 
-def shown_by_lines(entries: Iterable[Entry], lines: Mapping[int, str]) -> list[Entry]:
-    """`lines` holds what was shown of each line, by its number."""
+def shown_by_lines(entries: Iterable[Entry], lines: Mapping[tuple[str, int], str]) -> list[Entry]:
+    """`lines` holds what was shown of each line, by its file and number."""
     return [
         entry
         for entry in entries
         if all(
-            text.strip() in composed(lines.get(number, ""))
+            text.strip() in composed(lines.get((entry.file, number), ""))
             for number, text in enumerate(entry.text.split("\n"), entry.line)
         )
     ]

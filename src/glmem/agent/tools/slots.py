@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from typing import Literal
 
-from glmem.agent.credentials import refuse_credentials
+from glmem.agent.credentials import for_model, refuse_credentials, with_credentials_of
 from glmem.agent.replies import Reply, fitting
 from glmem.agent.session import Session
 from glmem.agent.tool import Arguments, Tool
+from glmem.agent.tools.showing import stretch_of, warn_of_merge, with_origin
 from glmem.store.activity import EventKind
 from glmem.store.errors import NotFoundError, RefusedError
 from glmem.store.format import names
-from glmem.store.format.names import FileKind
 from glmem.store.memory import Memory
 from glmem.store.model import Scope
 from glmem.text.display import counted, excerpt
+
+_LISTED_BYTES = 1000
 
 
 class Slot(Arguments, frozen=True):
@@ -26,36 +28,40 @@ class Slot(Arguments, frozen=True):
 def use_slot(session: Session, call: Slot) -> Reply:
     memory = session.memory
     if call.action == "list":
-        return _list(memory)
+        return with_origin(memory, _list(memory))
     if not call.name.strip():
         raise RefusedError(f"The action {call.action} needs the slot's name, such as focus.")
     file = memory.files.slot(call.name)
-    name, entries = names.slot_key(file), memory.read(Scope.LOCAL, file).entries
+    name, document = names.slot_key(file), memory.read(Scope.LOCAL, file)
+    entries = document.entries
     if call.action == "write":
         if not call.content.strip():
             raise RefusedError("The action write needs content: the slot's whole new text.")
         refuse_credentials(memory, call.name, call.content)
-        written = memory.files.write_slot(call.name, call.content)
+        written = memory.files.write_slot(
+            call.name, with_credentials_of(document.text, call.content)
+        )
         session.changed([written], entries)
         return Reply(f"Set the slot {name}.", data={"id": written.id, "name": name})
     if not entries:
         raise NotFoundError(f"Nothing is in the slot {name}. The action list shows the slots.")
-    if not fitting([entries[0].text]):
-        cut = excerpt(entries[0].text, 10_000)
-        return Reply(f"{cut}\n\n[Cut. The rest is in {memory.store(Scope.LOCAL).path(file)}.]")
+    warn_of_merge(memory, document)
+    text = for_model(memory, entries[0].text)
+    if not fitting([text]):
+        rest = f"[Cut. The rest is in {memory.store(Scope.LOCAL).path(file)}.]"
+        return with_origin(memory, Reply(f"{excerpt(text, 10_000)}\n\n{rest}"))
     session.saw(entries)
     memory.activity.record(EventKind.READ, f"Read the slot {name}", entries)
-    return Reply(entries[0].text, data={"name": name, "content": entries[0].text})
+    return with_origin(memory, Reply(text, data={"name": name, "content": text}))
 
 
 def _list(memory: Memory) -> Reply:
     store, slots = memory.store(Scope.LOCAL), {}
-    for file in store.scan(folders=(FileKind.SLOT,)).entry_files():
-        if names.kind_of(file) is FileKind.SLOT:
-            document = store.read(file)
-            if document.problem:
-                memory.warn(document.problem)
-            slots[names.slot_key(file)] = excerpt(document.text, 80)
+    for file in memory.slots():
+        document = store.read(file)
+        if document.problem:
+            memory.warn(document.problem)
+        slots[names.slot_key(file)] = excerpt(stretch_of(memory, document, 0, _LISTED_BYTES), 80)
     memory.activity.record(EventKind.READ, "Listed the slots")
     lines = fitting(f"{name}: {start}" for name, start in slots.items())
     if more := len(slots) - len(lines):
@@ -66,7 +72,7 @@ def _list(memory: Memory) -> Reply:
 SLOT = Tool(
     "memory_slot",
     "Named blocks of up to 2,000 characters that every session in this project sees, such as "
-    "focus. write replaces the whole block. bootstrap is the user's: read-only.",
+    "focus. write replaces the whole block. bootstrap is read-only.",
     Slot,
     use_slot,
     destructive=True,

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Literal
 
-from glmem.agent.credentials import refuse_credentials
+from glmem.agent.credentials import for_model, refuse_credentials
 from glmem.agent.replies import Reply, fitting
 from glmem.agent.session import Session
 from glmem.agent.tool import Arguments, Tool
+from glmem.agent.tools.showing import with_origin
 from glmem.store.activity import EventKind
 from glmem.store.errors import RefusedError
 from glmem.store.memory import Memory
@@ -22,7 +23,7 @@ class Scratchpad(Arguments, frozen=True):
 def use_scratchpad(session: Session, call: Scratchpad) -> Reply:
     memory = session.memory
     if call.action == "list":
-        return _list(memory)
+        return with_origin(memory, _list(memory))
     if call.action == "clear_done":
         return Reply(f"Cleared {counted(len(memory.scratchpad.clear_done()), 'finished item')}.")
     if not call.text.strip():
@@ -33,7 +34,7 @@ def use_scratchpad(session: Session, call: Scratchpad) -> Reply:
     else:
         item = memory.scratchpad.set_done(call.text, done=call.action == "done")
         verb = "Done" if item.done else "Open again"
-    return Reply(f"{verb}: {excerpt(item.text, 200)}")
+    return Reply(f"{verb}: {excerpt(for_model(memory, item.text), 200)}")
 
 
 def _list(memory: Memory) -> Reply:

@@ -111,7 +111,7 @@ def _is_item(entry: Entry) -> bool:
 
 def _is_rule(entry: Entry) -> bool:
     """Long-term memory is a list of things that hold, and to say one twice adds nothing."""
-    is_statement = _is_item(entry) or not entry.trail or len(entry.text) >= _LONG
+    is_statement = _is_item(entry) or not place_of(entry) or len(entry.text) >= _LONG
     return is_long_term(entry) and is_statement and not _FIELD.match(entry.text)
 
 

@@ -10,6 +10,8 @@ from glmem.text.wording import gist
 
 Place = tuple[str, ...]
 
+# A title such as `# Project memory` says only what the file is.
+_TITLE = re.compile(r"(?i)^(?:memory\.md|(?:(?:project|global|long-term) )?memory$)")
 _STEP = re.compile(r"\d{1,9}[.)] ")
 
 
@@ -17,7 +19,10 @@ def place_of(entry: Entry) -> Place:
     """Its headings and lead-in. The same words in another place are another statement."""
     if not entry.headings and not entry.lead_in:
         return ()
-    return tuple(gist(line) for line in (*entry.headings, entry.lead_in) if line)
+    headings = entry.headings
+    if headings and _TITLE.search(headings[0]):
+        headings = headings[1:]
+    return tuple(gist(line) for line in (*headings, entry.lead_in) if line)
 
 
 def is_long_term(entry: Entry) -> bool:

@@ -21,14 +21,14 @@ def near_repeat(text: str, document: Document) -> Entry | None:
     return next((e for e in _likely(text, document) if gist(e.text) == wanted), None)
 
 
-def contradicted(entry: Entry, documents: Iterable[Document]) -> list[Entry]:
-    """The entries that Review would show in conflict with this one."""
-    likely = {e.id: e for document in documents for e in _likely(entry.text, document)}
-    others = sorted(likely.values(), key=lambda other: (other.time or "", other.line))
-    for finding in find_conflicts([*others, entry]):
-        if entry in finding.entries:
-            return [other for other in finding.entries if other != entry]
-    return []
+def related(entry: Entry, documents: Iterable[Document]) -> tuple[Entry | None, list[Entry]]:
+    """An entry that this one repeats, and those that Review would show in conflict with it."""
+    likely = [other for document in documents for other in _likely(entry.text, document)]
+    wanted = gist(entry.text)
+    repeated = next((other for other in likely if gist(other.text) == wanted), None)
+    likely.sort(key=lambda other: (other.time or "", other.line))
+    clashes = (finding.entries for finding in find_conflicts([*likely, entry]))
+    return repeated, [e for own in clashes if entry in own for e in own if e != entry]
 
 
 def _likely(text: str, document: Document) -> Iterator[Entry]:
