@@ -156,3 +156,23 @@ def test_a_deleted_task_is_withdrawn_but_a_finished_one_keeps_the_cache(memory):
     assert prompt(feed) == snapshot
     memory.scratchpad.delete(doomed)
     assert "Call Kim" not in prompt(feed)
+
+
+def test_a_heading_with_nothing_below_it_comes_and_goes_too(memory, root):
+    write(root / "MEMORY.md", "# Shop\n\n- A fact.\n")
+    feed = Feed(memory)
+    prompt(feed)
+    write(root / "MEMORY.md", "# Shop\n\n- A fact.\n\n## Release: blocked\n")
+    assert "Release: blocked" in prompt(feed)
+    write(root / "MEMORY.md", "# Shop\n\n- A fact.\n")
+    assert "Release: blocked" not in prompt(feed)
+
+
+def test_neither_conflict_markers_nor_comments_are_news(feed, root):
+    ours, theirs = (f"<!-- 2026-09-0{n} 10:00:00 [human] -->\nSide {n}." for n in (1, 2))
+    merge = f"\n\n<<<<<<< HEAD\n{ours}\n=======\n{theirs}\n>>>>>>> topic\n"
+    comment = "\n<!-- 2026-09-03 10:00:00 [human] -->\n<!-- not for the model -->"
+    write(root / "MEMORY.md", (root / "MEMORY.md").read_text() + merge + comment)
+    told = prompt(feed)
+    assert told.count("Side ") == 2
+    assert not [text for text in ("<<<", "===", ">>>", "09-03") if text in told]

@@ -18,6 +18,7 @@ from glmem.context.selection import rank
 from glmem.context.snapshot import Context, InjectionSettings, build_context, long_term_files
 from glmem.context.updates import Cause, Item, Update
 from glmem.store.errors import GlmemError
+from glmem.store.format.markdown import uncommented
 from glmem.store.format.parsing import file_key
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
@@ -102,17 +103,18 @@ class Feed:
             self._watches.setdefault(file, FileWatch(None, b""))
         changed = [f for f in self._watches if injection.injects(f[0]) and self._has_changed(f)]
         gone: list[str] = []
-        others_removed = False
+        others_removed = is_stale = False
         for file in changed:
             change = self._read_again(file)
             gone += self._note_arrivals(file, change, written)
+            is_stale |= change.bare_headings_differ
             others_removed |= file in long_term and _others_removed(file, change, written, removed)
         gone += [k for k, shown in self._shown.items() if not injection.injects(shown.scope)]
         lost = {k: self._shown.pop(k) for k in gone}
         theirs = {k: shown for k, shown in lost.items() if shown.id not in removed}
         self._own_removals.update(lost.keys() - theirs.keys())
         # What the agent rewrote is still here in its old form, which must go if the new one does.
-        is_stale = bool(self._own_removals) and (others_removed or bool(theirs))
+        is_stale |= bool(self._own_removals) and (others_removed or bool(theirs))
         self._withdraw(theirs, injection, is_stale or (bool(changed) and not self.is_delivered))
 
     def deliver(self, prompt: str = "") -> list[Update]:
@@ -213,7 +215,7 @@ class Feed:
                 self._shown[k] = Shown(entry.id, *file, entry.time)
                 self._in_snapshot.add(k)
                 self._waiting[k] = entry._replace(text=found[1])
-            elif entry.id not in written and k not in self._shown:
+            elif entry.id not in written and k not in self._shown and uncommented(entry.text):
                 self._waiting[k] = entry
         return list(gone)
 
@@ -247,7 +249,9 @@ class Feed:
         waiting, self._waiting = self._waiting, {}
         update = Update(Cause.NEWS)
         room, chosen = tokens - update.tokens, {}
-        for k, entry in sorted(waiting.items(), key=lambda pair: rank(pair[1]), reverse=True):
+        ranks = {k: rank(e, trusted=self.injection.trusts(e.scope)) for k, e in waiting.items()}
+        for k in sorted(waiting, key=ranks.__getitem__, reverse=True):
+            entry = waiting[k]
             text = prompt_text.single(entry, self.injection)
             if (room := room - estimate_tokens(text + "\n")) < 0:
                 break

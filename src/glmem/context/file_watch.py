@@ -11,7 +11,7 @@ from typing import NamedTuple
 from glmem.store.format import parsing
 from glmem.store.format.document import Document, Signature
 from glmem.store.format.names import FileKind
-from glmem.store.format.parsing import Section
+from glmem.store.format.parsing import Parser, Section
 from glmem.store.format.stamps import stamp_time
 from glmem.store.model import Entry
 
@@ -31,6 +31,8 @@ class Change(NamedTuple):
     """New, edited or newly pinned since the last reading."""
     dropped: int
     """How many entries of the last reading are no longer there as they were."""
+    bare_headings_differ: bool
+    """A heading with nothing below it, such as `## Release: blocked`, is text but no entry."""
     standing: dict[str, Entry]
     """The entries with one of the stamp times that were asked for, by `key`."""
 
@@ -61,47 +63,59 @@ class FileWatch:
     def advance(self, document: Document, times: Set[str | None]) -> Change:
         """Take over a later reading of the file."""
         arrived: list[Entry] = []
-        dropped = 0
+        dropped, bare_headings_differ = 0, False
         if (earlier := self.pack()) is not None:
-            known, now = set(array("I", earlier)), array("I")
+            before, now = array("I", earlier) or array("I", [0]), array("I")
+            known, parser = set(before[:-1]), _parser(document)
             for checksum, unit in _units(document):
                 now.append(checksum)
-                if checksum not in known and len(arrived) < MANY:
-                    arrived += [unit] if isinstance(unit, Entry) else _entries(document, [unit])
+                if unit and checksum not in known and len(arrived) < MANY:
+                    arrived += [unit] if isinstance(unit, Entry) else _entries(parser, unit)
             known.difference_update(now)
             self._checksums, dropped = now.tobytes(), len(known)
+            bare_headings_differ = now[-1] != before[-1]
         self.signature = document.signature or self.MISSING
-        return Change(arrived, dropped, {key(e): e for e in _stamped_at(document, times)})
+        standing = {key(entry): entry for entry in _stamped_at(document, times)}
+        arrived = list(parsing.tell_twins_apart(reversed(arrived)))[::-1]
+        return Change(arrived, dropped, bare_headings_differ, standing)
 
 
-def _units(document: Document) -> Iterator[tuple[int, Entry | Section]]:
-    """Each entry's checksum. A section that is one entry is not parsed, which saves most time."""
-    if document.kind is FileKind.SLOT:
-        yield from ((_checksum(entry), entry) for entry in document.entries)
-        return
-    data = document.data
-    for section in parsing.sections(data):
-        if section.time is None or section.end - section.body > parsing.SPLIT_OVER:
-            yield from ((_checksum(entry), entry) for entry in _entries(document, [section]))
-        else:
+def _units(document: Document) -> Iterator[tuple[int, Entry | Section | None]]:
+    """Each entry's checksum, and last that of the bare headings. Short sections are not parsed."""
+    data, parser, bare = document.data, _parser(document), 0
+    is_slot = document.kind is FileKind.SLOT
+    yield from ((_checksum(entry), entry) for entry in (document.entries if is_slot else ()))
+    for section in () if is_slot else parsing.sections(data):
+        if section.time is not None and section.end - section.body <= parsing.SPLIT_OVER:
             is_pinned = b"pinned" in (section.attributes or b"")
             stamp = zlib.crc32(section.time + section.tag, is_pinned)
             yield zlib.crc32(data[section.body : section.end].rstrip(), stamp), section
+            continue
+        spans = parser.spans(section)
+        yield from ((_checksum(span.entry), span.entry) for span in spans)
+        layout = spans[0].layout if spans else parser.layout(section)
+        for block in layout.statements if layout else ():
+            bare = bare if block.is_part else zlib.crc32(data[block.start : block.end], bare)
+    yield bare, None
 
 
 def _checksum(entry: Entry) -> int:
     return zlib.crc32(key(entry).encode(), entry.pinned)
 
 
-def _stamped_at(document: Document, times: Set[str | None]) -> list[Entry]:
-    if not times or document.kind is FileKind.SLOT:
-        return list(document.entries) if times else []
-    sections = parsing.sections(document.data)
-    return _entries(
-        document, [s for s in sections if ((s.time and stamp_time(s.time)) or None) in times]
-    )
+def _stamped_at(document: Document, times: Set[str | None]) -> Iterator[Entry]:
+    if times and document.kind is FileKind.SLOT:
+        yield from document.entries
+    elif times:
+        parser = _parser(document)
+        for section in parsing.sections(document.data):
+            if (stamp_time(section.time) if section.time else None) in times:
+                yield from _entries(parser, section)
 
 
-def _entries(document: Document, sections: list[Section]) -> list[Entry]:
-    data = b"".join(document.data[section.start : section.end] for section in sections)
-    return list(Document(document.scope, document.name, data).entries)
+def _parser(document: Document) -> Parser:
+    return Parser(document.scope, document.name, document.data)
+
+
+def _entries(parser: Parser, section: Section) -> list[Entry]:
+    return [span.entry for span in parser.spans(section)]
