@@ -198,7 +198,8 @@ class StoreAccess:
 
     def read(self, scope: Scope | str, name: str = names.MEMORY) -> Document:
         """One file; empty if it is missing. Raises FileError if it cannot be read."""
-        document = self.store(scope).read(name)
+        store = self.store(scope)
+        document = store.read(store.listed_name(name))
         if not document.readable:
             raise FileError(document.problem)
         if document.problem:

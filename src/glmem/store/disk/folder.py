@@ -110,7 +110,9 @@ class Store:
             return
         files = listing.files
         for child in children:
-            base = names.logical(child.name if prefix else self.listed_name(child.name))
+            base = names.logical(child.name)
+            if not prefix and names.fixed_spelling(base) not in (None, base):
+                base = names.logical(self.listed_name(child.name))
             if child.is_symlink() and self._bars(Path(child.path)):
                 continue
             if prefix == "slots/" and _is_worktree_folder(child):
@@ -134,6 +136,8 @@ class Store:
 
     def listed_name(self, name: str) -> str:
         """The name under which `scan` has the file that `name` opens. Letter case may differ."""
+        if name in names.LONG_TERM or names.day_of(name):
+            return name
         folder, slash, base = name.rpartition("/")
         place = self.root_of(name) / folder
         on_disk = spelled(place, base)
@@ -236,7 +240,6 @@ class Store:
 
     def read(self, name: str) -> Document:
         """The file as a document. One that cannot be read is empty and says why in `problem`."""
-        name = self.listed_name(name)
         try:
             return self.decode(name, *self.read_raw(name))
         except FileError as error:

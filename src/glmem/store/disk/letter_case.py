@@ -8,35 +8,39 @@ import unicodedata
 from pathlib import Path
 
 
-def folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
-
-
 def spelled(folder: str | Path, name: str) -> str:
     """The name under which `folder` lists the file that `name` opens; `name` if it opens none."""
-    try:
-        if name.isascii() and not os.path.lexists(os.path.join(folder, name.swapcase())):
-            return name  # The usual case, which needs no listing.
-        if not os.path.lexists(os.path.join(folder, name)):
-            return name
-        listed = _listing(os.fspath(folder), os.stat(folder).st_mtime_ns)
-        if not any(folded(other) == folded(name) for other in listed):
-            listed = tuple(os.listdir(folder))  # Made within the same tick of a coarse clock.
-    except (OSError, ValueError):
-        return name
-    if name in listed:
-        return name
-    return next((other for other in listed if folded(other) == folded(name)), name)
+    return _as_listed(folder, name) if _has_other_spellings(folder, name) else name
 
 
 def as_on_disk(path: Path) -> Path:
     """An absolute path, with each part spelled as its folder lists it."""
     place = path.anchor
     for part in path.parts[1:]:
-        place = os.path.join(place, spelled(place, part))
+        is_unsure = _has_other_spellings(place, part)
+        place = os.path.join(place, _remembered(place, part) if is_unsure else part)
     return Path(place)
 
 
-@functools.lru_cache(maxsize=64)
-def _listing(folder: str, _modified: int) -> tuple[str, ...]:
-    return tuple(os.listdir(folder))
+def _has_other_spellings(folder: str | Path, name: str) -> bool:
+    """Whether the folder has to be listed to tell. On a disk that minds case, it rarely has."""
+    probes = (name.swapcase(), name) if name.isascii() else (name,)
+    return all(os.path.lexists(os.path.join(folder, probe)) for probe in probes)
+
+
+def _as_listed(folder: str | Path, name: str) -> str:
+    try:
+        listed = os.listdir(folder)
+    except OSError:
+        return name
+    if name in listed:
+        return name
+    return next((other for other in listed if _folded(other) == _folded(name)), name)
+
+
+# The folders above a project keep their names, and under WSL each listing takes milliseconds.
+_remembered = functools.lru_cache(maxsize=1024)(_as_listed)
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()

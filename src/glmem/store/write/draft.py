@@ -85,7 +85,7 @@ class Draft:
         return iso_time(self.time)
 
     def _file(self, store: Store, name: str) -> FileChange:
-        name = store.listed_name(name)
+        name = name if (store, name) in self.files else store.listed_name(name)
         if (store, name) not in self.files:
             try:
                 raw, signature = store.read_raw(name)
