@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from glmem.store.access import StoreAccess
-from glmem.store.errors import ConflictError, NotFoundError, RefusedError
+from glmem.store.errors import ConflictError, GlmemError, NotFoundError, RefusedError
 from glmem.store.format import editing, names
 from glmem.store.format.document import Document
 from glmem.store.format.layout import Block
@@ -89,8 +89,7 @@ class Files:
         else:
             new = self.slot(title)
         if new != name and store.listed_name(new) == name:
-            # Only the letter case differs, on a disk that takes both names for one file.
-            return self.rename(self.rename(name, f"renaming-{os.urandom(4).hex()}"), title)
+            return self._change_case(name, title)
 
         def plan(draft: Draft) -> str:
             document = _existing(draft.read(store, name))
@@ -103,6 +102,15 @@ class Files:
             return new
 
         return self.memory.change("rename", plan, stores=[store])
+
+    def _change_case(self, name: str, title: str) -> str:
+        """Rename by way of a third name, since this disk takes the old and the new for one file."""
+        between = self.rename(name, f"renaming-{os.urandom(4).hex()}")
+        try:
+            return self.rename(between, title)
+        except GlmemError:
+            self.rename(between, name)
+            raise
 
     def delete(self, seen: Sequence[Document]) -> None:
         """Delete whole files, unless one has changed since it was `seen`."""
