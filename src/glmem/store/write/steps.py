@@ -103,7 +103,7 @@ def _overtaken(step: Step) -> bool:
         raw, signature = file.store.read_raw(file.name)
         if raw != file.raw_before or (signature is not None) != file.before.exists:
             return True
-        if file.store.signature(file.name) != signature:
+        if signature and file.store.signature(file.name) != signature:
             return True
     return False
 

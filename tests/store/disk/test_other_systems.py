@@ -1,0 +1,128 @@
+"""Disks that ignore letter case, macOS's full sync, and the names that pi-gl-mem gave to notes."""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from glmem.projects.overview import projects
+from glmem.store.disk import atomic
+from glmem.store.errors import RefusedError
+from glmem.store.initialising import init_project
+from glmem.store.memory import Memory
+from glmem.store.settings.user import set_option
+from tests.support.stores import check_journal, posix_only, stamped, texts, write
+
+
+@pytest.fixture
+def caseless(tmp_path):
+    """A project named `Proj`, on this disk if it ignores case and otherwise on an exFAT image."""
+    (disk := tmp_path / "disk").mkdir()
+    is_native = (tmp_path / "DISK").exists()
+    if not is_native:
+        if not (shutil.which("mkfs.exfat") and shutil.which("mount.exfat-fuse")):
+            pytest.skip("needs a disk that ignores case, or exfatprogs and exfat-fuse")
+        os.truncate(image := write(tmp_path / "image", b""), 8 << 20)
+        subprocess.run(["mkfs.exfat", image], check=True, capture_output=True)
+        mount = ["mount", "-t", "exfat-fuse", "-o", "loop", image, disk]
+        if subprocess.run(mount, capture_output=True).returncode:
+            pytest.skip("cannot mount an exFAT image")
+    try:
+        (disk / "Proj").mkdir()
+        init_project(disk / "Proj")
+        yield disk / "Proj"
+    finally:
+        if not is_native:
+            subprocess.run(["umount", "-l", disk], check=True)
+
+
+def test_a_note_is_one_note_in_any_letter_case(caseless):
+    with Memory(caseless) as memory:
+        added = [memory.add(name, file=f"notes/{name}.md") for name in ("Auth", "auth")]
+        assert memory.files.note("AUTH") == "notes/Auth.md"
+        assert [entry.id for entry in memory.entries()] == [entry.id for entry in added]
+        with pytest.raises(RefusedError, match="already exists"):
+            memory.files.create_note("aUTH")
+        check_journal(memory)
+        assert len(memory.history.changes()) == 2
+        memory.files.rename("notes/Auth.md", "auth")
+        assert os.listdir(memory.local.root / "notes") == ["auth.md"]
+        assert texts(memory.entries()) == ["Auth", "auth"]
+
+
+def test_a_project_is_one_project_in_any_letter_case(caseless):
+    with Memory(caseless) as upper, Memory(caseless.with_name("proj")) as lower:
+        upper.add("One.")
+        lower.add("Two.")
+        assert [project.path for project in projects(lower)] == [caseless]
+        upper.history.undo()
+        assert texts(lower.entries()) == ["One."]
+
+
+def test_long_term_memory_in_lower_case_is_listed_once(caseless):
+    (root := caseless / ".pi-gl-mem").joinpath("MEMORY.md").unlink()
+    write(root / "memory.md", "A fact.")
+    with Memory(caseless) as memory:
+        assert [entry.file for entry in memory.entries()] == ["MEMORY.md"]
+
+
+def test_where_case_counts_they_are_two_notes(memory, root):
+    if (root / "NOTES").exists():
+        pytest.skip("this disk ignores case")
+    for name in ("Auth", "auth", "aUTH.MD"):
+        write(root / "notes" / (name if "." in name else f"{name}.md"), name)
+    assert [memory.read("local", memory.files.note(n)).text for n in ("Auth", "auth")] == [
+        "Auth",
+        "auth",
+    ]
+
+
+@posix_only
+@pytest.mark.parametrize("is_supported", [True, False])
+def test_macos_gets_a_full_sync_where_the_disk_has_one(tmp_path, monkeypatch, is_supported):
+    import fcntl
+
+    def full_sync(_, command):
+        if not is_supported:
+            raise OSError
+        calls.append(command)
+
+    calls = []
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", "full", raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", full_sync)
+    monkeypatch.setattr(os, "fsync", lambda _: calls.append("plain"))
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "darwin")
+        atomic.replace(tmp_path / "MEMORY.md", b"text")
+    assert calls == ["full" if is_supported else "plain"] * 2  # The file, then its folder.
+
+
+def test_config_and_data_may_be_one_folder(memory, project):
+    dirs = replace(memory.dirs, config=memory.dirs.data, cache=memory.dirs.data / "Cache")
+    with Memory(project, dirs=dirs) as there:
+        there.add("A fact.")
+        set_option(dirs, "budget", 500)
+        assert there.config.budget == 500
+        (dirs.config / "config.toml").unlink()
+        assert (there.config.budget, len(there.history.changes())) == (8000, 1)
+
+
+@pytest.mark.parametrize("name", ["draft.tmp", ".hidden.md", ".env-notes"])
+def test_a_note_opens_under_the_name_that_pi_gl_mem_gave_it(tools, memory, root, name):
+    write(root / "notes" / name, stamped("Saved long ago."))
+    assert name in tools.read_local_memory(target="list").text
+    assert "long ago" in tools.read_local_memory(target="note", filename=name).text
+    assert name in tools.search_local_memory(query="long ago").text
+    assert name in tools.memory_recall(query="long ago").text
+    tools.write_local_memory(target="note", filename=name, content="And today.")
+    assert os.listdir(root / "notes") == [name]
+    assert texts(memory.entries()) == ["Saved long ago.", "And today."]
+
+
+def test_what_other_programs_leave_among_the_notes_is_no_note(memory, root):
+    for name in (".DS_Store", "._a.md", ".#a.md", ".a.md.swp", ".gitkeep", ".glmem-0a1b2c3d.tmp"):
+        write(root / "notes" / name, "Left over.")
+    assert memory.entries() == []
