@@ -13,9 +13,14 @@ from tests.benchmarks.harness import Figure, milliseconds
 
 PROMPTS = (
     "Why does the billing test fail after the migration?",
-    "Add a retry to the upload in the deploy script.",
-    "The cache returns stale rates. Find the cause.",
+    "Rotate the signing certificate of the staging gateway.",
+    "스테이징 게이트웨이의 서명 인증서를 교체해 줘.",
 )
+NOTES = (
+    "To rotate the signing certificate of the staging gateway, drain it first.",
+    "스테이징 게이트웨이의 서명 인증서를 교체하기 전에 트래픽을 먼저 뺀다.",
+)
+"""The first prompt recalls nothing, and each of the others one of these."""
 RUNS = 15
 
 
@@ -33,6 +38,8 @@ def measure(site):
         return milliseconds(lambda: run(hook, **given))
 
     with site.memory() as memory, Recall(memory) as recall:
+        for note in NOTES:
+            memory.add(note, file="notes/gateway.md")
         recall.sync()
         # In turns, so that a change in the machine's load falls on all alike.
         rounds = []

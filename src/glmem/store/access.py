@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from glmem.store.disk.folder import Store, signature_of
 from glmem.store.disk.locations import Dirs, find_project, resolved, worktree_name
@@ -22,7 +22,9 @@ from glmem.store.settings import project as settings
 from glmem.store.settings.project import Settings
 from glmem.store.settings.user import Config, config_path, load_config
 from glmem.store.write.draft import Draft
-from glmem.store.write.writer import Writer
+
+if TYPE_CHECKING:
+    from glmem.store.write.writer import Writer
 
 T = TypeVar("T")
 _LIBRARY_USER = Actor()
@@ -221,6 +223,8 @@ class StoreAccess:
 
     @property
     def writer(self) -> Writer:
+        from glmem.store.write.writer import Writer
+
         return Writer(self.database, self.actor, self.local, self.warn, self.worktree)
 
     def change(

@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from glmem.store.access import StoreAccess
 from glmem.store.activity import Activity
 from glmem.store.disk.folder import Store
-from glmem.store.dismissals import Dismissals
 from glmem.store.errors import RefusedError
-from glmem.store.files import Files
 from glmem.store.format import editing, names
 from glmem.store.format.marks import checked_cues
 from glmem.store.format.stamps import checked
-from glmem.store.history import History
 from glmem.store.lookup import by_ids
 from glmem.store.model import Entry, EntryType, Scope
 from glmem.store.moving import ARCHIVE, require_archivable
-from glmem.store.scratchpad import Scratchpad
 from glmem.store.settings import project as settings
 from glmem.store.write import entry_changes
 from glmem.store.write.draft import Draft
 from glmem.store.write.limits import require_entry_file
 from glmem.text.display import excerpt
+
+if TYPE_CHECKING:
+    from glmem.store.dismissals import Dismissals
+    from glmem.store.files import Files
+    from glmem.store.history import History
+    from glmem.store.scratchpad import Scratchpad
 
 
 class Memory(StoreAccess):
@@ -32,18 +35,24 @@ class Memory(StoreAccess):
     `GlmemError`s, whose message says what to do.
     """
 
-    # The parts that have a module of their own
+    # The parts that have a module of their own, imported on use so that a hook starts sooner
 
     @property
     def scratchpad(self) -> Scratchpad:
+        from glmem.store.scratchpad import Scratchpad
+
         return Scratchpad(self)
 
     @property
     def files(self) -> Files:
+        from glmem.store.files import Files
+
         return Files(self)
 
     @property
     def history(self) -> History:
+        from glmem.store.history import History
+
         return History(self)
 
     @property
@@ -52,6 +61,8 @@ class Memory(StoreAccess):
 
     @property
     def dismissals(self) -> Dismissals:
+        from glmem.store.dismissals import Dismissals
+
         return Dismissals(self)
 
     # Settings

@@ -32,8 +32,8 @@ _LONGEST_VERB = 6
 _AUXILIARY = frozenset("하다 해다 되다 돼다 이다 있다 없다 않다 마다".split())
 _POLITE = {"한다": "하다", "합니다": "하다", "입니다": "이다", "이다": "이다"}
 _AFTER_A_VOWEL = {"은": "는", "을": "를", "으로": "로", "다": "이다"}
-_MUST = re.compile("(?:할 것|하세요|해 주세요|해야 한다|해야 합니다)(?=[.!]|$)")
-_NEGATIVE = re.compile("지 (?:않는다|않다|않습니다|않음|말 것|마세요)(?![가-힣])")
+_MUST = "(?:할 것|하세요|해 주세요|해야 한다|해야 합니다)(?=[.!]|$)"
+_NEGATIVE = "지 (?:않는다|않다|않습니다|않음|말 것|마세요)(?![가-힣])"
 
 
 def ending_at(word: str) -> int:
@@ -72,4 +72,4 @@ def impolite(word: str) -> str:
 
 def with_plain_verbs(text: str, no: str) -> str:
     """`쓰지 않는다` becomes `쓰다` and the word `no`, and `할 것` becomes `하다`."""
-    return _MUST.sub("하다", _NEGATIVE.sub(f"다 {no}", text))
+    return re.sub(_MUST, "하다", re.sub(_NEGATIVE, f"다 {no}", text))

@@ -13,7 +13,8 @@ _CJK = "\u3005\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3"
 _SIGN = re.compile(r"[/\\]|\.\w").search
 _WRITTEN = re.compile(r"(?:(?<!\w)[A-Za-z]:(?=[/\\]))?[\w.*~@$+\-/\\\[\]]+(?:://\S*)?")
 # Korean and Japanese put their particles straight after a path, and Japanese its words before one.
-_SCRIPT_CHANGE = re.compile(f"(?<=[a-z0-9])(?=[{_CJK}])|(?<=[{_CJK}])(?=[a-z0-9])")
+# Not compiled ahead: ranges this wide take milliseconds, which every hook would pay.
+_SCRIPT_CHANGE = f"(?<=[a-z0-9])(?=[{_CJK}])|(?<=[{_CJK}])(?=[a-z0-9])"
 _HIRAGANA = re.compile("[\u3041-\u309f]")
 _FILE_NAME = re.compile(r".*\.[a-z]\w{0,15}")
 _ROOT = re.compile(r"//wsl(?:\$|\.localhost)/[^/]+|(?://\?/|/)?[a-z]:|/mnt/[a-z](?=/)|/[a-z](?=/)|")
@@ -44,7 +45,7 @@ def paths_in(text: str) -> Iterator[Spelling]:
     """What may be a file or a folder: any word with a slash or a suffix, unless it is a URL."""
     for word in filter(_SIGN, text.split()):
         for written in _WRITTEN.findall(normal(word[:_LONGEST]).casefold()):
-            pieces = [written] if written.isascii() else _SCRIPT_CHANGE.split(written)
+            pieces = [written] if written.isascii() else re.split(_SCRIPT_CHANGE, written)
             for piece in map(_trimmed, pieces) if "://" not in written else ():
                 is_path = "/" in piece or "\\" in piece or _FILE_NAME.fullmatch(piece)
                 if is_path and (found := spelling(piece)).parts:

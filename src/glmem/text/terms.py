@@ -24,7 +24,7 @@ _UNSPACED = f"{_HAN}{_HIRAGANA}\u30a1-\u30fa\u30fc\u0e01-\u0eff\u1000-\u109f\u17
 # Accents and the vowel signs of Indic scripts are part of a word, though `\w` leaves them out.
 _LETTER = rf"(?:[^\W_{_HANGUL}{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
 _PIECE = re.compile(
-    rf"(?P<word>{_LETTER}++(?:_++{_LETTER}++)*+(?:\+\+|#(?!\w))?)"
+    rf"(?P<word>(?!_)(?:_*+{_LETTER}++)++(?:\+\+|#(?!\w))?)"
     rf"|(?P<hangul>[{_HANGUL}]+)|(?P<unspaced>[{_UNSPACED}]+)"
     rf"|(?P<sign>[{re.escape(OPERATORS)}]{{2,}}|[\u2190-\u2bff\U0001f000-\U0001faff])"
 )

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, TextIO
 from glmem.agent.hooks import conversation
 from glmem.agent.hooks.client import Client, Event, Json, Moment, text_at
 from glmem.agent.hooks.conversation import Conversation
-from glmem.agent.hooks.splitting import split
 from glmem.store.errors import GlmemError
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Who
@@ -146,6 +145,8 @@ class _Call:
         return parts[self._part] if self._part < len(parts) else ""
 
     def _snapshot(self) -> tuple[AppendOnlyFeed, list[str]]:
+        from glmem.agent.hooks.splitting import split
+
         each = self._client.room or _NO_LIMIT
         room = each * self._parts
         while True:

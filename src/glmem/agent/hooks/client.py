@@ -1,7 +1,5 @@
 """What glmem has to know of a program that runs hooks. Each client's own file fills this in."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum, auto

@@ -29,7 +29,7 @@ _SAYS_CHANGE = re.compile(
     "|^update\\b|이제|더 이상|지금은|바뀌|바뀜|바꿨|바꿈|변경|전환|폐기|폐지|정정|옮겼"
     "|今は|今後|変更|変わ|廃止|移行|訂正|やめ"
 )
-_NOT_IN_A_TERM = re.compile(f"[^\\w\x80-\U0010ffff{re.escape(OPERATORS)}]")
+_NOT_IN_A_TERM = re.compile(rf"(?![\w{re.escape(OPERATORS)}])[\0-\x7f]")
 _MAX_PATHS = 200
 _BRIEF_TERMS = 12
 _LABEL = re.compile(r"(?:[-*+] )?\**([^\s:：*]{1,30})\**(?::\**\s|：)")
