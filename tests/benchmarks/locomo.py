@@ -23,6 +23,7 @@ from glmem.store.memory import Memory
 from glmem.store.settings.user import set_option
 
 TOP = 10
+HELD_OUT = ("conv-30", "conv-42")
 
 
 def write_logs(project, entries):
@@ -61,19 +62,26 @@ def answered(conversation, folder, semantic):
     return count
 
 
+def report(conversations, semantic):
+    rows = []
+    for conversation in conversations:
+        with tempfile.TemporaryDirectory() as folder:
+            count = answered(conversation, Path(folder), semantic)
+        rows.append((conversation["name"], count, len(conversation["questions"])))
+    groups = {"held out": [row for row in rows if row[0] in HELD_OUT], "all": list(rows)}
+    for name, group in groups.items():
+        if group:
+            rows.append((name, sum(row[1] for row in group), sum(row[2] for row in group)))
+    for name, count, asked in rows:
+        print(f"{name:10} {count:4} of {asked:4}  {count / asked:.3f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--semantic", action="store_true", help="Add the default model.")
     options = parser.parse_args()
-    rows = []
-    for conversation in json.loads(options.data.read_text(encoding="utf-8")):
-        with tempfile.TemporaryDirectory() as folder:
-            count = answered(conversation, Path(folder), options.semantic)
-        rows.append((conversation["name"], count, len(conversation["questions"])))
-    rows.append(("all", sum(row[1] for row in rows), sum(row[2] for row in rows)))
-    for name, count, asked in rows:
-        print(f"{name:10} {count:4} of {asked:4}  {count / asked:.3f}")
+    report(json.loads(options.data.read_text(encoding="utf-8")), options.semantic)
 
 
 if __name__ == "__main__":

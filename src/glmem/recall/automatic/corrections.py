@@ -2,42 +2,64 @@
 
 from __future__ import annotations
 
-from glmem.recall.automatic.evidence import rarities, word_evidence
+from glmem.recall.automatic.evidence import rarity, word_evidence, worths
 from glmem.recall.automatic.pool import Pool
 from glmem.recall.automatic.reading import passage
 from glmem.recall.index.entry_terms import AROUND, CHANGE
+from glmem.recall.ranking import Candidate
+from glmem.store.format.names import day_of
 from glmem.store.model import Entry
 
 _CHARACTERS = 400
 _CANDIDATES = 12
 _RESTATED = 0.6
 """The share of an entry that a later one must repeat to be the same statement with a new value."""
-_CHANGED, _CHANGED_EVIDENCE = 0.3, 1.0
-"""The share, and the evidence, that do for a later entry which says that something changed."""
+_CHANGED = 0.25
+"""The share that will do in the opening of a later entry which says that something changed."""
+_OPENING_TERMS = 24
+_AS_GOOD = 0.75
 
 
 def correction_of(pool: Pool, entry: Entry) -> Entry | None:
+    """Of the entries that repeat about as much of this one as any does, the latest."""
     words = passage(entry.text[:_CHARACTERS]).words
     counts = pool.count({term for word in words for term in word.terms})
     # The entry itself has every one of these words.
     counts.frequencies = {term: max(1, n - 1) for term, n in counts.frequencies.items()}
-    worth = rarities(counts)
-    total = sum(word_evidence([worth.get(term, 0.0) for term in word.terms]) for word in words)
-    length = sum(len(word.terms) for word in words)
+    worth = worths(counts)
+    total = sum(word_evidence(word, worth) for word in words)
+    longest = 3 * sum(len(word.terms) for word in words)
+
+    # An entry that repeats the old value, as in "24 now, not 20", very likely speaks of it.
+    repeated = {t: rarity(n, counts.entries) for t, n in counts.frequencies.items() if t.isdigit()}
+
+    def share(terms: list[str]) -> float:
+        both = {term: repeated.get(term, worth[term]) for term in worth.keys() & terms}
+        return sum(word_evidence(word, both) for word in words) / total
+
     found = []
-    for later in pool.best(worth, _CANDIDATES):
-        if (later.time or "", later.line) <= (entry.time or "", entry.line) or not later.time:
+    for later in pool.best(worth, _CANDIDATES) if total else ():
+        if not _is_later(later, entry):
             continue
-        if later.time == entry.time and entry.part:
-            continue  # The parts of one text complete each other.
-        terms = set(later.terms.partition(AROUND)[0].split()) & worth.keys()
-        shared = sum(word_evidence([worth[t] for t in word.terms if t in terms]) for word in words)
-        if f" {CHANGE} " in later.terms:
-            corrects = shared >= max(_CHANGED * total, min(_CHANGED_EVIDENCE, _RESTATED * total))
-        else:
-            corrects = shared >= _RESTATED * total and later.length <= 3 * length
-        if corrects:
-            found.append(later)
-    found.sort(key=lambda later: (later.time, later.line), reverse=True)
-    others = (other for other in map(pool.entry, found) if other.text != entry.text)
-    return next(others, None)
+        terms = later.terms.partition(AROUND)[0].split()
+        is_change = f" {CHANGE} " in later.terms and share(terms[:_OPENING_TERMS]) >= _CHANGED
+        if is_change or (later.length <= longest and share(terms) >= _RESTATED):
+            other = pool.entry(later)
+            # Like words under another heading, or in the next item of a list, say something else.
+            is_sibling = other.trail != entry.trail or (entry.part and other.time == entry.time)
+            if other.text != entry.text and (is_change or not is_sibling):
+                found.append((share(terms), other))
+    best = max((shared for shared, _ in found), default=0.0)
+    good = [other for shared, other in found if shared >= _AS_GOOD * best]
+    return max(good, key=lambda other: (_date(other), other.line), default=None)
+
+
+def _date(entry: Entry | Candidate) -> str:
+    """Without a stamp or a log's name to go by, text counts as the oldest."""
+    return entry.time or str(day_of(entry.file) or "")
+
+
+def _is_later(other: Candidate, entry: Entry) -> bool:
+    if _date(other) != _date(entry):
+        return _date(other) > _date(entry)
+    return (other.scope, other.file) == (entry.scope, entry.file) and other.line > entry.line

@@ -8,27 +8,27 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from glmem.recall.automatic.pool import Pool
-from glmem.recall.automatic.reading import Passage
+from glmem.recall.automatic.reading import Passage, Word
 from glmem.recall.index.entry_terms import AROUND
 from glmem.recall.ranking import Candidate, Statistics
+from glmem.text.common_words import is_general
 
 _IMAGINED_ENTRIES = 300
 """Added to every store, so that a word which two of five entries have is not thought common."""
-_COMMON = 1 / 8
-"""A word that this share of the entries have is no evidence."""
-_FURTHER_TERMS = 0.25
+_GENERAL, _SMALL_NUMBER = 0.5, 0.25
+"""What `button` and `12` count for, however few entries of this store have them."""
+_FURTHER_TERMS, _MOST_FURTHER = 0.4, 3.0
 """What the terms of one word count for after its best."""
 _PLACE = 0.5
 """What a word counts for in a heading, a lead-in or a note's name."""
 _PHRASE, _MOST_PHRASES = 0.25, 4
-_BAR, _BAR_PER_CHANCE = 1.0, 0.25
-_USUAL_LENGTH = 40
-_STORE = 0.25
+_BAR, _BAR_PER_CHANCE = 0.9, 0.12
+_USUAL_LENGTH = 20
+_STORE = 0.5
 _CANDIDATES = 60
 
 
@@ -40,20 +40,27 @@ class Scored(NamedTuple):
 
 
 def rarity(count: int, entries: int) -> float:
-    """1 for a word that one entry has, falling to 0 for a common one."""
-    common = (entries + _IMAGINED_ENTRIES) * _COMMON
-    return max(0.0, 1 - math.log(max(1, count)) / math.log(common))
+    """1 for a word that one entry has, falling towards 0 for a word that all have."""
+    return max(0.0, 1 - math.log(max(1, count)) / math.log(entries + _IMAGINED_ENTRIES))
 
 
-def rarities(counts: Statistics) -> dict[str, float]:
-    """Of the terms that some entry has, and that are not common."""
-    found = ((t, rarity(n, counts.entries)) for t, n in counts.frequencies.items() if n)
-    return {term: worth for term, worth in found if worth}
+def worths(counts: Statistics) -> dict[str, float]:
+    """The evidence that each term gives, of those that some entry has."""
+    found = {}
+    for term, count in counts.frequencies.items():
+        if count:
+            weight = _GENERAL if is_general(term) else 1.0
+            weight = _SMALL_NUMBER if len(term) < 3 and term.isdigit() else weight
+            found[term] = weight * rarity(count, counts.entries)
+    return found
 
 
-def word_evidence(worths: Sequence[float]) -> float:
-    best = max(worths, default=0.0)
-    return best + _FURTHER_TERMS * min(sum(worths) - best, 3.0)
+def word_evidence(word: Word, shared: Mapping[str, float]) -> float:
+    """Less for a part of the word: `sync` says little about `workLoopSync`."""
+    if not (found := [shared[term] for term in word.terms if term in shared]):
+        return 0.0
+    further = min(sum(found) - max(found), _MOST_FURTHER)
+    return (max(found) + _FURTHER_TERMS * further) * math.sqrt(len(found) / len(word.terms))
 
 
 class Weigher:
@@ -67,7 +74,7 @@ class Weigher:
                 for term in word.terms:
                     self._places[term].append((i, j))
         counts = pool.count(self._places)
-        self._worth = rarities(counts)
+        self._worth = worths(counts)
         self._store_chances = (1 + counts.entries / _IMAGINED_ENTRIES) ** _STORE
 
     def candidates(self, more: int) -> list[Candidate]:
@@ -78,20 +85,17 @@ class Weigher:
         text, _, place = candidate.terms.partition(AROUND)
         shared = {t: _PLACE * self._worth[t] for t in self._worth.keys() & place.split()}
         shared |= {t: self._worth[t] for t in self._worth.keys() & text.split()}
-        found: defaultdict[int, defaultdict[int, list[float]]]
-        found = defaultdict(partial(defaultdict, list))
-        for term, worth in shared.items():
+        found: defaultdict[int, set[int]] = defaultdict(set)
+        for term in shared:
             for i, j in self._places[term]:
-                found[i][j].append(worth)
+                found[i].add(j)
         best = Scored(candidate, 0.0)
-        chances = self._store_chances * max(1.0, candidate.length / _USUAL_LENGTH)
-        for i, words in found.items():
-            passage = self._passages[i]
-            evidence = {j: word_evidence(worths) for j, worths in words.items()}
-            quoted = min(_MOST_PHRASES, sum(map(text.__contains__, passage.phrases)))
-            luck = math.log(chances * len(passage.words) * passage.rivals)
-            score = (sum(evidence.values()) + _PHRASE * quoted) / (_BAR + _BAR_PER_CHANCE * luck)
-            if score > best.score:
-                order = sorted(evidence, key=lambda j: (-evidence[j], j))
-                best = Scored(candidate, score, [passage.words[j].text for j in order])
+        chances = self._store_chances * max(1.0, text.count(" ") / _USUAL_LENGTH)
+        for i, places in sorted(found.items()):
+            words, phrases, rivals = self._passages[i]
+            evidence = {words[j].text: word_evidence(words[j], shared) for j in sorted(places)}
+            quoted = min(_MOST_PHRASES, sum(map(text.__contains__, phrases)))
+            bar = _BAR + _BAR_PER_CHANCE * math.log(chances * len(words) * rivals)
+            if (score := (sum(evidence.values()) + _PHRASE * quoted) / bar) > best.score:
+                best = Scored(candidate, score, sorted(evidence, key=lambda w: -evidence[w]))
         return best

@@ -7,16 +7,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from glmem.recall.automatic.evidence import Scored, rarity
+from glmem.recall.automatic.evidence import Scored, rarity, worths
 from glmem.recall.automatic.pool import Pool
 from glmem.recall.automatic.reading import passage
 from glmem.recall.index.entry_terms import path_term
 from glmem.text.paths import spelling
+from glmem.text.terms import terms_of
 
-_FILE, _FILE_NAME, _FOLDER, _SUFFIX = 2.0, 1.6, 1.3, 1.1
+_FILE, _FILE_NAME, _STEM, _SUFFIX = 2.0, 1.6, 1.2, 1.1
 """What each way of naming a file scores, if only one entry does so."""
-_PER_LEVEL = 0.35
-"""What a folder loses for each folder between it and the file."""
+_FOLDERS = (1.7, 1.25, 1.15, 1.1)
+"""The same for its folder, and for those above."""
+_MUCH_OF_MEMORY = 0.4
 _LOOSE = 0.7
 """What the bare name of the file or its folder adds, as a word in an entry that half matched."""
 _MAX_PATHS, _MAX_DEPTH, _LONGEST = 20, 10, 4096
@@ -68,9 +70,8 @@ def _namings(file: Opened) -> Iterator[_Naming]:
     """Every way in which an entry could name the file or a folder above it."""
     parts, size = file.parts, len(file.parts)
     suffix = "*" + os.path.splitext(parts[-1])[1]
-    for end in range(size, max(1, size - 4), -1):
-        folder = _FOLDER - _PER_LEVEL * (size - end - 1)
-        strength, slash = (_FILE, "") if end == size else (folder, "/")
+    for end, strength in zip(range(size, 1, -1), (_FILE, *_FOLDERS), strict=False):
+        slash = "/" if end < size else ""
         whole = parts[:end]
         yield _Naming(
             path_term(whole, absolute=True), "/".join(whole) + slash, strength, end < size
@@ -83,6 +84,12 @@ def _namings(file: Opened) -> Iterator[_Naming]:
             yield _Naming(path_term(run), "/".join(run) + slash, worth, end < size)
             if end < size and suffix != "*":
                 yield _Naming(path_term((*run, suffix)), "/".join((*run, suffix)), _FILE_NAME)
+    stem = file.name.rpartition("/")[2].partition(".")[0]
+    terms = terms_of(stem).split()
+    # `Makefile`, `LineItemsTable` and `tool_formparse` can only mean the file; `state` need not.
+    is_compound = len(terms) > 1 and stem.isascii() and stem.isidentifier()
+    if terms and file.in_project and (is_compound or stem.casefold() == parts[-1]):
+        yield _Naming(terms[0], stem, _STEM)
     if file.in_project and suffix != "*":
         yield _Naming(path_term((suffix,)), suffix, _SUFFIX)
     elif not file.in_project:
@@ -100,18 +107,19 @@ def naming(pool: Pool, files: list[Opened], leads: Mapping[str, float], more: in
         if count := counts.frequencies[term]:
             if one.is_folder:
                 count += pool.count_beginning(f"{term}/")
-                worth[term] = one.strength * rarity(count, min(counts.entries, 1000))
+                if count < max(3, _MUCH_OF_MEMORY * counts.entries):
+                    worth[term] = one.strength * rarity(count, min(counts.entries, 1000))
             else:
                 worth[term] = one.strength * (1 + rarity(count, counts.entries)) / 2
-    found = {}
+    found, telling = {}, worths(counts)
     for candidate in pool.best(worth, _CANDIDATES + more):
         term = max((t for t in worth if f" {t} " in candidate.terms), key=worth.__getitem__)
-        score = worth[term] + leads.get(candidate.id, 0.0)
+        score = worth[term] + leads.get(candidate.id, 0.0) / 2
         found[candidate.id] = Scored(candidate, score, [namings[term].shown])
     for candidate in pool.with_ids(leads):
-        if shared := [term for term in loose if f" {term} " in candidate.terms]:
-            term = min(shared, key=counts.frequencies.__getitem__)
-            score = leads[candidate.id] + _LOOSE * rarity(counts.frequencies[term], counts.entries)
+        if shared := [term for term in loose if term in telling and f" {term} " in candidate.terms]:
+            term = max(shared, key=telling.__getitem__)
+            score = leads[candidate.id] + _LOOSE * telling[term]
             if candidate.id not in found or found[candidate.id].score < score:
                 found[candidate.id] = Scored(candidate, score, [loose[term]])
     return list(found.values())

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from glmem.text.everyday import everyday_terms
+from glmem.text.common_words import is_everyday
 from glmem.text.terms import normal, tokens
 
 _END_CHARACTERS = 1200
@@ -29,6 +29,9 @@ _LINE = rf"\S.{{0,{_LINE_CHARACTERS}}}"
 _SENTENCE = re.compile(
     rf"{_LINE}?(?:[.?!](?=\s)|[。？！]|$)|{_LINE}(?=\s)|{_LINE}", flags=re.MULTILINE
 )
+_STACK_FRAME = re.compile(
+    r"^[ \t]+(?:at \S.*|File \".*(?:\n {4,}\S.*)*|\S+:\d+ \+0x.*)$|^#\d+ +\S.*\)$", re.MULTILINE
+)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _NO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 
@@ -49,14 +52,16 @@ class Passage(NamedTuple):
 
 def passage(text: str, rivals: int = 1) -> Passage:
     """The words of a short text, each once, without stop words and everyday ones."""
-    text, everyday = normal(text.encode(errors="replace").decode()), everyday_terms()
-    found, words, seen, at = list(tokens(text)), [], set(everyday), 0
+    text = normal(text.encode(errors="replace").decode())
+    found, words, at = list(tokens(text)), [], 0
+    seen: set[str] = set()
     for word in _WORD.finditer(text):
         terms = []
         while at < len(found) and found[at].start < word.end():
-            if not found[at].filler and found[at].term not in seen:
-                seen.add(found[at].term)
-                terms.append(found[at].term)
+            term, _, _, is_filler = found[at]
+            if not (is_filler or term in seen or is_everyday(term)):
+                seen.add(term)
+                terms.append(term)
             at += 1
         if terms:
             words.append(Word(word[0].strip(".:;!?'*"), tuple(terms)))
@@ -100,7 +105,7 @@ def error_passages(text: str) -> list[Passage]:
 def _sentences_at_the_ends(text: str) -> list[str]:
     if len(text) > 2 * _END_CHARACTERS:
         text = f"{text[:_END_CHARACTERS]}\n{text[-_END_CHARACTERS:]}"
-    return _SENTENCE.findall(_COLOUR.sub("", text))
+    return _SENTENCE.findall(_STACK_FRAME.sub("", _COLOUR.sub("", text)))
 
 
 def _failures(text: str) -> Iterator[str]:

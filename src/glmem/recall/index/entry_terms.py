@@ -25,11 +25,13 @@ PATH = "_/"
 
 _SAYS_CHANGE = re.compile(
     r"\b(?:now|no longer|any ?more|replaced|swapped|switched|moved|migrated|renamed|changed|dropped"
-    r"|removed|reverted|retired|deprecated|obsolete|superseded|corrections?|is gone|was wrong)\b"
+    r"|removed|reverted|retired|deprecated|raised|lowered|upgraded"
+    r"|obsolete|superseded|corrections?|is gone|was wrong)\b"
     "|^update\\b|이제|더 이상|지금은|바뀌|바뀜|바꿨|바꿈|변경|전환|폐기|폐지|정정|옮겼"
     "|今は|今後|変更|変わ|廃止|移行|訂正|やめ"
 )
 _NOT_IN_A_TERM = re.compile(rf"(?![\w{re.escape(OPERATORS)}])[\0-\x7f]")
+_OPENING_CHARACTERS = 120
 _MAX_PATHS = 200
 _BRIEF_TERMS = 12
 _LABEL = re.compile(r"(?:[-*+] )?\**([^\s:：*]{1,30})\**(?::\**\s|：)")
@@ -77,7 +79,7 @@ def entry_terms(entry: Entry) -> tuple[int, str]:
         marks += map(label_term, terms_of(label[1]).split())
     cues = " ".join(entry.cues)
     marks += dict.fromkeys(_path_terms(f"{entry.trail} {text} {cues}"))
-    if _SAYS_CHANGE.search(text[:400].lower()):
+    if _SAYS_CHANGE.search(text[:_OPENING_CHARACTERS].lower()):
         marks.append(CHANGE)
     if entry.time:
         marks.append(month_term(entry.time[:4], entry.time[5:7]))
