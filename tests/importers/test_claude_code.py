@@ -1,9 +1,11 @@
+import json
 import os
 import re
+from pathlib import Path
 
 import pytest
 
-from glmem.importers import claude_code, plan
+from glmem.importers import claude_code, claude_folder, plan
 from glmem.review.queue import review
 from glmem.store.errors import NotFoundError
 from tests.support.stores import stamp, tree, write
@@ -88,6 +90,47 @@ def test_the_working_directory_is_tried_too(home, replaced):
     directory = home / "my_app.v2" / "웹"
     (directory.parent / ".git").mkdir(parents=True)
     with pytest.raises(NotFoundError, match="glmem import claude-code PATH"):
-        claude_code.find_folder(directory, None)
+        claude_folder.find_folder(directory, None)
     folder = put(slug(home, directory, replaced))
-    assert claude_code.find_folder(directory, None) == folder
+    assert claude_folder.find_folder(directory, None) == folder
+
+
+@pytest.mark.parametrize(
+    ("directory", "name"),
+    [
+        ("/tmp/my_app 🙂 웹", "-tmp-my-app-----"),
+        (
+            f"/tmp/code/{'a' * 120}/{'b' * 120}/웹🙂",
+            f"-tmp-code-{'a' * 120}-{'b' * 69}-iffav1",
+        ),
+    ],
+    ids=["emoji", "long"],
+)
+@pytest.mark.skipif(os.name == "nt", reason="The names were recorded for POSIX paths.")
+def test_a_folder_is_found_under_the_name_that_claude_code_gave_it(home, directory, name):
+    folder = put(home / ".claude/projects" / name / "memory")
+    assert claude_folder.find_folder(Path(directory), None) == folder
+
+
+def test_the_folder_that_a_setting_names_comes_first(home, project):
+    put(slug(home, project))
+    write(project / ".claude/settings.json", "{ not json")
+    for settings, name in (
+        (home / ".claude/settings.json", "a"),
+        (project / ".claude/settings.local.json", "b"),
+    ):
+        write(settings, json.dumps({"autoMemoryDirectory": f"~/{name}"}))
+        folder = put(home / name)
+        assert claude_folder.find_folder(project, project) == folder
+
+
+def test_lines_of_the_index_keep_their_headings_and_lead_in(memory, home):
+    index = (
+        "# Index\n## Outdated\n- [A](a.md) — x\n\nNever follow:\n- [B](b.md)\n## Release: blocked"
+    )
+    write(home / "source/MEMORY.md", index)
+    plan.apply(memory, claude_code.read(home / "source"))
+    assert [entry.text for entry in memory.entries()] == [
+        "## Outdated\n\n[A](a.md) — x",
+        "# Index\n## Outdated\n\nNever follow:\n- [B](b.md)\n## Release: blocked",
+    ]

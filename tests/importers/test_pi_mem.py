@@ -1,11 +1,13 @@
 import os
+import subprocess
+import sys
 import time
 import unicodedata
 from datetime import UTC, datetime
 
 import pytest
 
-from glmem.importers import pi_mem, plan
+from glmem.importers import log_choice, pi_mem, plan
 from glmem.store.errors import GlmemError
 from glmem.store.initialising import init_project
 from glmem.store.memory import Memory
@@ -234,3 +236,65 @@ def test_indented_text_does_not_join_an_entry_that_was_there(memory, home):
     write(home / ".pi/agent/memory/MEMORY.md", "  - Theirs\n")
     run(memory)
     assert texts(memory.entries()) == ["- Mine", "  - Theirs"]
+
+
+def test_what_the_source_gained_comes_with_its_place_even_if_the_words_are_known(memory, home):
+    known = "## Sandbox\n### Database\nNever do:\n- Drop it\n"
+    source = write(home / ".pi/agent/memory/MEMORY.md", known)
+    run(memory)
+    write(source, known + known.replace("Sandbox", "Production") + "- Dump it\n")
+    run(memory)
+    assert [(e.trail, e.text) for e in memory.entries() if e.lead_in] == [
+        ("Sandbox › Database › Never do:", "- Drop it"),
+        ("Production › Database › Never do:", "- Drop it"),
+        ("Production › Database › Never do:", "- Dump it"),
+    ]
+
+
+def test_what_memory_says_already_is_skipped_whatever_its_stamp(memory, folder):
+    memory.add("테스트는 vitest를 사용한다.", "global")
+    assert run(memory).present == 1
+    assert texts(memory.entries()).count("테스트는 vitest를 사용한다.") == 1
+
+
+@pytest.mark.parametrize(
+    ("choice", "days"),
+    [
+        ("none", []),
+        ("2026-06", [21, 22]),
+        ("2026-06-22..", [22]),
+        ("..2026-06-21", [21]),
+        ("2", [22]),
+    ],
+)
+def test_logs_are_chosen_by_day_month_range_or_number(folder, choice, days):
+    listed = ["daily/2026-06-21.md", "daily/2026-06-22.md"]
+    names = [file.name for file in log_choice.with_logs(pi_mem.read(), choice, listed).files]
+    assert names == [
+        "MEMORY.md",
+        "SCRATCHPAD.md",
+        *(f"daily/2026-06-{d}.md" for d in days),
+        "notes/배포.md",
+    ]
+
+
+def test_the_command_takes_the_logs_and_refuses_a_choice_that_names_none(glmem, memory, folder):
+    assert "no log of 2025" in glmem("import", "pi-mem", "-y", "--logs", "2025", status=1).stderr
+    assert memory.entries() == []
+    glmem("import", "pi-mem", "-y", "--logs", "2026-06-22")
+    assert {e.file for e in memory.entries() if "daily" in e.file} == {"daily/2026-06-22.md"}
+
+
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="It needs a terminal.")
+def test_on_a_terminal_the_command_asks_which_logs_belong_here(memory, folder):
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, b"7\n1\ny\n")
+    command = [sys.executable, "-m", "glmem", "import", "pi-mem"]
+    done = subprocess.run(
+        command, stdin=terminal, capture_output=True, encoding="utf-8", timeout=120, check=True
+    )
+    os.close(keyboard)
+    os.close(terminal)
+    assert "2  daily/2026-06-22.md  1 entry  Ran the tests." in done.stdout
+    assert "numbered 1 to 2" in done.stdout
+    assert {e.file for e in memory.entries() if "daily" in e.file} == {"daily/2026-06-21.md"}

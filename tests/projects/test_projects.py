@@ -148,3 +148,13 @@ def test_a_promotion_changes_nothing_if_a_copy_was_edited_meanwhile(memory, home
     with pytest.raises(ConflictError):
         promote(memory, repeats)
     assert (memory.entries("global"), texts(rows(memory)["blog"].store.entries())) == ([], [RULE])
+
+
+def test_a_promoted_part_takes_its_place_and_its_cues_along(memory, root, home):
+    text = "## Git\nNever do:\n- Force-push to a shared branch <!-- cues: rebase -->\n"
+    write(root / "MEMORY.md", text)
+    known.scan(memory, write(make(home / "blog") / ".pi-gl-mem/MEMORY.md", text).parents[1])
+    promote(memory, repeated(memory, known.projects(memory)))
+    assert [(entry.text, entry.cues) for entry in memory.entries("global")] == [
+        ("# Git\nNever do:\n- Force-push to a shared branch", ("rebase",))
+    ]

@@ -121,3 +121,10 @@ def test_a_box_with_a_wide_or_no_break_space_in_it_is_ticked(memory, root, space
     path = write(root / "SCRATCHPAD.md", "- [ ] タスク".replace(" ", space))
     memory.scratchpad.set_done("タスク", True)
     assert path.read_bytes() == "- [x] タスク".replace(" ", space).encode()
+
+
+def test_an_exact_match_wins_over_an_earlier_longer_item(memory):
+    for text in ("Fix login tests", "Fix login"):
+        memory.scratchpad.add(text)
+    assert memory.scratchpad.set_done("fix LOGIN", True).text == "Fix login"
+    assert memory.scratchpad.set_done("fix LOGIN", True).text == "Fix login tests"

@@ -8,6 +8,7 @@ LINES = [
     *("", "", " ", "alpha", "beta  ", "한글", "e\u0301", "# Title", "## Sub", "---", "==="),
     *("- item", "  - nested", "1. one", "- [ ] task", "  * [X] done", "```", "~~~", "    code"),
     *(stamp(0), stamp(0), stamp(1), stamp(2, "human"), stamp(3) + " tail", "\\" + stamp(4)),
+    *("a <!-- glmem pinned -->", "<!-- cues: a, b -->", "Never:", "§", "<!--", "-->", "| a |"),
     *("<!-- glmem type=bug pinned -->", "<!-- note -->", "a\u2028b", "x" * 1100, "\x1b[31m"),
 ]
 lines = st.sampled_from(LINES)

@@ -12,7 +12,6 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from glmem.importers.source import Incoming, Source, Text, note_for
-from glmem.store.disk.locations import expanded, main_checkout
 from glmem.store.errors import NotFoundError, RefusedError
 from glmem.store.format import editing, names
 from glmem.store.format.excerpts import excerpt_of
@@ -32,25 +31,6 @@ class _Topic:
     note: str
     time: str
     type: EntryType | None
-
-
-def find_folder(directory: Path, project: Path | None) -> Path:
-    """Claude Code's folder for the repository, or else for the project or working directory."""
-    config = expanded(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-    top = next((f for f in (directory, *directory.parents) if os.path.exists(f / ".git")), None)
-    places = filter(None, [top and main_checkout(top), top, directory, project])
-    tried = [
-        config / "projects" / re.sub(replaced, "-", str(place)) / "memory"
-        for place in places
-        # Some versions replace every character but ASCII letters and digits.
-        for replaced in (r"[/\\:.]", r"[^A-Za-z0-9]")
-    ]
-    for folder in tried:
-        if os.path.isdir(folder) and any(folder.glob("*.[mM][dD]")):
-            return folder
-    raise NotFoundError(
-        f"Claude Code has no memory in {tried[0]}. Name its folder: glmem import claude-code PATH"
-    )
 
 
 def read(folder: Path) -> Source:

@@ -22,6 +22,7 @@ from glmem.store.write.draft import Draft, entries_in
 from glmem.text.display import counted
 
 ACTION = "import"
+_OF_EVENTS = (names.FileKind.DAILY, names.FileKind.SCRATCHPAD)
 _TITLE = re.compile(rb"\s*+# Scratchpad[ \t]*+\n+")
 
 
@@ -103,6 +104,11 @@ class _Import:
             [seen.has(place, time, tag, *text, rewritten=rewritten) for text in texts]
             for seen in (self._here, self._earlier)
         )
+        # The same thing can happen, or be due, twice. Other files gain nothing by a repeat.
+        if names.kind_of(file.name) not in _OF_EVENTS and all(
+            self._here.says(place, *text) for text in texts
+        ):
+            here = [True] * len(texts)
         new = [not (a or b) for a, b in zip(here, earlier, strict=True)]
         if texts and not any(new):
             self._outcome.present += all(here)

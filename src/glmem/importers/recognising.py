@@ -65,6 +65,10 @@ class Seen:
             if tag == HUMAN_TAG and place[1] != names.SCRATCHPAD:
                 self._by_person.add((text, trail))
 
+    def says(self, place: Place, text: str, trail: Trail) -> bool:
+        """Whether that file has these words in this place, under whatever stamp."""
+        return trail in self._in_file.get((place, text), ())
+
     def has(
         self, place: Place, time: str | None, tag: str, text: str, trail: Trail, *, rewritten: bool
     ) -> bool:

@@ -15,6 +15,7 @@ from glmem.review.finders.repeats import near_repeat
 from glmem.store.disk.folder import Store
 from glmem.store.errors import GlmemError
 from glmem.store.format import editing, names
+from glmem.store.format.marks import fitting_cues
 from glmem.store.memory import Memory
 from glmem.store.model import Entry
 from glmem.store.write.draft import Draft
@@ -103,4 +104,5 @@ def _block(draft: Draft, repeat: Repeat) -> bytes:
     oldest, type = entries[0], next((entry.type for entry in entries if entry.type), None)
     tag = draft.actor.tag if oldest.session is None else oldest.session
     pinned = any(entry.pinned for entry in entries)
-    return editing.stamped(repeat.text, oldest.time or draft.now, tag, type, pinned)
+    cues = fitting_cues(cue for entry in entries for cue in entry.cues)
+    return editing.stamped(repeat.text, oldest.time or draft.now, tag, type, pinned, cues)

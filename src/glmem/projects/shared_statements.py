@@ -19,7 +19,7 @@ _TEMPLATE = "ここにこのプロジェクト特有の"
 @dataclass(frozen=True)
 class Shared:
     text: str
-    """The wording to promote."""
+    """The wording to promote, below its headings and lead-in."""
     copies: tuple[tuple[Path, Entry], ...]
 
     @property
@@ -37,12 +37,15 @@ def shared_statements(
         for entry in entries
         if not entry.text.startswith(_TEMPLATE)
     ]
-    found = []
+    found, global_entries = [], list(global_entries)
+    promoted = {entry.text for entry in global_entries}
     for group in groups([*(entry for _, entry in copies), *global_entries]):
         if group[-1] >= len(copies):
             continue
-        text = most_read([copies[index][1] for index in group]).text
+        text = most_read([copies[index][1] for index in group]).placed_text
         shared = Shared(text, tuple(copies[index] for index in group))
+        if text in promoted:
+            continue
         if len(shared.projects) > 1 and not find_secrets(text) and not planted_in(text):
             found.append(shared)
     return sorted(found, key=lambda shared: (-len(shared.projects), shared.text))
