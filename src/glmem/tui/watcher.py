@@ -100,21 +100,26 @@ class Watcher:
     def _folders(self) -> dict[Path, int]:
         found = {}
         for store in self._memory.stores:
-            for folder in (store.root, *(store.root / name for name in names.FOLDERS)):
+            for folder in (store.root_of(name) / name for name in self._folder_names()):
                 if os.path.isdir(folder) and (signature := _signature(folder)):
                     found[folder] = signature[-1]
         return found
 
+    def _folder_names(self) -> list[str]:
+        worktree = self._memory.worktree
+        return ["", *names.FOLDERS, *([f"slots/{worktree}"] if worktree else [])]
+
     def _take_pulse(self) -> list[object]:
         hot = (
-            "",
-            *names.FOLDERS,
-            names.MEMORY,
+            *self._folder_names(),
+            *names.LONG_TERM,
             names.SCRATCHPAD,
             names.SETTINGS,
             self._memory.daily(),
         )
-        return [_signature(store.root / name) for store in self._memory.stores for name in hot]
+        return [
+            _signature(store.root_of(name) / name) for store in self._memory.stores for name in hot
+        ]
 
     def _look_if_due(self, sweep_seconds: float) -> None:
         if time.monotonic() >= self._next_sweep or self._take_pulse() != self._pulse:

@@ -1,7 +1,9 @@
 import pytest
 
+from glmem.context.snapshot import build_context
 from glmem.doctor.checks import repository
 from glmem.doctor.why import explain
+from glmem.review.queue import review
 from glmem.store.format.names import PRIVATE
 from tests.support.stores import posix_only, texts, tree, write
 from tests.support.tools import CREDENTIAL
@@ -91,6 +93,22 @@ def test_the_first_write_of_private_memory_makes_git_ignore_it(repo, opened, hom
     repo.commit()
     assert texts(memory.read("local", PRIVATE).entries) == ["My salary."]
     assert (PRIVATE in repo.tracked(), memory.take_warnings()) == (False, [])
+
+
+def test_private_memory_is_used_wherever_long_term_memory_is(tools, memory):
+    memory.add("The API listens on port 8080.")
+    tools.memory_save(content="The API listens on port 9090.", private=True)
+    assert texts(memory.read("local", PRIVATE).entries) == ["The API listens on port 9090."]
+    for text in (
+        build_context(memory).text,
+        tools.memory_recall(query="listening").text,
+        tools.search_local_memory(query="listens").text,
+        tools.read_local_memory(target="long_term", private=True).text,
+    ):
+        assert "9090" in text
+    (finding,) = review(memory, build_context(memory).review_budget())
+    assert {entry.file for entry in finding.entries} == {"MEMORY.md", PRIVATE}
+    assert [answer.verdict for answer in explain(memory, "9090")] == ["injected"]
 
 
 def test_private_memory_that_git_tracks_is_warned_of(repo, opened):

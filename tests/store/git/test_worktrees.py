@@ -1,6 +1,7 @@
 import pytest
 
 from glmem.agent.session import Session
+from glmem.context.feed import Feed
 from glmem.context.snapshot import build_context
 from glmem.doctor.checks import repository
 from glmem.store.errors import RefusedError
@@ -8,6 +9,7 @@ from glmem.store.format.names import PRIVATE
 from glmem.store.model import Scope
 from tests.support.stores import check_journal, texts
 from tests.support.tools import Tools
+from tests.support.ui import running
 
 
 @pytest.fixture(params=["untracked", "shared"])
@@ -43,11 +45,33 @@ def test_the_tools_show_each_checkout_its_own_slots(main, opened):
     for session, (own, foreign) in zip(sessions, pairs, strict=True):
         tools = Tools(session)
         for reply in (
+            tools.memory_slot(action="list"),
             tools.memory_slot(action="read", name="focus"),
             tools.memory_recall(query="working"),
         ):
             assert (own in reply.text, foreign in reply.text) == (True, False), reply.text
         session.close()
+
+
+def test_a_running_session_hears_of_its_own_worktrees_slot_alone(main, opened):
+    fix = main.worktree("fix")
+    feeds = [Feed(opened(where, agent=True)) for where in (main, fix)]
+    opened(fix, agent=True).files.write_slot("focus", "Working on refunds.")
+    for feed in feeds:
+        feed.catch_up(set(), set())
+        feed.deliver()
+    heard = [" ".join([feed.text, *(update.text for update in feed.updates)]) for feed in feeds]
+    assert ["refunds" in text for text in heard] == [False, True]
+
+
+async def test_the_ui_shows_a_worktrees_slot_and_private_memory_as_they_are_written(main, opened):
+    fix = main.worktree("fix")
+    async with running(opened(fix)) as ui:
+        opened(fix, agent=True).files.write_slot("focus", "Working on refunds.")
+        opened(fix).add("My account is qa-7.", file=PRIVATE)
+        await ui.until("fix/focus")
+        await ui.until(PRIVATE)
+        await ui.until("My account is qa-7.")
 
 
 def test_an_agent_cannot_touch_the_main_checkouts_slots_from_a_worktree(main, opened):

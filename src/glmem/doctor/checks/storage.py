@@ -36,6 +36,8 @@ def cell(memory: Memory, context: Context) -> Cell:
 
     evidence = [line(store, names.MEMORY) for store in memory.stores]
     if local := memory.local:
+        if local.signature(names.PRIVATE):
+            evidence.append(line(local, names.PRIVATE))
         evidence.append(line(local, memory.daily()))
         evidence.append(f"notes/, {names.SCRATCHPAD} and older logs: read on demand")
     limit = f" of {context.budget:,}" if context.budget else ""
