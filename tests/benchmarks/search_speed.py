@@ -1,15 +1,57 @@
-"""The two search tools in a warm process, against one run of ripgrep."""
+"""The two search tools and automatic recall in a warm process, against one run of ripgrep."""
 
 import re
 from functools import partial
 
 from glmem.agent.registry import call
 from glmem.agent.session import Session
+from glmem.context.feed import Feed
 from glmem.store.model import Actor, Who
-from tests.benchmarks.harness import Figure, median_ms, milliseconds, ripgrep_ms
+from tests.benchmarks.harness import Figure, median_ms, milliseconds, p95, ripgrep_ms
 
 WORDS = {"common": "vitest", "absent": "kubernetes", "Korean": "버그"}
 QUESTION = "why did we decide to use Redis for the billing service"
+
+
+PROMPTS = (
+    QUESTION,
+    "ok, go on",
+    "The vitest run in src/billing/{rare}.py fails with a timeout since the Redis upgrade. Fix it.",
+    "Is {rare}() still too slow, and what does the importer read from the environment?",
+    "auth 모듈의 {rare} 함수 버그를 다시 봐 줘. 테스트는 pytest로 돌려.",
+    "Rotate the signing certificate of the staging gateway.",
+)
+LOG = "".join(f"12:00:{n % 60:02} INFO worker {n} passes in {n * 7} ms\n" for n in range(24_000))
+
+
+def automatic(site, session, rare):
+    """What automatic recall adds to a conversation's prompt, and to a tool call."""
+    recall, ripgrep = session.recall, ripgrep_ms(site, "kubernetes")
+    prompts = [prompt.format(rare=rare) for prompt in PROMPTS]
+
+    def after_a_log_entry(prompt):
+        """The agent has logged its last turn, so the index is behind and its caches are empty."""
+        session.memory.add("Finished a step.", file=session.memory.daily())
+        return milliseconds(partial(recall.for_prompt, prompt))
+
+    feed = Feed(session.memory, {}, recall=lambda: recall)
+    feed.deliver(prompts[2])
+
+    def nothing_to_add(**what):
+        assert not feed.after_tool("call", **what)
+
+    asked = [milliseconds(partial(recall.for_prompt, prompt)) for prompt in prompts * 10]
+    logged = [after_a_log_entry(prompt) for prompt in prompts * 4]
+    pasted = median_ms(partial(recall.for_prompt, f"{prompts[3]}\n{LOG}"), runs=5)
+    reads = [partial(nothing_to_add, paths=[f"lib/part{n}/file{n}.rs"]) for n in range(41)]
+    fails = [partial(nothing_to_add, error=f"make: *** [part{n}.o] Error 1") for n in range(41)]
+    return [
+        Figure("Recall for a prompt, p95", p95(asked), baseline=ripgrep, target=2),
+        Figure("The same, after a write", p95(logged), baseline=ripgrep, target=2),
+        Figure("Recall for a prompt of 1 MB", pasted, baseline=ripgrep),
+        Figure("Recall for a file, nothing to add, p95", p95(map(milliseconds, reads)), target=5),
+        Figure("Recall for an error, nothing to add, p95", p95(map(milliseconds, fails)), target=5),
+    ]
 
 
 def measure(site):
@@ -43,5 +85,6 @@ def measure(site):
         figures += [compared(tool, f"{kind} word", word, target) for kind, word in words.items()]
     appends = sorted(after_an_append() for _ in range(5))
     figures.append(Figure("memory_recall, after an append", appends[2]))
+    figures += automatic(site, session, words["rare"])
     session.close()
     return figures

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from glmem.context.passage import Parts, Passage, Statement, WholeEntry
 from glmem.context.prompt_text import Rules, section_of
-from glmem.store.format import parsing
+from glmem.store.format import chunks, parsing
 from glmem.store.format.document import Document
 from glmem.store.format.names import BOOTSTRAP, FileKind
 from glmem.store.format.stamps import HEADER, STAMP, stamp_time
@@ -31,7 +31,6 @@ _HEADER_OF_TEXT = re.compile(
     )
 )
 _TIME = slice(len(_OPENING), len("<!-- 2026-06-21 09:14:03"))
-_STRETCH_BYTES = 16 * 1024
 # A comment that is neither a stamp nor on the line or two below one, as a part's marks are.
 _OTHER_COMMENT = re.compile(
     rb"<!--(?!(?<!\\<!--) \d{4}-\d\d-\d\d \d\d:\d\d:\d\d \["
@@ -55,7 +54,7 @@ class Group(Enum):
 
 
 class _Stretch(NamedTuple):
-    """A run of whole sections."""
+    """A chunk of the file, and what its stamps say."""
 
     start: int
     end: int
@@ -107,15 +106,12 @@ class Outline:
 
     @cached_property
     def _stretches(self) -> list[_Stretch]:
-        data, found, start = self.document.data, [], 0
-        while start < len(data) and self.document.kind is not FileKind.SLOT:
-            following = STAMP.search(data, start + _STRETCH_BYTES)
-            end = following.start() if following else len(data)
+        data, found = self.document.data, []
+        for start, end in () if self.document.kind is FileKind.SLOT else chunks.ranges(data):
             if headers := _HEADER_OF_TEXT.findall(data, start, end):
                 text = data[start:end].lower()
                 groups = [group for group in Group if group.value in text]
                 found.append(_Stretch(start, end, len(headers), max(headers)[_TIME], groups))
-            start = end
         return found
 
     def _long_sections(self) -> Iterator[int]:

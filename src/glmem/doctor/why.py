@@ -18,7 +18,7 @@ from glmem.safety.secrets import mask
 from glmem.store.disk.locations import find_project
 from glmem.store.errors import JournalError, RefusedError
 from glmem.store.format import names
-from glmem.store.format.markdown import composed, uncommented
+from glmem.store.format.markdown import comparable, uncommented
 from glmem.store.git.branch_switches import Switch, switch_that_removed
 from glmem.store.journal import observing
 from glmem.store.journal.rows import Change, State
@@ -58,17 +58,13 @@ class Answer:
 
 def explain(memory: Memory, text: str) -> list[Answer]:
     """At least one answer, the most telling first. It changes nothing."""
-    if not (phrase := _plain(text)):
+    if not (phrase := comparable(text)):
         raise RefusedError("Give some of the text that it should remember.")
     with read_only_view(memory) as view:
         answers = _explain(view, phrase)
         for warning in view.take_warnings():
             memory.warn(warning)
     return sorted(answers, key=_order)[:_MAX_ANSWERS]
-
-
-def _plain(text: str) -> str:
-    return " ".join(composed(text).casefold().split())
 
 
 def _explain(memory: Memory, phrase: str) -> list[Answer]:
@@ -78,10 +74,10 @@ def _explain(memory: Memory, phrase: str) -> list[Answer]:
         return _with_recall(memory, context, _about(entry, context))
 
     def exact(text: str) -> bool:
-        return phrase in _plain(text)
+        return phrase in comparable(text)
 
     def loose(text: str) -> bool:
-        plain = _plain(text)
+        plain = comparable(text)
         return all(word in plain for word in phrase.split())
 
     def stored(matches: Callable[[str], bool]) -> list[Answer]:
@@ -212,7 +208,7 @@ def _removal(memory: Memory, phrase: str) -> list[Answer]:
         observing.observe(memory.database, store)  # Into the view's copy of the journal.
     removals = [change for change in history.removals(phrase) if change.state is not State.REVERTED]
     if memory.local and (not removals or removals[0].actor.who is Who.OUTSIDE):
-        switch = switch_that_removed(memory.local.root, lambda text: phrase in _plain(text))
+        switch = switch_that_removed(memory.local.root, lambda text: phrase in comparable(text))
         if switch:
             return [_left_behind(switch)]
     return [_removed_by(removals[0], is_recorded=removals[0].id <= known)] if removals else []

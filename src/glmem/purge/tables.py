@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Set
 from typing import NamedTuple
 
 from glmem.purge.needles import Needles
-from glmem.store.format.markdown import composed
+from glmem.store.format.markdown import comparable
 from glmem.store.journal.database import Connection
 
 
@@ -47,7 +47,7 @@ class Traces:
     """What gives a purged text away. A query holds it in any case, and often only a stretch of it."""
 
     def __init__(self, secrets: Iterable[str], texts: Iterable[str], ids: Set[str]) -> None:
-        secrets, texts = ([_folded(text) for text in found] for found in (secrets, texts))
+        secrets, texts = ([comparable(text) for text in found] for found in (secrets, texts))
         starts = [text[:_START] for text in texts if len(text) >= _FRAGMENT]
         self._needles = Needles([*starts, *(secret[:_START] for secret in secrets)])
         codes = {word for secret in secrets for word in secret.split() if word == secret}
@@ -59,7 +59,7 @@ class Traces:
         self.ids = ids
 
     def are_in(self, text: str) -> bool:
-        text = _folded(text)
+        text = comparable(text)
         words = (word for pattern in _WORDS for word in pattern.findall(text))
         return (
             self._needles.are_in(text.encode(errors="replace"))
@@ -97,7 +97,3 @@ def _strings(value: object) -> Iterator[str]:
             yield from _strings(json.loads(value)) if value.startswith(("{", "[")) else ()
         except ValueError:
             return
-
-
-def _folded(text: str) -> str:
-    return " ".join(composed(text).casefold().split())

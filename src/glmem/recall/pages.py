@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import unicodedata
-import zlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from glmem.store.format.chunks import Chunk, chunks
+from glmem.store.format.document import Document
 from glmem.store.format.stamps import STAMP
 
 _PAGE_BYTES = 128 * 1024
@@ -20,32 +21,27 @@ class Page(NamedTuple):
     folded: bytes | None
     """None where lowering the ASCII letters gives it, which is nearly everywhere."""
     start: int
-    end: int
-    crc: int
-    line: int
-    lines: int
+    chunk: Chunk
     ends_an_entry: bool
+
+    @property
+    def end(self) -> int:
+        return self.start + self.chunk.size
 
 
 def fold(text: str) -> str:
     return unicodedata.normalize("NFC", text.casefold())
 
 
-def paged(data: bytes, earlier: Sequence[Page]) -> Iterator[Page]:
-    """Takes over the `earlier` pages that are still in place, so that an append costs one."""
-    known = {(page.start, page.end, page.crc): page for page in earlier}
-    start, line = 0, 1
-    while start < len(data):
-        stamp = STAMP.search(data, start + _PAGE_BYTES, start + 2 * _PAGE_BYTES)
-        end = stamp.start() if stamp else data.find(b"\n", start + 2 * _PAGE_BYTES) + 1 or len(data)
-        raw, is_whole = data[start:end], bool(stamp) or end == len(data)
-        place = (start, end, zlib.crc32(raw))
-        if page := known.get(place):
-            page = page._replace(line=line, ends_an_entry=is_whole)
-        else:
-            page = Page(*_folded(raw), *place, line, raw.count(b"\n"), is_whole)
-        yield page
-        start, line = end, line + page.lines
+def paged(document: Document, earlier: Sequence[Page]) -> Iterator[Page]:
+    """Takes over the `earlier` pages that are still there, so that a change costs one."""
+    data = document.data
+    # The last is cut anew, or each append would leave a page of its own.
+    known = [page.chunk._replace(key=n) for n, page in enumerate(earlier[:-1])]
+    for start, chunk in chunks(document, known, _PAGE_BYTES, longest=2 * _PAGE_BYTES):
+        end = start + chunk.size
+        words, folded = _folded(data[start:end]) if chunk.key is None else earlier[chunk.key][:2]
+        yield Page(words, folded, start, chunk, end == len(data) or bool(STAMP.match(data, end)))
 
 
 def _folded(raw: bytes) -> tuple[bytes, bytes | None]:
@@ -59,8 +55,8 @@ def _folded(raw: bytes) -> tuple[bytes, bytes | None]:
 def matches(page: Page, raw: bytes, needle: bytes) -> Iterator[tuple[int, int]]:
     """The number of each line that holds the folded `needle`, and its offset in the page."""
     folded = page.folded or raw.lower()
-    start, number = 0, page.line
-    offset, offset_number = 0, page.line
+    start, number = 0, page.chunk.line
+    offset, offset_number = 0, page.chunk.line
     while (at := folded.find(needle, start)) >= 0:
         number += folded.count(b"\n", start, at)
         if page.folded:  # Folding keeps every line, but not every offset.

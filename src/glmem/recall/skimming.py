@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from glmem.recall.index.blocks import entries_in
 from glmem.recall.index.entry_terms import PATH, entry_terms
 from glmem.recall.query import needle_of
 from glmem.recall.ranking import Candidate, Statistics
 from glmem.store.format import parsing
+from glmem.store.format.chunks import entries_in
 from glmem.store.format.document import Document
 from glmem.store.model import Entry
 

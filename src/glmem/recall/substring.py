@@ -12,11 +12,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from glmem.recall.freshness import changed, settled
-from glmem.recall.index.blocks import entries_in
 from glmem.recall.pages import Page, fold, matches, paged
 from glmem.store.disk.folder import Store
 from glmem.store.errors import FileError, RefusedError
 from glmem.store.format import names, parsing
+from glmem.store.format.chunks import entries_in
 from glmem.store.format.document import Document, Signature
 from glmem.store.format.encoding import UTF8
 from glmem.store.format.names import FileKind
@@ -128,7 +128,7 @@ class TextFinder:
         if document.problem:
             self._problems[name] = document.problem
         data = document.data
-        pages = list(paged(data, self._texts.get(name, (b"", []))[1]))
+        pages = list(paged(document, self._texts.get(name, (b"", []))[1]))
         stays_on_disk = len(data) > _KEPT_BYTES and document.encoding == UTF8
         self._texts[name] = b"" if stays_on_disk else data, pages
         self._signatures[name] = settled(document.signature, read_at)
@@ -137,7 +137,7 @@ class TextFinder:
     def _reread(self, store: Store, name: str, page: Page) -> bytes:
         with contextlib.suppress(OSError, FileError), open(store.target(name), "rb", 0) as file:
             file.seek(page.start)
-            if zlib.crc32(raw := file.read(page.end - page.start)) == page.crc:
+            if zlib.crc32(raw := file.read(page.end - page.start)) == page.chunk.crc:
                 return raw
         self._signatures[name] = None
         raise _ChangedMeanwhileError

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from glmem.purge.from_index import purge_indexes
 from glmem.recall import searching
-from glmem.recall.index import blocks
 from glmem.recall.index.index_file import index_path
 from glmem.recall.searching import Recall
+from glmem.store.format import chunks
 from glmem.store.initialising import init_project
 from glmem.store.memory import Memory
 from tests.conftest import SESSION
@@ -58,7 +58,7 @@ _BLOCKS = st.builds(
 
 
 def test_after_any_edits_the_hits_are_the_entries_of_the_file(root, memory, recall, monkeypatch):
-    monkeypatch.setattr(blocks, "_SIZE", 100)
+    monkeypatch.setattr(chunks, "_SIZE", 100)
 
     @settings(max_examples=25)
     @given(

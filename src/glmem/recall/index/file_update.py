@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 from glmem.recall.freshness import settled
-from glmem.recall.index import blocks
-from glmem.recall.index.blocks import Block
 from glmem.recall.index.entry_terms import entry_terms
 from glmem.store.disk.folder import Store
+from glmem.store.format.chunks import Chunk, chunks, entries_in
 from glmem.store.format.document import Document, Signature
 from glmem.store.journal.database import Connection
 from glmem.store.journal.rows import storable
@@ -62,7 +62,12 @@ class FileUpdate:
         self.signature = settled(self.document.signature, read_at)
         self.bytes_done = 0
         self._file = 0
-        self._missing: Iterator[tuple[int, Block]] = iter(())
+        self._missing: deque[tuple[int, Chunk]] = deque()
+
+    @property
+    def next_bytes(self) -> int:
+        """How much text the next `advance` has to parse."""
+        return self._missing[0][1].size if self._missing else 0
 
     def plan(self, db: Connection) -> None:
         """Take out what the file no longer has, and note what the index does not have yet."""
@@ -73,9 +78,9 @@ class FileUpdate:
         )
         (self._file,) = db.execute("SELECT key FROM files WHERE name = ?", (name,)).fetchone()
         sql = "SELECT key, line, lines, size, head, crc FROM blocks WHERE file = ?"
-        known = {row[0]: Block(*row) for row in db.execute(sql, (self._file,))}
+        known = {row[0]: Chunk(*row) for row in db.execute(sql, (self._file,))}
         missing, members = [], "key IN (SELECT key FROM memories WHERE block = ?)"
-        for start, block in blocks.cut(self.document, list(known.values())):
+        for start, block in chunks(self.document, list(known.values())):
             if block.key is None:
                 missing.append((start, block))
             elif moved := block.line - known.pop(block.key).line:
@@ -88,15 +93,15 @@ class FileUpdate:
             db.execute(f"DELETE FROM sources WHERE {members}", (key,))
             db.execute("UPDATE memories SET block = NULL WHERE block = ?", (key,))
             db.execute("DELETE FROM blocks WHERE key = ?", (key,))
-        self._missing = iter(missing)
+        self._missing = deque(missing)
 
     def advance(self, db: Connection, origins: Origins) -> bool:
         """Do a little of what was planned. True when the file is done."""
-        if missing := next(self._missing, None):
-            start, block = missing
+        if self._missing:
+            start, block = self._missing.popleft()
             sql = "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?)"
             key = db.execute(sql, (self._file, *block[1:])).lastrowid
-            entries = blocks.entries_in(self.document, start, start + block.size, block.line)
+            entries = entries_in(self.document, start, start + block.size, block.line)
             while some := list(islice(entries, 1000)):
                 self._insert(db, key, some, origins(some))
             self.bytes_done = start + block.size

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import math
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -106,15 +107,18 @@ class Index:
         if self._reload(db):
             self._compare()
 
-    def step(self) -> None:
-        """Index for a moment, in one transaction."""
+    def step(self, largest: float = math.inf) -> None:
+        """Index for a moment, in one transaction. It stops at a chunk of over `largest` bytes."""
         try:
             with transaction(self.file.open(), write=True) as db:
                 self.follow_others(db)
                 self._forget_vocabulary()
                 self._blocked_since, deadline = None, time.monotonic() + _STEP_SECONDS
                 while self.pending and time.monotonic() < deadline:
-                    self._advance(db)
+                    update = self._next_update(db)
+                    if update.next_bytes > largest:
+                        break
+                    self._advance(db, update)
         except FAULTS as error:
             self.failed(error)
 
@@ -130,7 +134,7 @@ class Index:
             self.pending
         )
         if self.can_work and (is_edit or self.bytes_left < _MOMENT_BYTES):
-            self.step()
+            self.step(_MOMENT_BYTES)
 
     def failed(self, error: Exception) -> None:
         if is_busy(error):
@@ -146,20 +150,23 @@ class Index:
         if not self.is_usable:
             self._memory.warn(f"Cannot update the search index {self.file.path}: {error}.")
 
-    def _advance(self, db: Connection) -> None:
+    def _next_update(self, db: Connection) -> FileUpdate:
         name = self.pending[-1]
         if self._update is None or self._update.document.name != name:
             self._update = FileUpdate(self.store, name, listed=name in self._listed)
             self._update.plan(db)
-        if not self._update.advance(db, self._origins):
+        return self._update
+
+    def _advance(self, db: Connection, update: FileUpdate) -> None:
+        if not update.advance(db, self._origins):
             return
-        document = self._update.document
+        document, name = update.document, update.document.name
         self._problems.pop(name, None)
         if document.problem:
             self._problems[name] = document.problem
             self._memory.warn(document.problem)
         if document.exists:
-            self._known[name] = self._update.signature
+            self._known[name] = update.signature
         else:
             self._known.pop(name, None)
         self._update = None

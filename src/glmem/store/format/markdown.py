@@ -62,6 +62,11 @@ def composed(text: str) -> str:
     return "".join(slices)
 
 
+def comparable(text: str) -> str:
+    """What is left of a phrase without its letter case, line breaks and decomposed letters."""
+    return " ".join(composed(text).casefold().split())
+
+
 def heading_text(line: bytes) -> str | None:
     return plain(line.strip().lstrip(b"#").strip())[:200] if _HEADING.match(line) else None
 
