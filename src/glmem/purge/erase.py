@@ -83,21 +83,21 @@ def purge(memory: Memory, entry: Entry) -> Purged:
     store = memory.store(entry.scope)
     memory.history.observe()
 
-    def plan(draft: Draft) -> float:
+    def plan(draft: Draft) -> Draft:
         draft.remove(store, [entry])
         draft.summary = f"Deleted an entry from {entry.scope} {entry.file}"
-        return draft.time
+        return draft
 
     try:
         # Until the journal is clean, this is a delete: cut short, it shows as one and can be undone.
-        time = memory.change("delete", plan, stores=[store])
+        drafts = [memory.change("delete", plan, stores=[store])]
     except ConflictError:
         if not memory.history.removed({entry.id}):
             raise
-        time = 0
+        drafts = []
 
     def scrub(db: Connection) -> tuple[Needles, set[str]]:
-        _relabel(db, [time], f"Purged an entry from {entry.scope} {entry.file}")
+        _relabel(db, drafts, f"Purged an entry from {entry.scope} {entry.file}")
         lineage = trace(db, rows.find_store(db, store), entry)
         stored = [entry.text, *(passage.decode(errors="replace") for passage in lineage.passages)]
         secrets = _with_key_lines(text for passage in stored for text in credentials_in(passage))
@@ -115,30 +115,29 @@ def purge(memory: Memory, entry: Entry) -> Purged:
 def purge_text(memory: Memory, text: str) -> Purged:
     """Put `[purged]` in place of a string in every known store and in all history."""
     secrets = list(credentials_in(text := checked_text(text)))
-    needles, times, changed, troubles = _with_key_lines([text, *secrets]), [], 0, []
+    needles, drafts, troubles = _with_key_lines([text, *secrets]), [], []
 
-    def plan(store: Store, name: str, draft: Draft) -> float:
+    def plan(store: Store, name: str, draft: Draft) -> Draft:
         from_files.blot_out(draft, store, name, needles)
         draft.summary = f"Took a text out of {store.scope} {name}"
-        return draft.time
+        return draft
 
     memory.history.observe()
     for store in from_files.all_stores(memory):
         # One file at a time, so that one that cannot be changed does not stop the others.
         for name in from_files.holding(store, needles):
             try:
-                times.append(memory.change("edit", partial(plan, store, name), stores=[store]))
-                changed += 1
+                drafts.append(memory.change("edit", partial(plan, store, name), stores=[store]))
             except GlmemError as error:
                 troubles.append(str(error))
 
     def scrub(db: Connection) -> None:
-        _relabel(db, times, "Purged a text")
+        _relabel(db, drafts, "Purged a text")
         clean_history(db, Lineage(), needles)
         clean_tables(db, Traces(needles.texts, (), set()))
 
     memory.database.write(scrub)
-    headline = f"Purged the text from {counted(changed, 'file')} and from all history."
+    headline = f"Purged the text from {counted(len(drafts), 'file')} and from all history."
     return _finish(memory, needles, Purged(headline, bool(secrets), troubles=troubles))
 
 
@@ -159,11 +158,13 @@ def _with_key_lines(texts: Iterable[str]) -> Needles:
     return Needles([*found, *(x for x in lines if len(x) >= _SHORTEST_KEY_LINE and " " not in x)])
 
 
-def _relabel(db: Connection, times: Iterable[float], summary: str) -> None:
-    sql = (
-        "UPDATE changes SET action = ?, summary = ? WHERE time = ? AND action IN ('delete', 'edit')"
+def _relabel(db: Connection, drafts: Iterable[Draft], summary: str) -> None:
+    """Make purges of the changes that these drafts became."""
+    db.executemany(
+        "UPDATE changes SET action = ?, summary = ?"
+        " WHERE id = (SELECT max(id) FROM changes WHERE time = ? AND summary = ?)",
+        [(PURGE, rows.storable(summary), d.time, rows.storable(d.summary)) for d in drafts],
     )
-    db.executemany(sql, [(PURGE, rows.storable(summary), time) for time in times])
 
 
 def _finish(memory: Memory, needles: Needles, purged: Purged) -> Purged:

@@ -48,6 +48,7 @@ CASES = {
         file(NEW, A),
     ),
     "a pin and an edit": (B, PINNED_B, f"{B} Really.", f"{PINNED_B} Really."),
+    "a pin and a rewrite": (B, PINNED_B, f"{S}\nzzz", f"<{PINNED_B}|{S}\nzzz>"),
     "edits of neighbours": (file(A, B), file(f"{A}!", B), file(A, f"{B}?"), file(f"{A}!", f"{B}?")),
     "two edits": (file(C, A), file(f"{C}!", A), file(f"{C}?", A), file(f"<{C}!|{C}?>", A)),
     "an edit and a deletion": (

@@ -22,6 +22,7 @@ from glmem.store.journal.diffing import matches
 
 T = TypeVar("T")
 _OURS, _THEIRS = 0, 1
+_LEAST_LIKENESS = 0.4
 
 
 class Conflict(NamedTuple):
@@ -142,6 +143,8 @@ class _Merger:
             return [_typed_below(both, headers[0]) or both]
         if (header := _settled(headers)) is None and (header := self._header(headers)) is None:
             return [both]
+        if header != headers[0] and _is_rewritten(bodies):
+            return [both]  # A pin or cues must not pass to what may be another entry.
         pieces = self.units(aligning.parts_of, bodies, _lines)
         is_one_entry = header and len(bodies[0].decode(errors="replace")) <= SPLIT_OVER
         return [both] if is_one_entry and _joined(pieces) is None else [header, *pieces]
@@ -154,6 +157,11 @@ class _Merger:
         kinds = sorted(set().union(*found), key=lambda kind: (b"cues" in kind, kind))
         merged = [_settled([lines.get(kind, b"") for lines in found]) for kind in kinds]
         return None if None in merged else b"".join(m + self.newline for m in merged if m)
+
+
+def _is_rewritten(bodies: Sequence[bytes]) -> bool:
+    base, *sides = map(aligning.letter_pairs, bodies)
+    return any(side != base and aligning.likeness(base, side) < _LEAST_LIKENESS for side in sides)
 
 
 def _typed_below(both: Conflict, header: bytes) -> bytes | None:
