@@ -38,7 +38,7 @@ def init(
     if current not in (None, here):
         say(f"This folder now uses the store of {current}. A store here would hide that one.")
     question = f"Create {root}?"
-    if current == here:
+    if os.path.lexists(root):  # A link that ends nowhere yet would have its end created.
         store = memory.trust_of(here).store()
         store.require_unbarred()
         question = f"{root} exists. {'Prepare it to be shared' if shared else 'Add what it lacks'}?"

@@ -191,6 +191,14 @@ def test_a_tracked_link_is_not_followed_out_of_the_project_before_trust(
 
 
 @posix_only
+def test_init_does_not_create_the_end_of_a_tracked_link(repo, home, run):
+    link(repo.root, home / "elsewhere")
+    repo.commit()
+    assert "glmem trust" in run(repo, "init", "--yes", status=1)
+    assert not (home / "elsewhere").exists()
+
+
+@posix_only
 def test_links_inside_the_project_are_followed_but_lead_no_further(repo, diary, opened):
     write(repo.path / "docs" / "guide.md", "The guide.")
     link(repo.path / "docs" / "out.md", diary / "MEMORY.md")
