@@ -26,6 +26,7 @@ from glmem.store.errors import ConflictError, GlmemError
 from glmem.store.history import PURGE
 from glmem.store.journal import rows
 from glmem.store.journal.database import Connection
+from glmem.store.journal.observing import observe
 from glmem.store.memory import Memory
 from glmem.store.model import Entry
 from glmem.store.write.draft import Draft
@@ -98,14 +99,26 @@ def purge(memory: Memory, entry: Entry) -> Purged:
 
     def scrub(db: Connection) -> tuple[Needles, set[str]]:
         _relabel(db, drafts, f"Purged an entry from {entry.scope} {entry.file}")
-        lineage = trace(db, rows.find_store(db, store), entry)
-        stored = [entry.text, *(passage.decode(errors="replace") for passage in lineage.passages)]
-        secrets = _with_key_lines(text for passage in stored for text in credentials_in(passage))
-        texts = {entry.text, *(earlier.text for earlier in lineage.entries.values())}
-        clean_history(db, lineage, secrets)
-        clean_tables(db, Traces(secrets.texts, texts, {entry.id, *lineage.entries}))
+        stored, texts, ids = {entry.text}, {entry.text}, {entry.id}
+        for holder in (store, *twins):
+            lineage = trace(db, rows.find_store(db, holder), entry)
+            stored |= {passage.decode(errors="replace") for passage in lineage.passages}
+            secrets = _with_key_lines(
+                text for passage in stored for text in credentials_in(passage)
+            )
+            texts |= {earlier.text for earlier in lineage.entries.values()}
+            ids |= lineage.entries.keys()
+            clean_history(db, lineage, secrets)
+        clean_tables(db, Traces(secrets.texts, texts, ids))
         return secrets, texts
 
+    # The worktrees of a shared store have one copy of each personal file, and a history each.
+    place = store.root_of(entry.file)
+    twins = [
+        s for s in from_files.all_stores(memory) if s != store and s.root_of(entry.file) == place
+    ]
+    for twin in twins:
+        observe(memory.database, twin)
     secrets, texts = memory.database.write(scrub)
     purged = Purged(f"Purged {entry.id} from {entry.scope} {entry.file}.", bool(secrets.texts))
     telling = (text for text in texts if len(text.encode(errors="replace")) >= _SHORTEST_TEXT)
@@ -148,7 +161,7 @@ def files_with_text(memory: Memory, text: str) -> list[Path]:
 
 def _files_holding(memory: Memory, needles: Needles) -> list[Path]:
     stores = from_files.all_stores(memory)
-    return [store.root / name for store in stores for name in from_files.holding(store, needles)]
+    return [store.path(name) for store in stores for name in from_files.holding(store, needles)]
 
 
 def _with_key_lines(texts: Iterable[str]) -> Needles:

@@ -13,7 +13,7 @@ from glmem.store.disk import atomic
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import Dirs
 from glmem.store.format.encoding import BinaryFileError, decode, encode
-from glmem.store.format.names import SETTINGS
+from glmem.store.format.names import SETTINGS, STORE_FOLDER
 from glmem.store.journal.known_stores import known_stores
 from glmem.store.memory import Memory
 from glmem.store.write.draft import Draft
@@ -21,7 +21,10 @@ from glmem.store.write.draft import Draft
 
 def all_stores(memory: Memory) -> list[Store]:
     """This project's and the global one, and then every other that the journal knows."""
-    others = (known.store for known in known_stores(memory.database))
+    others = [
+        memory.trust_of(store.root.parent).store() if store.root.name == STORE_FOLDER else store
+        for store in (known.store for known in known_stores(memory.database))
+    ]
     return [store for store in dict.fromkeys([*memory.stores, *others]) if store.exists]
 
 

@@ -4,10 +4,11 @@ from glmem.agent.session import Session
 from glmem.context.feed import Feed
 from glmem.context.snapshot import build_context
 from glmem.doctor.checks import repository
+from glmem.purge.erase import purge
 from glmem.store.errors import RefusedError
 from glmem.store.format.names import PRIVATE
 from glmem.store.model import Scope
-from tests.support.stores import check_journal, texts
+from tests.support.stores import check_journal, stored_bytes, texts
 from tests.support.tools import Tools
 from tests.support.ui import running
 
@@ -107,6 +108,19 @@ def test_personal_files_are_the_main_checkouts_and_outlive_a_worktree(main, open
     assert {"Private.", "Logged."} <= set(told(opened(main)))
     assert "A task" in (main.root / "SCRATCHPAD.md").read_text()
     assert any("worktree that is gone" in p.message for p in repository.problems(opened(main)))
+
+
+@pytest.mark.parametrize("purger", [0, 1])
+def test_a_purge_of_private_memory_reaches_every_checkouts_history(shared, opened, purger):
+    memories = [opened(shared), opened(shared.worktree("fix"))]
+    memories[0].add("Kept.", file=PRIVATE)
+    entry = memories[1].add("The zebra account.", file=PRIVATE)
+    memories[0].history.observe()
+    assert purge(memories[purger], entry).is_complete
+    assert b"zebra" not in stored_bytes(memories[0].database)
+    for memory in memories:
+        check_journal(memory)
+        assert texts(memory.entries()) == ["Kept."]
 
 
 def test_shared_memory_in_a_worktree_belongs_to_its_branch(shared, opened):
