@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from glmem.store.settings.user import set_option
 from tests.support.stores import stamped, texts, write
 from tests.support.ui import running
@@ -36,6 +38,33 @@ async def test_the_theme_is_remembered(memory):
         await ui.until(lambda: memory.config.theme == "light")
     async with running(memory) as ui:
         assert not ui.app.current_theme.dark
+
+
+async def test_the_palette_offers_every_theme(memory):
+    async with running(memory) as ui:
+        await ui.burst("ctrl+p", *"choose a theme", "enter")
+        await ui.choose("nord")
+        await ui.until(lambda: memory.config.theme == "nord")
+
+
+async def test_the_help_scrolls_with_the_usual_keys_to_the_queries_and_signs(memory):
+    async with running(memory, (80, 24)) as ui:
+        await ui.press("question_mark", "j")
+        assert ("Filter both trees" in ui.text, "older:90d" in ui.text) == (True, False)
+        pages = []
+        for _ in range(8):
+            await ui.press("space")
+            pages.append(ui.text)
+        assert (any("older:90d" in page for page in pages), "polling" in ui.text) == (True, True)
+        await ui.press("g")
+        assert "Filter both trees" in ui.text
+
+
+@pytest.mark.parametrize("width", [60, 80, 200])
+async def test_the_footer_fills_its_width_and_keeps_the_way_out(memory, width):
+    async with running(memory, (width, 24)) as ui:
+        footer = ui.text.splitlines()[-1]
+        assert (width - 16 < len(footer) <= width, footer.endswith("q quit")) == (True, True)
 
 
 async def test_ctrl_c_quits(memory):

@@ -15,6 +15,8 @@ async def test_the_demo_shows_everything_and_leaves_nothing_behind(home):
             agent.take_turn()
         kinds = {event.kind for event in memory.activity.events()}
         assert kinds == {EventKind.INJECTION, EventKind.RECALL, EventKind.REFUSAL}
+        causes = [event.detail["cause"] for event in memory.activity.events() if event.automatic]
+        assert (causes.count("prompt") >= 2, "file" in causes) == (True, True)
         async with running(memory, label=LABEL) as ui:
             await ui.settle()
             assert {finding.kind for finding in ui.workspace.findings} == set(Kind)

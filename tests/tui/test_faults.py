@@ -37,8 +37,8 @@ async def test_the_doctor_is_opened_twice(memory):
 
 async def test_keys_right_behind_the_palette_s_reach_it(memory):
     async with running(memory) as ui:
-        await ui.burst("ctrl+p", "pagedown", *"unpin")
-        assert ui.app.focused.value == "unpin"
+        await ui.burst("ctrl+p", "pagedown", *"unpin", "enter")
+    assert memory.entries()[0].pinned
 
 
 async def test_an_error_in_one_tab_is_shown_and_logged_and_the_others_work(memory, monkeypatch):

@@ -146,7 +146,7 @@ async def test_an_attached_agent_shows_and_drops_off_when_it_is_killed(memory, p
         async with running(memory) as ui:
             await ui.press("5")
             await ui.until("1 pi live")
-            assert "pi 019ee9a1" in ui.text
+            await ui.until("session 019ee9a1-0")
             child.kill()
             await ui.until("0 agents")
 

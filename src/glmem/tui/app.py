@@ -4,17 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import signal
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from rich.text import Text
 from rich.theme import Theme as RichTheme
 from textual import events
-from textual.app import App, SystemCommand
+from textual.app import App
 from textual.keys import _character_to_key
-from textual.screen import Screen
-from textual.widgets import Input
 
 from glmem.store.errors import OUT_OF_MEMORY, GlmemError
 from glmem.store.memory import Memory
@@ -47,6 +43,7 @@ def stylesheets() -> list[Path]:
 
 class GlmemApp(Guarded, App[None]):
     TITLE = "glmem"
+    ENABLE_COMMAND_PALETTE = False
 
     def __init__(self, memory: Memory, label: str = "") -> None:
         """`label` stands in the header, beside the name."""
@@ -128,20 +125,6 @@ class GlmemApp(Guarded, App[None]):
                 set_option(self._memory.dirs, "theme", self.theme)
             except GlmemError as error:
                 toast(self, f"The theme is not remembered. {error}", "warning")
-
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        from glmem.tui.help import palette_commands
-
-        return palette_commands(screen)
-
-    async def action_command_palette(self) -> None:  # type: ignore[override]
-        """Unlike Textual's own, this has the palette ready before the next key is read."""
-        from textual.command import CommandPalette
-
-        if isinstance(self.screen, ProjectScreen):
-            palette = CommandPalette(id="--command-palette")
-            await self.push_screen(palette)
-            palette.set_focus(palette.query_one(Input).add_class(FIELD))
 
     async def action_quit(self) -> None:
         from glmem.tui.widgets.dialogs import TextDialog

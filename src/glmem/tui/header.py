@@ -56,7 +56,11 @@ class Header(Vertical):
         self._agents.show(self._attached())
         for number, (chip, tab) in enumerate(zip(self._tabs, TABS, strict=True), 1):
             chip.set_class(number == active, "-active")
-            chip.show(Content.assemble((f"{number} ", "dim"), tab.name, self._badge(tab.name)))
+            chip.show(
+                Content.assemble(
+                    (f"{number} ", "dim"), tab.name, self._badge(tab.name, number == active)
+                )
+            )
 
     def _flag(self, scope: Scope) -> tuple[str, str]:
         contents = self._workspace.contents
@@ -93,8 +97,11 @@ class Header(Vertical):
         parts += [Content.styled("working…", "bold $text-warning")] if workspace.working else []
         return Content("  ").join(parts)
 
-    def _badge(self, tab: str) -> tuple[str, str]:
+    def _badge(self, tab: str, is_active: bool) -> tuple[str, str]:
         workspace = self._workspace
         if tab == "Review" and workspace.findings:
             return (f" ({compact(len(workspace.findings))})", "$text-warning")
+        if tab == "Activity" and workspace.unseen_recalls and not is_active:
+            is_wide = self.app.size.width >= _WIDE
+            return (f" ↳{workspace.unseen_recalls}" if is_wide else "↳", "$text-success")
         return ("•" if tab == "Scratchpad" and workspace.fresh_tasks else "", "$text-warning")

@@ -1,15 +1,12 @@
-"""The help screen and the palette's commands, both read from the bindings that are in force."""
+"""The help screen: the keys that are in force, the queries, and the signs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import partial
 from operator import itemgetter
 from typing import Any
 
 from rich.table import Table
 from rich.text import Text
-from textual.app import SystemCommand
 from textual.screen import Screen
 
 from glmem.query.hints import SYNTAX
@@ -43,8 +40,6 @@ def help_dialog(screen: Screen[Any], tab: str) -> Notice:
         group = "Everywhere" if node is screen and not screen.is_modal else tab
         group = "Moving" if binding.group is MOVING else group
         groups[group].append((" ".join(keys), binding.tooltip))
-    if groups["Everywhere"]:
-        groups["Everywhere"].append(("ctrl+p", "Open the palette"))
     groups |= {"Queries, after / in Memory": [*SYNTAX], "Signs": [*_SIGNS]}
     accent = screen.app.theme_variables["text-accent"]
     table = Table.grid(padding=(0, 2))
@@ -56,14 +51,3 @@ def help_dialog(screen: Screen[Any], tab: str) -> Notice:
         for key, meaning in rows:
             table.add_row(Text(f"  {key}", f"bold {accent}"), Text(meaning))
     return Notice("Keys, queries and signs", table)
-
-
-def palette_commands(screen: Screen[Any]) -> Iterator[SystemCommand]:
-    app = screen.app
-    for node, binding, keys in actions(screen):
-        if binding.group is not MOVING and binding.id != "interrupt":
-            run = partial(app.run_action, binding.action, node)
-            yield SystemCommand(
-                binding.tooltip.replace("$", ""), " ".join(keys).replace("[", r"\["), run
-            )
-    yield SystemCommand("Choose a theme", "", app.action_change_theme)

@@ -12,7 +12,18 @@ from glmem.tui.keys import Action, actions
 _GAP = "  "
 _LAST = ("undo", "help", "quit", "close_list")
 """They end the line, however short it is."""
-_FIRST = (*_LAST, "fit_budget", "mark_enough", "trust", "clear_filter", "filter", "archive", "add")
+_FIRST = (
+    *_LAST,
+    "fit_budget",
+    "mark_enough",
+    "trust",
+    "clear_filter",
+    "end_trial",
+    "filter",
+    "try_prompt",
+    "archive",
+    "add",
+)
 """They get their room before the others."""
 
 

@@ -46,6 +46,7 @@ class ProjectScreen(Guarded, Remappable):
         bind("ctrl+r", "redo", "redo", "Redo what you undid"),
         bind("v", "reveal", "reveal", "Reveal or mask credentials"),
         bind("T", "switch_theme", "theme", "Switch between the light and the dark theme"),
+        bind("ctrl+p", "palette", "palette", "Find an action by its name"),
         bind("question_mark,f1", "help", "help", "Show the keys", show=True),
         bind("q", "quit", "quit", "Quit", show=True),
         bind("ctrl+c", "interrupt", "", "Copy the selected text; with none, quit"),
@@ -207,6 +208,11 @@ class ProjectScreen(Guarded, Remappable):
         from glmem.tui.help import help_dialog
 
         await self.app.push_screen(help_dialog(self, TABS[self._active - 1].name))
+
+    async def action_palette(self) -> None:
+        from glmem.tui.palette import Palette
+
+        await self.app.push_screen(Palette(self))
 
     def action_quit(self) -> None:
         self.app.exit()

@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import gc
 import sys
+import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from enum import Enum, auto
@@ -57,6 +58,10 @@ class Workspace:
         """When each finding was dismissed, and how to take that back: the journal does not have it."""
         self._settled: set[str] = set()
         self.agents: list[Agent] = []
+        self.unseen_recalls = 0
+        """The automatic recalls since the person last looked at Activity."""
+        self._recalls_seen_at = time.time()
+        self._revision: object = None
         self.standing = Standing()
         self._facts: Facts | None = None
         self.fresh: dict[str, Entry] = {}
@@ -78,6 +83,7 @@ class Workspace:
         self._reviewing = Job["Sequence[Finding]"](owner, self._set_findings, delay=0.1)
         self._vetting = Job[Standing](owner, self._set_standing)
         self._recounting = Job["Facts"](owner, self._set_facts)
+        self._noticing = Job[int | None](owner, self._set_unseen_recalls)
         self._counting = Job["list[Agent]"](owner, self._set_agents)
 
     def start(self) -> None:
@@ -177,6 +183,22 @@ class Workspace:
         from glmem.store.presence import attached
 
         self._counting.request(lambda: attached(self.memory.dirs))
+        self._noticing.request(self._count_recalls)
+
+    def _count_recalls(self) -> int | None:
+        with contextlib.suppress(GlmemError):  # Activity says what is wrong with the journal.
+            if self._revision != (revision := self.memory.activity.revision()):
+                self._revision, events = revision, self.memory.activity.events(50)
+                return sum(e.automatic and e.time > self._recalls_seen_at for e in events)
+        return None
+
+    def _set_unseen_recalls(self, count: int | None) -> None:
+        if count is not None and count != self.unseen_recalls:
+            self.unseen_recalls = count
+            self._changed(Topic.STATUS)
+
+    def see_recalls(self) -> None:
+        self.unseen_recalls, self._recalls_seen_at = 0, time.time()
 
     def check_standing(self, *, afresh: bool = False) -> None:
         known = Standing() if afresh else self.standing

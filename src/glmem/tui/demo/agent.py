@@ -1,4 +1,4 @@
-"""A scripted stand-in for pi. Its calls go through the real tools, under the name `simulated`."""
+"""A scripted stand-in for pi. It has the real tools and automatic recall, under the name `simulated`."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from itertools import chain, cycle
 from glmem.agent.pi.configuration import agent_folder
 from glmem.agent.registry import call
 from glmem.agent.session import Session
-from glmem.context.snapshot import build_context
-from glmem.store.activity import EventKind
+from glmem.context import updates
+from glmem.context.feed import Feed
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Scope, Who, iso_time
 from glmem.store.presence import Presence
@@ -32,17 +32,25 @@ class SimulatedAgent:
         self._transcript = agent_folder() / "sessions" / "demo" / f"demo_{ACTOR.session}.jsonl"
         self._transcript.parent.mkdir(parents=True)
         self._transcribe(type="session", id=ACTOR.session, cwd=str(memory.project))
-        context = build_context(memory)
-        memory.activity.record(
-            EventKind.INJECTION, f"Injected {context.cost_summary}", context.entries
-        )
+        self._feed = Feed(memory, env={}, recall=lambda: self._session.recall)
+        self._send(self._feed.deliver())
 
     def take_turn(self) -> None:
         prompt, (name, arguments) = next(self._turns)
         tool_call = {"type": "toolCall", "name": name, "arguments": arguments}
         self._transcribe(type="message", message={"role": "user", "content": prompt})
         self._transcribe(type="message", message={"role": "assistant", "content": [tool_call]})
-        call(self._session, name, arguments)
+        session, feed = self._session, self._feed
+        session.recall.sync()
+        feed.catch_up(session.written, session.removed)
+        self._send(feed.deliver(prompt))
+        if path := content.OPENED.get(prompt):
+            self._send(feed.after_tool("read", [path]))
+        call(session, name, arguments)
+
+    def _send(self, sent: list[updates.Update]) -> None:
+        for update in sent:
+            updates.record(self._session.memory, update)
 
     def close(self) -> None:
         self._presence.close()

@@ -13,6 +13,7 @@ class Seed(NamedTuple):
     type: Type | None = None
     by_person: bool = False
     pinned: bool = False
+    cues: tuple[str, ...] = ()
 
 
 SHARED = "Run the formatter before every commit."
@@ -78,6 +79,23 @@ NOTES = {
         Seed(58, "Never mock the clock globally; it breaks the retry tests."),
         Seed(21, "Seed data needs `pnpm db:reset` first."),
         Seed(6, "Safari sends the payment form twice if the button is not disabled."),
+    ],
+    "archive.md": [
+        Seed(
+            190,
+            "Invoices are rounded half to even; the accountants reject anything else.",
+            Type.DECISION,
+            cues=("total off by a cent", "invoice mismatch", "반올림"),
+        ),
+        Seed(
+            170, "`src/cart/total.ts` runs in the browser too, so it must not import Node modules."
+        ),
+        Seed(
+            150,
+            "Never publish from a laptop: only CI has the signing key.",
+            Type.WORKFLOW,
+            cues=("release", "publish", "배포"),
+        ),
     ],
     "회의록.md": [Seed(14, "검색 기능은 다음 분기로 연기. 장바구니 성능 개선이 우선.")],
     "release.md": [
@@ -145,6 +163,9 @@ OTHER_PROJECTS = {
 }
 VANISHED = "prototype"
 
+OPENED = {"Why is the total off by a cent?": "src/cart/total.ts"}
+"""The file that the agent reads in answer to a prompt."""
+
 Call = tuple[str, dict[str, str]]
 TURNS: list[tuple[str, Call]] = [
     (
@@ -173,7 +194,7 @@ TURNS: list[tuple[str, Call]] = [
         ),
     ),
     ("Tick it off.", ("local_scratchpad", {"action": "done", "text": "Round once"})),
-    ("Can I ship this today?", ("memory_recall", {"query": "배포 금요일"})),
+    ("Publish release 0.30 now.", ("memory_recall", {"query": "배포 금요일"})),
     (
         "환불 정책을 기억해 줘.",
         ("memory_save", {"content": "부분 환불은 배송비를 제외하고 계산한다.", "type": "decision"}),

@@ -91,6 +91,7 @@ def _write_entries(path: Path, seeds: Iterable[Seed]) -> None:
             HUMAN_TAG if seed.by_person else _tag(seed),
             seed.type,
             seed.pinned,
+            seed.cues,
         )
         for seed in seeds
     )

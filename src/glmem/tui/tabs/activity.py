@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Hashable, Sequence
 
 from textual.app import ComposeResult
@@ -13,12 +14,13 @@ from glmem.safety.fragments import mask_fragment
 from glmem.store.activity import Event, EventKind
 from glmem.store.history import Difference
 from glmem.store.journal.rows import Change, State
-from glmem.store.model import Who
-from glmem.store.presence import Agent
 from glmem.text.display import age, counted, local_time
+from glmem.tui.entries.entry_rows import row_text
+from glmem.tui.entries.purge_dialog import ask_to_purge_texts
 from glmem.tui.jobs import Job
 from glmem.tui.keys import bind
 from glmem.tui.safe_text import one_line, plain, safe
+from glmem.tui.tabs.attached_agents import agent_lines, short_name
 from glmem.tui.tabs.tab import UNDO_HINT, Tab
 from glmem.tui.themes import MUTED
 from glmem.tui.widgets.detail import Detail
@@ -54,6 +56,7 @@ class ActivityTab(Tab):
         bind(
             "R", "restore", "restore file", "Put the whole file back as it was before it", show=True
         ),
+        bind("X", "purge_change", "purge", "Purge the credentials that the change holds"),
     ]
 
     def __init__(self, workspace: Workspace) -> None:
@@ -64,6 +67,7 @@ class ActivityTab(Tab):
         self._limit, self._who_cells = _PAGE, 0
         self._loaded: object = None
         self._loading = Job[Sequence[Row] | None](self, self._show_feed)
+        self._describing = Job[Content](self, self._agents.update)
         self._diffing = Job[tuple[Change, list[Difference]]](self, self._show_differences)
 
     def compose(self) -> ComposeResult:
@@ -76,22 +80,21 @@ class ActivityTab(Tab):
 
     def enter(self) -> None:
         self._timer.resume()
+        self.workspace.see_recalls()
         self.list.go_to(0)
         super().enter()
 
     def leave(self) -> None:
         self._timer.pause()
+        self.workspace.see_recalls()
 
     def update_view(self, topic: Topic) -> None:
-        agents = self.workspace.agents
-        lines = [_agent_line(agent) for agent in agents[-4:]]
-        nobody = plain("None. Start pi in a project, and it shows here.", MUTED)
+        agents, memory = self.workspace.agents, self.workspace.memory
         self._agents.border_title = plain(f"Attached now · {counted(len(agents), 'agent')}")
-        self._agents.update(Content("\n").join(lines) if lines else nobody)
+        self._describing.request(lambda: agent_lines(memory, agents))
         days = self.workspace.memory.config.retention_days
-        self.list.border_title = plain(
-            f"Feed · kept for {counted(days, 'day') if days else 'ever'}"
-        )
+        kept = f"kept for {counted(days, 'day')}" if days else "kept forever"
+        self.list.border_title = plain(f"Feed · {kept}")
         self.list.refresh()
         self.on_row_list_moved()
         self._load()
@@ -114,22 +117,24 @@ class ActivityTab(Tab):
                 "Nothing has happened yet.",
                 "Saves, recalls and your own changes show here.",
             )
-            self._who_cells = max(map(len, map(_who, rows)), default=0) + 2
+            self._who_cells = max((len(short_name(row.actor)) for row in rows), default=0) + 2
             follows = self.list.cursor == 0
             self.list.show(rows)
             self.list.go_to(0 if follows else None)
 
     def _line(self, row: Row) -> Line:
         sign, role = _SIGNS.get(row.action if isinstance(row, Change) else row.kind, ("~", "warn"))
-        who = _who(row)
+        if isinstance(row, Event) and row.automatic:
+            sign, role = "↳", "good"
+        who = short_name(row.actor)
         is_reverted = isinstance(row, Change) and row.state is State.REVERTED
         text = one_line(row.summary, reveal=self.workspace.reveal)
         left = [
             (f"{sign} ", role),
             (padded(who, self._who_cells), "muted"),
-            (text, "done" * is_reverted),
+            (text, "done" if is_reverted else ""),
         ]
-        return Line(left, [("reverted " * is_reverted, "muted"), (age(row.when), "muted")])
+        return Line(left, [("reverted " if is_reverted else "", "muted"), (age(row.when), "muted")])
 
     def on_row_list_moved(self) -> None:
         row, newer = self.list.current, self.list.cursor
@@ -137,17 +142,20 @@ class ActivityTab(Tab):
         if isinstance(row, Change):
             self._diffing.request(lambda: (row, self.workspace.memory.history.differences(row)))
         elif row:
-            found = self.workspace.contents.find(row.entries)
-            texts = [
-                one_line(found[id].text, 160) if id in found else "(since changed or removed)"
-                for id in row.entries
-            ]
-            lines = [
-                Content.assemble((f"{rank:>2} ", MUTED), text) for rank, text in enumerate(texts, 1)
-            ]
-            self._show(row, row.kind.title(), lines)
+            self._show_event(row)
         if self.list.cursor >= self._limit - 1:
             self._limit += _PAGE
+
+    def _show_event(self, event: Event) -> None:
+        found, lines = self.workspace.contents.find(event.entries), []
+        reasons = event.detail.get("why", {})
+        for rank, id in enumerate(event.entries, 1):
+            entry = found.get(id)
+            text = row_text(entry.text, 160) if entry else "(since changed or removed)"
+            lines.append(Content.assemble((f"{rank:>2} ", MUTED), text))
+            if entry and id in reasons:
+                lines.append(plain(f"   {entry.file} · {one_line(reasons[id])}", MUTED))
+        self._show(event, "Automatic recall" if event.automatic else event.kind.title(), lines)
 
     def _show_differences(self, found: tuple[Change, list[Difference]]) -> None:
         change, differences = found
@@ -172,7 +180,7 @@ class ActivityTab(Tab):
         self._show(change, f"Change {change.id}", lines)
 
     def _show(self, row: Row, title: str, lines: list[Content]) -> None:
-        session = [plain(f"Session {row.actor.session}", MUTED)] * bool(row.actor.session)
+        session = [plain(f"Session {row.actor.session}", MUTED)] if row.actor.session else []
         body = Content("\n").join([plain(row.summary, "bold"), *session, Content(""), *lines])
         self._detail.show(f"{title} · {local_time(row.when)} · {row.actor}", body, _identify(row))
 
@@ -201,6 +209,18 @@ class ActivityTab(Tab):
             done = f"Reverted: {change.summary}. {UNDO_HINT}"
             await self.workspace.attempt(lambda memory: memory.history.revert(change.id), done)
 
+    async def action_purge_change(self) -> None:
+        from glmem.purge.targets import credentials_of
+
+        change, memory = self.list.current, self.workspace.memory
+        if isinstance(change, Change) and (
+            found := await asyncio.to_thread(credentials_of, memory, change)
+        ):
+            texts = [credential.text for credential in found]
+            await ask_to_purge_texts(self.app, self.workspace, found[0].label, texts)
+        else:
+            self.workspace.say("No credential is in this. `glmem purge --text` erases any string.")
+
     async def action_restore(self) -> None:
         if not (change := self._change()):
             return
@@ -218,17 +238,5 @@ class ActivityTab(Tab):
         await self.app.push_screen(Confirm("Restore", plain(question), "restore", restore))
 
 
-def _who(row: Row) -> str:
-    return {Who.PERSON: "you", Who.OUTSIDE: "outside"}.get(row.actor.who) or one_line(
-        row.actor.interface, 12
-    )
-
-
 def _identify(row: Row) -> Hashable:
     return (isinstance(row, Change), row.id)
-
-
-def _agent_line(agent: Agent) -> Content:
-    project = agent.store.parent.name if agent.store else "no project"
-    facts = f"  {one_line(project, 40)} · since {local_time(agent.since)} · pid {agent.pid}"
-    return Content.assemble(("● ", "$text-success"), one_line(str(agent.actor)), (facts, MUTED))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
@@ -26,15 +27,31 @@ from glmem.tui.themes import MUTED
 from glmem.tui.widgets.detail import Detail
 from glmem.tui.widgets.dialogs import Ask
 from glmem.tui.widgets.gauge import gauge
+from glmem.tui.widgets.query_bar import QueryBar
 from glmem.tui.widgets.row_list import Piece, RowList
 from glmem.tui.workspace import Topic, Workspace
 
+if TYPE_CHECKING:
+    from glmem.tui.tabs.recall_trial import Trial
+
 _SHOWN_CHARACTERS = 200_000
 _BAR_CELLS = 10
+_TRIAL_HINT = "what you would ask an agent, or the path of a file that it would open"
+_RECALL_IS_OFF = "auto_recall is off, so agents get none of this: glmem config set auto_recall true"
+_SILENCE = "Nothing: no entry matches it clearly. What is told at the start is not given again."
 
 
 class ContextTab(Tab):
     BINDINGS = [
+        bind(
+            "slash",
+            "try_prompt",
+            "try a prompt",
+            "See what a prompt or a path would recall",
+            show=True,
+        ),
+        bind("enter,down", "to_recalled", "go on", "Go from the prompt to its results", show=True),
+        bind("escape", "end_trial", "clear", "Clear the prompt, or the zoom", show=True),
         bind("b", "budget", "budget", "Set this project's budget", show=True),
         bind("enter", "go_to_omitted", "go to", "Show the entry in the Memory tab", show=True),
         bind("p", "pin_omitted", "pin", "Pin the entry, so that it goes in first", show=True),
@@ -51,8 +68,12 @@ class ContextTab(Tab):
         self._preview = Preview(workspace)
         self._loading = Job[Sequence[Entry]](self, self._show_omitted)
         self._shown = ""
+        self._bar = QueryBar()
+        self._trial: Trial | None = None
+        self._trying = Job["Trial"](self, self._show_trial, delay=0.05)
 
     def compose(self) -> ComposeResult:
+        yield self._bar
         yield Container(self._text, Vertical(self._costs, self.list), classes="split")
         yield self._preview
 
@@ -61,6 +82,19 @@ class ContextTab(Tab):
         if injection is None or topic not in (Topic.FILES, Topic.INJECTION):
             return
         context = injection.context
+        budget = f"of {context.budget:,} tokens" if context.budget else "tokens, no limit"
+        self._costs.border_title = plain(f"{context.tokens:,} {budget}")
+        self._costs.update(_costs(context))
+        if topic is Topic.FILES:
+            self.list.drop_vanished()
+        if self._typed:
+            self._try(context)
+        else:
+            self._trial = None
+            self._show_snapshot(context)
+            self._loading.request(lambda: [entry for entry, _ in context.omitted])
+
+    def _show_snapshot(self, context: Context) -> None:
         text = safe(context.text, _SHOWN_CHARACTERS, reveal=self.workspace.reveal)
         if len(context.text) > _SHOWN_CHARACTERS:
             text += "\n\n(`glmem context` prints the rest.)"
@@ -72,36 +106,87 @@ class ContextTab(Tab):
             self._text.show(
                 "What a new session is told", _with_headings(text) if text else nothing, "text"
             )
-        budget = f"of {context.budget:,} tokens" if context.budget else "tokens, no limit"
-        self._costs.border_title = plain(f"{context.tokens:,} {budget}")
-        self._costs.update(_costs(context))
-        if topic is Topic.FILES:
-            self.list.drop_vanished()
-        self._loading.request(lambda: [entry for entry, _ in context.omitted])
 
     def _show_omitted(self, omitted: Sequence[Entry]) -> None:
-        self.list.empty = ("Nothing is left out.", "Notes and older logs are recalled on demand.")
-        self.list.show(omitted)
-        self.list.drop_vanished()
+        if not self._trial:
+            self.list.empty = ("Nothing is left out.", "Press / to see what a prompt would recall.")
+            self.list.show(omitted)
+            self.list.drop_vanished()
 
     def _remark(self, entry: Entry) -> list[Piece]:
+        if trial := self._trial:
+            item, is_brought = trial.items.get(entry.id), entry.id in trial.brought
+            verdict = ("↳ recalled ", "good") if is_brought else ("near miss ", "muted")
+            return [verdict, (f"{item.score:.1f}", "muted")] if item else []
         injection = self.workspace.injection
         reason = injection.context.reason(entry) if injection else None
         why = f"{reason.replace('_', ' ')} " if reason and self.list.size.width >= 60 else ""
         return [(why, "warn"), (f"{compact(cost(entry)):>4} t", "muted")]
 
     def on_entry_list_marked(self) -> None:
-        title = [
-            "Left out",
-            counted(len(self.list.rows), "entry", "entries"),
-            self.list.marks_label,
-        ]
+        size = f"Left out · {counted(len(self.list.rows), 'entry', 'entries')}"
+        title = [self._trial.title if self._trial else size, self.list.marks_label]
         self.list.border_title = plain(" · ".join(filter(None, title)))
 
     def on_row_list_moved(self) -> None:
         self._preview.display = bool(entry := self.list.current)
         if entry:
-            self._preview.show_entry(entry)
+            item = self._trial.items.get(entry.id) if self._trial else None
+            self._preview.show_entry(entry, remark=f"Matched: {item.why}" if item else "")
+
+    # Trying a prompt
+
+    @property
+    def _typed(self) -> str:
+        return self._bar.input.value.strip()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "to_recalled":
+            return self._bar.is_typing
+        if action == "end_trial":
+            return (self._bar.is_open or bool(self.zoomed)) and not self.list.is_ranging
+        return action == "other_side" or not self._bar.is_typing
+
+    def action_try_prompt(self) -> None:
+        self.zoom(None)
+        self._bar.open("prompt")
+        is_on = self.workspace.memory.config.auto_recall
+        self._bar.hint(_TRIAL_HINT if is_on else _RECALL_IS_OFF, is_problem=not is_on)
+        self.add_class("-trying")
+
+    def action_to_recalled(self) -> None:
+        self.screen.set_focus(self.list)
+
+    def action_end_trial(self) -> None:
+        self.zoom(None)
+        self._bar.close()
+        self.remove_class("-trying")
+        self.screen.set_focus(self.list)
+        self.refresh_bindings()
+
+    def on_input_changed(self) -> None:
+        self.update_view(Topic.INJECTION)
+
+    def _try(self, context: Context) -> None:
+        typed = self._typed
+
+        def work() -> Trial:
+            from glmem.tui.tabs.recall_trial import try_out
+
+            return try_out(self.workspace.recall, context, typed)
+
+        self._trying.request(work)
+
+    def _show_trial(self, trial: Trial) -> None:
+        if trial.typed != self._typed:
+            return
+        is_new = not self._trial or self._trial.typed != trial.typed
+        self._trial, self._shown = trial, ""
+        body = _with_headings(safe(trial.text)) if trial.text else plain(_SILENCE, MUTED)
+        self._text.show(f"What this {trial.kind} would bring", body, trial.typed)
+        self.list.empty = ("Nothing comes near.",)
+        self.list.show([item.entry for item in trial.items.values()])
+        self.list.go_to(0 if is_new else None)
 
     def on_row_list_clicked(self, event: RowList.Clicked) -> None:
         if event.double:
@@ -151,7 +236,7 @@ def _costs(context: Context) -> Content:
     lines = []
     for section, tokens in context.costs.items():
         lines.append(
-            Content.assemble(f"{section:<8}", gauge(tokens, whole, _BAR_CELLS), f"{tokens:>7,}")
+            Content.assemble(f"{section:<9}", gauge(tokens, whole, _BAR_CELLS), f"{tokens:>6,}")
         )
     if context.long_term_left_out:
         left_out = counted(

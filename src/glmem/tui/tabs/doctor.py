@@ -106,7 +106,7 @@ class DoctorTab(Tab):
             summary = padded(words, self._cell_width - 3) + " "
             pieces += [
                 (f"{status.glyph} ", _LOOKS[status][0]),
-                (summary, "muted" * (status is Status.UNUSED)),
+                (summary, "muted" if status is Status.UNUSED else ""),
             ]
         return Line(pieces)
 
@@ -139,7 +139,7 @@ class DoctorTab(Tab):
             lines += [
                 plain(_indented(fact, self.app.size.width - 6), MUTED) for fact in cell.evidence
             ]
-        lines += [Content(""), plain("Proof", "bold")] * bool(route.proof)
+        lines += [Content(""), plain("Proof", "bold")] if route.proof else []
         for step in route.proof:
             status = Status.OK if step.passed else Status.BROKEN
             lines.append(

@@ -179,9 +179,8 @@ class ProjectsTab(Tab):
             return
 
         def told(outcome: promotion.Promotion) -> str:
-            kept = f" Projects without global memory keep theirs ({len(outcome.kept)})." * bool(
-                outcome.kept
-            )
+            others = counted(len(outcome.kept), "copy stays", "copies stay")
+            kept = f" {others} where global memory is off." if outcome.kept else ""
             copies = counted(outcome.removed, "copy", "copies")
             return f"Promoted to global, replacing {copies}.{kept} {UNDO_HINT}"
 

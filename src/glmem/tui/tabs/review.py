@@ -23,7 +23,7 @@ from glmem.store.moving import ARCHIVED_MEANS, why_not_archived
 from glmem.text.display import compact, counted, local_time
 from glmem.tui import external
 from glmem.tui.entries.entry_rows import row_text
-from glmem.tui.entries.purge_dialog import ask_to_purge
+from glmem.tui.entries.purge_dialog import ask_to_purge, ask_to_purge_texts
 from glmem.tui.keys import bind
 from glmem.tui.safe_text import one_line, plain, safe
 from glmem.tui.tabs.bulk_dialogs import bulk_dialog
@@ -35,7 +35,8 @@ from glmem.tui.widgets.row_list import Line, RowList
 from glmem.tui.workspace import Topic, Workspace
 
 _LETTERS = "ABC"
-_URGENT = (Kind.SECRET, Kind.INJECTION, Kind.DAMAGE)
+_HAZARDS = (Kind.SECRET, Kind.INJECTION)
+_URGENT = (*_HAZARDS, Kind.DAMAGE)
 _ROLES = dict.fromkeys(_URGENT, "bad") | {Kind.CONFLICT: "warn"}
 _NEEDS = {"keep": Choice.KEEP, "merge": Choice.MERGE, "edit_finding": Choice.EDIT}
 
@@ -68,7 +69,13 @@ class ReviewTab(Tab):
             "Archive the entry, or choose what to archive",
             show=True,
         ),
-        bind("X", "purge_finding", "purge", "Purge the entry beyond recovery", show=True),
+        bind(
+            "X",
+            "purge_finding",
+            "purge",
+            "Purge the entry, task or credential beyond recovery",
+            show=True,
+        ),
         bind("x", "dismiss", "dismiss", "Dismiss the finding for good", show=True),
         bind(
             "B", "bulk", "bulk", "Bulk actions: exact duplicates, old logs, one session", show=True
@@ -204,7 +211,8 @@ class ReviewTab(Tab):
         if action == "archive_finding":
             return _is_over_budget(finding) or _can_archive(finding)
         if action == "purge_finding":
-            return finding.kind is Kind.SECRET and bool(finding.entries)
+            is_one = len(finding.entries) + len(finding.tasks) == 1
+            return finding.kind in _HAZARDS and (is_one or bool(finding.leaks))
         return action not in _NEEDS or _NEEDS[action] in finding.choices
 
     async def _settle(self, finding: Finding, work: Callable[[Memory], object], done: str) -> None:
@@ -270,8 +278,15 @@ class ReviewTab(Tab):
             )
 
     async def action_purge_finding(self) -> None:
-        if finding := self.list.current:
+        if not (finding := self.list.current):
+            return
+        if finding.entries:
             await ask_to_purge(self.app, self.workspace, finding.entries[0])
+        elif finding.leaks:
+            texts = [leak.text for leak in finding.leaks]
+            await ask_to_purge_texts(self.app, self.workspace, finding.leaks[0].label, texts)
+        else:
+            await ask_to_purge_texts(self.app, self.workspace, "the task", [finding.tasks[0].text])
 
     async def action_dismiss(self) -> None:
         if not (finding := self.list.current):

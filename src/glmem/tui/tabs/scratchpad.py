@@ -13,6 +13,8 @@ from glmem.store.format.checklist import Heading, Item
 from glmem.store.format.names import SCRATCHPAD
 from glmem.text.display import age, counted, excerpt
 from glmem.tui import external
+from glmem.tui.entries.entry_rows import row_text
+from glmem.tui.entries.purge_dialog import ask_to_purge_texts
 from glmem.tui.keys import bind
 from glmem.tui.safe_text import one_line, plain, safe
 from glmem.tui.tabs.tab import NO_PROJECT, UNDO_HINT, Tab
@@ -31,9 +33,12 @@ class ScratchpadTab(Tab):
         bind("e", "edit_task", "edit", "Edit the task", show=True),
         bind("E", "edit_scratchpad", "editor", "Edit the whole file in $VISUAL or $EDITOR"),
         bind("d,delete", "delete_task", "delete", "Delete the task", show=True),
-        bind("J,ctrl+down", "lower", "down", "Move the task down"),
-        bind("K,ctrl+up", "lift", "up", "Move the task up"),
+        bind("J,ctrl+down", "lower", "lower", "Move the task down"),
+        bind("K,ctrl+up", "lift", "lift", "Move the task up"),
         bind("c", "clear_done", "clear done", "Remove all finished tasks", show=True),
+        bind(
+            "X", "purge_task", "purge", "Purge the task's credentials, or its text, beyond recovery"
+        ),
     ]
 
     def __init__(self, workspace: Workspace) -> None:
@@ -69,18 +74,17 @@ class ScratchpadTab(Tab):
         self.list.border_title = plain(
             f"Scratchpad · {done.count(False):,} open · {done.count(True):,} done"
         )
-        self.list.border_subtitle = plain("J K reorder") if done else None
         self.list.refresh()
         self.on_row_list_moved()
 
     def _line(self, row: Row) -> Line:
-        text = one_line(row.text, reveal=self.workspace.reveal)
+        text = row_text(row.text, reveal=self.workspace.reveal)
         if isinstance(row, Heading):
             return Line([(text, "strong")])
         box = ("[x] ", "good") if row.done else ("[ ] ", "accent")
         is_new = row.key in self.workspace.fresh_tasks
-        right = [("new " * is_new, "warn"), (age(_when(row)), "muted")]
-        return Line([("  " * (row.depth + 1), ""), box, (text, "done" * row.done)], right)
+        right = [("new " if is_new else "", "warn"), (age(_when(row)), "muted")]
+        return Line([("  " * (row.depth + 1), ""), box, (text, "done" if row.done else "")], right)
 
     def on_row_list_moved(self) -> None:
         row = self.list.current
@@ -148,6 +152,14 @@ class ScratchpadTab(Tab):
         if item := self._item():
             done = f"Deleted “{excerpt(item.text)}”. {UNDO_HINT}"
             await self.workspace.attempt(lambda memory: memory.scratchpad.delete(item), done)
+
+    async def action_purge_task(self) -> None:
+        from glmem.purge.targets import credentials_in
+
+        if item := self._item():
+            found = [*credentials_in(item.text)]
+            what = "the task's credential" if found else f"“{excerpt(item.text)}”"
+            await ask_to_purge_texts(self.app, self.workspace, what, found or [item.text])
 
     async def action_lift(self) -> None:
         if item := self._item():

@@ -97,6 +97,7 @@ class Tab(Guarded, Vertical):
 
     def action_zoom(self) -> None:
         self.zoom(None if self.zoomed else self.screen.focused)
+        self.refresh_bindings()
 
     def action_read_on(self) -> None:
         for detail in self.query(Detail):

@@ -197,10 +197,6 @@ class MemoryTab(Tab):
         for pane in self.panes:
             pane.set_order(order)
 
-    def action_zoom(self) -> None:
-        super().action_zoom()
-        self.refresh_bindings()
-
     def action_next_new(self) -> None:
         current = self.pane.current
         waiting = [e for e in self.workspace.fresh.values() if not current or e.id != current.key]
