@@ -70,7 +70,7 @@ def test_trust_holds_in_a_worktree_even_before_the_commit_was_seen(shared, opene
 
 
 def test_trust_moves_with_a_project_but_is_not_copied(clone, run, opened, home):
-    if not fingerprints._birth_time(clone.path, clone.path.stat()):
+    if not fingerprints.has_birth_time(clone.path):
         pytest.skip("needs a file system that keeps birth times")
     run(clone, "trust")
     assert opened(moved := clone.path.rename(home / "moved")).is_trusted
@@ -86,6 +86,16 @@ def test_a_clone_in_the_place_of_a_trusted_store_is_a_stranger(repo, clone, run,
     opened(clone).add("Mine.")
     shutil.rmtree(clone.path)
     assert not opened(repo.clone(clone.path)).is_trusted
+
+
+def test_without_birth_times_a_clone_that_gets_the_old_inode_is_a_stranger(
+    repo, clone, home, opened, monkeypatch
+):
+    monkeypatch.setattr(fingerprints, "_birth_time", lambda *_: 0)
+    (clone.path / ".git").rename(home / "parked")
+    assert opened(clone).is_trusted
+    (home / "parked").rename(clone.path / ".git")
+    assert not opened(clone).is_trusted
 
 
 def test_nothing_that_an_agent_does_grants_trust(clone, run, opened, monkeypatch):
@@ -242,11 +252,24 @@ def test_a_new_or_changed_link_needs_trust_again(repo, clone, diary, run, opened
 
 
 @posix_only
+def test_a_link_seen_in_the_middle_of_a_pull_is_not_taken_for_the_persons(repo, diary, run, opened):
+    run(repo, "init", "--yes")
+    lock = write(repo.path / ".git" / "index.lock", "")
+    link(repo.root / "MEMORY.md", diary / "MEMORY.md")
+    assert opened(repo).entries() == []
+    lock.unlink()
+    repo.commit()
+    assert opened(repo).entries() == []
+
+
+@posix_only
 def test_the_persons_own_links_are_followed_and_may_be_committed(repo, diary, opened):
     link(repo.root / "MEMORY.md", diary / "MEMORY.md")
     assert texts(opened(repo).entries()) == ["Dear diary."]
     repo.commit()
     link(repo.root / "notes", diary)
+    assert texts(opened(repo).entries()) == ["Dear diary."] * 2
+    write(repo.path / ".git" / "index.lock", "")  # As while a commit's message is being typed.
     assert texts(opened(repo).entries()) == ["Dear diary."] * 2
 
 

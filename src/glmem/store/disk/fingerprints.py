@@ -27,6 +27,11 @@ def fingerprint(path: Path) -> str:
     return f"{status.st_ino} {path}"
 
 
+def has_birth_time(path: Path) -> bool:
+    """Without one, the fingerprint of any folder but git's may come back with its inode."""
+    return bool(_birth_time(path, os.lstat(path)))
+
+
 def _birth_time(path: Path, status: os.stat_result) -> float:
     """0 on a file system that does not keep it."""
     if sys.platform != "linux":

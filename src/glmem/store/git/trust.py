@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from glmem.store.disk import git_index, links
-from glmem.store.disk.fingerprints import fingerprint
+from glmem.store.disk.fingerprints import fingerprint, has_birth_time
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import git_folders, in_main_checkout, resolved, top_of
 from glmem.store.disk.locking import identity
@@ -64,17 +64,17 @@ class Trust:
         is_own = record.verdict is Verdict.OWN
         if record.links.get(name) == str(end):
             return not is_own
-        if is_own and record.tracked:
-            return links.leaves_its_repository(link)
-        if is_own:
-            is_noted = True  # The person's own link, which they may commit later.
-        elif record.tracked:
-            is_noted = links.leaves_its_repository(link)
+        top = top_of(self.project)
+        if top and _is_checking_out(top):  # The index does not yet say whose link this is.
+            return not end.is_relative_to(top)
+        if record.tracked:
+            is_barred = links.leaves_its_repository(link)
         else:  # Taking a stranger's files out of git changes nothing.
-            is_noted = not end.is_relative_to(top_of(self.project) or self.project)
-        if is_noted:
+            is_barred = not (is_own or end.is_relative_to(top or self.project))
+        # Noted, so that committing one's own link or untracking a stranger's leaves it as it is.
+        if is_barred != is_own:
             self._note(look, replace(record, links=record.links | {name: str(end)}))
-        return is_noted and not is_own
+        return is_barred
 
     def barred_links(self) -> list[Path]:
         record = self._look().record
@@ -143,6 +143,8 @@ class Trust:
             with contextlib.suppress(OSError):  # A `.git` file that points nowhere.
                 repository = fingerprint(resolved(git_folders(top).shared))
                 keys.append(f"{repository}\0{self.project.relative_to(top).as_posix()}")
+                if not has_birth_time(self.folder):  # A later clone may get the same inode.
+                    keys[0] += f"\0{repository}"
         return tuple(trust_records.record_path(self.database.path.parent, key) for key in keys)
 
     def _look(self) -> _Look:
