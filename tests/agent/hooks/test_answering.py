@@ -150,6 +150,20 @@ def test_a_fork_in_codex_goes_on_from_its_parent(memory, home):
     assert ("Use nox." in news, "Use pnpm." in news) == (True, False)
 
 
+def test_a_codex_subagent_gets_the_snapshot_unless_it_has_inherited_it(memory, home):
+    memory.add("Use pnpm.")
+    snapshot, head = told("SessionStart", "codex"), '{"payload": {"forked_from_id": "one"}}\n'
+    for agent, turns, expected in (("a", json.dumps(snapshot), ""), ("b", "{}", snapshot)):
+        path = str(write(home / "agent.jsonl", head + turns))
+        assert told("SubagentStart", "codex", agent_id=agent, transcript_path=path) == expected
+
+
+def test_the_person_is_told_once_that_a_store_is_not_trusted(memory, glmem):
+    glmem("trust", "--revoke")
+    assert "glmem trust" in reply("SessionStart", "codex")["systemMessage"]
+    assert "systemMessage" not in reply("SessionStart", "codex", session_id="two")
+
+
 def test_codex_recalls_for_the_files_of_a_patch_and_not_for_output_that_is_no_failure(memory):
     memory.add("In tax_rates.py the order of the table matters.", file="notes/a.md")
     memory.add("EADDRINUSE on port 5433 means that the fixture is up.", file="notes/b.md")

@@ -141,7 +141,6 @@ class _Call:
             with self._conversation.state() as state:
                 state.pop("feed", None)
                 state.pop("shown", None)
-        self._problems = []
         return parts[self._part] if self._part < len(parts) else ""
 
     def _snapshot(self) -> tuple[AppendOnlyFeed, list[str]]:
@@ -174,6 +173,8 @@ class _Call:
     def _keep(self, feed: AppendOnlyFeed, state: Json) -> str:
         state["feed"], state["shown"] = feed.state(), sorted(feed.whole_ids)
         self._problems = feed.problems
+        if not feed.injection.is_trusted and (trust := self._memory.trust):
+            self._problems = [*filter(None, [trust.take_notice(self._client.name)]), *feed.problems]
         return "\n\n".join(update.text for update in self._sent)
 
     def _print(self, out: TextIO, text: str, state: Json) -> None:

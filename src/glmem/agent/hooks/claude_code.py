@@ -69,7 +69,7 @@ CLIENT = Client(
     obstacles=_obstacles,
     permission=_TOOLS,
     instruction_room=2000,
-    room=10_000,
+    room=9_900,
     project_variable="CLAUDE_PROJECT_DIR",
     call_name=lambda _, __, meta: str(meta.get("claudecode/toolUseId", "")),
 )

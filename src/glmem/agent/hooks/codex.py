@@ -11,6 +11,7 @@ from pathlib import Path
 
 from glmem.agent.hooks.client import Client, Event, Hook, Json, Moment, Obstacle, dig, text_at
 from glmem.agent.hooks.environment import FORWARDED
+from glmem.store.disk.foreign_files import read_bytes
 
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 _WORD = re.compile(r"""'([^']+)'|"([^"]+)"|([^\s;|&<>()'"]+)""")
@@ -22,7 +23,12 @@ def _read(given: Json) -> Event | None:
     match given.get("hook_event_name"), given.get("source"):
         case "SessionStart", "fork":
             return Event(Moment.RESUME, parent=_forked_from(text_at(given, "transcript_path")))
-        case ("SessionStart", "resume") | ("SubagentStart", _):
+        case "SubagentStart", _:
+            # It may be given all of its parent's turns, only the last ones, or none.
+            path = text_at(given, "transcript_path")
+            has_snapshot = b"<glmem-guide>" in read_bytes(Path(path))
+            return Event(Moment.RESUME, parent=_forked_from(path) if has_snapshot else "")
+        case "SessionStart", "resume":
             return Event(Moment.RESUME)
         case "SessionStart", _:
             return Event(Moment.START)
