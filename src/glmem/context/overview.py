@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from glmem.context.prompt_text import Rules
 from glmem.context.stored_text import defused
-from glmem.store.disk.folder import Listing, Store
+from glmem.store.disk.folder import Store
 from glmem.store.format import checklist, names
 from glmem.store.format.markdown import uncommented
 from glmem.text.display import excerpt
@@ -26,7 +26,8 @@ class Overview(NamedTuple):
     all_notes: int = 0
 
     @classmethod
-    def of(cls, store: Store, listing: Listing) -> Overview:
+    def of(cls, store: Store) -> Overview:
+        listing = store.scan(folders=(names.FileKind.NOTE,))
         items = checklist.items(store.read(names.SCRATCHPAD).data)
         tasks = [item.text for item in items if not item.done and uncommented(item.text)]
         notes = [name for name in listing.files if names.kind_of(name) is names.FileKind.NOTE]

@@ -20,6 +20,7 @@ from glmem.store.model import Entry
 from glmem.text.tokens import estimate_tokens
 
 _HEADING = re.compile(r"^ {0,3}(?:#{1,6} |={3,}$|-{3,}$)", re.MULTILINE)
+_DIVIDERS = (Kind.RULE, Kind.MERGE_MARKER)
 _GAP_COST = estimate_tokens(f"\n{GAP}")
 _END_COST = estimate_tokens(f"\n{END_OF_HEADINGS}")
 
@@ -39,12 +40,13 @@ class WholeEntry:
     def __init__(self, entry: Entry, rules: Rules) -> None:
         self._entry, self._rules = entry, rules
         self.all_entries = [entry]
+        self.count = 1 if uncommented(entry.text) else 0
         self.entries: list[Entry] = []
         """Those that are shown."""
 
     @property
     def statements(self) -> list[Statement]:
-        return [Statement(self, self._entry)] if uncommented(self._entry.text) else []
+        return [Statement(self, self._entry)] if self.count else []
 
     def price(self, block: Block | None, limit: float = math.inf) -> int:
         """The tokens that showing it adds. It may stop counting above the `limit`."""
@@ -80,19 +82,24 @@ class Parts:
         self._head, self._layout, self._rules = head, layout, rules
         self.all_entries = [span.entry for span in spans]
         self._entries = {span.block: span.entry for span in spans}
-        self._blocks = [block for block in layout.blocks if self._has_text(block)]
+        hidden = {span.block for span in spans if not uncommented(span.entry.text)}
+        self.count = len(spans) - len(hidden)
+        """How many of its entries can be shown."""
+        self._blocks = [b for b in layout.blocks if b.kind not in _DIVIDERS and b not in hidden]
         self._position = {block: position for position, block in enumerate(self._blocks)}
         self._shown: set[int] = set()
         self._pieces: dict[int, str] = {}
 
-    @cached_property
-    def statements(self) -> list[Statement]:
+    @property
+    def statements(self) -> Iterator[Statement]:
         """The newest first."""
-        blocks = [block for block in self._layout.statements if block in self._position]
-        return [
-            Statement(self, self._entries.get(block, self._head), block)
-            for block in newest_first(self._layout, blocks)
-        ]
+        return (Statement(self, self._entries.get(b, self._head), b) for b in self._newest_first)
+
+    @cached_property
+    def _newest_first(self) -> list[Block]:
+        return newest_first(
+            self._layout, [b for b in self._layout.statements if b in self._position]
+        )
 
     @property
     def entries(self) -> list[Entry]:
@@ -137,10 +144,6 @@ class Parts:
         head = self._head
         is_plain = head.file == names.MEMORY and not head.time
         return "" if is_plain else label(*label_words(head, self._rules))
-
-    def _has_text(self, block: Block) -> bool:
-        entry = self._entries.get(block)
-        return bool(uncommented(entry.text)) if entry else block.kind is Kind.HEADING
 
     def _needed_by(self, block: Block | None) -> Iterator[int]:
         """The positions of a block, of its whole procedure, and of their headings and lead-ins."""

@@ -17,7 +17,7 @@ from glmem.context.passage import Parts, Passage, joined
 from glmem.context.prompt_text import Section
 from glmem.context.selection import SHARES, Selection, Tier, show_all, show_slots
 from glmem.context.stamp_index import Outline
-from glmem.store.disk.folder import Listing
+from glmem.store.disk.folder import Store
 from glmem.store.format import names
 from glmem.store.format.document import Document
 from glmem.store.format.markdown import uncommented
@@ -223,15 +223,18 @@ def long_term_files(memory: Memory) -> list[tuple[Scope, str]]:
     return [(Scope.GLOBAL, names.MEMORY), *((Scope.LOCAL, name) for name in local)]
 
 
-def recent_logs(listing: Listing, today: date) -> list[str]:
+def recent_logs(store: Store, today: date) -> list[str]:
     """The logs of yesterday and today, or else those of the last day that has one."""
-    days = {name: day for name in listing.files if (day := names.day_of(name))}
-    written = {day for name, day in days.items() if listing.files[name][2] and day <= today}
-    wanted = {today - timedelta(1), today}
-    usual = {names.daily_name(day) for day in wanted}
-    if written and not written & wanted:
-        wanted = {max(written)}
-    found = usual | {name for name, day in days.items() if day in wanted}
+    yesterday, found, last = today - timedelta(1), set(), None
+    for name in store.logs():
+        if not (day := names.day_of(name)) or day > today:
+            continue
+        if last and day < min(last, yesterday):
+            break
+        if (signature := store.signature(name)) and signature[2]:
+            found.add(name)
+            last = last or day
+    found |= {names.daily_name(yesterday), names.daily_name(today)}
     return sorted(found, key=lambda name: name.removesuffix(".md"))
 
 
@@ -250,10 +253,9 @@ def build_context(
     injection, files = InjectionSettings.of(memory, env), long_term_files(memory)
     overview = Overview()
     if local := memory.local:
-        listing = local.scan()
-        files += [(Scope.LOCAL, name) for name in recent_logs(listing, memory.config.today())]
+        files += [(Scope.LOCAL, name) for name in recent_logs(local, memory.config.today())]
         if injection.injects(Scope.LOCAL):
-            overview = Overview.of(local, listing)
+            overview = Overview.of(local)
     given = {(document.scope, document.name): document for document in documents or ()}
     read = [given.get((scope, name)) or memory.store(scope).read(name) for scope, name in files]
     if not injection.active:

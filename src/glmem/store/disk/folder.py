@@ -94,6 +94,17 @@ class Store:
             self._scan_folder(f"{folder}/", listing)
         return listing
 
+    def logs(self) -> list[str]:
+        """The names in `daily/`, the latest first. Years of them take `scan` too long to look at."""
+        try:
+            found = (
+                [] if self.barred_link("daily/") else os.listdir(self.root_of("daily/") / "daily")
+            )
+        except OSError:
+            return []
+        logs = (f"daily/{names.logical(base)}" for base in found)
+        return sorted((name for name in logs if name.endswith(".md")), reverse=True)
+
     def _scan_folder(self, prefix: str, listing: Listing) -> None:
         folder = self.root_of(prefix) / prefix
         if self.barred_link(prefix):

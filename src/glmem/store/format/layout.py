@@ -19,6 +19,7 @@ _LONGEST_LEAD_IN = 300
 _RULE = re.compile(rb" {0,3}(?:-[- \t]{2,}|\*[* \t]{2,}|_[_ \t]{2,}|\xc2\xa7)$")
 _UNDERLINE = re.compile(rb" {0,3}(?:={3,}|-{3,})$")
 _BULLET = re.compile(rb"[ \t]*(?:[-*+]|(\d{1,9})[.)])[ \t]")
+_PLAIN_ITEM = re.compile(rb"[-*] [^-*`~<\s].*(?<!>)")
 _OPENS_COMMENT = re.compile(rb"[ \t]*(?:[-*+][ \t]+)?<!--(?!.*-->)")
 _TABLE = re.compile(rb"[ \t]*\||[^\n]*\n[ \t|:-]*?-[ \t:]*\|[ \t|:-]*+\r?(?:\n|\Z)")
 _SENTENCE_ENDS = tuple(end.encode() for end in (".", "!", "?", "。", "！", "？", "-->"))
@@ -219,6 +220,10 @@ def _cut(data: bytes, start: int, end: int, markers: Set[int]) -> list[Block]:
             if fence.marker:
                 fence.holds(line)
             last.end, after_blank = stop, False
+            continue
+        if _PLAIN_ITEM.fullmatch(line) and not below_marks:  # Most lines, so spare them the rest.
+            found.append(last := Block(Kind.ITEM, offset, stop))
+            item_indent, after_blank = 0, False
             continue
         fenced = fence.holds(line)
         in_comment = offset < last_closing and bool(_OPENS_COMMENT.match(line))

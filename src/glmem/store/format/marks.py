@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from glmem.store.errors import RefusedError
@@ -17,7 +18,7 @@ MARK = rb"<!-- (?:glmem\b|cues:)[^\n<>]*-->"
 _MARK = re.compile(MARK)
 _ATTRIBUTES, _CUES = b"<!-- glmem", b"<!-- cues:"
 _TYPES = {f"type={member}".encode(): member for member in EntryType}
-_BETWEEN_CUES = re.compile(r"[,，、\n]")
+_BETWEEN_CUES = re.compile(r"[，、\n]")
 _NOT_IN_CUES = re.compile(r"[<>\x00-\x1f\x7f\ud800-\udfff]")
 
 
@@ -35,16 +36,9 @@ class Marks(NamedTuple):
     @classmethod
     def read(cls, attributes: bytes | None, cues: bytes | None) -> Marks:
         """From what stands inside the two comments."""
-        type, pinned, unknown = None, False, []
-        for word in (attributes or b"").split():
-            if (lower := word.lower()) == b"pinned":
-                pinned = True
-            elif lower in _TYPES:
-                type = type or _TYPES[lower]
-            else:
-                unknown.append(word)
+        type, pinned, unknown = _read_attributes(attributes or b"")
         found = split_cues(cues.decode(errors="replace")) if cues else ()
-        return cls(type, pinned, found, tuple(unknown))
+        return cls(type, pinned, found, unknown)
 
     def over(self, outer: Marks) -> Marks:
         """What holds for a part that has these marks, below a stamp that has the `outer` ones."""
@@ -63,6 +57,14 @@ class Marks(NamedTuple):
 NO_MARKS = Marks()
 
 
+@lru_cache(maxsize=64)
+def _read_attributes(attributes: bytes) -> tuple[EntryType | None, bool, tuple[bytes, ...]]:
+    words = {word: word.lower() for word in attributes.split()}
+    type = next((_TYPES[lower] for lower in words.values() if lower in _TYPES), None)
+    unknown = (word for word, lower in words.items() if lower not in (*_TYPES, b"pinned"))
+    return type, b"pinned" in words.values(), tuple(unknown)
+
+
 def trailing_marks(line: bytes) -> tuple[int, Marks]:
     """Where a line's text ends, and the marks after it. A line of marks alone ends at 0."""
     end, found = len(line), dict[bytes, bytes]()
@@ -78,7 +80,8 @@ def trailing_marks(line: bytes) -> tuple[int, Marks]:
 def split_cues(cues: str | Iterable[str]) -> tuple[str, ...]:
     """Cues as they are stored: each once, on one line, with nothing that could end the comment."""
     text = composed(cues if isinstance(cues, str) else ",".join(cues))
-    found = (" ".join(_NOT_IN_CUES.sub(" ", cue).split()) for cue in _BETWEEN_CUES.split(text))
+    words = _NOT_IN_CUES.sub(" ", _BETWEEN_CUES.sub(",", text)).split()
+    found = map(str.strip, " ".join(words).split(","))
     return tuple(dict.fromkeys(filter(None, found)))
 
 
