@@ -39,6 +39,12 @@ def test_a_pin_is_labelled_where_it_stands_and_outlasts_the_rest(memory, root):
     )
 
 
+def test_a_gap_does_not_put_an_item_under_another_lists_lead_in(memory, root):
+    pin = " <!-- glmem pinned -->"
+    write(root / "MEMORY.md", f"Never do:\n- a{pin}\n\n{'Prose. ' * 999}\n\n- b{pin}")
+    assert body(within(memory, 400)) == "Never do:\n[pinned] - a\n[...]\n\n---\n\n[pinned] - b"
+
+
 def test_an_entry_below_a_document_does_not_stand_under_its_last_heading(memory, root):
     write(root / "MEMORY.md", "## Never do\n- Force-push\n\n" + stamped("# A\nb", "Use pnpm."))
     assert body(build_context(memory)) == (

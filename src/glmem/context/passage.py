@@ -21,7 +21,8 @@ from glmem.text.tokens import estimate_tokens
 
 _HEADING = re.compile(r"^ {0,3}(?:#{1,6} |={3,}$|-{3,}$)", re.MULTILINE)
 _DIVIDERS = (Kind.RULE, Kind.MERGE_MARKER)
-_GAP_COST = estimate_tokens(f"\n{GAP}")
+_END_OF_LIST = "\n\n---"
+_GAP_COST = estimate_tokens(f"\n{GAP}{_END_OF_LIST}")
 _END_COST = estimate_tokens(f"\n{END_OF_HEADINGS}")
 
 
@@ -127,7 +128,11 @@ class Parts:
     def text(self) -> str:
         pieces, expected = [], 0
         for position in sorted(self._shown):
-            pieces += [f"\n{GAP}" if position > expected else "", self._piece(position)]
+            if position > expected:
+                pieces.append(
+                    f"\n{GAP}" + (_END_OF_LIST if self._ends_list(expected, position) else "")
+                )
+            pieces.append(self._piece(position))
             expected = position + 1
         if pieces and expected < len(self._blocks):
             pieces.append(f"\n{GAP}")
@@ -144,6 +149,15 @@ class Parts:
         head = self._head
         is_plain = head.file == names.MEMORY and not head.time
         return "" if is_plain else label(*label_words(head, self._rules))
+
+    def _ends_list(self, gap: int, position: int) -> bool:
+        """Whether the block after a gap would seem to belong to a lead-in above it that is not its own."""
+        block = self._blocks[position]
+        return (
+            bool(gap)
+            and not block.lead_in
+            and self._layout.would_lead(self._blocks[gap - 1], block)
+        )
 
     def _needed_by(self, block: Block | None) -> Iterator[int]:
         """The positions of a block, of its whole procedure, and of their headings and lead-ins."""

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from enum import Enum
 from functools import cached_property
-from itertools import chain, pairwise, repeat
+from itertools import chain, repeat
 from typing import NamedTuple
 
 from glmem.context.passage import Parts, Passage, Statement, WholeEntry
@@ -31,12 +31,7 @@ _HEADER_OF_TEXT = re.compile(
     )
 )
 _TIME = slice(len(_OPENING), len("<!-- 2026-06-21 09:14:03"))
-# A comment that is neither a stamp nor on the line or two below one, as a part's marks are.
-_OTHER_COMMENT = re.compile(
-    rb"<!--(?!(?<!\\<!--) \d{4}-\d\d-\d\d \d\d:\d\d:\d\d \["
-    rb"|(?:(?<=\] -->\n<!--)|(?<=\] -->\r\n<!--)) glmem "
-    rb"|(?:(?<=-->\n<!--)|(?<=-->\r\n<!--)) cues:)"
-)
+_COMMENT = b"<!--"
 
 
 class Group(Enum):
@@ -61,6 +56,8 @@ class _Stretch(NamedTuple):
     sections: int
     latest: bytes
     groups: list[Group]
+    has_comments: bool
+    """Besides its stamps and the marks below them."""
 
 
 class Outline:
@@ -84,8 +81,8 @@ class Outline:
         """How many entries could be shown."""
         irregular = {*self._long_sections(), *self._sections_with_comments()}
         stamped = sum(stretch.sections for stretch in self._stretches) - len(irregular)
-        statements = self._statements_at([*self._unstamped, *sorted(irregular)])
-        return stamped + sum(bool(statement.entry.id) for statement in statements)
+        passages = map(self._passage_at, [*self._unstamped, *sorted(irregular)])
+        return stamped + sum(passage.count for passage in passages if passage)
 
     def statements(self) -> Iterator[Statement]:
         headers = _HEADER_OF_TEXT.finditer(self.document.data) if self._stretches else ()
@@ -109,9 +106,12 @@ class Outline:
         data, found = self.document.data, []
         for start, end in () if self.document.kind is FileKind.SLOT else chunks.ranges(data):
             if headers := _HEADER_OF_TEXT.findall(data, start, end):
-                text = data[start:end].lower()
-                groups = [group for group in Group if group.value in text]
-                found.append(_Stretch(start, end, len(headers), max(headers)[_TIME], groups))
+                joined = b"".join(headers)
+                has_comments = data.count(_COMMENT, start, end) > joined.count(_COMMENT)
+                marked = (data[start:end] if has_comments else joined).lower()
+                groups = [group for group in Group if group.value in marked]
+                latest = max(headers)[_TIME]
+                found.append(_Stretch(start, end, len(headers), latest, groups, has_comments))
         return found
 
     def _long_sections(self) -> Iterator[int]:
@@ -126,7 +126,13 @@ class Outline:
     def _sections_with_comments(self) -> Iterator[int]:
         """A part's marks or a conflict marker cut a section too, and a comment may be all of it."""
         data = self.document.data
-        comments = (match.start() for match in _OTHER_COMMENT.finditer(data))
+        comments = (
+            at
+            for stretch in self._stretches
+            if stretch.has_comments
+            for header, end in self._headers_in(stretch)
+            if (at := data.find(_COMMENT, header.end(), end)) >= 0
+        )
         return self._stamped_at(sorted([*comments, *self.document.merge_markers]))
 
     def _stamped_at(self, offsets: Iterable[int]) -> Iterator[int]:
@@ -149,24 +155,25 @@ class Outline:
                 not opened or _order(unopened[-1].latest, unopened[-1].end) <= opened[0]
             ):
                 stretch = unopened.pop()
-                for start in self._sections_in(stretch, group):
-                    heapq.heappush(opened, _order(data[start : start + _TIME.stop][_TIME], start))
+                for header, end in self._headers_in(stretch):
+                    if group.value in data[header.start() : end].lower():
+                        heapq.heappush(opened, _order(header[0][_TIME], header.start()))
             else:
                 yield -heapq.heappop(opened)[1]
 
-    def _sections_in(self, stretch: _Stretch, group: Group) -> Iterator[int]:
-        data = self.document.data
-        starts = [h.start() for h in _HEADER_OF_TEXT.finditer(data, stretch.start, stretch.end)]
-        for start, end in pairwise([*starts, stretch.end]):
-            if group.value in data[start:end].lower():
-                yield start
+    def _headers_in(self, stretch: _Stretch) -> Iterator[tuple[re.Match[bytes], int]]:
+        """Each header that text follows, and where the next one begins."""
+        headers = list(_HEADER_OF_TEXT.finditer(self.document.data, stretch.start, stretch.end))
+        return zip(headers, [*(header.start() for header in headers[1:]), stretch.end], strict=True)
 
     def _statements_at(self, starts: Iterable[int]) -> Iterator[Statement]:
-        for start in starts:
-            if start not in self._passages:
-                self._passages[start] = self._passage(start)
-            if passage := self._passages[start]:
-                yield from passage.statements
+        for passage in filter(None, map(self._passage_at, starts)):
+            yield from passage.statements
+
+    def _passage_at(self, start: int) -> Passage | None:
+        if start not in self._passages:
+            self._passages[start] = self._passage(start)
+        return self._passages[start]
 
     def _passage(self, start: int) -> Passage | None:
         document = self.document

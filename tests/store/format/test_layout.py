@@ -58,8 +58,9 @@ def test_the_same_words_elsewhere_keep_their_own_id_whatever_happens_to_the_othe
     assert document(TWINS).locate(alone.entries)[0].entry == production
 
 
-def test_removing_a_part_never_puts_a_list_under_a_lead_in_that_is_not_its_own():
-    parsed = document("Never do:\n- a\n\nSomething else.\n\n- b\n")
+@pytest.mark.parametrize("between", ["Something else.", "Always do:"])
+def test_removing_a_part_never_puts_a_list_under_a_lead_in_that_is_not_its_own(between):
+    parsed = document(f"Never do:\n- a\n\n{between}\n\n- b\n")
     after = editing.remove(parsed.data, parsed.locate(parsed.entries[2:3]))
     assert trails(after)[1:] == [("Never do:", "- a"), ("", "- b")]
 

@@ -174,7 +174,8 @@ def remove(data: bytes, doomed: Sequence[Span], *, headings: bool = False) -> by
 def _needing_a_rule(layout: Layout, gone: Container[int]) -> Iterator[int]:
     """The starts of runs of parts that keep a list apart from a lead-in which is not its own."""
     for above, below in pairwise(block for block in layout.blocks if block.start not in gone):
-        if below.index > above.index + 1 and layout.would_lead(above, below):
+        is_loose = below.lead_in is None or below.lead_in.start in gone
+        if below.index > above.index + 1 and is_loose and layout.would_lead(above, below):
             yield layout.blocks[above.index + 1].start
 
 

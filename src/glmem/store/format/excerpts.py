@@ -41,7 +41,7 @@ def marked(layout: Layout, part: Block, marks: Marks, newline: bytes) -> bytes:
 
 def _gap(layout: Layout, above: Block, block: Block) -> bytes:
     following = layout.blocks[above.index + 1]
-    if following is not block and layout.would_lead(above, block):
+    if following is not block and not block.lead_in and layout.would_lead(above, block):
         return b"\n\n" + RULE + b"\n\n"
     is_tight = layout.data.count(b"\n", above.end, following.start) < 2
     in_list = block.kind is Kind.ITEM and (above.kind is Kind.ITEM or block.lead_in is above)

@@ -109,11 +109,10 @@ class Layout:
         return sorted(found, key=lambda block: block.index)
 
     def would_lead(self, above: Block, block: Block) -> bool:
-        """Whether `block` would gain a false lead-in if it came to stand straight below `above`."""
-        if not (above.is_part and block.is_part) or block.kind is Kind.PARAGRAPH:
+        """Whether `block` would get a lead-in if it came to stand straight below `above`."""
+        if not (above.is_part and block.is_part):
             return False
-        lead_in = self._lead_in(above, block, touches=False)
-        return lead_in is not None and block.lead_in is None
+        return self._lead_in(above, block, touches=False) is not None
 
     def _describe(self) -> None:
         for index, block in enumerate(self.blocks):

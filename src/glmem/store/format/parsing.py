@@ -20,10 +20,7 @@ from glmem.store.model import Entry, Scope
 SPLIT_OVER = 2000
 """A stamped entry of more characters than this counts as one entry per part."""
 
-MAY_SPLIT = (b"-->", b"=======", b"<<<<<<<", b">>>>>>>", b"|||||||")
-"""Without one of these, a short entry has neither a marked part nor a conflict marker."""
-
-_MAY_SPLIT = re.compile(b"|".join(map(re.escape, MAY_SPLIT)))
+_MARKER_SIGNS = (b"<" * 7, b"|" * 7, b"=" * 7, b">" * 7)
 _BLANK_LINES = re.compile(rb"(?:[ \t\r]*+\n)*+")
 
 
@@ -101,7 +98,7 @@ class Parser:
 
     def layout(self, section: Section) -> Layout:
         data, start, end = self._data, section.body, section.end
-        may_conflict = any(data.find(sign, start, end) >= 0 for sign in MAY_SPLIT[1:])
+        may_conflict = any(data.find(sign, start, end) >= 0 for sign in _MARKER_SIGNS)
         return Layout(data, start, end, self._markers if may_conflict else frozenset())
 
     def spans(self, section: Section, *, split: bool = False) -> list[Span]:
@@ -110,7 +107,7 @@ class Parser:
             return self.parts(section, self.layout(section))
         whole = self.whole(section)
         split = split or not whole or len(whole[0].entry.text) > SPLIT_OVER
-        if not split and not _MAY_SPLIT.search(self._data, section.body, section.end):
+        if not split and not _may_split(whole[0].entry.text):
             return whole
         layout = self.layout(section)
         parts = layout.parts
@@ -188,6 +185,17 @@ class Parser:
             lead_in,
             marks.cues,
         )
+
+
+def _may_split(text: str) -> bool:
+    """Whether a short entry could hold a part's marks or a conflict marker. Few do."""
+    return (
+        "-->" in text
+        or "=======" in text
+        or "<<<<<<<" in text
+        or ">>>>>>>" in text
+        or "|||||||" in text
+    )
 
 
 def placed_id(entry: Entry) -> str:
