@@ -7,12 +7,8 @@ drawn at both extreme sizes and in every look, into FOLDER, for looking over.
 import argparse
 import asyncio
 import os
-import subprocess
 import sys
-from html import escape
 from pathlib import Path
-
-from rich.cells import cell_len
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent))
@@ -22,55 +18,10 @@ from glmem.tui import safe_text  # noqa: E402
 from glmem.tui.demo.content import TURNS  # noqa: E402
 from glmem.tui.demo.running import LABEL, staged  # noqa: E402
 from glmem.tui.tabs.tab import TABS  # noqa: E402
+from screenshots.drawing import png  # noqa: E402
 from tests.support.ui import running  # noqa: E402
 
-WIDTH, HEIGHT, MARGIN = 9, 19, 10
-KEYS = {"Activity": ["j"] * 2, "Review": ["j"] * 3}
-
-
-def svg(app):
-    """Each character on its own cell, as on a terminal. Textual's export lets Hangul and kana drift."""
-    theme, shapes, glyphs = app.ansi_theme, [], []
-    for y, strip in enumerate(app.screen._compositor.render_strips()):
-        x = 0
-        for text, style, _ in strip:
-            fore = (
-                style.color.get_truecolor(theme).hex if style.color else theme.foreground_color.hex
-            )
-            back = (
-                style.bgcolor.get_truecolor(theme, False).hex
-                if style.bgcolor
-                else theme.background_color.hex
-            )
-            fore, back = (back, fore) if style.reverse else (fore, back)
-            top, cells = MARGIN + y * HEIGHT, cell_len(text)
-            box = f'x="{MARGIN + x * WIDTH}" width="{cells * WIDTH}"'
-            shapes.append(f'<rect {box} y="{top}" height="{HEIGHT}" fill="{back}"/>')
-            for drawn, at in ((style.underline, 17), (style.strike, 9)):
-                shapes += (
-                    [f'<rect {box} y="{top + at}" height="1" fill="{fore}"/>'] if drawn else []
-                )
-            look = ' font-weight="bold"' * bool(style.bold) + ' opacity=".6"' * bool(style.dim)
-            for char in text:
-                middle = MARGIN + (x + cell_len(char) / 2) * WIDTH
-                glyphs.append(
-                    f'<text x="{middle}" y="{top + 15}" fill="{fore}"{look}>{escape(char)}</text>'
-                    * (char != " ")
-                )
-                x += cell_len(char)
-    width, height = app.size.width * WIDTH + 2 * MARGIN, app.size.height * HEIGHT + 2 * MARGIN
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" text-anchor="middle"'
-        ' font-size="15" font-family="JetBrains Mono, DejaVu Sans Mono, Noto Sans CJK KR">'
-        f'<rect width="100%" height="100%" rx="8" fill="{app.current_theme.surface}"/>'
-        f'<g shape-rendering="crispEdges">{"".join(shapes)}</g>{"".join(glyphs)}</svg>'
-    )
-
-
-def save(app, path, zoom=1.5):
-    subprocess.run(
-        ["rsvg-convert", "-z", str(zoom), "-o", path], input=svg(app).encode(), check=True
-    )
+KEYS = {"Review": "jjj", "Context": "/Publish release 0.30 now"}
 
 
 async def shoot(name_of, size, theme, tabs=TABS, zoom=1.5):
@@ -84,9 +35,23 @@ async def shoot(name_of, size, theme, tabs=TABS, zoom=1.5):
             for tab in tabs:
                 await ui.press(str(TABS.index(tab) + 1))
                 await ui.settle()
-                await ui.press(*KEYS.get(tab.name, []))
+                await ui.press(*KEYS.get(tab.name, ""))
+                if tab.name == "Activity":
+                    rows = ui.tab.list
+                    rows.go_to(
+                        next(i for i, r in enumerate(rows.rows) if getattr(r, "automatic", 0))
+                    )
                 await ui.settle()
-                save(ui.app, name_of(tab.name.lower()), zoom)
+                Path(name_of(tab.name.lower())).write_bytes(png(ui.app, zoom))
+                if tab.name == "Context":
+                    await ui.press("escape", "b", "ctrl+u", *"750", "enter")
+                    await ui.settle()
+                    Path(name_of("left-out")).write_bytes(png(ui.app, zoom))
+                    await ui.press("f", "f")
+                    await ui.settle()
+                    Path(name_of("archive")).write_bytes(png(ui.app, zoom))
+                    await ui.press("escape", "u")
+                    ui.app.clear_notifications()
 
 
 def hide_this_installation():
