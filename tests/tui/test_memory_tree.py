@@ -65,7 +65,7 @@ async def test_deleting_below_the_gap_goes_on_downwards(memory, root):
 
 
 async def test_the_larger_store_gets_the_room_and_z_gives_a_pane_all_of_it(memory, root):
-    write(root / "MEMORY.md", stamped(*(f"entry {n}." for n in range(30))))
+    write(root / "MEMORY.md", stamped(*(f"entry {n}. " + "word " * 20 for n in range(30))))
     write(memory.global_store.root / "MEMORY.md", stamped("Use pnpm"))
     async with running(memory) as ui:
         small, large = (pane.outer_size.width for pane in ui.tab.panes)

@@ -9,6 +9,8 @@ from functools import cached_property
 from itertools import takewhile
 from operator import attrgetter
 
+from rich.cells import cell_len
+
 from glmem.store.disk.folder import Listing, Store
 from glmem.store.format import checklist, names
 from glmem.store.format.document import Document
@@ -40,6 +42,12 @@ class File:
     @cached_property
     def columns(self) -> Columns:
         return Columns.of(self.entries)
+
+    @cached_property
+    def text_cells(self) -> int:
+        """The width that shows most of its latest entries whole."""
+        widths = sorted(cell_len(entry.text[:200]) for entry in self.entries[-40:])
+        return widths[len(widths) * 9 // 10] if widths else 0
 
     @cached_property
     def title_headings(self) -> int | None:

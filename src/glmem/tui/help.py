@@ -17,6 +17,7 @@ _SIGNS = (
     ("●  ○", "Told to the agent at the start, or not; in the header, a flag that is on or off"),
     ("·", "Not worked out yet; in Doctor, not in use; in Activity, a read"),
     ("★", "Pinned"),
+    ("pref  deci", "A type, cut to four letters in a narrow pane: preference, decision"),
     ("✓  ✗", "Marked for the next key; in Doctor, working or broken; ✗ in Activity, refused"),
     ("▸  ▾", "Closed or open; in Projects, ▸ is this project"),
     ("⋯", "The middle of a long file; enter shows it"),

@@ -179,12 +179,14 @@ class ReviewTab(Tab):
                 letter if is_comparison else "",
                 "★" if entry.pinned else "",
                 entry.place,
-                local_time(entry.when),
             ]
             body = Content(text, [Span(a, b, "bold underline on $warning 30%") for a, b in spans])
             if entry.trail:
                 body = Content("\n").join([plain(row_text(entry.trail), MUTED), body])
             card.show(" · ".join(filter(None, facts)), body, entry.id)
+            card.border_subtitle = plain(local_time(entry.when)) or None
+        if not texts:
+            self._cards[0].border_subtitle = None
         if _is_over_budget(finding):
             advice = (
                 f"enter lists what is best archived first. What is archived is {ARCHIVED_MEANS}."

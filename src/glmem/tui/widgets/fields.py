@@ -26,8 +26,10 @@ def with_priority(bindings: Iterable[BindingType]) -> list[BindingType]:
     return [replace(binding, priority=True) for binding in Binding.make_bindings(bindings)]
 
 
-class LineField(Guarded, Input):
-    BINDINGS = with_priority(Input.BINDINGS)
+class LineField(Guarded, Input, inherit_bindings=False):
+    """Enter is left to what holds it."""
+
+    BINDINGS = with_priority(b for b in Binding.make_bindings(Input.BINDINGS) if b.key != "enter")
 
     def __init__(self, value: str = "", hint: str = "") -> None:
         super().__init__(value, hint, select_on_focus=False, compact=True, classes=FIELD)

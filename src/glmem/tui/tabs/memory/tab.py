@@ -16,6 +16,7 @@ from glmem.tui.jobs import Job, from_thread
 from glmem.tui.keys import bind
 from glmem.tui.safe_text import one_line, plain
 from glmem.tui.tabs.memory.pane import StorePane
+from glmem.tui.tabs.memory.shares import share_of
 from glmem.tui.tabs.memory.tree_rows import Node
 from glmem.tui.tabs.tab import ZOOM, Tab
 from glmem.tui.themes import MUTED
@@ -96,22 +97,10 @@ class MemoryTab(Tab):
         self._share_room()
 
     def _share_room(self) -> None:
-        """The pane in use gets most of the room, unless the other has more to show."""
         if self.zoomed:
             self.zoom(self.pane)
-        files = self.workspace.contents.files
-        sizes = [sum(len(f.entries) for f in files.get(p.scope, {}).values()) for p in self.panes]
         mine, other = self.pane, self.panes[self.pane is self.panes[0]]
-        own_size, other_size = sizes[::-1] if mine is self.panes[1] else sizes
-        is_wide = self.app.size.width >= 100
-        if is_wide:
-            share = 72 if own_size >= other_size and own_size else 58
-        else:
-            # One above the other: a pane's entries, its file's row and its border, at the most.
-            height = max(1, self.app.size.height * 7 // 10 - 1)
-            share = 100 - min(100 * (max(3, other_size + 1) + 2) // height + 1, 35)
-            if mine.scope is Scope.GLOBAL:
-                share = min(share, 100 * (max(3, own_size + 1) + 2) // height + 1)
+        share, is_wide = share_of(mine.scope, self.workspace.contents, self.app.size)
         if (shares := (mine, is_wide, share)) != self._shares:
             self._shares = shares
             self._stores.styles.layout = "horizontal" if is_wide else "vertical"
