@@ -21,6 +21,7 @@ from glmem.cli import (
     files,
     history,
     importing,
+    inbox,
     projects,
     review,
     search,
@@ -37,7 +38,7 @@ from glmem.store.errors import file_error
 
 _GROUPS = (
     *(ui, setup, listing, changing, relocating, files, todo, settings, context, search, review),
-    *(history, activity, projects, importing, agents, servers, doctor),
+    *(inbox, history, activity, projects, importing, agents, servers, doctor),
 )
 
 

@@ -29,11 +29,14 @@ TEXT_TABLES = [
     # What a search found tells what was asked for. Other events only lose the id, below.
     TextTable("events", ("summary", "CASE kind WHEN 'recall' THEN entries END")),
     TextTable("event_details", ("detail",), "DELETE FROM events WHERE id = ?"),
+    TextTable("proposals", ("body",)),
+    TextTable("entries_tidied", ("entry",)),
 ]
 OTHER_TABLES = {
     *("bases", "patches", "changes", "files"),  # `from_journal` rewrites these.
     *("stores", "project_folders", "fresh_starts", "changed_before_trust", "dismissals"),
     *("recalls", "automatic_recalls", "migrations", "sqlite_sequence"),
+    *("conversations_read", "model_calls"),
 }
 
 _FRAGMENT = 8

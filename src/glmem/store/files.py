@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from glmem.store.access import StoreAccess
+from glmem.store.disk.folder import Store
 from glmem.store.errors import ConflictError, GlmemError, NotFoundError, RefusedError
 from glmem.store.format import editing, names
 from glmem.store.format.document import Document
@@ -49,21 +50,18 @@ class Files:
         ]
         return same[-1] if same else names.slot_name(title)
 
-    def write_slot(self, title: str, text: str) -> Entry:
-        """Replace a slot. What an agent writes in a linked worktree holds only there."""
-        store, name, body = self.memory.store(Scope.LOCAL), self.slot(title), slot_text(text)
+    def slot_to_write(self, title: str) -> str:
+        """What an agent writes in a linked worktree holds only there."""
+        name = self.slot(title)
         if self.memory.actor.is_agent and names.worktree_of(name) != self.memory.worktree:
-            name = f"slots/{self.memory.worktree}/{name.removeprefix('slots/')}"
+            return f"slots/{self.memory.worktree}/{name.removeprefix('slots/')}"
+        return name
 
-        def plan(draft: Draft) -> Entry:
-            newline = newline_of(draft.read(store, name).data)
-            draft.put(store, name, (escape(body) + "\n").encode().replace(b"\n", newline))
-            draft.summary = f"Set the slot {names.slot_key(name)} to “{excerpt(body)}”"
-            entry = draft.read(store, name).entries[0]
-            draft.written.append(entry.id)
-            return entry
-
-        return self.memory.change("slot", plan, stores=[store])
+    def write_slot(self, title: str, text: str) -> Entry:
+        """Replace a slot."""
+        store = self.memory.store(Scope.LOCAL)
+        name, body = self.slot_to_write(title), slot_text(text)
+        return self.memory.change("slot", lambda d: put_slot(d, store, name, body), stores=[store])
 
     def create_note(self, title: str) -> str:
         store, name = self.memory.store(Scope.LOCAL), self.note(title)
@@ -157,7 +155,7 @@ class Files:
         def plan(draft: Draft) -> tuple[list[Entry], list[Entry]]:
             draft.summary = f"Overwrote {scope} {name} with “{excerpt(body)}”"
             document = draft.read(store, name)
-            kept = _with_context(document, [e for e in document.entries if e.pinned or keep(e)])
+            kept = kept_by_overwrite(document, keep)
             block = editing.stamped(body, draft.now, draft.actor.tag)
             if kept:
                 staying = {entry.id for entry in kept}
@@ -173,8 +171,18 @@ class Files:
         return self.memory.change("overwrite", plan, stores=[store])
 
 
-def _with_context(document: Document, entries: list[Entry]) -> list[Entry]:
-    """These entries, with the lead-ins and the steps that they mean nothing without."""
+def put_slot(draft: Draft, store: Store, name: str, body: str) -> Entry:
+    newline = newline_of(draft.read(store, name).data)
+    draft.put(store, name, (escape(body) + "\n").encode().replace(b"\n", newline))
+    draft.summary = f"Set the slot {names.slot_key(name)} to “{excerpt(body)}”"
+    entry = draft.read(store, name).entries[0]
+    draft.written.append(entry.id)
+    return entry
+
+
+def kept_by_overwrite(document: Document, keep: Callable[[Entry], bool]) -> list[Entry]:
+    """What is pinned or to `keep`, with the lead-ins and the steps that it means nothing without."""
+    entries = [entry for entry in document.entries if entry.pinned or keep(entry)]
     if not any(entry.part for entry in entries):
         return entries
     spans, ids = document.locate(document.entries), {entry.id for entry in entries}

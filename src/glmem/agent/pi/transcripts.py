@@ -58,7 +58,7 @@ _decode = msgspec.json.Decoder(_Line).decode
 def working_directories(near: Iterable[Path] = ()) -> dict[Path, datetime]:
     """Each folder in which pi has run, and when it last did. `near` may keep their own sessions."""
     found: dict[Path, datetime] = {}
-    for path in _transcripts(near):
+    for path in transcript_files(near):
         with contextlib.suppress(OSError, ValueError, RecursionError), path.open("rb") as file:
             header = _decode(file.readline(_MAX_HEADER_BYTES))
             if header.type == "session" and os.path.isabs(header.cwd) and "\0" not in header.cwd:
@@ -80,7 +80,7 @@ def prompt_for(
     # A stamp is cut to the second, so the call can seem to come just after it.
     written, wanted = entry.when.timestamp() + 1, _words(entry.text)
     exact, timely = [], []
-    for path in _transcripts([project] if project else []):
+    for path in transcript_files([project] if project else []):
         id = path.stem.partition("_")[2]
         if id != session if session else Actor(Who.AGENT, session=id).tag != entry.session:
             continue
@@ -130,7 +130,7 @@ def _words(text: str) -> str:
     return " ".join(composed(text).split())
 
 
-def _transcripts(projects: Iterable[Path]) -> Iterator[Path]:
+def transcript_files(projects: Iterable[Path]) -> Iterator[Path]:
     """Everywhere that pi may keep sessions: a change of setting leaves the old ones behind."""
     agent = agent_folder()
     folders = _children(agent / "sessions")

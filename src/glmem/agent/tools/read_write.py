@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from glmem.agent.credentials import refuse_credentials, with_credentials_of
+from glmem.agent.holding import held, needs_approval, planted_reason
 from glmem.agent.replies import Reply, page
 from glmem.agent.session import Session
 from glmem.agent.tool import Arguments, Tool
@@ -16,6 +17,7 @@ from glmem.agent.tools.showing import stretch_of, warn_of_merge, with_origin
 from glmem.agent.tools.shown_entries import shown_by_page
 from glmem.store.activity import EventKind
 from glmem.store.errors import NotFoundError, RefusedError
+from glmem.store.files import kept_by_overwrite
 from glmem.store.format import names
 from glmem.store.format.document import Document
 from glmem.store.format.markdown import composed
@@ -95,6 +97,8 @@ def _write(session: Session, scope: Scope, name: str, text: str, mode: Mode) -> 
     refuse_credentials(session.memory, text)
     if mode == "overwrite":
         return _overwrite(session, scope, name, text)
+    if reply := held(session.memory, scope, name, text):
+        return reply
     entry = session.memory.add(text, scope, name)
     # A long text became several entries, and all of them are this session's own.
     is_split = entry.part and names.kind_of(name) is not FileKind.DAILY
@@ -118,7 +122,13 @@ def _overwrite(session: Session, scope: Scope, name: str, text: str) -> Reply:
         replaced[entry.id] = entry
         return False
 
-    text = with_credentials_of(session.memory.read(scope, name).text, text)
+    document = session.memory.read(scope, name)
+    text = with_credentials_of(document.text, text)
+    if needs_approval(session.memory, scope, name) or planted_reason(text):
+        staying = {entry.id for entry in kept_by_overwrite(document, is_unseen)}
+        going = [entry for entry in document.entries if entry.id not in staying]
+        if reply := held(session.memory, scope, name, text, replaces=going):
+            return reply
     added, kept = session.memory.files.overwrite(scope, name, text, is_unseen)
     session.changed(added, replaced.values())
     pinned = sum(entry.pinned for entry in kept)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from glmem.agent.credentials import for_model, refuse_credentials, with_credentials_of
+from glmem.agent.holding import held, needs_approval
 from glmem.agent.replies import Reply
 from glmem.agent.session import Session
 from glmem.agent.tool import Arguments, Tool
@@ -69,7 +70,20 @@ def save(session: Session, call: Save) -> Reply:
     memory = session.memory
     old = _entry(session, call.replaces) if call.replaces.strip() else None
     new = _new(memory, call, old)
-    old_store = memory.store(old.scope) if old else new.store
+    old_store, scope = memory.store(old.scope) if old else new.store, new.store.scope
+    is_guarded = not old and needs_approval(memory, scope, new.file)
+    if is_guarded and _exact_repeat(new.store.read(new.file), new.text):
+        new = replace(new, cues=())  # It then changes nothing, so there is nothing to approve.
+    elif reply := held(
+        memory,
+        scope,
+        new.file,
+        new.text,
+        replaces=[old] if old else [],
+        type=new.type,
+        cues=new.cues,
+    ):
+        return reply
     outcome = memory.change(
         "replace" if old else "add",
         lambda draft: _plan(draft, new, old, old_store),
@@ -91,7 +105,7 @@ def save(session: Session, call: Save) -> Reply:
             f"A near repeat is already there, {_quoted(memory, similar)} "
             "If one is enough, memory_forget the other."
         )
-    if len(new.cues) < len(split_cues(call.cues)):
+    if 0 < len(new.cues) < len(split_cues(call.cues)):
         sentences.append(f"Only {len(new.cues)} of the cues fitted.")
     data = {
         "id": entry.id,
@@ -229,6 +243,8 @@ def _related(memory: Memory, outcome: _Outcome) -> tuple[Entry | None, list[Entr
 
 def forget(session: Session, call: Forget) -> Reply:
     entry = _entry(session, call.id)
+    if reply := held(session.memory, entry.scope, entry.file, None, replaces=[entry]):
+        return reply
     removed = session.memory.delete(entry)
     session.changed(removed=removed)
     place, said = f"{entry.scope} {entry.file}", _whole(session.memory, removed[0])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 from glmem.agent.credentials import for_model, refuse_credentials, with_credentials_of
+from glmem.agent.holding import held
 from glmem.agent.replies import Reply, fitting
 from glmem.agent.session import Session
 from glmem.agent.tool import Arguments, Tool
@@ -14,6 +15,7 @@ from glmem.store.errors import NotFoundError, RefusedError
 from glmem.store.format import names
 from glmem.store.memory import Memory
 from glmem.store.model import Scope
+from glmem.store.write.limits import slot_text
 from glmem.text.display import counted, excerpt
 
 _LISTED_BYTES = 1000
@@ -38,9 +40,16 @@ def use_slot(session: Session, call: Slot) -> Reply:
         if not call.content.strip():
             raise RefusedError("The action write needs content: the slot's whole new text.")
         refuse_credentials(memory, call.name, call.content)
-        written = memory.files.write_slot(
-            call.name, with_credentials_of(document.text, call.content)
-        )
+        text = slot_text(with_credentials_of(document.text, call.content))
+        target = memory.files.slot_to_write(call.name)
+        # The store refuses the user's own slot outright, so it is not even proposed.
+        if name != names.slot_key(names.BOOTSTRAP) and (
+            reply := held(
+                memory, Scope.LOCAL, target, text, replaces=entries if target == file else ()
+            )
+        ):
+            return reply
+        written = memory.files.write_slot(call.name, text)
         session.changed([written], entries)
         return Reply(f"Set the slot {name}.", data={"id": written.id, "name": name})
     if not entries:

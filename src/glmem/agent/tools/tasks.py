@@ -5,13 +5,16 @@ from __future__ import annotations
 from typing import Literal
 
 from glmem.agent.credentials import for_model, refuse_credentials
+from glmem.agent.holding import held
 from glmem.agent.replies import Reply, fitting
 from glmem.agent.session import Session
 from glmem.agent.tool import Arguments, Tool
 from glmem.agent.tools.showing import with_origin
 from glmem.store.activity import EventKind
 from glmem.store.errors import RefusedError
+from glmem.store.format import names
 from glmem.store.memory import Memory
+from glmem.store.model import Scope
 from glmem.text.display import counted, excerpt
 
 
@@ -30,6 +33,8 @@ def use_scratchpad(session: Session, call: Scratchpad) -> Reply:
         raise RefusedError(f"The action {call.action} needs the item's text.")
     if call.action == "add":
         refuse_credentials(memory, call.text)
+        if reply := held(memory, Scope.LOCAL, names.SCRATCHPAD, call.text):
+            return reply
         verb, item = "Added", memory.scratchpad.add(call.text)
     else:
         item = memory.scratchpad.set_done(call.text, done=call.action == "done")

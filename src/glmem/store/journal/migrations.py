@@ -76,11 +76,25 @@ CREATE TABLE IF NOT EXISTS project_folders (store INTEGER PRIMARY KEY, inode TEX
 CREATE TABLE IF NOT EXISTS fresh_starts (store INTEGER PRIMARY KEY, after_change INTEGER NOT NULL);
 """
 
+_INBOX = """
+CREATE TABLE IF NOT EXISTS proposals (
+    id TEXT PRIMARY KEY, store INTEGER NOT NULL, rejected INTEGER NOT NULL DEFAULT 0,
+    body TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS conversations_read (
+    store INTEGER NOT NULL, conversation TEXT NOT NULL, lines INTEGER NOT NULL,
+    size INTEGER NOT NULL, PRIMARY KEY (store, conversation));
+CREATE TABLE IF NOT EXISTS entries_tidied (
+    store INTEGER NOT NULL, entry TEXT NOT NULL, PRIMARY KEY (store, entry));
+CREATE TABLE IF NOT EXISTS model_calls (
+    id INTEGER PRIMARY KEY, time REAL NOT NULL, automatic INTEGER NOT NULL);
+"""
+
 STEPS = {
     "first tables": f"{_FIRST_TABLES} PRAGMA user_version = {FORMAT};",
     "event details": _EVENT_DETAILS,
     "changed before trust": _CHANGED_BEFORE_TRUST,
     "project folders": _PROJECT_FOLDERS,
+    "inbox": _INBOX,
 }
 
 

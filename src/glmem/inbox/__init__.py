@@ -1,0 +1,1 @@
+"""Proposals: `learn` and `tidy` have a model make them, and the person decides."""

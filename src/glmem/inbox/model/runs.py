@@ -1,0 +1,200 @@
+"""A run of calls to the model: planned whole before anything is sent, and saved after each reply."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from typing import Protocol
+
+from glmem.inbox.model.command import TIMEOUT_SECONDS, CallError, ModelCommand, StoppedError
+from glmem.inbox.model.replies import ReplyError, UnfitError
+from glmem.inbox.progress import Progress
+from glmem.store.activity import EventKind
+from glmem.store.disk.locations import make_private
+from glmem.store.disk.locking import file_lock
+from glmem.store.errors import BusyError, FileError
+from glmem.store.journal.database import Connection
+from glmem.store.memory import Memory
+from glmem.store.proposals import Proposal, Proposals, still_valid
+from glmem.text.display import compact, counted
+from glmem.text.tokens import estimate_tokens
+
+MOST_CALLS = 10
+_BAD_REPLIES_IN_A_ROW = 2
+
+
+class Call(Protocol):
+    @property
+    def prompt(self) -> str: ...
+
+    @property
+    def subjects(self) -> Iterable[str]:
+        """What it reads on in. If it fails, no later call may go on from there."""
+
+    def proposals(self, reply: str) -> Iterable[Proposal | UnfitError]:
+        """Raises ReplyError."""
+
+    def mark_done(self, db: Connection) -> None: ...
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    """`learn` or `tidy`."""
+    command: ModelCommand
+    calls: Sequence[Call]
+    is_capped: bool
+    """Whether more is left for another run."""
+    calls_before: int
+
+    @classmethod
+    def of(cls, memory: Memory, name: str, calls: Iterator[Call], most: int) -> Plan:
+        command, before = ModelCommand.of(memory), Progress(memory).calls_ever()
+        planned = list(islice(calls, most + 1))
+        return cls(name, command, planned[:most], len(planned) > most, before)
+
+    @property
+    def tokens(self) -> int:
+        return sum(estimate_tokens(call.prompt) for call in self.calls)
+
+    @property
+    def summary(self) -> str:
+        """What the person is told before anything is sent."""
+        if not self.calls:
+            return {
+                "learn": "Nothing to learn from: this project has no conversation that is unread.",
+                "tidy": "Nothing to tidy: long-term memory has no entry that is new or changed.",
+            }[self.name]
+        what = "this project's unread conversations" if self.name == "learn" else "long-term memory"
+        more = " That is one run's cap: the next goes on from there." if self.is_capped else ""
+        return (
+            f"{self.name} sends {what} in {counted(len(self.calls), 'call')}, about "
+            f"{compact(self.tokens)} tokens in all, to `{self.command}`.{more}"
+        )
+
+
+@dataclass
+class Outcome:
+    calls: int = 0
+    proposed: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)
+    errors: list[str] = field(default_factory=list)
+    is_complete: bool = False
+
+    @property
+    def summary(self) -> str:
+        sentences = [f"{counted(self.proposed, 'proposal')} from {counted(self.calls, 'call')}."]
+        sentences += [f"Dropped {count:,}: it {why}." for why, count in self.dropped.items()]
+        if not self.is_complete:
+            sentences.append("The next run goes on where this one stopped.")
+        return " ".join(sentences)
+
+
+@contextlib.contextmanager
+def only_run(memory: Memory) -> Iterator[None]:
+    """One at a time, in all of the user's projects. Raises BusyError."""
+    with contextlib.ExitStack() as held:
+        path = make_private(memory.dirs.data) / "model-calls.lock"
+        try:
+            held.enter_context(file_lock(path, wait=0, mode=0o600))
+        except FileError as error:
+            if error.__cause__:
+                raise
+            raise BusyError("Another learn or tidy is running. Wait until it ends.") from None
+        yield
+
+
+def run(
+    memory: Memory,
+    plan: Plan,
+    *,
+    timeout: float = TIMEOUT_SECONDS,
+    automatic: bool = False,
+    stop: threading.Event | None = None,
+    advance: Callable[[Outcome], None] = lambda _: None,
+) -> Outcome:
+    """Make the calls. One that fails changes nothing, and is made again by the next run."""
+    outcome, progress, stop = Outcome(), Progress(memory), stop or threading.Event()
+    blocked, bad_in_a_row = set[str](), 0
+    plan.command.arguments()
+    with only_run(memory):
+        if progress.calls_ever() != plan.calls_before:
+            raise BusyError(
+                "Another learn or tidy ran meanwhile, so nothing was sent. Start again."
+            )
+        for call in plan.calls:
+            if bad_in_a_row == _BAD_REPLIES_IN_A_ROW or stop.is_set():
+                return outcome
+            if not blocked.isdisjoint(call.subjects):
+                blocked.update(call.subjects)
+                continue
+            progress.count_call(automatic=automatic)
+            outcome.calls += 1
+            try:
+                _make(
+                    memory,
+                    plan,
+                    call,
+                    outcome,
+                    partial(plan.command.ask, timeout=timeout, stop=stop),
+                )
+                bad_in_a_row = 0
+            except ReplyError as error:
+                outcome.errors.append(f"Call {outcome.calls}: {error} Nothing was taken from it.")
+                blocked.update(call.subjects)
+                bad_in_a_row += 1
+            except CallError as error:
+                outcome.errors.append(f"Call {outcome.calls}: {error}")
+                return outcome
+            except StoppedError:
+                return outcome
+            advance(outcome)
+    outcome.is_complete = not (plan.is_capped or outcome.errors)
+    return outcome
+
+
+def _make(
+    memory: Memory, plan: Plan, call: Call, outcome: Outcome, ask: Callable[[str], str]
+) -> None:
+    """One call, which shows in Activity however it ends."""
+    kind, result = EventKind.ERROR, "it was interrupted"
+    try:
+        found = list(call.proposals(ask(call.prompt)))
+        outcome.dropped.update(str(one) for one in found if isinstance(one, UnfitError))
+        new = _new_among(memory, [one for one in found if isinstance(one, Proposal)])
+
+        def save(db: Connection) -> None:
+            Proposals(memory).insert(db, new)
+            call.mark_done(db)
+
+        memory.database.write(save)
+        outcome.proposed += len(new)
+        kind, result = EventKind.READ, counted(len(new), "proposal")
+    except (ReplyError, CallError) as error:
+        result = str(error)
+        raise
+    finally:
+        sent = f"{plan.name} sent {compact(estimate_tokens(call.prompt))} tokens"
+        memory.activity.record(kind, f"{sent} to {plan.command.name}: {result}")
+
+
+def _new_among(memory: Memory, proposals: list[Proposal]) -> list[Proposal]:
+    """Without what waits or was rejected, in any wording, and what changed during the call."""
+    inbox, new = Proposals(memory), []
+    known = {_aim(one) for one in (*inbox.undecided(), *inbox.rejected())}
+    for proposal, _, _ in still_valid(proposals, lambda s, file: memory.store(s).read(file)):
+        if _aim(proposal) not in known:
+            known.add(_aim(proposal))
+            new.append(proposal)
+    return new
+
+
+def _aim(proposal: Proposal) -> object:
+    if proposal.by.interface != "tidy":
+        return proposal.substance
+    return bool(proposal.cues), frozenset(proposal.entries)

@@ -1,0 +1,1 @@
+"""Past conversations, read from the files that each client writes."""
