@@ -93,6 +93,7 @@ def test_other_words_for_a_saved_thing_show_the_near_match(memory, home):
     (answer,) = explain(memory, "uses nox for tests")
     assert (answer.verdict, answer.entry.id) == ("near_match", entry.id)
     assert "injected now" in answer.message
+    assert verdicts(memory, "load test the gateway") == ["never_saved"]
     assert tree(home) == before
 
 

@@ -13,6 +13,7 @@ from glmem.doctor.pathmap import survey
 from glmem.doctor.read_only import read_only_view
 from glmem.projects.overview import projects
 from glmem.recall.hits import Request
+from glmem.recall.index.entry_terms import entry_terms
 from glmem.recall.query import Query
 from glmem.safety.secrets import mask
 from glmem.store.disk.locations import find_project
@@ -113,8 +114,16 @@ def _explain(memory: Memory, phrase: str) -> list[Answer]:
 
 def _near_matches(memory: Memory, phrase: str) -> list[Entry]:
     """Ranked straight from the files, since a search would write the index."""
-    hits = Request(Query.parse(phrase), _MAX_NEAR_MATCHES, None).answer([], memory.documents()).hits
-    return [hit.entry for hit in hits if hit.direct]
+    query = Query.parse(phrase)
+
+    def shares_enough(entry: Entry) -> bool:
+        """Two of the words, or half of them."""
+        terms = set(entry_terms(entry)[1].split())
+        shared = sum(weight for term, weight in query.weights.items() if term in terms)
+        return shared >= min(2, sum(query.weights.values()) / 2)
+
+    hits = Request(query, _MAX_NEAR_MATCHES, None).answer([], memory.documents()).hits
+    return [hit.entry for hit in hits if hit.direct and shares_enough(hit.entry)]
 
 
 def _with_recall(memory: Memory, context: Context, answer: Answer) -> Answer:

@@ -17,7 +17,8 @@ from tests.support.stores import posix_only, tree, write
 
 THEIR_HOOK = '{"hooks": [{"type": "command", "command": "notify-send 안녕"}]}'
 JSON_FILES = {
-    "empty": "{}\n",
+    "empty": "{\n}\n",
+    "no text": "",
     "one line": '{"model":"x","hooks":{"Stop":[]}}',
     "empty tables": '{\n  "hooks": {},\n  "mcpServers": {},\n  "permissions": { "allow": [] }\n}\n',
     "comments": (
@@ -31,10 +32,11 @@ JSON_FILES = {
     "by hand": '{"mcpServers": {\n  "glmem": {"command": "glmem", "args": ["mcp"], "env": {"A": "b"}}\n}}',
 }
 TOML_FILES = {
-    "empty": "",
+    "empty": "\n",
+    "no text": "",
     "one line": 'model = "x"',
     "empty tables": "[mcp_servers]\n",
-    "comments": '# Mine.\n[mcp_servers.docs] # First.\ncommand = "docs"\n\n[tui]\n# Last.\n',
+    "comments": 'a = """\n[mcp_servers.glmem]\n""" # Mine.\n[mcp_servers.b]\nurl = "b"\n[tui]\n# Last.\n',
     "windows": '\ufeffmodel = "x"\r\n\r\n[tui]\r\nanimations = false\r\n',
     "by hand": '[mcp_servers.glmem]\ncommand = "glmem" # Mine.\nargs = ["mcp"]\n\n# Looks.\n[tui]\n',
 }

@@ -43,12 +43,14 @@ class ConfigFile:
             raise file_error("read", path, error) from error
         self._mark = codecs.BOM_UTF8 if raw.startswith(codecs.BOM_UTF8) else b""
         self._data = raw.removeprefix(self._mark)
-        self._data = self._data if self._data.strip() else self._edits.EMPTY
+        self.blank = self._data.decode() if self.exists and self.is_empty else None
+        """The text of a file that is there and says nothing."""
+        self._data = self._edits.EMPTY if self.is_empty else self._data
         self.value = self._parsed(self._data)
 
     @property
     def is_empty(self) -> bool:
-        return bool(self._data.strip() == self._edits.EMPTY.strip())
+        return b"".join(self._data.split()) in (b"", self._edits.EMPTY.strip())
 
     def get(self, key: Key) -> Any:
         return dig(self.value, *key)
@@ -72,6 +74,9 @@ class ConfigFile:
             self._edit(self._edits.remove, key)
             self.changes += [] if quietly else [Change("remove", key)]
 
+    def make_blank(self, text: str) -> None:
+        self._data = text.encode()
+
     def require_writable(self) -> None:
         atomic.require_writable(resolved(self.path))
 
@@ -85,12 +90,16 @@ class ConfigFile:
         except OSError as error:
             raise file_error("write", self.path, error) from error
 
-    def _edit(self, edit: Any, *arguments: object) -> None:
+    def _edit(self, edit: Any, key: Key, *value: object) -> None:
+        """Checked by reading the result: nothing but `key` may have changed."""
         try:
-            data = edit(self._data, *arguments)
+            data = edit(self._data, key, *value)
         except ValueError as error:
             raise self._refusal(str(error)) from None
-        self._data, self.value = data, self._parsed(data)
+        after = self._parsed(data)
+        if _beside(after, key) != _beside(self.value, key):
+            raise self._refusal(f'"{key[-1]}" cannot be changed without the rest')
+        self._data, self.value = data, after
 
     def _parsed(self, data: bytes) -> dict[str, Any]:
         try:
@@ -101,3 +110,13 @@ class ConfigFile:
 
     def _refusal(self, reason: str) -> FileError:
         return FileError(f"Cannot understand {self.path} ({reason}). It is left as it is.")
+
+
+def _beside(value: Any, key: Key) -> list[str]:
+    """All that the tables on the way to `key` hold besides it."""
+    found = []
+    for step in key:
+        table = value if isinstance(value, dict) else {}
+        found.append(repr(sorted((name, table[name]) for name in table if name != step)))
+        value = dig(value, step)
+    return found

@@ -58,8 +58,8 @@ class Setup:
         if not self.is_installed:
             for file in self.files:
                 self._receipt[str(file.path)] = {}
-                if file.exists and file.is_empty:
-                    self._note(file, (), {})
+                if file.blank is not None:
+                    self._note(file, (), file.blank)
             if client.permission in list_at(self.hooks.value, *_ALLOW):
                 self._note(self.hooks, (*_ALLOW, client.permission), True)
         wanted = {hook.event: commands.hook_group(client, hook) for hook in client.hooks}
@@ -88,8 +88,10 @@ class Setup:
                     self.servers.set((*self.server_key, name), theirs[name])
                 else:
                     self.servers.remove((*self.server_key, name))
-        for file in self.files:
-            if file.is_empty and self._before(file, ()) is None and not file.path.is_symlink():
+        for file in (file for file in self.files if file.is_empty):
+            if isinstance(blank := self._before(file, ()), str):
+                file.make_blank(blank)
+            elif not file.path.is_symlink():
                 self._to_delete.add(file.path)
         self._receipt = {k: v for k, v in self._receipt.items() if k not in self._paths}
 

@@ -43,7 +43,9 @@ def replace(data: bytes, path: Path, value: object) -> bytes:
         (inline := tomlkit.inline_table()).update(value)
         value = inline
     table[path[-1]] = value
-    return document.as_string().encode()
+    edited = document.as_string().encode()
+    has_only_crlf = 0 < data.count(b"\r\n") == data.count(b"\n")
+    return re.sub(rb"\r?\n", b"\r\n", edited) if has_only_crlf else edited
 
 
 def remove(data: bytes, path: Path) -> bytes:
@@ -57,9 +59,9 @@ def remove(data: bytes, path: Path) -> bytes:
         return document.as_string().encode()
     for key in list(table[path[-1]]):
         data = remove(data, (*path, key))
-    return re.sub(
-        rb"(?m)(?:\r?\n" + header + rb"\Z|^(?:\r?\n)?" + header + b")", b"", data, count=1
-    )
+    # The last, since the same words may stand in a long string above.
+    found = list(re.finditer(rb"(?m)\r?\n" + header + rb"\Z|^(?:\r?\n)?" + header, data))
+    return data[: found[-1].start()] + data[found[-1].end() :] if found else data
 
 
 def _table(document: Any, path: Path) -> Any:
