@@ -10,7 +10,7 @@ from glmem.store.access import StoreAccess
 from glmem.store.errors import NotFoundError, RefusedError
 from glmem.store.format import checklist
 from glmem.store.format.checklist import Item
-from glmem.store.format.markdown import composed
+from glmem.store.format.markdown import comparable
 from glmem.store.format.names import SCRATCHPAD
 from glmem.store.model import Scope
 from glmem.store.write.draft import Draft
@@ -102,10 +102,10 @@ class Scratchpad:
 
 
 def _first_with(data: bytes, text: str, done: bool) -> Item:
-    needle = composed(text).casefold().strip()
+    needle = comparable(text)
     if not needle:
         raise RefusedError("Give some of the item's text.")
-    holding = [i for i in checklist.items(data) if i.done == done and needle in i.text.casefold()]
+    holding = [i for i in checklist.items(data) if i.done == done and needle in comparable(i.text)]
     if holding:
-        return next((item for item in holding if item.text.casefold() == needle), holding[0])
+        return next((item for item in holding if comparable(item.text) == needle), holding[0])
     raise NotFoundError(f"No {'finished' if done else 'open'} item contains “{excerpt(text)}”.")

@@ -41,6 +41,18 @@ def test_what_leads_into_a_list(above, lead_in):
     assert document(f"{above}- x").entries[-1].lead_in == lead_in
 
 
+def test_steps_keep_their_lead_in_across_code_until_they_are_given_another():
+    found = document("Deploy:\n1. a\n\n```\nb\n```\n\n2. c\n\nNever:\n3. d").entries
+    assert [e.lead_in for e in found if e.text[0].isdigit()] == ["Deploy:", "Deploy:", "Never:"]
+
+
+@pytest.mark.parametrize("space", ["\u00a0", "\u3000"])
+def test_a_pasted_or_full_width_space_makes_a_heading_or_an_item_too(space):
+    assert trails(f"##{space}禁止\n-{space}a\n-{space}b") == [
+        ("禁止", f"-{space}{x}") for x in "ab"
+    ]
+
+
 @pytest.mark.parametrize("line", ["§", "---", "***", "___"])
 def test_a_section_sign_or_a_rule_ends_a_part(line):
     assert trails(f"- a\n{line}\nShort replies.\n{line}\nBackups run.") == [

@@ -41,6 +41,13 @@ def test_a_pin_on_code_straight_below_a_stamp_is_not_the_whole_entrys(memory, ro
     assert [entry.pinned for entry in memory.entries()] == [True, False]
 
 
+def test_nor_is_it_once_the_part_above_the_code_is_deleted(memory, root):
+    write(root / "MEMORY.md", stamped("first\n\n```\ncode\n```\n\nprose"))
+    memory.pin(find(memory, "code"))
+    memory.delete(find(memory, "first"))
+    assert [entry.pinned for entry in memory.entries()] == [True, False]
+
+
 def test_unpinning_one_part_of_a_pinned_entry_leaves_the_others_pinned(memory):
     memory.add("- a\n- b\n- c", type="bug", pinned=True)
     memory.pin(find(memory, "b"), pinned=False)

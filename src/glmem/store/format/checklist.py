@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from glmem.store.errors import ConflictError
 from glmem.store.format.markdown import (
+    SPACE,
     Fence,
     front_matter_end,
     heading_text,
@@ -20,10 +21,8 @@ from glmem.store.format.markdown import (
 from glmem.store.format.stamps import STAMP, checked, stamp_line, stamp_time
 
 TITLE = b"# Scratchpad\n\n"
-# Pasted text brings no-break spaces, and a Japanese input method types full-width ones.
-_SPACE = rb"(?:[ \t]|\xc2\xa0|\xe3\x80\x80)"
 ITEM = re.compile(
-    rb"[ \t]*+(?:[-*+]|\d{1,9}[.)])%b++\[([xX]|%b)\]%b++(.+)" % ((_SPACE,) * 3), re.DOTALL
+    rb"[ \t]*+(?:[-*+]|\d{1,9}[.)])%b++\[([xX]|%b)\]%b++(.+)" % ((SPACE,) * 3), re.DOTALL
 )
 
 

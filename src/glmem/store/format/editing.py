@@ -209,6 +209,8 @@ def _cut(data: bytes, ranges: list[tuple[int, int]], bodies: set[int], ruled: se
         after = _next_line(data, end)
         if after == len(data):
             start, end = (_back_two_lines(data, before, start), end) if before else (0, after)
+        elif start in bodies and data.startswith(_MARK_OPENINGS, after):
+            pass  # The gap stays: straight below the stamp, a part's marks would be the whole entry's.
         elif (
             start in bodies
             or not before

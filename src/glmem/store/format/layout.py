@@ -11,14 +11,22 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
-from glmem.store.format.markdown import Fence, heading_text, indent_of, lines, plain, uncommented
+from glmem.store.format.markdown import (
+    SPACE,
+    Fence,
+    heading_text,
+    indent_of,
+    lines,
+    plain,
+    uncommented,
+)
 from glmem.store.format.marks import NO_MARKS, Marks, trailing_marks
 
 _LONGEST_UNDERLINED = 100
 _LONGEST_LEAD_IN = 300
 _RULE = re.compile(rb" {0,3}(?:-[- \t]{2,}|\*[* \t]{2,}|_[_ \t]{2,}|\xc2\xa7)$")
 _UNDERLINE = re.compile(rb" {0,3}(?:={3,}|-{3,})$")
-_BULLET = re.compile(rb"[ \t]*(?:[-*+]|(\d{1,9})[.)])[ \t]")
+_BULLET = re.compile(rb"[ \t]*(?:[-*+]|(\d{1,9})[.)])" + SPACE)
 _PLAIN_ITEM = re.compile(rb"[-*] [^-*`~<\s].*(?<!>)")
 _OPENS_COMMENT = re.compile(rb"[ \t]*(?:[-*+][ \t]+)?<!--(?!.*-->)")
 _TABLE = re.compile(rb"[ \t]*\||[^\n]*\n[ \t|:-]*?-[ \t:]*\|[ \t|:-]*+\r?(?:\n|\Z)")
@@ -144,13 +152,17 @@ class Layout:
                     touches = self.data.count(b"\n", above.end, block.start) < 2
                     block.lead_in = self._lead_in(above, block, touches=touches)
                 if block.number is not None:
-                    if steps and (above is steps[-1] or block.number > (steps[-1].number or 0)):
-                        block.lead_in = steps[-1].lead_in
-                    else:
-                        self._join(steps)
-                    steps.append(block)
+                    self._add_step(steps, above, block)
                 above = block
         self._join(steps)
+
+    def _add_step(self, steps: list[Block], above: Block | None, step: Block) -> None:
+        """While the numbers rise it is one procedure, whatever stands between the steps."""
+        if not steps or (above is not steps[-1] and (step.number or 0) <= (steps[-1].number or 0)):
+            self._join(steps)
+        elif above and not (above.kind is Kind.PARAGRAPH and step.lead_in is above):
+            step.lead_in = steps[-1].lead_in
+        steps.append(step)
 
     def _join(self, steps: list[Block]) -> None:
         """Make one procedure of the steps, with what the last one leads into, and forget them."""

@@ -6,9 +6,12 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+SPACE = rb"(?:[ \t]|\xc2\xa0|\xe3\x80\x80)"
+"""Pasted text brings no-break spaces, and a Japanese input method types full-width ones."""
+
 _SLICE = 256
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
-_HEADING = re.compile(rb" {0,3}#{1,6}(?:[ \t]|$)")
+_HEADING = re.compile(rb" {0,3}#{1,6}(?:%b|$)" % SPACE)
 _FENCE = re.compile(rb"[ \t]*(?:(?:[-*+]|\d{1,9}[.)])[ \t]+)?(`{3,}+(?![^`]*`)|~{3,})")
 _CODE_OR_COMMENT = re.compile(r"\\<|(?<!`)(`{1,3}+)[^\n]{1,500}?(?<!`)\1(?!`)|<!--")
 _FRONT_MATTER = re.compile(
@@ -68,7 +71,7 @@ def comparable(text: str) -> str:
 
 
 def heading_text(line: bytes) -> str | None:
-    return plain(line.strip().lstrip(b"#").strip())[:200] if _HEADING.match(line) else None
+    return plain(line.strip().lstrip(b"#")).strip()[:200] if _HEADING.match(line) else None
 
 
 def indent_of(line: bytes) -> int:
