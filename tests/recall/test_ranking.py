@@ -2,7 +2,7 @@ import unicodedata
 
 import pytest
 
-from glmem.recall.highlighting import match_spans
+from glmem.recall.highlighting import match_spans, matching_passage
 from glmem.recall.index import reader
 from glmem.store.errors import RefusedError
 from glmem.text.english import stem
@@ -167,3 +167,29 @@ def test_among_thousands_of_matches_the_best_old_entry_is_found(root, found, mon
 )
 def test_highlights_cover_what_matched(text, query, expected):
     assert [text[start:end] for start, end in match_spans(text, query)] == expected
+
+
+def test_an_entry_is_found_by_its_cues_and_by_all_of_its_place(root, memory, recall):
+    write(root / "notes/a.md", "# Amber\n## Role\nNever touches:\n- Billing\n\n# Birch\n- Search\n")
+    memory.add("Never publish from a laptop.", cues=["ship it", "배포"])
+    cued, *_, billing, _ = memory.entries()
+    for query, entry in {
+        "배포": cued,
+        "amber billing": billing,
+        "touches billing": billing,
+    }.items():
+        assert recall.search(query).hits[0].entry == entry
+    assert billing in [hit.entry for hit in recall.search("amber").hits]
+
+
+@pytest.mark.parametrize("lines", [40, 4000])
+def test_the_passage_of_a_long_entry_is_where_most_words_match(lines):
+    filler = "Nothing much is said in this line.\n" * lines
+    text = f"The proxy is old.\n{filler}Restart the proxy after rotating keys.\n{filler}"
+    passage = matching_passage(text, "rotate proxy key", 200)
+    assert passage.startswith("…Nothing")
+    assert "\nRestart the proxy after rotating keys.\n" in passage
+    assert passage.endswith("…")
+    assert len(passage) <= 202
+    assert matching_passage(text, "absent", 200).startswith("The proxy is old.")
+    assert matching_passage("Short.", "proxy") == "Short."

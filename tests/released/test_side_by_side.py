@@ -8,18 +8,23 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from glmem.purge.erase import erase
+from glmem.recall.searching import Recall
 from glmem.store.activity import EventKind
 from glmem.store.journal.migrations import STEPS
 from glmem.store.model import Actor, Who
 from tests.released import stored
-from tests.support.stores import check_journal, texts
+from tests.support.stores import check_journal, in_child, texts, tree
 
 EVALUATOR = """
 import json, sys
 from glmem import Memory
 from glmem.store.activity import EventKind
+from glmem.recall.erasing import erase
+from glmem.recall.searching import Recall
 from glmem.store.purging import purge
 memory = Memory()
+recall = Recall(memory)
 for line in sys.stdin:
     print(json.dumps([eval(line), memory.take_warnings()], default=str), flush=True)
 """
@@ -71,3 +76,31 @@ def test_it_loses_no_write_and_no_history_when_the_journal_is_migrated_beside_it
     )
     assert memory.take_warnings() == []
     check_journal(memory)
+
+
+def test_each_keeps_its_own_index_and_a_purge_by_either_cleans_both(memory, release):
+    search = (
+        "[hit.entry.text for hit in recall.sync() or recall.search('qxjzvw').hits if hit.direct]"
+    )
+
+    def indexes():
+        return {path: path.stat().st_ino for path in memory.dirs.cache.glob("index/*.sqlite3")}
+
+    def holders():
+        files = in_child(lambda: tree(memory.dirs.cache))
+        return {name.partition(".")[0] for name, data in files.items() if b"qxjzvw" in data.lower()}
+
+    def purge_there(memory, entry):
+        release(f"erase(memory, memory.get('{entry.id}'))")
+
+    with Recall(memory) as recall:
+        for purge in (erase, purge_there):
+            entry, seen = memory.add("The word is Qxjzvw."), []
+            for _ in range(2):
+                recall.sync()
+                assert release(search) == [entry.text]
+                seen.append(indexes())
+            assert seen[0] == seen[1]
+            assert len(holders()) == 2
+            purge(memory, entry)
+            assert holders() == set()

@@ -12,17 +12,14 @@ _MONTHS = (
 _MONTH = "|".join([*_MONTHS, *(name[:3] for name in _MONTHS)])
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?:,? (?P<year>\d{4}))"
-_FORMS = [
-    re.compile(form)
-    for form in (
-        r"\b(?P<year>\d{4})[-/](?P<month>\d\d)(?:[-/](?P<day>\d\d))?(?!\d)",
-        r"(?:(?P<year>\d{4})[年년] ?)?(?P<month>\d\d?)[月월](?: ?(?P<day>\d\d?)[日일])?",
-        rf"\b{_DAY} (?:of )?(?P<month>{_MONTH})\b{_YEAR}?",
-        rf"\b(?P<month>{_MONTH}) {_DAY}\b{_YEAR}?",
-        rf"\b(?P<month>{_MONTH}){_YEAR}\b",
-        rf"\b(?:in|of|during|last) (?P<month>{_MONTH})\b",
-    )
-]
+_FORMS = (
+    r"\b(?P<year>\d{4})[-/](?P<month>\d\d)(?:[-/](?P<day>\d\d))?(?!\d)",
+    r"(?:(?P<year>\d{4})[年년] ?)?(?P<month>\d\d?)[月월](?: ?(?P<day>\d\d?)[日일])?",
+    rf"\b{_DAY} (?:of )?(?P<month>{_MONTH})\b{_YEAR}?",
+    rf"\b(?P<month>{_MONTH}) {_DAY}\b{_YEAR}?",
+    rf"\b(?P<month>{_MONTH}){_YEAR}\b",
+    rf"\b(?:in|of|during|last) (?P<month>{_MONTH})\b",
+)
 # Work is often written down a few days after it was done.
 _DAYS_LATER = 7
 
@@ -48,10 +45,10 @@ class Period(NamedTuple):
 def periods_in(text: str) -> tuple[Period, ...]:
     text, found = text.lower(), []
     for form in _FORMS:
-        for match in form.finditer(text):
+        for match in re.finditer(form, text):
             year, month, day = map(match.groupdict().get, ("year", "month", "day"))
             found.append(Period(_number(year), _number(month) or 0, _number(day)))
-        text = form.sub(" ", text)
+        text = re.sub(form, " ", text)
     return tuple(period for period in found if 1 <= period.month <= 12)[:4]
 
 

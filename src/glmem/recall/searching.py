@@ -146,7 +146,11 @@ class Recall:
     def index_detached(self) -> None:
         """Leave what is still to be indexed to a process of its own. Call it before exiting."""
         with self._indexes.turn(_MOMENT_SECONDS) as is_free:
-            if is_free and any(i.can_work and not i.file.is_temporary for i in self._indexes):
+            indexes = self._indexes.of(self._memory.stores) if is_free else []
+            for index in (index for index in indexes if not index.has_looked):
+                index.look()
+                index.catch_up_briefly()
+            if any(index.can_work and not index.file.is_temporary for index in indexes):
                 from glmem.recall.index.builder import start_builder
 
                 start_builder(self._memory)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from glmem.text import korean
@@ -23,14 +23,18 @@ _HAN = "\u3005\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 _UNSPACED = f"{_HAN}{_HIRAGANA}\u30a1-\u30fa\u30fc\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3"
 # Accents and the vowel signs of Indic scripts are part of a word, though `\w` leaves them out.
 _LETTER = rf"(?:[^\W_{_HANGUL}{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
-_PIECE = re.compile(
-    rf"(?P<word>(?!_)(?:_*+{_LETTER}++)++(?:\+\+|#(?!\w))?)"
-    rf"|(?P<hangul>[{_HANGUL}]+)|(?P<unspaced>[{_UNSPACED}]+)"
-    rf"|(?P<sign>[{re.escape(OPERATORS)}]{{2,}}|[\u2190-\u2bff\U0001f000-\U0001faff])"
+_WORD = r"(?P<word>(?!_)(?:_*+{letter}++)++(?:\+\+|#(?!\w))?)"
+_SIGN = rf"[{re.escape(OPERATORS)}]{{2,}}"
+_ASCII_PIECE = _WORD.format(letter="[A-Za-z0-9]") + f"|(?P<sign>{_SIGN})"
+_PIECE = (
+    _WORD.format(letter=_LETTER)
+    + rf"|(?P<hangul>[{_HANGUL}]+)|(?P<unspaced>[{_UNSPACED}]+)"
+    + rf"|(?P<sign>{_SIGN}|[\u2190-\u2bff\U0001f000-\U0001faff])"
 )
+# Ranges this wide take milliseconds to compile, which a hook with an English prompt is spared.
+_compiled = cache(re.compile)
 _PART = re.compile(r"[A-Z]{2,}+s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_IS_HAN, _HAS_HIRAGANA = re.compile(f"[{_HAN}]").match, re.compile(f"[{_HIRAGANA}]").search
 _JOINERS = frozenset("-./:@#")
 _ASKING = frozenset(
     "어떻게 무엇 뭐 뭐야 어디 언제 왜 어떤 누가 什么 怎么 如何 何 的 了 是 吗".split()
@@ -66,7 +70,7 @@ _cached = lru_cache(maxsize=10_000)(_joined)
 def tokens(text: str) -> Iterator[Token]:
     """The terms of a `normal` text, with their places."""
     last = None
-    for piece in _PIECE.finditer(text):
+    for piece in _compiled(_ASCII_PIECE if text.isascii() else _PIECE).finditer(text):
         found, (start, end) = piece[0], piece.span()
         if piece.lastgroup == "word":
             yield from _word(found, start)
@@ -124,10 +128,11 @@ def _korean(word: str, at: int) -> Iterator[Token]:
 
 def _unspaced(run: str, at: int) -> Iterator[Token]:
     """Pairs of characters. A Han character is a term too, since one alone can be a word."""
+    is_han, has_hiragana = _compiled(f"[{_HAN}]").match, _compiled(f"[{_HIRAGANA}]").search
     for i, char in enumerate(run):
-        if len(run) == 1 or _IS_HAN(char):
-            in_compound = _IS_HAN(run[i - 1 : i]) or _IS_HAN(run[i + 1 : i + 2])
-            is_filler = in_compound or char in _ASKING or _HAS_HIRAGANA(char)
+        if len(run) == 1 or is_han(char):
+            in_compound = is_han(run[i - 1 : i]) or is_han(run[i + 1 : i + 2])
+            is_filler = in_compound or char in _ASKING or has_hiragana(char)
             yield Token(char, at + i, at + i + 1, bool(is_filler))
         if len(pair := run[i : i + 2]) == 2:
-            yield Token(pair, at + i, at + i + 2, pair in _ASKING or bool(_HAS_HIRAGANA(pair)))
+            yield Token(pair, at + i, at + i + 2, pair in _ASKING or bool(has_hiragana(pair)))

@@ -219,3 +219,25 @@ def test_a_purge_leaves_no_byte_in_any_index(home, memory, recall, found):
     assert purge_indexes(memory.dirs) == []
     assert traces() == []
     assert found("stays qxjzvwkey") == ["This one stays."]
+
+
+def test_the_index_of_an_earlier_version_is_left_alone_until_a_purge(memory, found, path):
+    earlier = path.with_name(f"{path.name.partition('-')[0]}.sqlite3")
+    earlier.parent.mkdir(parents=True)
+    rows(earlier, "CREATE TABLE memories AS SELECT 'Qxjzvwkey' AS text")
+    rows(earlier, "PRAGMA user_version = 2")
+    before = earlier.read_bytes()
+    memory.add("This one stays.")
+    assert found("stays") == ["This one stays."]
+    assert earlier.read_bytes() == before
+    assert purge_indexes(memory.dirs) == []
+    assert (earlier.exists(), path.exists()) == (False, True)
+
+
+def test_a_file_with_an_open_merge_is_indexed_as_it_is_parsed(root, memory, recall, monkeypatch):
+    monkeypatch.setattr(chunks, "_SIZE", 10)
+    for opening in ("", "<<<<<<< HEAD\n"):
+        sections = stamped(f"{opening}word one", "word two\n=======\nword three", "word four")
+        write(root / "MEMORY.md", sections)
+        hits = [hit.entry for hit in recall.search("word").hits]
+        assert sorted(hits, key=lambda entry: entry.line) == memory.entries()

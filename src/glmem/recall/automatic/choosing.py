@@ -14,6 +14,7 @@ from glmem.store.format.markdown import uncommented
 from glmem.store.model import Entry
 
 _MATCHES, _NEAR_MISSES, _LEADS = 10, 5, 30
+_LEAST_LEAD = 0.3
 _CHECKED_FOR_CORRECTIONS = 5
 _MOST_SKIPPED = 100
 _CLEARLY = 1.25
@@ -26,7 +27,8 @@ _WHY_WORDS, _WHY_CHARACTERS = 4, 40
 def for_prompt(passages: Sequence[Passage], skip: Collection[str], pool: Pool) -> Recalled:
     weigher, usual = Weigher(pool, passages), pool.usual_similarity()
     found = {
-        (c.scope, c.id, c.line): c for c in (*weigher.candidates(_more(skip)), *pool.closest(10))
+        (c.scope, c.id, c.line): c
+        for c in (*weigher.candidates(2 * _LEADS + _more(skip), _LEAST_LEAD), *pool.closest(10))
     }
     scored = [_with_meaning(weigher.score(candidate), usual) for candidate in found.values()]
     return _choose(pool, scored, skip, _words_or_cue)
@@ -34,7 +36,9 @@ def for_prompt(passages: Sequence[Passage], skip: Collection[str], pool: Pool) -
 
 def for_error(passages: Sequence[Passage], skip: Collection[str], pool: Pool) -> Recalled:
     weigher = Weigher(pool, passages)
-    scored = map(weigher.score, weigher.candidates(_more(skip)))
+    scored = map(
+        weigher.score, weigher.candidates(2 * _MATCHES + _more(skip), NEAR_MISS * _CLEARLY)
+    )
     return _choose(
         pool, [s._replace(score=s.score / _CLEARLY) for s in scored], skip, _words_or_cue
     )
@@ -67,20 +71,18 @@ def _choose(
 ) -> Recalled:
     """Of equal scores, long-term memory and notes go before logs, and then the newer."""
     ordered = sorted(scored, key=_order, reverse=True)
-    said = {one.candidate.terms for one in ordered if one.candidate.id in skip}
+    close = [one.candidate for one in ordered if one.score >= NEAR_MISS]
+    said = {pool.entry(candidate).placed_text for candidate in close if candidate.id in skip}
+    ordered = [one for one in ordered if one.score and one.candidate.id not in skip]
+    leads = {one.candidate.id: round(one.score, 3) for one in ordered[:_LEADS]}
     matches: list[Match] = []
     near: list[Match] = []
-    leads: dict[str, float] = {}
     for candidate, score, words in ordered:
-        if candidate.terms in said or not score:
-            continue
-        said.add(candidate.terms)
-        if len(leads) < _LEADS:
-            leads[candidate.id] = round(score, 3)
         chosen, room = (matches, _MATCHES) if score >= MATCH else (near, _NEAR_MISSES)
         if score >= NEAR_MISS and len(chosen) < room:
             entry = pool.entry(candidate)
-            if entry.id not in skip and _stands_alone(entry):
+            if entry.id not in skip and entry.placed_text not in said and _stands_alone(entry):
+                said.add(entry.placed_text)
                 chosen.append(Match(entry, round(score, 3), why(entry, words)))
     matches = _with_corrections(pool, matches, skip)
     taken = {match.entry.id for match in matches}

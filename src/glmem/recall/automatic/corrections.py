@@ -38,7 +38,7 @@ def correction_of(pool: Pool, entry: Entry) -> Entry | None:
         return sum(word_evidence(word, both) for word in words) / total
 
     found = []
-    for later in pool.best(worth, _CANDIDATES) if total else ():
+    for later in pool.best(worth, _CANDIDATES, _CHANGED * total) if total else ():
         if not _is_later(later, entry):
             continue
         terms = later.terms.partition(AROUND)[0].split()

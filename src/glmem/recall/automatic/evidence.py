@@ -24,12 +24,11 @@ _GENERAL, _SMALL_NUMBER = 0.5, 0.25
 _FURTHER_TERMS, _MOST_FURTHER = 0.4, 3.0
 """What the terms of one word count for after its best."""
 _PLACE = 0.5
-"""What a word counts for in a heading, a lead-in or a note's name."""
+"""What a word counts for in a heading or a note's name."""
 _PHRASE, _MOST_PHRASES = 0.25, 4
 _BAR, _BAR_PER_CHANCE = 0.9, 0.12
 _USUAL_LENGTH = 20
 _STORE = 0.5
-_CANDIDATES = 60
 
 
 class Scored(NamedTuple):
@@ -77,8 +76,9 @@ class Weigher:
         self._worth = worths(counts)
         self._store_chances = (1 + counts.entries / _IMAGINED_ENTRIES) ** _STORE
 
-    def candidates(self, more: int) -> list[Candidate]:
-        return self._pool.best(self._worth, _CANDIDATES + more)
+    def candidates(self, count: int, least: float) -> list[Candidate]:
+        """The most promising entries, without those whose words cannot score `least`."""
+        return self._pool.best(self._worth, count, least * _BAR)
 
     def score(self, candidate: Candidate) -> Scored:
         """By the passage that the entry matches best."""

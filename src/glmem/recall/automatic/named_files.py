@@ -64,6 +64,8 @@ class _Naming(NamedTuple):
     shown: str
     strength: float
     is_folder: bool = False
+    unless: str = ""
+    """An entry with this term means something else."""
 
 
 def _namings(file: Opened) -> Iterator[_Naming]:
@@ -89,7 +91,9 @@ def _namings(file: Opened) -> Iterator[_Naming]:
     # `Makefile`, `LineItemsTable` and `tool_formparse` can only mean the file; `state` need not.
     is_compound = len(terms) > 1 and stem.isascii() and stem.isidentifier()
     if terms and file.in_project and (is_compound or stem.casefold() == parts[-1]):
-        yield _Naming(terms[0], stem, _STEM)
+        # Written with its suffix it is a path, and counts only if that path fits.
+        with_suffix = terms_of(parts[-1]).rpartition(" ")[2] if "." in parts[-1] else ""
+        yield _Naming(terms[0], stem, _STEM, unless=with_suffix)
     if file.in_project and suffix != "*":
         yield _Naming(path_term((suffix,)), suffix, _SUFFIX)
     elif not file.in_project:
@@ -113,10 +117,12 @@ def naming(pool: Pool, files: list[Opened], leads: Mapping[str, float], more: in
                 worth[term] = one.strength * (1 + rarity(count, counts.entries)) / 2
     found, telling = {}, worths(counts)
     for candidate in pool.best(worth, _CANDIDATES + more):
-        term = max((t for t in worth if f" {t} " in candidate.terms), key=worth.__getitem__)
-        score = worth[term] + leads.get(candidate.id, 0.0) / 2
-        found[candidate.id] = Scored(candidate, score, [namings[term].shown])
-    for candidate in pool.with_ids(leads):
+        terms = set(candidate.terms.split())
+        if fitting := [t for t in worth if t in terms and namings[t].unless not in terms]:
+            term = max(fitting, key=worth.__getitem__)
+            score = worth[term] + leads.get(candidate.id, 0.0) / 2
+            found[candidate.id] = Scored(candidate, score, [namings[term].shown])
+    for candidate in pool.with_ids(leads) if telling.keys() & loose else ():
         if shared := [term for term in loose if term in telling and f" {term} " in candidate.terms]:
             term = max(shared, key=telling.__getitem__)
             score = leads[candidate.id] + _LOOSE * telling[term]

@@ -19,11 +19,11 @@ _FAILURE_SIGNS = (
     *(word.encode() for word in ("오류", "에러", "실패", "エラー", "失敗")),
 )
 _SCANNED_CHARACTERS = 1024 * 1024
-_HAN, _KATAKANA = "\u3005\u3400-\u9fff", "\u30a1-\u30fc"
-# Japanese has no spaces, so a change of script stands for one.
-_WORD = re.compile(
-    rf"[{_KATAKANA}]+|[{_HAN}]{{1,3}}|[\uac00-\ud7a3]+|[\u3041-\u309f]+|[\u0e01-\u0eff]{{1,5}}"
-    rf"|[^\s\u3000-\u9fff\uac00-\ud7a3\u0e01-\u0eff(),\"=\[\]{{}}`]+"
+_BETWEEN_WORDS = r"\s(),\"=\[\]{}`"
+# Japanese has no spaces, so a change of script stands for one. It is compiled only if needed.
+_WORD = (
+    r"[\u30a1-\u30fc]+|[\u3005\u3400-\u9fff]{1,3}|[\uac00-\ud7a3]+|[\u3041-\u309f]+"
+    rf"|[\u0e01-\u0eff]{{1,5}}|[^{_BETWEEN_WORDS}\u3000-\u9fff\uac00-\ud7a3\u0e01-\u0eff]+"
 )
 _LINE = rf"\S.{{0,{_LINE_CHARACTERS}}}"
 _SENTENCE = re.compile(
@@ -31,6 +31,9 @@ _SENTENCE = re.compile(
 )
 _STACK_FRAME = re.compile(
     r"^[ \t]+(?:at \S.*|File \".*(?:\n {4,}\S.*)*|\S+:\d+ \+0x.*)$|^#\d+ +\S.*\)$", re.MULTILINE
+)
+_USUAL_EXIT = re.compile(
+    r"(?i)(?:command \w+ with )?(?:exit(?:ed with)? )?(?:code|status):? (?:\d|127)\b"
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _NO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
@@ -55,7 +58,7 @@ def passage(text: str, rivals: int = 1) -> Passage:
     text = normal(text.encode(errors="replace").decode())
     found, words, at = list(tokens(text)), [], 0
     seen: set[str] = set()
-    for word in _WORD.finditer(text):
+    for word in re.finditer(f"[^{_BETWEEN_WORDS}]+" if text.isascii() else _WORD, text):
         terms = []
         while at < len(found) and found[at].start < word.end():
             term, _, _, is_filler = found[at]
@@ -99,7 +102,7 @@ def gist(text: str) -> str:
 def error_passages(text: str) -> list[Passage]:
     """The lines that say what failed, and the last. The rest names much that went well."""
     lines = _distinct([*_failures(text), *_sentences_at_the_ends(text.strip())[-3:]])
-    return [passage(line, len(lines)) for line in lines]
+    return [passage(_USUAL_EXIT.sub("", line), len(lines)) for line in lines]
 
 
 def _sentences_at_the_ends(text: str) -> list[str]:

@@ -13,7 +13,7 @@ from glmem.text.paths import paths_in
 from glmem.text.terms import OPERATORS, terms_of
 
 AROUND = "\t"
-"""Stands between the terms of the text and cues, and those of its place, type and comments."""
+"""Stands between the terms of the text, lead-in and cues, and those of headings, type and comments."""
 LASTING = "_lasting"
 """Marks every entry outside the logs."""
 BRIEF = "_brief"
@@ -73,7 +73,7 @@ def entry_terms(entry: Entry) -> tuple[int, str]:
     is_titled = kind not in (FileKind.DAILY, FileKind.MEMORY)
     title = entry.file.rpartition("/")[2].removesuffix(".md") if is_titled else ""
     commented = " ".join(sorted(set(whole.split()) - set(text.split()))) if text != whole else ""
-    around = f"{entry.trail} {title} {entry.type or ''} {commented}"
+    around = f"{' '.join(entry.headings)} {title} {entry.type or ''} {commented}"
     marks = [terms_of(around), type_term(entry.type)]
     if label := _LABEL.match(text):
         marks += map(label_term, terms_of(label[1]).split())
@@ -87,4 +87,6 @@ def entry_terms(entry: Entry) -> tuple[int, str]:
         marks.append(LASTING)
     if (length := own.count(" ") + 1) <= _BRIEF_TERMS:
         marks.append(BRIEF)
-    return length, f" {own} {terms_of(cues)} {AROUND} {' '.join(marks)} "
+    # A lead-in is the first half of the sentence that its list items end.
+    said = terms_of(f"{entry.lead_in} {cues}")
+    return length, f" {own} {said} {AROUND} {' '.join(marks)} "

@@ -9,7 +9,7 @@ from datetime import datetime
 from itertools import accumulate, combinations
 from typing import TYPE_CHECKING, Any
 
-from glmem.recall.index.entry_terms import BRIEF, LASTING, month_term, type_term
+from glmem.recall.index.entry_terms import BRIEF, LASTING, PATH, month_term, type_term
 from glmem.recall.index.file_update import name_of, read_details
 from glmem.recall.index.store_index import Index
 from glmem.recall.query import Query, may_begin_a_word
@@ -65,12 +65,23 @@ class Reader:
         if term not in cache:
             if len(cache) > _CACHED_TERMS:
                 cache.clear()
-            cache[term] = sum(self._keys("SELECT doc FROM vocabulary WHERE term = ?", term))
+            sql = "SELECT doc FROM vocabulary WHERE term = ?"
+            cache[term] = sum(self._keys(sql, term)) if self._may_have(term) else 0
         return cache[term]
 
-    def count_beginning(self, start: str) -> int:
-        sql = "SELECT doc FROM vocabulary WHERE term >= ? AND term <= ? LIMIT 40"
-        return sum(self._keys(sql, start, start + "\U0010ffff"))
+    def _may_have(self, term: str) -> bool:
+        """A file can be named in dozens of ways, and one look at their first folder rules most out."""
+        if not term.startswith(PATH) or (end := term.find("/", len(PATH))) < 0:
+            return True
+        cache, start = self.index.frequencies, term[: end + 1]
+        if start not in cache:
+            cache[start] = self.count_beginning(start, at_most=1)
+        return bool(cache[start])
+
+    def count_beginning(self, start: str, at_most: int = 40) -> int:
+        """How many entries have the first terms that begin so."""
+        sql = "SELECT doc FROM vocabulary WHERE term >= ? AND term <= ? LIMIT ?"
+        return sum(self._keys(sql, start, start + "\U0010ffff", at_most))
 
     def having(self, term: str, count: int) -> list[int]:
         return self._newest(f'"{term}"', count)

@@ -57,6 +57,10 @@ class Index:
         return self._failures < _MAX_FAILURES
 
     @property
+    def has_looked(self) -> bool:
+        return bool(self._folders)
+
+    @property
     def can_work(self) -> bool:
         return bool(self.pending) and self.is_usable
 

@@ -43,8 +43,10 @@ def chunks(
     With `longest`, a section that goes on for longer is cut at the end of a line.
     """
     data, size, view = document.data, size or _SIZE, memoryview(document.data)
-    # A slot is one entry, and what git's conflict markers mean depends on the others.
-    is_indivisible = not longest and (document.kind is FileKind.SLOT or document.has_conflict)
+    # A slot is one entry, and whether `=======` is git's marker depends on the lines before it.
+    is_indivisible = not longest and (
+        document.kind is FileKind.SLOT or (b"=======" in data and document.has_conflict)
+    )
     by_head: defaultdict[int, list[Chunk]] = defaultdict(list)
     for chunk in known:
         by_head[chunk.head].append(chunk)
