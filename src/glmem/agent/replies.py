@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -10,6 +9,7 @@ from typing import Any
 
 from glmem.store.errors import RefusedError
 from glmem.text.display import counted, excerpt
+from glmem.text.patterns import regex
 
 # pi allows 50 KB and 2,000 lines. The rest is room for how to read on, and for warnings.
 _PAGE_BYTES = 46_000
@@ -17,7 +17,7 @@ _PAGE_LINES = 1980
 _MAX_WARNINGS = 3
 _WARNING_WIDTH = 300
 # A very long line counts as several, so that paging by line reaches the end of any file.
-_LINE = re.compile(rb"[^\n]{1,8000}[\x80-\xbf]{0,3}\n?|\n")
+_LINE = regex(rb"[^\n]{1,8000}[\x80-\xbf]{0,3}\n?|\n")
 
 
 @dataclass(frozen=True)

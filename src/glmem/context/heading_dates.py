@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from glmem.store.format.layout import Block, Kind, Layout
+from glmem.text.patterns import regex
 
 Date = tuple[int, int, int]
 
@@ -19,7 +20,7 @@ _FORMS = (
     rf"{_MONTH_NAME}(?: {_DAY})?,? {_YEAR}",
     rf"(?<![\d.]){_DAY}[-/.]{_MONTH}[-/.]{_YEAR}",
 )
-_ANY_YEAR = re.compile(_YEAR)
+_ANY_YEAR = regex(_YEAR)
 
 
 def newest_first(layout: Layout, blocks: Sequence[Block]) -> list[Block]:

@@ -17,9 +17,10 @@ from glmem.store.format.markdown import plain, uncommented
 from glmem.store.format.parsing import Span
 from glmem.store.format.stamps import unescape
 from glmem.store.model import Entry
+from glmem.text.patterns import regex
 from glmem.text.tokens import estimate_tokens
 
-_HEADING = re.compile(r"^ {0,3}(?:#{1,6} |={3,}$|-{3,}$)", re.MULTILINE)
+_HEADING = regex(r"^ {0,3}(?:#{1,6} |={3,}$|-{3,}$)", re.MULTILINE)
 _DIVIDERS = (Kind.RULE, Kind.MERGE_MARKER)
 _END_OF_LIST = "\n\n---"
 _GAP_COST = estimate_tokens(f"\n{GAP}{_END_OF_LIST}")

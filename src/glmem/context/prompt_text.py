@@ -5,7 +5,6 @@ A label is in square brackets at the start of a line, where stored text never ha
 
 from __future__ import annotations
 
-import re
 from enum import StrEnum
 from typing import Protocol
 
@@ -14,6 +13,7 @@ from glmem.store.format import names
 from glmem.store.format.names import FileKind
 from glmem.store.model import Entry, Scope
 from glmem.text.display import counted
+from glmem.text.patterns import regex
 from glmem.text.tokens import estimate_tokens
 
 
@@ -64,8 +64,8 @@ _GLOBAL_GUIDE = (
     "You have a lasting memory, shared by all projects. When asked to remember something, save "
     "it at once with write_global_memory. Keep it to durable facts and preferences."
 )
-_NEEDS_OWN_LINE = re.compile(r"\s|#{1,6} |```|~~~|\||(?:[-*+]|\d+[.)]) .*\n|.*\n[=-]{3}")
-_NOT_IN_NAMES = re.compile(r"[^\w./-]+")
+_NEEDS_OWN_LINE = regex(r"\s|#{1,6} |```|~~~|\||(?:[-*+]|\d+[.)]) .*\n|.*\n[=-]{3}")
+_NOT_IN_NAMES = regex(r"[^\w./-]+")
 
 
 def section_of(scope: Scope, file: str) -> Section:

@@ -17,12 +17,13 @@ from glmem.store.format.document import Document
 from glmem.store.format.names import BOOTSTRAP, FileKind
 from glmem.store.format.stamps import HEADER, STAMP, stamp_time
 from glmem.store.model import HUMAN_TAG, Entry, EntryType
+from glmem.text.patterns import regex
 
 _OPENING = b"<!-- "
 # A stamp with its marks, unless no text follows. It has no groups, which halves the time, and
 # begins with a literal, which `re` skips ahead to. The usual case is spelt out, to be quicker still.
 _USUAL = rb"(?<=\n<!-- )0000-00-00 00:00:00 \[\w{8}\] -->\n[^\s<]".replace(b"0", b"[0-9]")
-_HEADER_OF_TEXT = re.compile(
+_HEADER_OF_TEXT = regex(
     re.sub(
         rb"\((?!\?)",
         b"(?:",

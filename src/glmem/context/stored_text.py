@@ -9,12 +9,13 @@ from itertools import islice
 from glmem.store.format.markdown import Fence, uncommented
 from glmem.store.format.names import FILLERS
 from glmem.text.display import printable
+from glmem.text.patterns import regex
 
 _ANGLES = "<＜﹤‹〈〈⟨˂ᐸ❮❬≺"
-_AFTER_ANGLE = re.compile(f"[{_ANGLES}]([^{_ANGLES}]*)")
+_AFTER_ANGLE = regex(f"[{_ANGLES}]([^{_ANGLES}]*)")
 # In a tag's name, any letter of another alphabet may be standing in for one of ours.
-_OUR_TAG = re.compile("glmem|[g9?][l1i|?][m?][e?][m?]-")
-_BRACKET = re.compile(rf"(?! {{4}}|\t)(?:[^\w!-~]|[{FILLERS}])*?(?=[\[［﹇⟦⁅〚❲])")
+_OUR_TAG = regex("glmem|[g9?][l1i|?][m?][e?][m?]-")
+_BRACKET = regex(rf"(?! {{4}}|\t)(?:[^\w!-~]|[{FILLERS}])*?(?=[\[［﹇⟦⁅〚❲])")
 
 
 def for_a_model(text: str, *, masks: bool) -> str:

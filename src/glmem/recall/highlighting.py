@@ -9,12 +9,13 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from glmem.recall.query import Query, may_begin_a_word, needle_of
+from glmem.text.patterns import regex
 from glmem.text.terms import normal, tokens
 
 _MAX_CHARACTERS = 50_000
 # A character with those that normalising joins to it: accents, Hangul jamo, voicing marks.
-_CLUSTER = re.compile("(?s).[\u0300-\u036f\u1160-\u11ff\u3099\u309a\uff9e\uff9f]*")
-_OPENING, _SPACE = re.compile(r"\n|[.?!]\s|。"), re.compile(r"\s")
+_CLUSTER = regex("(?s).[\u0300-\u036f\u1160-\u11ff\u3099\u309a\uff9e\uff9f]*")
+_OPENING, _SPACE = regex(r"\n|[.?!]\s|。"), regex(r"\s")
 _parse = lru_cache(maxsize=4)(Query.parse)
 
 

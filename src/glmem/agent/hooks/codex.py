@@ -12,9 +12,10 @@ from pathlib import Path
 from glmem.agent.hooks.client import Client, Event, Hook, Json, Moment, Obstacle, dig, text_at
 from glmem.agent.hooks.environment import FORWARDED
 from glmem.store.disk.foreign_files import read_bytes
+from glmem.text.patterns import regex
 
-_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
-_WORD = re.compile(r"""'([^']+)'|"([^"]+)"|([^\s;|&<>()'"]+)""")
+_PATCHED = regex(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
+_WORD = regex(r"""'([^']+)'|"([^"]+)"|([^\s;|&<>()'"]+)""")
 _MAX_WORDS = 200
 _TRANSCRIPT_BYTES = 4 * 1024 * 1024
 

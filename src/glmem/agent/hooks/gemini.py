@@ -25,10 +25,11 @@ from glmem.agent.hooks.client import (
     list_at,
     text_at,
 )
+from glmem.text.patterns import regex
 
 _OURS = f"mcp_{SERVER}_"
 _SUBAGENT = "invoke_agent"
-_FAILED = re.compile(r"Output: (.*)\nExit Code: -?\d+$", re.DOTALL | re.MULTILINE)
+_FAILED = regex(r"Output: (.*)\nExit Code: -?\d+$", re.DOTALL | re.MULTILINE)
 _GUIDE = b"&lt;glmem-guide&gt;"
 """In every snapshot, as Gemini CLI escapes it."""
 

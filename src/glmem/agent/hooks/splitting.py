@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from glmem.context.prompt_text import END_OF_HEADINGS, GAP
 from glmem.store.format.layout import Block, Layout
+from glmem.text.patterns import regex
 
-_SECTION = re.compile(r"^(<glmem-\w+>\n.*?\n)(.*?)^(</glmem-\w+>)$", re.DOTALL | re.MULTILINE)
+_SECTION = regex(r"^(<glmem-\w+>\n.*?\n)(.*?)^(</glmem-\w+>)$", re.DOTALL | re.MULTILINE)
 # Stored text never begins a line with a bracket, so these are glmem's own labels.
-_LABEL = re.compile(r"\[(?:\d{4}-|undated|slot |unnamed slot|bootstrap)[^\]\n]*\]")
-_PASSAGE_START = re.compile(rf"(?m)^(?={_LABEL.pattern})|(?<=^{re.escape(END_OF_HEADINGS)}\n)")
+_LABEL = regex(r"\[(?:\d{4}-|undated|slot |unnamed slot|bootstrap)[^\]\n]*\]")
+_PASSAGE_START = regex(rf"(?m)^(?={_LABEL.pattern})|(?<=^{re.escape(END_OF_HEADINGS)}\n)")
 
 
 class _Piece(NamedTuple):

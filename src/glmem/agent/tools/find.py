@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -21,6 +20,7 @@ from glmem.store.format.merge_markers import MARKER, without_markers
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
 from glmem.text.display import counted, excerpt
+from glmem.text.patterns import regex
 
 if TYPE_CHECKING:
     from glmem.recall.substring import Line
@@ -32,7 +32,7 @@ _MAX_HITS = 100
 _MAX_HIT_CHARACTERS = 4000
 _MAX_HIT_LINES = 400
 _PASSAGE = 1500
-_CUT_WORD = re.compile(r"^…[!-~]{0,200}|[!-~]{0,200}…$")
+_CUT_WORD = regex(r"^…[!-~]{0,200}|[!-~]{0,200}…$")
 
 
 class Search(Arguments, frozen=True):

@@ -13,8 +13,9 @@ from typing import NamedTuple
 from glmem.store.disk.foreign_files import read_text
 from glmem.store.disk.ignore_patterns import excluding_line
 from glmem.store.disk.locations import git_folders
+from glmem.text.patterns import regex
 
-_EXCLUDES_FILE = re.compile(r"^[ \t]*+excludesfile[ \t]*+=(.*)$", re.IGNORECASE | re.MULTILINE)
+_EXCLUDES_FILE = regex(r"^[ \t]*+excludesfile[ \t]*+=(.*)$", re.IGNORECASE | re.MULTILINE)
 
 
 class Rule(NamedTuple):

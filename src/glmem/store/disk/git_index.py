@@ -15,8 +15,9 @@ from pathlib import Path
 
 from glmem.store.disk.foreign_files import read_text
 from glmem.store.disk.locations import git_folders
+from glmem.text.patterns import regex
 
-_SHA256 = re.compile(r"^[ \t]*+objectformat[ \t]*+=[ \t]*+sha256", re.IGNORECASE | re.MULTILINE)
+_SHA256 = regex(r"^[ \t]*+objectformat[ \t]*+=[ \t]*+sha256", re.IGNORECASE | re.MULTILINE)
 _PIECE = 1 << 20
 
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 
-_DROPPINGS = re.compile(
+from glmem.text.patterns import regex
+
+_DROPPINGS = regex(
     r"\.(glmem-|git|_|#|~|nfs|fuse_hidden|syncthing|goutputstream).*"
     r"|\.(ds_store|keep|directory)|thumbs\.db|desktop\.ini"
     r"|.*(~|\.(bak|sw[a-p]|swx|orig|icloud|png|jpe?g|gif|webp|pdf))",

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import codecs
-import re
 from typing import NamedTuple
+
+from glmem.text.patterns import regex
 
 UTF8 = "utf-8"
 _CR = "+cr"
@@ -15,8 +16,8 @@ _BOMS = {
 }
 _LEGACY = {"cp949": "CP949", "cp932": "Shift-JIS", "euc_jp": "EUC-JP", "cp1252": "Latin-1"}
 _SAMPLE = 8192
-_CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+_CONTROLS = regex(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+_NOT_ASCII = regex(r"[^\x00-\x7f]")
 
 
 class Decoded(NamedTuple):

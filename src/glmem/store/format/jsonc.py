@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from glmem.store.format.markdown import newline_of
+from glmem.text.patterns import regex
 
-_SKIP = re.compile(rb"(?:\s++|\xc2\xa0|//[^\n]*+|/\*.*?\*/|```\w*+)*+", re.DOTALL)
-_STRING = re.compile(rb'"(?:[^"\\\n]++|\\.)*+"')
-_WORD = re.compile(rb"[\w.+-]++")
+_SKIP = regex(rb"(?:\s++|\xc2\xa0|//[^\n]*+|/\*.*?\*/|```\w*+)*+", re.DOTALL)
+_STRING = regex(rb'"(?:[^"\\\n]++|\\.)*+"')
+_WORD = regex(rb"[\w.+-]++")
 _WORDS = {b"true": True, b"false": False, b"null": None}
 _MAX_DEPTH = 50
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,16 +9,17 @@ from typing import NamedTuple
 from glmem.store.errors import RefusedError
 from glmem.store.format.markdown import composed
 from glmem.store.model import Entry, EntryType
+from glmem.text.patterns import regex
 
 MAX_CUES = 12
 MAX_CUE_CHARACTERS = 300
 
 MARK = rb"<!-- (?:glmem\b|cues:)[^\n<>]*-->"
-_MARK = re.compile(MARK)
+_MARK = regex(MARK)
 _ATTRIBUTES, _CUES = b"<!-- glmem", b"<!-- cues:"
 _TYPES = {f"type={member}".encode(): member for member in EntryType}
-_BETWEEN_CUES = re.compile(r"[，、\n]")
-_NOT_IN_CUES = re.compile(r"[<>\x00-\x1f\x7f\ud800-\udfff]")
+_BETWEEN_CUES = regex(r"[，、\n]")
+_NOT_IN_CUES = regex(r"[<>\x00-\x1f\x7f\ud800-\udfff]")
 
 
 class Marks(NamedTuple):

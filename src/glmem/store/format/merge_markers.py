@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
-
 from glmem.store.format.markdown import Fence, lines
 from glmem.store.format.stamps import STAMP
+from glmem.text.patterns import regex
 
-MARKER = re.compile(rb"(?:<{7}|>{7}|\|{7})(?: |$)|={7}$")
+MARKER = regex(rb"(?:<{7}|>{7}|\|{7})(?: |$)|={7}$")
 
 
 def merge_markers(data: bytes) -> frozenset[int]:

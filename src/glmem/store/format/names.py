@@ -9,6 +9,7 @@ from datetime import date
 from enum import StrEnum
 
 from glmem.store.errors import RefusedError
+from glmem.text.patterns import regex
 
 STORE_FOLDER = ".pi-gl-mem"
 MEMORY = "MEMORY.md"
@@ -27,9 +28,9 @@ FILLERS = "\u115f\u1160\u3164\uffa0"
 """Letters to Unicode, and blank to the eye."""
 
 _MAX_NAME_BYTES = 200
-_UNPORTABLE = re.compile(r'[\x00-\x1f\x7f-\x9f\ud800-\udfff/\\<>:"|?*]')
-_LOG = re.compile(r"daily/(\d{4}-\d\d-\d\d)(?!\d)")
-_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+_UNPORTABLE = regex(r'[\x00-\x1f\x7f-\x9f\ud800-\udfff/\\<>:"|?*]')
+_LOG = regex(r"daily/(\d{4}-\d\d-\d\d)(?!\d)")
+_WINDOWS_DEVICE = regex(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 
 
 class FileKind(StrEnum):

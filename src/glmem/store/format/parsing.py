@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -16,12 +15,13 @@ from glmem.store.format.marks import NO_MARKS, Marks
 from glmem.store.format.merge_markers import merge_markers, without_markers
 from glmem.store.format.stamps import HEADER, stamp_time, unescape
 from glmem.store.model import Entry, Scope
+from glmem.text.patterns import regex
 
 SPLIT_OVER = 2000
 """A stamped entry of more characters than this counts as one entry per part."""
 
 _MARKER_SIGNS = (b"<" * 7, b"|" * 7, b"=" * 7, b">" * 7)
-_BLANK_LINES = re.compile(rb"(?:[ \t\r]*+\n)*+")
+_BLANK_LINES = regex(rb"(?:[ \t\r]*+\n)*+")
 
 
 class Section(NamedTuple):

@@ -6,14 +6,15 @@ import re
 
 from glmem.store.errors import RefusedError
 from glmem.store.format.marks import MARK
+from glmem.text.patterns import regex
 
 MAX_WRITE_BYTES = 1024 * 1024
 
 _STAMP = rb"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d) \[([^\]\n]{0,64})\] -->"
 # The line start is checked after the literal, which lets `re` skip ahead to each `<!--`.
-STAMP = re.compile(rb"<!-- (?<![^\n]<!-- )" + _STAMP)
+STAMP = regex(rb"<!-- (?<![^\n]<!-- )" + _STAMP)
 _LINE_END = rb"[ \t\r]*(?:\n|\Z)"
-HEADER = re.compile(
+HEADER = regex(
     STAMP.pattern
     + rb"[ \t\r]*(?:\n(?:<!-- glmem\b([^\n>]{0,200})-->%b)?(?:<!-- cues:([^\n<>]*)-->%b)?)?"
     % (_LINE_END, _LINE_END)
@@ -23,8 +24,8 @@ _AT_START = rf"<!-- (?:glmem\b|cues:|{_STAMP.decode()})|(?:<{{7}}|>{{7}})(?:\s|$
 _AT_END = rf"{MARK.decode()}[^\S\n]*$"
 # ASCII, so that `\b` means here what it means in the bytes that HEADER reads.
 _FLAGS = re.MULTILINE | re.ASCII
-_ESCAPE = re.compile(rf"(?:^(\\*+)(?={_AT_START})|(?={_AT_END}))(?P<first>.)", _FLAGS)
-_UNESCAPE = re.compile(rf"^\\(\\*+)(?={_AT_START})|\\(?={_AT_END})", _FLAGS)
+_ESCAPE = regex(rf"(?:^(\\*+)(?={_AT_START})|(?={_AT_END}))(?P<first>.)", _FLAGS)
+_UNESCAPE = regex(rf"^\\(\\*+)(?={_AT_START})|\\(?={_AT_END})", _FLAGS)
 
 
 def stamp_line(time: str, tag: str) -> bytes:

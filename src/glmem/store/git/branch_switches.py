@@ -15,10 +15,11 @@ from glmem.store.disk.locations import git_folders, top_of
 from glmem.store.errors import FileError
 from glmem.store.format.encoding import BinaryFileError, decode
 from glmem.store.git.program import run_git
+from glmem.text.patterns import regex
 
-_MOVE = re.compile(r"^([0-9a-f]+) ([0-9a-f]+) [^\t\n]* (\d{1,11}) [-+]\d+\t(.*)$", re.MULTILINE)
-_CHECKOUT = re.compile(r"checkout: moving from (\S+) to (\S+)")
-_CHANGED = re.compile(rb":\d+ \d+ (\w+) (\w+) \w+\0([^\0]+)\0")
+_MOVE = regex(r"^([0-9a-f]+) ([0-9a-f]+) [^\t\n]* (\d{1,11}) [-+]\d+\t(.*)$", re.MULTILINE)
+_CHECKOUT = regex(r"checkout: moving from (\S+) to (\S+)")
+_CHANGED = regex(rb":\d+ \d+ (\w+) (\w+) \w+\0([^\0]+)\0")
 _MOVES_SEARCHED = 100
 
 

@@ -13,13 +13,14 @@ from pathlib import Path
 
 from glmem.store.disk.foreign_files import read_text
 from glmem.store.disk.locations import git_folders, top_of
+from glmem.text.patterns import regex
 
 ATTRIBUTE = "merge=glmem"
 MERGED, CONFLICTED = 0, 3
 """The driver's exit statuses. With any other, the file is as it was and git's own merge takes over."""
 
 _MODULE = "glmem.store.git.merge_driver"
-_SECTION = re.compile(r'^[ \t]*+\[merge "glmem"\]', re.MULTILINE)
+_SECTION = regex(r'^[ \t]*+\[merge "glmem"\]', re.MULTILINE)
 
 
 def command() -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import struct
 from bisect import bisect_left
 from collections import Counter
@@ -10,12 +9,13 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from glmem.store.format.stamps import STAMP
+from glmem.text.patterns import regex
 
 # A unit is a line with the blank space before it, because files grow by "\n\n" + text.
 # A stamp is one unit with its first line, so that the two are never matched apart.
 _REST = rb"(?:[^\r\n]++|\r(?!\n))*+"
 _HEAD = STAMP.pattern + rb"[ \t\r]*+\n(?:<!-- glmem [^\n]*+\n)?(?=\S)(?!<!-- \d)"
-_UNIT = re.compile(rb"(?:[ \t\r]*+\n)*+(?:" + _HEAD + rb")?" + _REST)
+_UNIT = regex(rb"(?:[ \t\r]*+\n)*+(?:" + _HEAD + rb")?" + _REST)
 _HUNK_HEAD = struct.Struct("<III")
 _CHUNK = 1 << 14
 _MAX_DEPTH = 12
