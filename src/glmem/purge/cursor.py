@@ -12,7 +12,6 @@ from typing import NamedTuple
 from glmem.purge.needles import spellings_of
 from glmem.purge.revision import Revision, touched
 from glmem.store.format.parsing import SPLIT_OVER, Span
-from glmem.store.format.stamps import STAMP
 from glmem.store.journal import diffing, rows
 from glmem.store.journal.database import Connection
 from glmem.store.journal.diffing import Hunk
@@ -99,9 +98,7 @@ class FileCursor:
     def take_sought(self) -> list[Span]:
         """Those of the sought entries that the patch took out."""
         hunks = self._hunks
-        if not self.sought or (
-            len(hunks) == 1 and not hunks[0].old and STAMP.match(hunks[0].new.lstrip())
-        ):
+        if not self.sought or diffing.adds_entries_only(hunks):
             return []
         before = self._data.copy()
         diffing.apply(before, diffing.inverse(hunks))

@@ -12,8 +12,9 @@ from glmem.store.activity import EventKind
 from glmem.store.disk import atomic
 from glmem.store.errors import ConflictError, FileError, JournalError, NotFoundError, RefusedError
 from glmem.store.initialising import init_project
+from glmem.store.journal import removed
 from glmem.store.memory import Memory
-from tests.support.stores import stamped, texts, write
+from tests.support.stores import stamp, stamped, texts, write
 
 
 def test_the_journal_says_what_when_who_and_how(memory, agent):
@@ -374,3 +375,21 @@ def test_deleted_and_edited_entries_are_found_by_their_ids(memory, root):
     assert {id: entry.text for id, entry in found.items()} == {
         entry.id: entry.text for entry in (one, a, b, c, slot)
     }
+
+
+@pytest.mark.parametrize("header", ["", stamp() + "\n"])
+def test_parts_of_a_long_document_are_found_without_parsing_all_of_it(
+    memory, root, monkeypatch, header
+):
+    monkeypatch.setattr(removed, "_PARSED_WHOLE", -1)
+    filler = "".join(f"- filler {n} {'x' * 90}\n" for n in range(200))
+    parts = [
+        "- item\n  nested",
+        "A paragraph\nof two lines.",
+        "```\ncode\n\n- more code\n\nend\n```",
+    ]
+    write(root / "MEMORY.md", header + filler + "\n" + "\n\n".join([*parts, filler]))
+    wanted = {entry.id: entry.text for entry in memory.entries() if entry.text in parts}
+    for id, text in wanted.items():
+        memory.edit(id, text.replace("nested", "n").replace("two", "2").replace("more", "other"))
+    assert {id: e.text for id, e in memory.history.removed(set(wanted)).items()} == wanted != {}

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import pairwise
 from typing import NamedTuple
 
-from glmem.store.format import parsing
 from glmem.store.format.checklist import ITEM
 from glmem.store.format.layout import Layout
 from glmem.store.format.markdown import heading_text, indent_of, lines
-from glmem.store.format.stamps import STAMP
+from glmem.store.format.stamps import HEADER, STAMP
 from glmem.store.journal.diffing import matches
 
 PARAGRAPH, LIST_ITEM = 7, 8
@@ -48,17 +47,38 @@ class Units(NamedTuple):
 
 def comparable(text: bytes) -> bytes:
     """Without trailing spaces and carriage returns."""
+    if b"\n" not in text:
+        return text.rstrip()
     return b"\n".join([line.rstrip() for line in text.split(b"\n")])
 
 
-def sections_of(data: bytes) -> Units:
-    """The text above the first stamp, even if there is none, and then each stamped section."""
-    found = list(parsing.sections(data))
-    head, pieces, tail = _cut(data, [section.start for section in found])
+def sections_of(versions: Sequence[bytes]) -> list[Units]:
+    """For each version, the text above the first stamp, even if there is none, and the stamped sections.
+
+    A run of sections that is the same in all versions is one unit, so that a large file costs little.
+    """
+    starts = [[stamp.start() for stamp in STAMP.finditer(data)] for data in versions]
+    texts = [
+        [data[start:end] for start, end in pairwise([*found, len(data)])]
+        for data, found in zip(versions, starts, strict=True)
+    ]
+    twins = {text for found in texts for text, count in Counter(found).items() if count > 1}
+    joined = set.intersection(*(set(pairwise(found)) for found in texts))
+    cuts = []
+    for data, offsets, found in zip(versions, starts, texts, strict=True):
+        pairs = zip(offsets[1:], pairwise(found), strict=True)
+        apart = [at for at, pair in pairs if pair not in joined or not twins.isdisjoint(pair)]
+        cuts.append(_sections(data, [*offsets[:1], *apart]))
+    return cuts
+
+
+def _sections(data: bytes, starts: list[int]) -> Units:
+    head, pieces, tail = _cut(data, starts)
     units = [] if pieces and not STAMP.match(pieces[0][1]) else [Unit(b"", None, b"")]
     for gap, text in pieces:
-        if stamp := STAMP.match(text):
-            units.append(Unit(text, gap, stamp[0] + comparable(split_header(text)[1]), stamp[0]))
+        if header := HEADER.match(text):
+            stamp, body = header[1] + header[2], text[header.end() :]
+            units.append(Unit(text, gap, stamp + comparable(body), stamp))
         else:
             units.append(Unit(text, gap, b""))
     return Units(head, units, tail)
@@ -66,7 +86,7 @@ def sections_of(data: bytes) -> Units:
 
 def split_header(section: bytes) -> tuple[bytes, bytes]:
     """A section's stamp with its attributes and cues, and its text."""
-    body = next(parsing.sections(section)).body if STAMP.match(section) else 0
+    body = header.end() if (header := HEADER.match(section)) else 0
     return section[:body], section[body:]
 
 

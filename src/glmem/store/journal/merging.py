@@ -46,11 +46,11 @@ def three_way(
     """
     if theirs == base or ours == base or (ours == theirs and not strict):
         return [theirs if ours == base else ours]
-    base, ours, theirs = _with_same_line_ends(base, ours, theirs)
+    _, ours, theirs = versions = _with_same_line_ends(base, ours, theirs)
     merger = _Merger(newline_of(theirs if b"\n" in theirs else ours), strict)
     if name == SCRATCHPAD:
-        return merger.units(aligning.tasks_of, (base, ours, theirs), lambda both: [both])
-    return merger.units(aligning.sections_of, (base, ours, theirs), merger.section)
+        return merger.units(list(map(aligning.tasks_of, versions)), lambda both: [both], tight=True)
+    return merger.units(aligning.sections_of(versions), merger.section)
 
 
 def merge(base: bytes, wanted: bytes, current: bytes, place: str, *, strict: bool = False) -> bytes:
@@ -71,13 +71,15 @@ def _joined(pieces: Pieces) -> bytes | None:
 
 def _with_same_line_ends(*versions: bytes) -> list[bytes]:
     """Where an editor or git converted every line end on one side, convert the others too."""
-    base, *sides = [
-        {b"\r\n" if line.endswith(b"\r") else b"\n" for line in data.split(b"\n")[:-1]}
-        for data in versions
-    ]
+    base, *sides = map(_line_ends, versions)
     if len(base) == 1 and (converted := [s for s in sides if len(s) == 1 and s != base]):
         return [data.replace(b"\r\n", b"\n").replace(b"\n", min(converted[0])) for data in versions]
     return list(versions)
+
+
+def _line_ends(data: bytes) -> set[bytes]:
+    crlf = data.count(b"\r\n")
+    return {end for end, count in ((b"\r\n", crlf), (b"\n", data.count(b"\n") - crlf)) if count}
 
 
 def _changed(base: T, ours: T, theirs: T) -> T:
@@ -93,8 +95,7 @@ def _settled(versions: Sequence[bytes]) -> bytes | None:
     return None
 
 
-@dataclass
-class _Merged:
+class _Merged(NamedTuple):
     """One unit of the result."""
 
     pieces: Pieces
@@ -109,17 +110,14 @@ class _Merger:
     strict: bool
 
     def units(
-        self,
-        cut: Callable[[bytes], Units],
-        versions: Sequence[bytes],
-        both_changed: Callable[[Conflict], Pieces],
+        self, cuts: list[Units], both_changed: Callable[[Conflict], Pieces], *, tight: bool = False
     ) -> Pieces:
-        cuts = [cut(data) for data in versions]
+        """`tight` units need no blank line between them."""
         merged = [m for m in _Lists(cuts, self.strict, both_changed).merged() if any(m.pieces)]
         pieces: Pieces = [_changed(*(c.head for c in cuts))]
         for index, this in enumerate(merged):
             if index:
-                pieces.append(self._gap(cuts, merged[index - 1], this, cut is aligning.tasks_of))
+                pieces.append(self._gap(cuts, merged[index - 1], this, tight))
             pieces += this.pieces
         return [*pieces, _changed(*(c.tail for c in cuts))]
 
@@ -145,7 +143,7 @@ class _Merger:
             return [both]
         if header != headers[0] and _is_rewritten(bodies):
             return [both]  # A pin or cues must not pass to what may be another entry.
-        pieces = self.units(aligning.parts_of, bodies, _lines)
+        pieces = self.units(list(map(aligning.parts_of, bodies)), _lines)
         is_one_entry = header and len(bodies[0].decode(errors="replace")) <= SPLIT_OVER
         return [both] if is_one_entry and _joined(pieces) is None else [header, *pieces]
 
@@ -223,10 +221,11 @@ class _Lists:
                 arrivals[spot] += zip(
                     accumulate((m.unit.depth for m in found), min), found, strict=True
                 )
+        moved = {index for aligned in self._aligned for index in aligned.moved}
         for index in range(len(self._base) + 1):
-            for _, merged in sorted(arrivals.get(index, ()), key=lambda pair: -pair[0]):
-                yield merged
-            if index < len(self._base) and not any(index in a.moved for a in self._aligned):
+            if index in arrivals:
+                yield from (m for _, m in sorted(arrivals[index], key=lambda pair: -pair[0]))
+            if index < len(self._base) and index not in moved:
                 yield self._from_base(index)
 
     def _runs(self, side: int) -> dict[int, list[int]]:
