@@ -256,3 +256,12 @@ def test_what_a_rewrite_of_the_file_took_away_is_no_earlier_wording(memory, agen
     purge(memory, memory.entries()[0])
     memory.history.revert(1)
     assert texts(memory.entries()) == ["- Use pnpm", "- 배포는 월요일"]
+
+
+def test_two_entries_with_one_credential_are_purged_one_after_the_other(memory, root):
+    first, second = memory.add(f"one {CREDENTIAL}"), memory.add(f"second entry {CREDENTIAL}")
+    assert purge(memory, first).still_in == [root / "MEMORY.md"]
+    memory.add("between")
+    assert purge(memory, second).is_complete
+    assert found(memory, CREDENTIAL[:8], "second entry") == []
+    check_journal(memory)

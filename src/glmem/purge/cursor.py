@@ -15,6 +15,7 @@ from glmem.store.format.parsing import SPLIT_OVER, Span
 from glmem.store.journal import diffing, rows
 from glmem.store.journal.database import Connection
 from glmem.store.journal.diffing import Hunk
+from glmem.store.journal.removed import adds_entries_only
 from glmem.store.model import Entry, Scope
 
 Cuts = tuple[tuple[int, int], ...]
@@ -98,7 +99,7 @@ class FileCursor:
     def take_sought(self) -> list[Span]:
         """Those of the sought entries that the patch took out."""
         hunks = self._hunks
-        if not self.sought or diffing.adds_entries_only(hunks):
+        if not self.sought or adds_entries_only(hunks):
             return []
         before = self._data.copy()
         diffing.apply(before, diffing.inverse(hunks))

@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 import time
+import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from glmem.store.disk.folder import Listing, Store
-from glmem.store.journal import rows
+from glmem.store.format.document import Document
+from glmem.store.journal import diffing, rows
 from glmem.store.journal.database import Connection, Database
+from glmem.store.journal.diffing import Hunk
+from glmem.store.journal.rows import Change, Known, Patch, State
+from glmem.store.model import Actor, Who
 
+OUTSIDE = Actor(Who.OUTSIDE, "file")
 _TURN_SECONDS = 0.05
 
 
@@ -26,7 +33,7 @@ def observe(database: Database, store: Store, listing: Listing | None = None) ->
     )
     if stale or (not is_observed and store.exists):
         remaining = iter(stale)
-        while database.write(partial(_catch_up, store, remaining)):
+        while database.write(partial(_catch_up_some, store, remaining)):
             time.sleep(_TURN_SECONDS / 2)  # SQLite has no queue, so let waiting writers in.
 
 
@@ -52,16 +59,64 @@ def _signatures(store: Store, db: Connection) -> tuple[bool, dict[str, str | Non
     return bool(row and row[0]), {rows.name_text(name): signature for name, signature in found}
 
 
-def _catch_up(store: Store, remaining: Iterator[str], db: Connection) -> bool:
+def _catch_up_some(store: Store, remaining: Iterator[str], db: Connection) -> bool:
     """Files are read inside the transaction: no writer can then begin, and one who has is pending."""
     id, deadline = rows.store_id(db, store), time.monotonic() + _TURN_SECONDS
     for name in remaining:
         if (document := store.read(name)).readable:
-            rows.catch_up(db, store, id, document)
+            catch_up(db, store, id, document)
         if time.monotonic() > deadline:
             return True
     db.execute("UPDATE stores SET observed = 1 WHERE id = ?", (id,))
     return False
+
+
+def catch_up(db: Connection, store: Store, id: int, document: Document) -> Known:
+    """Bring the journal level with a file, recording whatever was done to it outside glmem."""
+    data, encoding = document.data, document.encoding if document.exists else None
+    last = rows.known(db, id, document.name)
+    if last and last.id in rows.being_written(db):
+        return last
+    if last is None:
+        # In a store that was seen before, a new file is news. Otherwise it is where history starts.
+        is_news = db.execute("SELECT observed FROM stores WHERE id = ?", (id,)).fetchone()[0]
+        base, base_encoding = (b"", None) if is_news else (data, encoding)
+        file = db.execute(
+            "INSERT INTO files (store, name, size, crc) VALUES (?, ?, 0, 0)",
+            (id, document.name.encode(errors="surrogateescape")),
+        ).lastrowid
+        last = Known(file or 0, None, len(base), zlib.crc32(base), base_encoding)
+        rows.set_base(db, last.id, base)
+    now = Known(
+        last.id, rows.signature_text(document.signature), len(data), zlib.crc32(data), encoding
+    )
+    if (last.size, last.crc, last.encoding is None) != (now.size, now.crc, encoding is None):
+        _record_outside(db, store, document, last, now)
+    if now != last:
+        rows.set_known(db, now)
+    return now
+
+
+def _record_outside(
+    db: Connection, store: Store, document: Document, last: Known, now: Known
+) -> None:
+    data = document.data
+    at_line_end = last.size == 0 or b"\n" in data[last.size - 1 : last.size + 2]
+    if (
+        now.size > last.size
+        and at_line_end
+        and zlib.crc32(memoryview(data)[: last.size]) == last.crc
+    ):
+        hunks, verb = [Hunk(last.size, b"", data[last.size :])], "Added to"
+    else:
+        hunks, verb = (
+            diffing.diff(rows.content(db, last.id), data),
+            "Changed" if data.strip() else "Emptied",
+        )
+    verb = "Deleted" if now.encoding is None else "Created" if last.encoding is None else verb
+    change = Change("outside", f"{verb} {store.scope} {document.name}", OUTSIDE, time.time())
+    patch = Patch(last.id, last.encoding, now.encoding, None, now.size, now.crc, hunks)
+    rows.insert_change(db, replace(change, state=State.DONE), None, [patch])
 
 
 def expire(database: Database, days: int) -> None:

@@ -9,7 +9,8 @@ from glmem.store.disk.folder import Store
 from glmem.store.format import parsing
 from glmem.store.format.document import Document
 from glmem.store.format.names import FileKind, kind_of
-from glmem.store.journal import diffing, rows
+from glmem.store.format.stamps import STAMP
+from glmem.store.journal import rows
 from glmem.store.journal.database import Connection
 from glmem.store.journal.diffing import Hunk
 from glmem.store.model import Entry
@@ -65,11 +66,15 @@ def _files(
                 yield now, passages(store, name, file)
 
 
+def adds_entries_only(hunks: Sequence[Hunk]) -> bool:
+    return len(hunks) == 1 and not hunks[0].old and bool(STAMP.match(hunks[0].new.lstrip()))
+
+
 def _changed_sections(
     name: str, before: bytearray, hunks: Sequence[Hunk], *, narrow: bool
 ) -> Iterator[bytes]:
     """The sections that a patch touched. With `narrow`, of a long one only the parts near each hunk."""
-    if diffing.adds_entries_only(hunks):
+    if adds_entries_only(hunks):
         return
     data, position = bytes(before), 0
     if kind_of(name) is FileKind.SLOT:

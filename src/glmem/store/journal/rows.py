@@ -7,10 +7,9 @@ writer who is killed in between leaves enough for `recovery` to finish or drop t
 from __future__ import annotations
 
 import os
-import time
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
@@ -18,7 +17,7 @@ from typing import Any, NamedTuple
 
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locking import identity
-from glmem.store.format.document import Document, Signature
+from glmem.store.format.document import Signature
 from glmem.store.journal import diffing
 from glmem.store.journal.connecting import inode_of
 from glmem.store.journal.damage import DamagedError
@@ -26,7 +25,6 @@ from glmem.store.journal.database import Connection
 from glmem.store.journal.diffing import Hunk
 from glmem.store.model import Actor, Scope, Who, iso_time
 
-OUTSIDE = Actor(Who.OUTSIDE, "file")
 _MAX_NAMED_ENTRIES = 50
 
 
@@ -183,52 +181,6 @@ def known(db: Connection, store: int | None, name: str) -> Known | None:
         (store, name.encode(errors="surrogateescape")),
     ).fetchone()
     return Known(*row) if row else None
-
-
-def catch_up(db: Connection, store: Store, id: int, document: Document) -> Known:
-    """Bring the journal level with a file, recording whatever was done to it outside glmem."""
-    data, encoding = document.data, document.encoding if document.exists else None
-    last = known(db, id, document.name)
-    if last and last.id in being_written(db):
-        return last
-    if last is None:
-        # In a store that was seen before, a new file is news. Otherwise it is where history starts.
-        is_news = db.execute("SELECT observed FROM stores WHERE id = ?", (id,)).fetchone()[0]
-        base, base_encoding = (b"", None) if is_news else (data, encoding)
-        file = db.execute(
-            "INSERT INTO files (store, name, size, crc) VALUES (?, ?, 0, 0)",
-            (id, document.name.encode(errors="surrogateescape")),
-        ).lastrowid
-        last = Known(file or 0, None, len(base), zlib.crc32(base), base_encoding)
-        set_base(db, last.id, base)
-    now = Known(last.id, signature_text(document.signature), len(data), zlib.crc32(data), encoding)
-    if (last.size, last.crc, last.encoding is None) != (now.size, now.crc, encoding is None):
-        _record_outside(db, store, document, last, now)
-    if now != last:
-        set_known(db, now)
-    return now
-
-
-def _record_outside(
-    db: Connection, store: Store, document: Document, last: Known, now: Known
-) -> None:
-    data = document.data
-    at_line_end = last.size == 0 or b"\n" in data[last.size - 1 : last.size + 2]
-    if (
-        now.size > last.size
-        and at_line_end
-        and zlib.crc32(memoryview(data)[: last.size]) == last.crc
-    ):
-        hunks, verb = [Hunk(last.size, b"", data[last.size :])], "Added to"
-    else:
-        hunks, verb = (
-            diffing.diff(content(db, last.id), data),
-            "Changed" if data.strip() else "Emptied",
-        )
-    verb = "Deleted" if now.encoding is None else "Created" if last.encoding is None else verb
-    change = Change("outside", f"{verb} {store.scope} {document.name}", OUTSIDE, time.time())
-    patch = Patch(last.id, last.encoding, now.encoding, None, now.size, now.crc, hunks)
-    insert_change(db, replace(change, state=State.DONE), None, [patch])
 
 
 def set_known(db: Connection, file: Known) -> None:

@@ -22,7 +22,7 @@ from glmem.store.format.document import Document, Signature
 from glmem.store.format.encoding import UTF8
 from glmem.store.format.names import BOOTSTRAP, PRIVATE, FileKind, kind_of, slot_key, worktree_of
 from glmem.store.git import driver_setup, private_file
-from glmem.store.journal import recovery, rows
+from glmem.store.journal import observing, recovery, rows
 from glmem.store.journal.database import Connection, Database
 from glmem.store.journal.diffing import Hunk, diff
 from glmem.store.journal.rows import Change, Patch
@@ -144,7 +144,7 @@ class Writer:
     ) -> tuple[int, list[int]]:
         patches = []
         for file in files:
-            last = rows.catch_up(db, file.store, rows.store_id(db, file.store), file.before)
+            last = observing.catch_up(db, file.store, rows.store_id(db, file.store), file.before)
             data = file.data or b""
             encoding = None if file.data is None else file.encoding
             hunks = diff(file.before.data, data)
