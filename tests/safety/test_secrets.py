@@ -53,6 +53,12 @@ def test_a_credential_is_found_once_anywhere_in_a_long_line(offset):
         "The token is " + "7kQmVx3RtYb" * 4,
         'botToken: "123456:ABCDEF"',
         "JWT_SECRET=my-super-secret-key-123",
+        "Token: `C:/Users/dana/mail-2/token_cache`",
+        "GET /debug?input_token=TOKEN&app=shop2|staging_one",
+        "ENCRYPTION_KEY=base64_encoded_32_bytes",
+        '"forgotPassword": "Forgot password?"',
+        "NEXT_PUBLIC_MAPS_API_KEY=AI" + "za" + "a1B2c3" * 6,
+        "Private key: `keys/release_ed25519`",
         "İİİ: the password is never logged.",
     ],
 )

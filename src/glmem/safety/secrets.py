@@ -47,6 +47,7 @@ _TOKENS = (
     ("a JSON web token", "eyJ", _DOTTED, 40),
     ("a Telegram bot token", ":AA", _SAFE, 32),
 )
+_SHORTEST_TOKEN, _FEW_WORDS = 19, 4000
 _PREFIX = "|".join(prefix for _, prefix, _, _ in _TOKENS)
 # Where each of the patterns below can begin, in lower case. They are tried only at these places,
 # and compiled only then: masking is on the path of every session's start.
@@ -80,16 +81,19 @@ _ASSIGNMENT = (
 _PLACEHOLDER = (
     r"(?i:x{4}|example|placeholder|redacted|change[_-]?(?:me|this|it)|replace[_-]?(?:me|this|with))"
     r"|(?:^|[^A-Za-z0-9])(?i:your|dummy|fake|sample|insert|todo|here$)|\*{3}|\.{3}|…|•|0{12}"
-    r"|^(?:0?12345\d*\W?)?(?i:abcdef|abc123|abc-def)|^0?123456789"
+    r"|^(?:0?12345\d*\W?)?(?i:abcdef|abc123|abc-def)|^(?:sk-)?0?123456789"
+    r"|^(?i:(?:secure|strong|new|test|my)_?p[a@]ss(?:w[o0]rd)?)123\W?$"
 )
 _REFERENCE = (
-    r"^(?:[$%][A-Za-z_]\w*%?$|\$[{(]|[<{\[(]|%[(s]|[~.]{0,2}/[\w.-]+(?:/|$)|[A-Za-z]:\\|\w+://|arn:"
+    r"^(?:[$%][A-Za-z_]\w*%?$|\$[{(]|[<{\[(]|%[(s]|[~.]{0,2}/[\w.-]+(?:/|$)|[A-Za-z]:[\\/]|&\w+\.|\w+://|arn:"
     r"|(?:env|vault|ssm|file|secrets?):|\$(?:2[aby]|argon2\w*|[156y])\$|(?i:sha\d+|md5)[:-]|pk_|ssh-)"
     r"|^[A-Za-z_][\w.:]*[(\[]|^[A-Za-z_]\w*(?:\??\.[A-Za-z_][A-Za-z_]*\d?)+!?$|^[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+$"
-    r"|^[a-z_.-]+(?:/[a-z_.-]+\d?)+$|\$\{|\{\{"
+    r"|^[a-z_.-]+(?:/[a-z_.-][a-z\d_.-]*)+$|\$\{|\{\{"
     # A file, a mail address, an Ethereum address, a link.
     r"|^[\w./-]+\.(?:[cm]?[jt]sx?|py|go|rs|md|json|ya?ml|toml|txt|log|png|pem|env|sh)(?::\d+)?$"
     r"|^[\w.+-]+@[a-z\d-]+(?:\.[a-z]{2,})+$|^0x[\da-fA-F]{40}$|\]\("
+    # Markup, and the id that goes with a Google client's secret.
+    r"|</\w+>|^\d{10,13}-[a-z\d]{30,32}(?![a-z\d])"
 )
 _COMMON = (
     r"(?i)(?:my|the|db|test|dev|some|user)?[_-]?(?:pass(?:word|wd)?|pwd?|secret|token|test|admin|root"
@@ -97,10 +101,8 @@ _COMMON = (
     r"|(?:argon2|[bs]crypt|pbkdf2|sha-?\d|md5|aes-?\d|rsa-?\d|[hre]s\d{3}|base\d\d|utf-?\d|oauth|1password"
     r"|ed25519)(?:[\w-]{0,12})|\d+[+-][a-z-]*"
 )
-_DESCRIBES_ITSELF = (
-    r"(?i)(?:(?:my|a|the|super|very|long|random|strong|secure|new|some|test|dev|local|mock|jwt|api|app"
-    r"|secret|token|key|pass(?:word)?|string|value|1234?5?6?|12345678?)[_!-]?){2,8}"
-)
+_SAYS_WHAT_IT_IS = r"(?i)pass(?:word|wd|phrase)|secret|token|(?<![a-z])(?:key|pass|senha)(?![a-z])"
+_FOR_BROWSERS = r"(?i)(?:public|anon)[\w ]{0,24}\W{1,5}$"
 _SOLANA_ADDRESS = r"[1-9A-HJ-NP-Za-km-z]{43,44}"
 _LOGIN = r"(?i)(?:user|login|account|\bid\b|mail|@|admin|root|아이디|계정)[^\n]*\n?[^\n]{0,8}$"
 _NOT_A_SECRET_KEY = (
@@ -155,6 +157,8 @@ def mask(text: str) -> str:
 
 def _tokens(text: str) -> Iterator[Secret]:
     end = 0
+    if len(text) < _FEW_WORDS and max(map(len, text.split()), default=0) < _SHORTEST_TOKEN:
+        return
     for prefix in matches(compiled(_PREFIX), text):
         at = prefix.start()
         # Most prefixes are the inside of a word, like the `sk-` of `task-list`.
@@ -165,6 +169,9 @@ def _tokens(text: str) -> Iterator[Secret]:
         group, end = match.lastindex or 0, match.end()
         label, body = _TOKENS[group - 1][0], match[group].rstrip(".")
         if match[0].startswith("eyJ") and body.count(".") < 2:
+            continue
+        before = text[max(0, at - 48) : at]
+        if match[0].startswith(("eyJ", "AIza")) and compiled(_FOR_BROWSERS).search(before):
             continue
         if not _is_placeholder(body) and not _is_words(body):
             yield Secret(at, match.start(group) + len(body), label, True)
@@ -208,6 +215,7 @@ def _in_command(match: re.Match[str]) -> Iterator[Secret]:
 def _assigned(match: re.Match[str]) -> Iterator[Secret]:
     text, group = match.string, "quoted" if match["quoted"] else "bare"
     value = match["quoted"] or match["bare"].removesuffix("**").rstrip(".,;:)")
+    value = re.split(r"&\w+=", value)[0]  # The next parameter of a URL.
     if not value.isascii() or not _is_literal(value):
         return
     start, sign = match.start(group), match["sign"]
@@ -227,6 +235,10 @@ def _assigned(match: re.Match[str]) -> Iterator[Secret]:
                 "a password",
                 bool(sign) and is_name and _is_strong(value),
             )
+        return
+    if compiled(r"[a-z]+\d*(?:[-_](?:[a-z]+|\d{1,3})){2,}").fullmatch(value):
+        return  # People choose words for a password, but a key is made by a machine.
+    if compiled(_FOR_BROWSERS).search(text[max(0, start - 48) : start]):
         return
     if match["key"] and compiled(_NOT_A_SECRET_KEY).search(before):
         return
@@ -267,8 +279,17 @@ def _is_literal(value: str) -> bool:
     return not (
         _is_placeholder(value)
         or compiled(_COMMON).fullmatch(value)
-        or compiled(_DESCRIBES_ITSELF).fullmatch(value)
+        or _describes_itself(value)
         or compiled(_REFERENCE).search(value[:200])
+    )
+
+
+def _describes_itself(value: str) -> bool:
+    """Whether it reads like `dev-secret-32-chars`, `wrongpassword` or `Forgot password?`."""
+    pieces = re.split("[-_ ]", value.rstrip("?.!"))
+    return bool(compiled(_SAYS_WHAT_IT_IS).search(value)) and all(
+        compiled(r"[A-Z]?[a-z]*(?:64|256|1234?5?6?)?|[A-Z]+|\d{1,3}").fullmatch(piece)
+        for piece in pieces
     )
 
 

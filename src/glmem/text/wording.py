@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from itertools import chain
 
 from glmem.text import korean
 from glmem.text.english import stem
@@ -34,10 +35,14 @@ _SAME = {
     "false": (NOT, "true"),
     "없다": ("있다", NOT),
 }
-_PHRASES = re.compile(r"\b(?:[Dd]o(?:es)? not|no longer|instead of|rather than)\b")
-_SOMETIMES = re.compile(r"(?:(?<=not)|(?<=n't)) always\b")
+_PHRASES = {
+    "not always": "not invariably",  # This `always` matters.
+    "n't always": "n't invariably",
+    **dict.fromkeys(["Do not", " do not", "Does not", " does not"], f" {NOT}"),
+    **dict.fromkeys(["no longer", "instead of", "rather than"], NOT),
+    " is off": " is not on",
+}
 _OPENING = re.compile(r"(?:note|remember|important): ", re.IGNORECASE)
-_ON_OFF = re.compile(r"(?<=\bis )off\b")
 _SECONDS = {
     unit: seconds
     for seconds, units in {
@@ -49,7 +54,7 @@ _SECONDS = {
     for unit in units.split()
 }
 _QUANTITY = re.compile(
-    rf"(?<![\w.,:/-])(\d{{1,9}}) ?({'|'.join(sorted(_SECONDS, key=len, reverse=True))}|[KMGT]B)"
+    rf"(\d(?<![\w.,:/-]\d)\d{{0,8}}) ?({'|'.join(sorted(_SECONDS, key=len, reverse=True))}|[KMGT]B)"
     r"(?![A-Za-z0-9])"
 )
 
@@ -80,9 +85,11 @@ def words_of(text: str) -> list[str]:
     if not text.isascii():
         text = _EMPHASIS.sub("", _JAPANESE_VERB.sub(_verb, normal(text).replace("’", "'")))
         text = _SCRIPT_CHANGE.sub(" ", korean.with_plain_verbs(text, NOT))
-    text = _SOMETIMES.sub(" invariably", text)  # This `always` matters.
-    text = _ON_OFF.sub("not on", _PHRASES.sub(NOT, _QUANTITY.sub(_quantity, text)))
-    return [word for chunk in text.split() for word in _words(chunk)]
+    text = " " + _QUANTITY.sub(_quantity, text)
+    for phrase, word in _PHRASES.items():
+        if phrase in text:
+            text = re.sub(rf"{phrase}\b", word, text)
+    return list(chain.from_iterable(map(_words, text.split())))
 
 
 def gist(text: str) -> str:

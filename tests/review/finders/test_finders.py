@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from glmem.projects.shared_statements import shared_statements
@@ -10,7 +12,7 @@ from glmem.store.disk.locations import Dirs
 from glmem.store.memory import Memory
 from tests.review import neglected
 from tests.review.history import with_history
-from tests.review.labelled import BEYOND_RULES, TUNING, score
+from tests.review.labelled import BEYOND_RULES, HELD_OUT, TUNING, score
 from tests.safety.test_secrets import TOKEN
 from tests.support.make_store import make_store
 from tests.support.stores import document, stamped, texts, tree, write
@@ -24,6 +26,15 @@ def test_every_finder_is_precise_and_finds_most_of_the_labelled_cases(memory):
     result = score(TUNING, memory)
     weak = [kind for kind in Kind if result.precision(kind) < 0.95 or result.recall(kind) < 0.85]
     assert not weak, "\n".join(result.mistakes)
+
+
+def test_the_held_out_cases_score_as_published(memory):
+    result = score(HELD_OUT, memory)
+    page = (Path(__file__).parents[3] / "docs" / "review.md").read_text(encoding="utf-8")
+    for kind in Kind:
+        right, missed, false = (c[kind] for c in (result.right, result.missed, result.false))
+        assert result.precision(kind) >= 0.9, result.mistakes
+        assert f"| `{kind}` | {right + missed} | {right} | {false} |" in page, result.mistakes
 
 
 def test_what_takes_judgement_is_never_reported_as_another_kind(memory):

@@ -51,6 +51,8 @@ def test_renames_are_followed_to_where_the_file_is_now(memory, project, git):
         "## Removed\n- src/cart.py",
         "## 2026-03-01\n- Sped up src/cart.py",
         "- 2026-03-01: sped up src/cart.py",
+        "- 01.03.2026: sped up src/cart.py",
+        "On the build server:\n```\ntools\n  cart.py\n```",
         "See https://example.com/src/cart.py and vendor/src/cart.py.",
         stamped("We tried src/cart.py once.", day="2030-01-02"),
     ],

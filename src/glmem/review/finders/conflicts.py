@@ -28,7 +28,8 @@ _IS_NAME = re.compile(r"[A-Z]|\w[./_]\w|^/").search
 _COUNTS_THINGS = frozenset("issue ticket pr bug step phase part task item fix case http".split())
 _PAST = re.compile(r"^(?:\[.\] )?\w{2,}[a-df-z]ed\b|\b(?:was|were)\b|[했됐았었였렸]|した$|ました$")
 _CHOOSES = frozenset(["use", "uses", "prefer", "prefers"])
-_TOPIC = re.compile("[은는](?: |$)|は").search
+_HAS_TOPIC = re.compile("[은는](?: |$)|は").search
+_TOPIC = re.compile("[은는에に]$|は").search
 _MEANS = re.compile("[를로をで]|이다").match
 
 
@@ -60,7 +61,7 @@ def _frames(words: list[str]) -> Iterator[tuple[str, tuple[str, ...], str]]:
     if "because" in plain:  # A correction often comes with a reason that the first did not have.
         del plain[plain.index("because") :], words[len(plain) :]
     roots = tuple(map(root, plain))
-    if len(words) > 1:
+    if len(roots) > 1 or not "".join(roots).isascii():  # A Japanese sentence has no spaces.
         yield _NEGATION, roots, ""
     if NOT in plain:
         at = plain.index(NOT)
@@ -82,7 +83,7 @@ def _is_value(words: list[str], plain: list[str], at: int) -> bool:
         return True
     if not before.isascii():
         after = " ".join(plain[at + 1 : at + 3])
-        if not word.isascii() or _TOPIC(after) or not any(map(_TOPIC, plain[:at])):
+        if not word.isascii() or _HAS_TOPIC(after) or not any(map(_TOPIC, plain[:at])):
             return False
         return bool(_HAS_DIGIT(word) or (_TOPIC(before) and (is_last or _MEANS(after))))
     if before in _CHOOSES:

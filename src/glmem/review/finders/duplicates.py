@@ -41,14 +41,19 @@ def groups(entries: Sequence[Entry], wording: Callable[[str], str] = gist) -> li
 
 
 def _by_file(group: list[int], entries: Sequence[Entry]) -> Iterable[list[int]]:
-    """A note's name and a log's date are part of the place. But a note can repeat long-term memory."""
+    """A note's name and a log's date are part of the place.
+
+    But a note's statement that stands under no heading can repeat long-term memory.
+    """
     is_known = any(is_long_term(entries[index]) for index in group)
+    is_known = is_known and not place_of(entries[group[0]])
     found: defaultdict[str, list[int]] = defaultdict(list)
     for index in group:
         name = entries[index].file
         kind = kind_of(name)
         if kind is not FileKind.SLOT:
-            found["" if is_known and kind is not FileKind.DAILY else name].append(index)
+            joins = kind is FileKind.MEMORY or (is_known and kind is not FileKind.DAILY)
+            found["" if joins else name].append(index)
     return found.values()
 
 

@@ -19,6 +19,7 @@ _OPENING = 40
 """A date within so many characters of its start makes an entry a line of a log."""
 _NOTICED_AFTER = 3600
 """Seconds after a removal from which a writer is taken to know of it."""
+_CODE_BLOCK = re.compile(r"(?s)```.*?(?:```|\Z)")
 _SENTENCE_END = re.compile(r"[.!] |[。\n]")
 # Whole runs, so that no tail of a URL, a glob or a variable is taken for a path.
 _RUN = re.compile(
@@ -26,11 +27,12 @@ _RUN = re.compile(
 )
 _PATH = re.compile(r"(?:\./)?((?:[\w.\[\]-]++/)*+[\w.\[\]-]*+)(?:(?::|#L)[\w:.-]*+)?")
 _TASK = re.compile(r"(?:[-*+]|\d+[.)]) \[.\]")
-_DATED = re.compile(r"\b20\d\d[-/.]\d\d?[-/.]\d\d?\b", re.ASCII)
+_DATED = re.compile(r"(?<!\d)(?:20\d\d(?:[-/.年년] ?\d\d?[-/.月월])|\d\d?[-/.]\d\d?[-/.]20\d\d)")
 # git knows that a file is gone, but not that the entry says so too.
 _SAYS_GONE = re.compile(
-    r"\b(?:remov|delet|renam|replac|moved|dropped|gone\b|no longer|former|supprim|elimin|gelöscht|удал)"
-    r"|~~|삭제|제거|없[다음앴]|削除|廃止|删|刪|移除",
+    r"\b(?:remov(?:ed|al)|delet(?:ed|ion)|renamed|replace[ds]|moved|dropped|gone\b"
+    r"|no longer|former|supprim|elimin|gelöscht|удал)"
+    r"|~~|→|삭제|제거|없[다음앴]|削除|廃止|删|刪|移除",
     re.IGNORECASE,
 )
 
@@ -51,8 +53,12 @@ def find_stale(entries: Iterable[Entry], directory: Path, project: Path) -> Iter
 def _gone(entry: Entry, checkout: Checkout) -> Iterator[tuple[str, str]]:
     """Each name, with what became of its file."""
     text = entry.text[:LONGEST]
+    prose = _CODE_BLOCK.sub("", text)
     for sentence in _SENTENCE_END.split(text):
         for name in _names(sentence, checkout.project):
+            # In a listing, a name without its folder may be any project's. A log comes and goes.
+            if ("/" not in name and name not in prose) or name.endswith(".log"):
+                continue
             removal = checkout.removal_of(name)
             if not removal or _is_history(entry, sentence, removal):
                 continue
