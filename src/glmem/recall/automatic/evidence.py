@@ -26,9 +26,13 @@ _FURTHER_TERMS, _MOST_FURTHER = 0.4, 3.0
 _PLACE = 0.5
 """What a word counts for in a heading or a note's name."""
 _PHRASE, _MOST_PHRASES = 0.25, 4
+"""What three words in a row add, as where an entry quotes an error."""
 _BAR, _BAR_PER_CHANCE = 0.9, 0.12
+"""The evidence that matches at all, and how it grows with the logarithm of the chances."""
 _USUAL_LENGTH = 20
+"""In terms. A longer entry has more chances in proportion."""
 _STORE = 0.5
+"""A larger store's words are worth less already, so its size counts only by its root."""
 
 
 class Scored(NamedTuple):
