@@ -16,6 +16,7 @@ TOPICS = [
     "search_speed",
     "tool_calls",
     "append",
+    "history_speed",
     "git_checks",
     "review_speed",
 ]
