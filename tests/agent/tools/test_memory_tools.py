@@ -197,7 +197,7 @@ def test_the_same_words_under_a_heading_are_another_statement(tools, root):
 def test_cues_find_an_entry_and_survive_a_correction(tools, memory):
     id = tools.memory_save(content="Use the CI job.", cues=["release", "배포"]).data["id"]
     tools.memory_save(content="Use the CI job.", cues="ship it, release")
-    reply = tools.memory_save(content="Use the tag job.", replaces=id, cues=["publish"])
+    reply = tools.memory_save(content="Use the tag job.", replaces=id, cues='["publish"]')
     assert [e.cues for e in memory.entries()] == [("publish", "release", "배포", "ship it")]
     assert reply.data["id"] in tools.memory_recall(query="배포").text
     assert "Only 12" in tools.memory_save(content="Many.", cues=list("abcdefghijklmn")).text

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import unicodedata
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import DecodeError, Meta, json
 
 from glmem.agent.credentials import for_model, refuse_credentials, with_credentials_of
 from glmem.agent.holding import held, needs_approval
@@ -43,6 +44,14 @@ class Save(Arguments, frozen=True):
     private: Annotated[bool | None, Meta(description="Keep it out of git, in MEMORY.local.md")] = (
         None
     )
+
+    @property
+    def given_cues(self) -> tuple[str, ...]:
+        """Some models send the list as a string of JSON."""
+        if isinstance(self.cues, str):
+            with contextlib.suppress(DecodeError, UnicodeError):
+                return split_cues(json.decode(self.cues, type=list[str]))
+        return split_cues(self.cues)
 
 
 class Forget(Arguments, frozen=True):
@@ -105,7 +114,7 @@ def save(session: Session, call: Save) -> Reply:
             f"A near repeat is already there, {_quoted(memory, similar)} "
             "If one is enough, memory_forget the other."
         )
-    if 0 < len(new.cues) < len(split_cues(call.cues)):
+    if 0 < len(new.cues) < len(call.given_cues):
         sentences.append(f"Only {len(new.cues)} of the cues fitted.")
     data = {
         "id": entry.id,
@@ -119,7 +128,7 @@ def save(session: Session, call: Save) -> Reply:
 def _new(memory: Memory, call: Save, old: Entry | None) -> _New:
     """A correction keeps the corrected entry's file, type and cues, unless the call says otherwise."""
     text = _statement(call.content)
-    refuse_credentials(memory, text, "\n".join(split_cues(call.cues)))
+    refuse_credentials(memory, text, "\n".join(call.given_cues))
     if old and names.kind_of(old.file) is FileKind.SLOT:
         raise RefusedError(
             f"{old.id} is a slot, which memory_save cannot replace. See memory_slot."
@@ -143,7 +152,7 @@ def _new(memory: Memory, call: Save, old: Entry | None) -> _New:
         file,
         text,
         EntryType.parse(call.type.strip() or (old and old.type) or EntryType.FACT),
-        fitting_cues((*split_cues(call.cues), *(old.cues if old else ()))),
+        fitting_cues((*call.given_cues, *(old.cues if old else ()))),
     )
 
 

@@ -1,14 +1,12 @@
 """Which files a git checkout has, and which it once had.
 
-A repository's configuration can make git run commands. So only plumbing is called, which reads no
-file of the worktree through a filter, and with the monitor, hooks, external diffs and every
-transport (a partial clone would fetch) switched off.
+A repository's configuration can make git run commands. So only plumbing is called that runs no hook
+or filter, with external diffs off. `run_git` turns off the file system monitor and every transport.
 """
 
 from __future__ import annotations
 
 import os
-import subprocess
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
@@ -17,12 +15,12 @@ from typing import NamedTuple
 
 from glmem.store.disk.git_files import is_ignored
 from glmem.store.disk.locations import main_checkout, top_of
+from glmem.store.errors import FileError
 from glmem.store.format.markdown import composed
+from glmem.store.git.program import run_git
 
 _MOST_COMMITS = 5000
 _SECONDS = 20
-_SAFE = ("--no-pager", "-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}")
-_ENVIRONMENT = {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
 _DIFF = ("-z", "--name-status", "--no-ext-diff", "--no-textconv", "--ignore-submodules")
 
 
@@ -153,16 +151,7 @@ def _fields(output: bytes) -> list[str]:
 
 def _git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
     """Nothing if git is missing, refuses the repository or takes too long: then there is no evidence."""
-    # A git hook that runs glmem passes on variables that name its own repository and index.
-    own = {k: v for k, v in os.environ.items() if k[:4] != "GIT_" or k.startswith("GIT_CONFIG")}
     try:
-        return subprocess.run(
-            ["git", "-C", str(folder), *_SAFE, *arguments],
-            input=given,
-            env=own | _ENVIRONMENT,
-            capture_output=True,
-            timeout=_SECONDS,
-            check=True,
-        ).stdout
-    except (OSError, subprocess.SubprocessError):
+        return run_git(folder, *arguments, given=given, seconds=_SECONDS)
+    except FileError:
         return b""

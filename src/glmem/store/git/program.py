@@ -1,4 +1,4 @@
-"""Running git, for the two jobs that its files cannot do: setting a key, and reading an object."""
+"""Running git, for what its files cannot do: setting a key, and reading objects and history."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ from glmem.store.errors import FileError, file_error
 _ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 
-def run_git(folder: Path, *arguments: str | Path) -> bytes:
+def run_git(
+    folder: Path, *arguments: str | Path, given: bytes = b"", seconds: float | None = None
+) -> bytes:
     """What git prints. Raises FileError if it complains.
 
     A repository's configuration can name commands, so this is only for plumbing that runs none.
@@ -27,10 +29,13 @@ def run_git(folder: Path, *arguments: str | Path) -> bytes:
             [git, "--literal-pathspecs", "-c", "core.fsmonitor=", *arguments],
             cwd=folder,
             env=env | {"GIT_ALLOW_PROTOCOL": "none"},  # A partial clone fetches what it lacks.
-            stdin=subprocess.DEVNULL,
+            input=given,
+            timeout=seconds,
             capture_output=True,
             check=False,
         )
+    except subprocess.TimeoutExpired:
+        raise FileError(f"git did not answer within {seconds} seconds.") from None
     except OSError as error:
         raise file_error("run", Path(git), error) from error
     if done.returncode and done.stderr.strip():  # A key that is not set fails without a word.
