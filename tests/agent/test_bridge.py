@@ -1,15 +1,17 @@
 import json
 import subprocess
+import sys
 from contextlib import closing
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glmem.agent.bridge import Bridges
+from glmem.agent.pi.dispatch import Bridges
 from glmem.agent.pi.install import child_command
 from glmem.agent.pi.stdio import MAX_LINE_BYTES, answer
 from glmem.agent.session import Session
+from glmem.recall.searching import Recall
 from glmem.store.model import Scope
 from glmem.store.presence import attached
 from tests.support.pi_probes import until
@@ -43,12 +45,37 @@ def test_bad_lines_are_answered_and_the_child_goes_on(memory):
     assert texts(memory.entries()) == ["한글\u2028x"]
 
 
-def test_the_child_loads_neither_the_cli_nor_the_mcp_sdk(project):
-    python, *rest = child_command()
-    command = [python, "-X", "importtime", *rest]
-    done = subprocess.run(command, input='{"op":"prompt"}', capture_output=True, text=True)
-    modules = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert modules & {"msgspec", "typer", "mcp", "textual", "numpy"} == {"msgspec"}
+NOT_FOR_THE_START = """
+    typer rich mcp textual numpy rapidfuzz markdown_it subprocess asyncio
+    glmem.cli glmem.doctor glmem.inbox glmem.review glmem.purge glmem.query glmem.importers
+    glmem.store.activity glmem.store.files glmem.store.history glmem.store.proposals
+    glmem.store.write.writer glmem.store.journal.rows glmem.store.journal.merging
+    glmem.safety.planted glmem.text.wording
+"""
+FIRST_PROMPT = """
+import sys, threading
+import glmem.agent.pi.stdio
+
+def serve(handle, close):
+    threading.Thread.start = lambda _: None  # Nobody waits for what is done in the background.
+    handle({"op": "hello"})
+    reply = handle({"op": "prompt", "text": "How do I rotate the gateway's signing certificate?"})
+    assert "drain it first" in reply["updates"][0]["text"]
+    print(*sys.modules)
+
+glmem.agent.pi.stdio.serve = serve
+from glmem.agent.bridge import main
+main()
+"""
+
+
+def test_the_first_prompt_waits_for_no_module_that_it_does_not_need(memory):
+    memory.add("Deploys go out on Tuesdays.")
+    memory.add("To rotate the gateway's signing certificate, drain it first.", file="notes/a.md")
+    with Recall(memory) as recall:
+        recall.sync()
+    loaded = subprocess.check_output([sys.executable, "-c", FIRST_PROMPT], text=True).split()
+    assert not set(loaded).intersection(NOT_FOR_THE_START.split())
 
 
 def test_any_message_gets_an_answer(bridges):

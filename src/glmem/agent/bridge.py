@@ -1,74 +1,23 @@
-"""Answers pi's extension, one JSON message at a time. Run as a module, it does so on stdio."""
+"""The child that pi's extension starts: python -m glmem.agent.bridge [DIRECTORY]
 
-from __future__ import annotations
+pi's first prompt waits for it, so what it imports is kept small. tests/agent/test_bridge.py has
+the list of what must stay out.
+"""
 
+import gc
 import sys
-import threading
-import time
 from typing import NoReturn
-
-import msgspec
-
-from glmem.agent.pi.conversation import Bridge, Json, Message
-from glmem.agent.session import Session
-from glmem.store.errors import GlmemError
-from glmem.store.presence import IDLE_SECONDS
-from glmem.text.display import printable
-
-_MAX_SESSIONS = 64
-_FORGET_SECONDS = 12 * 3600
-
-
-class Bridges:
-    """Every pi session that one process serves. Threads may share it."""
-
-    def __init__(self, host: Session, lease: float | None = IDLE_SECONDS) -> None:
-        """A pi shows as attached for `lease` seconds after a message; with None, until `close`."""
-        self._host, self._lease = host, lease
-        self._bridges: dict[str, Bridge] = {}
-        self._lock = threading.Lock()
-
-    def handle(self, raw: object) -> Json:
-        """The reply to one decoded message; it has `error` if the message could not be served."""
-        try:
-            message = msgspec.convert(raw, Message)
-        except (msgspec.ValidationError, UnicodeError) as error:
-            reply = {"error": f"Not a bridge message: {error!s:.200}. Run `glmem install` again."}
-        else:
-            reply = self._serve(message)
-        id = raw.get("id") if isinstance(raw, dict) else None
-        return {"id": id, **reply} if isinstance(id, int | str) else reply
-
-    def close(self) -> None:
-        with self._lock:
-            while self._bridges:
-                self._bridges.popitem()[1].close()
-
-    def _serve(self, message: Message) -> Json:
-        with self._lock:
-            bridge = self._bridges.pop(message.client, None)
-            if message.op == "bye":
-                if bridge:
-                    bridge.close()
-                return {}
-            # A pi that was killed says no goodbye. One that is dropped here starts afresh.
-            for client, oldest in list(self._bridges.items()):
-                is_idle = time.monotonic() - oldest.last_used > _FORGET_SECONDS
-                if is_idle or len(self._bridges) >= _MAX_SESSIONS:
-                    self._bridges.pop(client).close()
-            if bridge is None:
-                bridge = Bridge(self._host.guest("pi", message.session), self._lease)
-            self._bridges[message.client] = bridge
-        try:
-            return bridge.handle(message)
-        except (GlmemError, OSError) as error:
-            return {"error": printable(str(error))}
 
 
 def main(directory: str | None = None) -> NoReturn:
     """Serve one pi on stdio, until it closes the input."""
+    gc.disable()  # Modules live until the end, so there is no garbage to find among them.
+    from glmem.agent.pi.dispatch import Bridges
     from glmem.agent.pi.stdio import serve
+    from glmem.agent.session import Session
 
+    gc.freeze()
+    gc.enable()
     bridges = Bridges(Session.open(directory, "pi"), lease=None)
     serve(bridges.handle, bridges.close)
 

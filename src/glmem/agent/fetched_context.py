@@ -5,7 +5,7 @@ from __future__ import annotations
 from glmem.agent.registry import no_project
 from glmem.agent.session import Session
 from glmem.context.snapshot import Context, build_context
-from glmem.store.activity import EventKind
+from glmem.store.model import EventKind
 from glmem.text.display import counted
 
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from glmem.agent.replies import Reply
-from glmem.store.activity import EventKind
 from glmem.store.errors import RefusedError
 from glmem.store.format import names
 from glmem.store.format.stamps import MAX_WRITE_BYTES, checked
 from glmem.store.memory import Memory
-from glmem.store.model import Entry, EntryType, Scope
+from glmem.store.model import Entry, EntryType, EventKind, Scope
 from glmem.store.write.draft import Draft
 
 _MOST_HELD = 200

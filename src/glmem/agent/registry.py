@@ -11,10 +11,10 @@ from glmem.agent.replies import Reply
 from glmem.agent.session import Session
 from glmem.agent.tool import Tool
 from glmem.agent.tools import find, read_write, save_forget, slots, tasks
-from glmem.store.activity import EventKind
 from glmem.store.errors import GlmemError, NoStoreError, NotFoundError, RefusedError, cause
 from glmem.store.format.names import STORE_FOLDER
 from glmem.store.memory import Memory
+from glmem.store.model import EventKind
 from glmem.text.display import excerpt
 
 _ALL: tuple[Tool[Any], ...] = (

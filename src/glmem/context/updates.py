@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from glmem.context import prompt_text
 from glmem.context.file_watch import key
-from glmem.store.activity import EventKind
 from glmem.store.memory import Memory
-from glmem.store.model import Entry
+from glmem.store.model import Entry, EventKind
 from glmem.text.display import counted
 from glmem.text.tokens import estimate_tokens
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from glmem.recall.periods import Period, periods_in
+from glmem.text.patterns import regex
 from glmem.text.terms import VERB_MARK, normal, tokens
 
 _MAX_CHARACTERS = 2000
@@ -15,10 +16,10 @@ _MAX_TERMS = 48
 # A word in hiragana, such as ひらがな, cannot be told from an ending, nor a Korean verb for certain
 # from a noun. So they count a little.
 _GUESS_WEIGHT = 0.15
-_GUESS = re.compile(f"[\u3041-\u309f]{{2}}|{VERB_MARK}\\w+")
-_PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]+")
-_JOINED = re.compile(r"\w+/\w+")
-_WORD_START = re.compile(r"[^\W\d]{3,}|[a-z]{3,}[0-9]+|[0-9a-f]{7,}")
+_GUESS = regex(f"[\u3041-\u309f]{{2}}|{VERB_MARK}\\w+")
+_PUNCTUATION = regex(f"[{re.escape(string.punctuation)}]+")
+_JOINED = regex(r"\w+/\w+")
+_WORD_START = regex(r"[^\W\d]{3,}|[a-z]{3,}[0-9]+|[0-9a-f]{7,}")
 
 
 @dataclass(frozen=True)

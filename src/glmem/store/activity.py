@@ -7,7 +7,6 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from enum import StrEnum
 from typing import Any, NamedTuple
 
 from glmem.store.access import StoreAccess
@@ -15,19 +14,10 @@ from glmem.store.errors import JournalError
 from glmem.store.journal import rows
 from glmem.store.journal.database import Connection
 from glmem.store.model import Actor, Entry, Who
+from glmem.store.model import EventKind as EventKind
 
 _MAX_SUMMARY = 500
 _MAX_ENTRIES = 50
-
-
-class EventKind(StrEnum):
-    """Never add one: an older glmem takes an unknown kind for damage. Use an event's `detail`."""
-
-    RECALL = "recall"
-    INJECTION = "injection"
-    READ = "read"
-    REFUSAL = "refusal"
-    ERROR = "error"
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from glmem.store.access import StoreAccess
-from glmem.store.activity import Activity
 from glmem.store.disk.folder import Store
 from glmem.store.errors import RefusedError
 from glmem.store.format import editing, names
@@ -22,6 +21,7 @@ from glmem.store.write.limits import require_entry_file
 from glmem.text.display import excerpt
 
 if TYPE_CHECKING:
+    from glmem.store.activity import Activity
     from glmem.store.dismissals import Dismissals
     from glmem.store.files import Files
     from glmem.store.history import History
@@ -35,7 +35,7 @@ class Memory(StoreAccess):
     `GlmemError`s, whose message says what to do.
     """
 
-    # The parts that have a module of their own, imported on use so that a hook starts sooner
+    # The parts that have a module of their own, imported on use so that an agent starts sooner
 
     @property
     def scratchpad(self) -> Scratchpad:
@@ -57,6 +57,8 @@ class Memory(StoreAccess):
 
     @property
     def activity(self) -> Activity:
+        from glmem.store.activity import Activity
+
         return Activity(self)
 
     @property

@@ -119,6 +119,16 @@ class Entry(NamedTuple):
         return {name: getattr(self, name) for name in fields} | added
 
 
+class EventKind(StrEnum):
+    """Never add one: an older glmem takes an unknown kind for damage. Use an event's `detail`."""
+
+    RECALL = "recall"
+    INJECTION = "injection"
+    READ = "read"
+    REFUSAL = "refusal"
+    ERROR = "error"
+
+
 class Who(StrEnum):
     PERSON = "person"
     AGENT = "agent"

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import re
 import sqlite3
 import threading
 from functools import cache, lru_cache
+
+from glmem.text.patterns import regex
 
 STOP_WORDS = frozenset(
     """a about after again all also am an and any are as at be because been before being between
@@ -38,7 +39,7 @@ _IRREGULAR = {
     )
     for form in forms
 }
-_FICATION = re.compile("fications?$")
+_FICATION = regex("fications?$")
 _ENDINGS = tuple("s e y l ed ing er or ic nt ion ism ou li ci iti gi".split())
 """Porter leaves any other word as it is, and asking takes long enough to slow indexing."""
 _LONGEST = 30

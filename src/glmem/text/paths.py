@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from glmem.text import korean
+from glmem.text.patterns import regex
 from glmem.text.terms import normal
 
 _CJK = "\u3005\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3"
-_SIGN = re.compile(r"[/\\]|\.\w").search
-_WRITTEN = re.compile(r"(?:(?<!\w)[A-Za-z]:(?=[/\\]))?[\w.*~@$+\-/\\\[\]]+(?:://\S*)?")
+_SIGN = regex(r"[/\\]|\.\w")
+_WRITTEN = regex(r"(?:(?<!\w)[A-Za-z]:(?=[/\\]))?[\w.*~@$+\-/\\\[\]]+(?:://\S*)?")
 # Korean and Japanese put their particles straight after a path, and Japanese its words before one.
-# Not compiled ahead: ranges this wide take milliseconds, which every hook would pay.
-_SCRIPT_CHANGE = f"(?<=[a-z0-9])(?=[{_CJK}])|(?<=[{_CJK}])(?=[a-z0-9])"
-_HIRAGANA = re.compile("[\u3041-\u309f]")
-_FILE_NAME = re.compile(r".*\.[a-z]\w{0,15}")
-_ROOT = re.compile(r"//wsl(?:\$|\.localhost)/[^/]+|(?://\?/|/)?[a-z]:|/mnt/[a-z](?=/)|/[a-z](?=/)|")
-_HOME = re.compile(r"(?:~|\$home|/(?:home|users)/[^/]+)(?=/|$)|")
+_SCRIPT_CHANGE = regex(f"(?<=[a-z0-9])(?=[{_CJK}])|(?<=[{_CJK}])(?=[a-z0-9])")
+_HIRAGANA = regex("[\u3041-\u309f]")
+_FILE_NAME = regex(r".*\.[a-z]\w{0,15}")
+_ROOT = regex(r"//wsl(?:\$|\.localhost)/[^/]+|(?://\?/|/)?[a-z]:|/mnt/[a-z](?=/)|/[a-z](?=/)|")
+_HOME = regex(r"(?:~|\$home|/(?:home|users)/[^/]+)(?=/|$)|")
 _LONGEST = 300
 
 
@@ -43,9 +42,9 @@ def spelling(path: str) -> Spelling:
 
 def paths_in(text: str) -> Iterator[Spelling]:
     """What may be a file or a folder: any word with a slash or a suffix, unless it is a URL."""
-    for word in filter(_SIGN, text.split()):
+    for word in filter(_SIGN.search, text.split()):
         for written in _WRITTEN.findall(normal(word[:_LONGEST]).casefold()):
-            pieces = [written] if written.isascii() else re.split(_SCRIPT_CHANGE, written)
+            pieces = [written] if written.isascii() else _SCRIPT_CHANGE.split(written)
             for piece in map(_trimmed, pieces) if "://" not in written else ():
                 is_path = "/" in piece or "\\" in piece or _FILE_NAME.fullmatch(piece)
                 if is_path and (found := spelling(piece)).parts:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from glmem.text import korean
 from glmem.text.english import STOP_WORDS, stem
+from glmem.text.patterns import regex
 
 OPERATORS = "!#$%&*+-./:<=>?@^|~"
 VERB_MARK = "~"
@@ -25,16 +26,16 @@ _UNSPACED = f"{_HAN}{_HIRAGANA}\u30a1-\u30fa\u30fc\u0e01-\u0eff\u1000-\u109f\u17
 _LETTER = rf"(?:[^\W_{_HANGUL}{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
 _WORD = r"(?P<word>(?!_)(?:_*+{letter}++)++(?:\+\+|#(?!\w))?)"
 _SIGN = rf"[{re.escape(OPERATORS)}]{{2,}}"
-_ASCII_PIECE = _WORD.format(letter="[A-Za-z0-9]") + f"|(?P<sign>{_SIGN})"
-_PIECE = (
+# The wide ranges take milliseconds to compile, which an English prompt is spared.
+_ASCII_PIECE = regex(_WORD.format(letter="[A-Za-z0-9]") + f"|(?P<sign>{_SIGN})")
+_PIECE = regex(
     _WORD.format(letter=_LETTER)
     + rf"|(?P<hangul>[{_HANGUL}]+)|(?P<unspaced>[{_UNSPACED}]+)"
     + rf"|(?P<sign>{_SIGN}|[\u2190-\u2bff\U0001f000-\U0001faff])"
 )
-# Ranges this wide take milliseconds to compile, which a hook with an English prompt is spared.
-_compiled = cache(re.compile)
-_PART = re.compile(r"[A-Z]{2,}+s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
-_ACCENTS = re.compile("[\u0300-\u036f]")
+_ONE_HAN, _ONE_HIRAGANA = regex(f"[{_HAN}]"), regex(f"[{_HIRAGANA}]")
+_PART = regex(r"[A-Z]{2,}+s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+_ACCENTS = regex("[\u0300-\u036f]")
 _JOINERS = frozenset("-./:@#")
 _ASKING = frozenset(
     "어떻게 무엇 뭐 뭐야 어디 언제 왜 어떤 누가 什么 怎么 如何 何 的 了 是 吗".split()
@@ -70,7 +71,7 @@ _cached = lru_cache(maxsize=10_000)(_joined)
 def tokens(text: str) -> Iterator[Token]:
     """The terms of a `normal` text, with their places."""
     last = None
-    for piece in _compiled(_ASCII_PIECE if text.isascii() else _PIECE).finditer(text):
+    for piece in (_ASCII_PIECE if text.isascii() else _PIECE).finditer(text):
         found, (start, end) = piece[0], piece.span()
         if piece.lastgroup == "word":
             yield from _word(found, start)
@@ -128,7 +129,7 @@ def _korean(word: str, at: int) -> Iterator[Token]:
 
 def _unspaced(run: str, at: int) -> Iterator[Token]:
     """Pairs of characters. A Han character is a term too, since one alone can be a word."""
-    is_han, has_hiragana = _compiled(f"[{_HAN}]").match, _compiled(f"[{_HIRAGANA}]").search
+    is_han, has_hiragana = _ONE_HAN.match, _ONE_HIRAGANA.search
     for i, char in enumerate(run):
         if len(run) == 1 or is_han(char):
             in_compound = is_han(run[i - 1 : i]) or is_han(run[i + 1 : i + 2])

@@ -13,13 +13,14 @@ from itertools import chain
 
 from glmem.text import korean
 from glmem.text.english import stem
+from glmem.text.patterns import regex
 from glmem.text.terms import normal
 
 NOT, IS = "not", "is"
 LONGEST = 4000
 """A longer text is compared as it stands."""
 
-_BULLET = re.compile(r"(?:[-*+]|\d{1,3}[.)]) ")
+_BULLET = regex(r"(?:[-*+]|\d{1,3}[.)]) ")
 _SAME = {
     **dict.fromkeys("a an the and we always now please 항상 반드시 - – —".split(), ()),
     **{word: (str(n),) for n, word in enumerate("one two three four five six".split(), 1)},
@@ -42,7 +43,7 @@ _PHRASES = {
     **dict.fromkeys(["no longer", "instead of", "rather than"], NOT),
     " is off": " is not on",
 }
-_OPENING = re.compile(r"(?:note|remember|important): ", re.IGNORECASE)
+_OPENING = regex(r"(?:note|remember|important): ", re.IGNORECASE)
 _SECONDS = {
     unit: seconds
     for seconds, units in {
@@ -53,21 +54,21 @@ _SECONDS = {
     }.items()
     for unit in units.split()
 }
-_QUANTITY = re.compile(
+_QUANTITY = regex(
     rf"(\d(?<![\w.,:/-]\d)\d{{0,8}}) ?({'|'.join(sorted(_SECONDS, key=len, reverse=True))}|[KMGT]B)"
     r"(?![A-Za-z0-9])"
 )
 
 _CJK = "\u3005\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3"
-_SCRIPT_CHANGE = re.compile(rf"(?<=[{_CJK}])(?=[!-~])|(?<=[!-~])(?=[{_CJK}])|[。、「」]")
-_INSIDE_CJK = re.compile(rf"(?<=[{_CJK}]) (?=[{_CJK}])")
-_JAPANESE_VERB = re.compile(
+_SCRIPT_CHANGE = regex(rf"(?<=[{_CJK}])(?=[!-~])|(?<=[!-~])(?=[{_CJK}])|[。、「」]")
+_INSIDE_CJK = regex(rf"(?<=[{_CJK}]) (?=[{_CJK}])")
+_JAPANESE_VERB = regex(
     r"(?<=[\u30a1-\u30ff\u3400-\u9fffえけげせてべめれ])"
     r"(?:(?P<no>(?:[しわかさたまばがら]|では)?ない|[しいきちみびぎり]?ません)"
     r"|する|[しいきちみびぎり]?ます|[うくすつむぶぐる]|です|である|だ|してください)(?:こと)?(?=[。.!]|$)"
 )
-_EMPHASIS = re.compile("必ず|常に|(?<=[にで])は|(?:(?<=에)|(?<=에서))는(?= )")
-_TOPIC_OR_OBJECT = re.compile("[はを]|[은는을를]$")
+_EMPHASIS = regex("必ず|常に|(?<=[にで])は|(?:(?<=에)|(?<=에서))는(?= )")
+_TOPIC_OR_OBJECT = regex("[はを]|[은는을를]$")
 
 
 def verbatim(text: str) -> str:

@@ -24,11 +24,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from glmem import __version__
 from glmem.agent import registry
-from glmem.agent.bridge import Bridges
 from glmem.agent.fetched_context import fetch_context
 from glmem.agent.http.clients import Clients
 from glmem.agent.http.guard import Guard, refusal
 from glmem.agent.mcp import server as mcp_server
+from glmem.agent.pi.dispatch import Bridges
 from glmem.agent.session import Session
 from glmem.store.errors import GlmemError, RefusedError
 

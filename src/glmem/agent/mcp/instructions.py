@@ -9,9 +9,8 @@ from glmem.agent.session import Session
 from glmem.context import prompt_text
 from glmem.context.prompt_text import Section, section_of
 from glmem.context.snapshot import Context, build_context
-from glmem.store.activity import EventKind
 from glmem.store.format import names
-from glmem.store.model import Entry
+from glmem.store.model import Entry, EventKind
 from glmem.text.display import counted
 
 HEAD_CHARACTERS = 2000

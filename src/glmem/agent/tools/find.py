@@ -14,11 +14,10 @@ from glmem.agent.session import Session
 from glmem.agent.tool import Arguments, Tool
 from glmem.agent.tools.showing import FROM_REPOSITORY, warn_of_merge, with_origin
 from glmem.agent.tools.shown_entries import shown_by_lines
-from glmem.store.activity import EventKind
 from glmem.store.errors import RefusedError
 from glmem.store.format.merge_markers import MARKER, without_markers
 from glmem.store.memory import Memory
-from glmem.store.model import Entry, Scope
+from glmem.store.model import Entry, EventKind, Scope
 from glmem.text.display import counted, excerpt
 from glmem.text.patterns import regex
 

@@ -15,16 +15,14 @@ from glmem.agent.session import Session
 from glmem.agent.tool import Arguments, Tool
 from glmem.agent.tools.showing import stretch_of, warn_of_merge, with_origin
 from glmem.agent.tools.shown_entries import shown_by_page
-from glmem.store.activity import EventKind
 from glmem.store.errors import NotFoundError, RefusedError
-from glmem.store.files import kept_by_overwrite
 from glmem.store.format import names
 from glmem.store.format.document import Document
 from glmem.store.format.markdown import composed
 from glmem.store.format.names import FileKind
 from glmem.store.format.stamps import checked
 from glmem.store.memory import Memory
-from glmem.store.model import Entry, Scope
+from glmem.store.model import Entry, EventKind, Scope
 from glmem.text.display import counted
 
 Mode = Literal["append", "overwrite"]
@@ -125,6 +123,8 @@ def _overwrite(session: Session, scope: Scope, name: str, text: str) -> Reply:
     document = session.memory.read(scope, name)
     text = with_credentials_of(document.text, text)
     if needs_approval(session.memory, scope, name) or planted_reason(text):
+        from glmem.store.files import kept_by_overwrite
+
         staying = {entry.id for entry in kept_by_overwrite(document, is_unseen)}
         going = [entry for entry in document.entries if entry.id not in staying]
         if reply := held(session.memory, scope, name, text, replaces=going):

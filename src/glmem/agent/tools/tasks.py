@@ -10,11 +10,10 @@ from glmem.agent.replies import Reply, fitting
 from glmem.agent.session import Session
 from glmem.agent.tool import Arguments, Tool
 from glmem.agent.tools.showing import with_origin
-from glmem.store.activity import EventKind
 from glmem.store.errors import RefusedError
 from glmem.store.format import names
 from glmem.store.memory import Memory
-from glmem.store.model import Scope
+from glmem.store.model import EventKind, Scope
 from glmem.text.display import counted, excerpt
 
 

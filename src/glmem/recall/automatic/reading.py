@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from glmem.text.common_words import is_everyday
+from glmem.text.patterns import regex
 from glmem.text.terms import normal, tokens
 
 _END_CHARACTERS = 1200
@@ -20,22 +21,21 @@ _FAILURE_SIGNS = (
 )
 _SCANNED_CHARACTERS = 1024 * 1024
 _BETWEEN_WORDS = r"\s(),\"=\[\]{}`"
-# Japanese has no spaces, so a change of script stands for one. It is compiled only if needed.
-_WORD = (
+_ASCII_WORD = regex(f"[^{_BETWEEN_WORDS}]+")
+# Japanese has no spaces, so a change of script stands for one.
+_WORD = regex(
     r"[\u30a1-\u30fc]+|[\u3005\u3400-\u9fff]{1,3}|[\uac00-\ud7a3]+|[\u3041-\u309f]+"
     rf"|[\u0e01-\u0eff]{{1,5}}|[^{_BETWEEN_WORDS}\u3000-\u9fff\uac00-\ud7a3\u0e01-\u0eff]+"
 )
 _LINE = rf"\S.{{0,{_LINE_CHARACTERS}}}"
-_SENTENCE = re.compile(
-    rf"{_LINE}?(?:[.?!](?=\s)|[。？！]|$)|{_LINE}(?=\s)|{_LINE}", flags=re.MULTILINE
-)
-_STACK_FRAME = re.compile(
+_SENTENCE = regex(rf"{_LINE}?(?:[.?!](?=\s)|[。？！]|$)|{_LINE}(?=\s)|{_LINE}", flags=re.MULTILINE)
+_STACK_FRAME = regex(
     r"^[ \t]+(?:at \S.*|File \".*(?:\n {4,}\S.*)*|\S+:\d+ \+0x.*)$|^#\d+ +\S.*\)$", re.MULTILINE
 )
-_USUAL_EXIT = re.compile(
+_USUAL_EXIT = regex(
     r"(?i)(?:command \w+ with )?(?:exit(?:ed with)? )?(?:code|status):? (?:\d|127)\b"
 )
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_COLOUR = regex(r"\x1b\[[0-9;]*[A-Za-z]")
 _NO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 
 
@@ -58,7 +58,7 @@ def passage(text: str, rivals: int = 1) -> Passage:
     text = normal(text.encode(errors="replace").decode())
     found, words, at = list(tokens(text)), [], 0
     seen: set[str] = set()
-    for word in re.finditer(f"[^{_BETWEEN_WORDS}]+" if text.isascii() else _WORD, text):
+    for word in (_ASCII_WORD if text.isascii() else _WORD).finditer(text):
         terms = []
         while at < len(found) and found[at].start < word.end():
             term, _, _, is_filler = found[at]

@@ -10,6 +10,7 @@ from glmem.store.format.markdown import uncommented
 from glmem.store.format.names import FileKind, kind_of
 from glmem.store.model import Entry, EntryType
 from glmem.text.paths import paths_in
+from glmem.text.patterns import regex
 from glmem.text.terms import OPERATORS, terms_of
 
 AROUND = "\t"
@@ -23,18 +24,18 @@ CHANGE = "_change"
 PATH = "_/"
 """Begins the mark of a file or folder that an entry names."""
 
-_SAYS_CHANGE = re.compile(
+_SAYS_CHANGE = regex(
     r"\b(?:now|no longer|any ?more|replaced|swapped|switched|moved|migrated|renamed|changed|dropped"
     r"|removed|reverted|retired|deprecated|raised|lowered|upgraded"
     r"|obsolete|superseded|corrections?|is gone|was wrong)\b"
     "|^update\\b|이제|더 이상|지금은|바뀌|바뀜|바꿨|바꿈|변경|전환|폐기|폐지|정정|옮겼"
     "|今は|今後|変更|変わ|廃止|移行|訂正|やめ"
 )
-_NOT_IN_A_TERM = re.compile(rf"(?![\w{re.escape(OPERATORS)}])[\0-\x7f]")
+_NOT_IN_A_TERM = regex(rf"(?![\w{re.escape(OPERATORS)}])[\0-\x7f]")
 _OPENING_CHARACTERS = 120
 _MAX_PATHS = 200
 _BRIEF_TERMS = 12
-_LABEL = re.compile(r"(?:[-*+] )?\**([^\s:：*]{1,30})\**(?::\**\s|：)")
+_LABEL = regex(r"(?:[-*+] )?\**([^\s:：*]{1,30})\**(?::\**\s|：)")
 _MAX_CHARACTERS = 1_000_000
 
 

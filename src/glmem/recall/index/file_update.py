@@ -15,8 +15,8 @@ from glmem.store.disk.folder import Store
 from glmem.store.format.chunks import Chunk, chunks, entries_in
 from glmem.store.format.document import Document, Signature
 from glmem.store.journal.database import Connection
-from glmem.store.journal.rows import storable
 from glmem.store.model import Actor, Entry
+from glmem.text.display import printable
 
 Origins = Callable[[Sequence[Entry]], Mapping[str, Actor]]
 
@@ -111,7 +111,7 @@ class FileUpdate:
         if self.document.exists:
             raw = self.signature and b"%d %d %d %d" % self.signature
             sql = "UPDATE files SET signature = ?, problem = ? WHERE key = ?"
-            db.execute(sql, (raw, storable(self.document.problem), self._file))
+            db.execute(sql, (raw, printable(self.document.problem), self._file))
         else:
             db.execute("DELETE FROM files WHERE key = ?", (self._file,))
         return True

@@ -19,11 +19,10 @@ from glmem.store.format.markdown import (
     plain,
 )
 from glmem.store.format.stamps import STAMP, checked, stamp_line, stamp_time
+from glmem.text.patterns import regex
 
 TITLE = b"# Scratchpad\n\n"
-ITEM = re.compile(
-    rb"[ \t]*+(?:[-*+]|\d{1,9}[.)])%b++\[([xX]|%b)\]%b++(.+)" % ((SPACE,) * 3), re.DOTALL
-)
+ITEM = regex(rb"[ \t]*+(?:[-*+]|\d{1,9}[.)])%b++\[([xX]|%b)\]%b++(.+)" % ((SPACE,) * 3), re.DOTALL)
 
 
 @dataclass(frozen=True)

@@ -21,19 +21,20 @@ from glmem.store.format.markdown import (
     uncommented,
 )
 from glmem.store.format.marks import NO_MARKS, Marks, trailing_marks
+from glmem.text.patterns import regex
 
 _LONGEST_UNDERLINED = 100
 _LONGEST_LEAD_IN = 300
-_RULE = re.compile(rb" {0,3}(?:-[- \t]{2,}|\*[* \t]{2,}|_[_ \t]{2,}|\xc2\xa7)$")
-_UNDERLINE = re.compile(rb" {0,3}(?:={3,}|-{3,})$")
-_BULLET = re.compile(rb"[ \t]*(?:[-*+]|(\d{1,9})[.)])" + SPACE)
-_PLAIN_ITEM = re.compile(rb"[-*] [^-*`~<\s].*(?<!>)")
-_OPENS_COMMENT = re.compile(rb"[ \t]*(?:[-*+][ \t]+)?<!--(?!.*-->)")
-_TABLE = re.compile(rb"[ \t]*\||[^\n]*\n[ \t|:-]*?-[ \t:]*\|[ \t|:-]*+\r?(?:\n|\Z)")
+_RULE = regex(rb" {0,3}(?:-[- \t]{2,}|\*[* \t]{2,}|_[_ \t]{2,}|\xc2\xa7)$")
+_UNDERLINE = regex(rb" {0,3}(?:={3,}|-{3,})$")
+_BULLET = regex(rb"[ \t]*(?:[-*+]|(\d{1,9})[.)])" + SPACE)
+_PLAIN_ITEM = regex(rb"[-*] [^-*`~<\s].*(?<!>)")
+_OPENS_COMMENT = regex(rb"[ \t]*(?:[-*+][ \t]+)?<!--(?!.*-->)")
+_TABLE = regex(rb"[ \t]*\||[^\n]*\n[ \t|:-]*?-[ \t:]*\|[ \t|:-]*+\r?(?:\n|\Z)")
 _SENTENCE_ENDS = tuple(end.encode() for end in (".", "!", "?", "。", "！", "？", "-->"))
 _COLONS = (b":", "：".encode())
-_BOLD = re.compile(rb"[^\w*]{0,8}(\*\*|__)(?:(?!\1).)+\1")
-_POINTS_DOWN = re.compile(r"\b(?:following|below|these)\b|다음|아래|以下|下記|次の", re.IGNORECASE)
+_BOLD = regex(rb"[^\w*]{0,8}(\*\*|__)(?:(?!\1).)+\1")
+_POINTS_DOWN = regex(r"\b(?:following|below|these)\b|다음|아래|以下|下記|次の", re.IGNORECASE)
 
 
 class Kind(Enum):

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import re
 import unicodedata
 from collections.abc import Iterator
+
+from glmem.text.patterns import regex
 
 SPACE = rb"(?:[ \t]|\xc2\xa0|\xe3\x80\x80)"
 """Pasted text brings no-break spaces, and a Japanese input method types full-width ones."""
 
 _SLICE = 256
-_LINE = re.compile(rb"[^\n]*\n|[^\n]+")
-_HEADING = re.compile(rb" {0,3}#{1,6}(?:%b|$)" % SPACE)
-_FENCE = re.compile(rb"[ \t]*(?:(?:[-*+]|\d{1,9}[.)])[ \t]+)?(`{3,}+(?![^`]*`)|~{3,})")
-_CODE_OR_COMMENT = re.compile(r"\\<|(?<!`)(`{1,3}+)[^\n]{1,500}?(?<!`)\1(?!`)|<!--")
-_FRONT_MATTER = re.compile(
-    rb"---[ \t]*\r?\n(?=[\w-]+:|#|---)(?:[^\n]*\n){0,200}?---[ \t]*(?:\r?\n|\Z)"
-)
+_LINE = regex(rb"[^\n]*\n|[^\n]+")
+_HEADING = regex(rb" {0,3}#{1,6}(?:%b|$)" % SPACE)
+_FENCE = regex(rb"[ \t]*(?:(?:[-*+]|\d{1,9}[.)])[ \t]+)?(`{3,}+(?![^`]*`)|~{3,})")
+_CODE_OR_COMMENT = regex(r"\\<|(?<!`)(`{1,3}+)[^\n]{1,500}?(?<!`)\1(?!`)|<!--")
+_FRONT_MATTER = regex(rb"---[ \t]*\r?\n(?=[\w-]+:|#|---)(?:[^\n]*\n){0,200}?---[ \t]*(?:\r?\n|\Z)")
 
 
 class Fence:
