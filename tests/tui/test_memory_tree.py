@@ -96,7 +96,7 @@ async def test_a_part_s_place_is_in_the_tree_the_preview_hits_and_questions(memo
         await ui.press("j")
         assert "│ Runbook › Production › Database › Never do:" in ui.text
         await ui.press("j", "d")
-        assert "Sandbox › Database › Drop freely" in ui.text
+        assert "Sandbox › Database › Drop freely" in ui.text.split("It can be undone")[1]
         await ui.press("n", "s")
         await ui.type("freely")
         await ui.until("Sandbox › Database › Drop freely")

@@ -57,10 +57,14 @@ class Matcher(Generic[F]):
         self._words, self._found = query.words, {}
         tests, matches = query.tests(facts), {}
         for file in files:
+            # This runs for thousands of files on each key, so it makes no call that it can spare.
             found = earlier.get(file) or (file.entries, file.folded)
-            self._found[file] = found = _sift(found, query.words, file.name, wanted=True)
-            entries, _ = _sift(found, query.unwanted, file.name, wanted=False)
-            if entries := _passing(entries, tests):
+            if found[0]:
+                found = _sift(found, query.words, file.name, wanted=True)
+            self._found[file] = found
+            if (entries := found[0]) and (query.unwanted or tests):
+                entries = _passing(_sift(found, query.unwanted, file.name, wanted=False)[0], tests)
+            if entries:
                 matches[file.name] = entries
         return matches
 
@@ -101,6 +105,8 @@ def _sift(found: _Found, words: Iterable[str], name: str, *, wanted: bool) -> _F
         else:
             hits = [word in text for text in texts]
         hits = hits if wanted else list(map(not_, hits))
+        if True not in hits:
+            return (), ()
         entries, texts = list(compress(entries, hits)), list(compress(texts, hits))
     return entries, texts
 

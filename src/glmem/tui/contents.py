@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -89,8 +90,16 @@ class Contents:
     def documents(self) -> list[Document]:
         return [file.document for files in self.files.values() for file in files.values()]
 
+    @cached_property
+    def counts(self) -> Counter[Scope]:
+        """The entries in each store."""
+        found = self.files.items()
+        return Counter(
+            {scope: sum(len(f.entries) for f in files.values()) for scope, files in found}
+        )
+
     def count(self) -> int:
-        return sum(len(file.entries) for files in self.files.values() for file in files.values())
+        return self.counts.total()
 
     def entries(self) -> Iterator[Entry]:
         for files in self.files.values():

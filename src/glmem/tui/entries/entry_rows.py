@@ -7,9 +7,11 @@ from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
+from rich.cells import cell_len
+
 from glmem.store.model import Entry
 from glmem.tui.safe_text import safe
-from glmem.tui.widgets.row_list import Piece, highlighted
+from glmem.tui.widgets.row_list import Piece, highlighted, padded
 
 Spans = Callable[[str], Sequence[tuple[int, int]]]
 
@@ -23,7 +25,6 @@ _MARKUP = re.compile(
       | \[(?P<label>[^\[\]\n]+)\]\([^()\s]+\)""",
     re.VERBOSE | re.MULTILINE,
 )
-_FULL_TYPES_FROM = 80
 _SHORT_TYPE = 4
 
 
@@ -52,17 +53,24 @@ class Columns(NamedTuple):
         )
 
     def pieces(self, entry: Entry, width: int) -> list[Piece]:
-        cells = self.type_cells if width >= _FULL_TYPES_FROM else min(self.type_cells, _SHORT_TYPE)
+        cells = (
+            self.type_cells if 7 * self.type_cells <= width else min(self.type_cells, _SHORT_TYPE)
+        )
         pin = [("★ " if entry.pinned else "  ", "warn")] if self.has_pins else []
         return [*pin, (f"{entry.type or '':{cells}.{cells}} ", "accent")] if cells else pin
 
 
 def place_pieces(entry: Entry, width: int) -> list[Piece]:
-    """The end of a part's place, for a list in which no row above says it."""
-    trail, room = row_text(entry.trail), max(12, width // 3)
-    if len(trail) > room:
-        trail = "…" + trail[-room:]
-    return [(f"{trail} " if trail.endswith(":") else f"{trail} › ", "muted")] if trail else []
+    """As much of a part's place as fits, from its end, for a list in which no row above says it."""
+    if not entry.trail:
+        return []
+    *above, trail = map(row_text, filter(None, (*entry.headings, entry.lead_in)))
+    room = max(12, width * 2 // 5)
+    while above and cell_len(longer := f"{above[-1]} › {trail}") <= room:
+        trail = longer
+        above.pop()
+    trail = padded(trail, room).rstrip()
+    return [(f"{trail} " if trail.endswith((":", "：")) else f"{trail} › ", "muted")]
 
 
 def text_pieces(

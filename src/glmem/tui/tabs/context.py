@@ -147,9 +147,9 @@ class ContextTab(Tab):
             return (self._bar.is_open or bool(self.zoomed)) and not self.list.is_ranging
         return action == "other_side" or not self._bar.is_typing
 
-    def action_try_prompt(self) -> None:
+    async def action_try_prompt(self) -> None:
         self.zoom(None)
-        self._bar.open("prompt")
+        await self._bar.open("prompt")
         is_on = self.workspace.memory.config.auto_recall
         self._bar.hint(_TRIAL_HINT if is_on else _RECALL_IS_OFF, is_problem=not is_on)
         self.add_class("-trying")

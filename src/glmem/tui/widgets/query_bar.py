@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Static
 
@@ -18,10 +17,6 @@ class QueryBar(Vertical):
         self._hint = Static(classes="hint", markup=False)
         self._hinted = ("", False)
 
-    def compose(self) -> ComposeResult:
-        yield Horizontal(self.label, self.input)
-        yield self._hint
-
     @property
     def is_open(self) -> bool:
         return self.has_class("-open")
@@ -30,14 +25,17 @@ class QueryBar(Vertical):
     def is_typing(self) -> bool:
         return self.screen.focused is self.input
 
-    def open(self, label: str) -> None:
+    async def open(self, label: str) -> None:
+        if not self.children:  # Not before, so that the first frame does not wait for them.
+            await self.mount(Horizontal(self.label, self.input), self._hint)
         self.label.update(label)
         self.add_class("-open")
         self.screen.set_focus(self.input)
 
     def close(self) -> None:
         self.remove_class("-open")
-        self.input.value = ""
+        if self.input.value:
+            self.input.value = ""
 
     def hint(self, text: str, *, is_problem: bool = False) -> None:
         if (text, is_problem) != self._hinted:

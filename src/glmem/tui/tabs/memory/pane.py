@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from glmem.store.format import names
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
     from glmem.tui.entries.entry_commands import EntryCommands
 
 _EMPTY = {
-    Scope.GLOBAL: ("No global memory yet.", "a adds what holds in every project."),
+    Scope.GLOBAL: ("No global memory yet.", "Press a to add some."),
     Scope.LOCAL: ("No memory for this project yet.", "Press a to add some, or ask pi to remember."),
 }
 _NO_STORE = ("This folder has no memory of its own.", "Press enter to create .pi-gl-mem/ here.")
@@ -173,7 +175,9 @@ class StorePane(EntryList[Node]):
         others = len({file.folder or file.name for file in files.values()}) if newest else 0
         for file in long if is_loaded else ():
             if file.name in newest and self._folds.gap_end(file) == len(file.entries):
-                count = max(HEAD, self.size.height - others - HEAD - 1)
+                room, count = self.size.height - others - 1 - _rows(file.entries[:HEAD]), HEAD
+                while count < len(file.entries) and _rows(file.entries[-count - 1 :]) <= room:
+                    count += 1
                 newest[file.name] = {entry.id for entry in file.entries[-count:]}
 
     def _bring_out(self, entry: Entry, *, gaps_only: bool = False) -> bool:
@@ -284,3 +288,8 @@ class StorePane(EntryList[Node]):
         if node.entry:
             return entry_line(self, node, node.entry, self._width)
         return branch_line(self, node, self._width)
+
+
+def _rows(entries: Sequence[Entry]) -> int:
+    """With the rows of their headings."""
+    return len(entries) + sum(bool(found) for found, _ in groupby(entries, attrgetter("headings")))

@@ -15,10 +15,7 @@ _AROUND_TEXT = 32
 
 def share_of(scope: Scope, contents: Contents, screen: Size) -> tuple[int, bool]:
     """The percentage that the pane in use gets, and whether the two stand side by side."""
-    own, other = (
-        sum(len(file.entries) for file in contents.files.get(s, {}).values())
-        for s in (scope, scope.other)
-    )
+    own, other = contents.counts[scope], contents.counts[scope.other]
     if screen.width >= _SIDE_BY_SIDE_FROM:
         file = contents.file(scope, MEMORY)
         needed = 100 * ((file.text_cells if file else 0) + _AROUND_TEXT) // screen.width

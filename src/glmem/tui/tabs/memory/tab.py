@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from textual import events
@@ -11,6 +12,7 @@ from textual.content import Content
 
 from glmem.store.model import Entry, Scope
 from glmem.text.display import counted
+from glmem.tui.entries.entry_rows import row_text
 from glmem.tui.entries.preview import Preview
 from glmem.tui.jobs import Job, from_thread
 from glmem.tui.keys import bind
@@ -115,12 +117,10 @@ class MemoryTab(Tab):
         elif node.entry:
             preview.show_entry(node.entry, node.whole)
         elif node.stretch:
-            from glmem.tui.entries.listing import listing
-
             title = (
                 f"{node.label or node.files[0].name} · {counted(node.total, 'entry', 'entries')}"
             )
-            preview.show_text(title, listing(node.stretch[:40], self.app.size.width), node.key)
+            preview.show_text(title, _first_lines(node.stretch), node.key)
         elif node.file and node.file.entries and not node.file.document.problem:
             size = counted(len(node.file.entries), "entry", "entries")
             preview.show_file(f"{node.key} · {size}", node.file.document)
@@ -203,15 +203,15 @@ class MemoryTab(Tab):
 
     # The filter and the ranked search share one line of input.
 
-    def action_filter(self) -> None:
-        self._open_query(ranked=False)
+    async def action_filter(self) -> None:
+        await self._open_query(ranked=False)
 
-    def action_search(self) -> None:
-        self._open_query(ranked=True)
+    async def action_search(self) -> None:
+        await self._open_query(ranked=True)
 
-    def _open_query(self, *, ranked: bool) -> None:
+    async def _open_query(self, *, ranked: bool) -> None:
         self._is_ranked = ranked
-        self._bar.open(self._label)
+        await self._bar.open(self._label)
         self.workspace.read_facts_later()
         if self._bar.input.value:
             self._apply()
@@ -292,6 +292,10 @@ class MemoryTab(Tab):
             self.pane = self.panes[not self.panes[0].rows]
         self._share_room()
         self._show_preview()
+
+
+def _first_lines(entries: Sequence[Entry]) -> Content:
+    return Content("\n".join(f"• {row_text(entry.text, 100)}" for entry in entries[:40]))
 
 
 def _summary(node: Node) -> Content:

@@ -32,7 +32,8 @@ def entry_line(pane: StorePane, node: Node, entry: Entry, width: int) -> Line:
     right = [("new ", "warn")] if entry.id in workspace.fresh else []
     if is_ranked and entry.file != names.MEMORY:
         right.append((f"{one_line(entry.file.removesuffix('.md'), 20)}  ", "muted"))
-    return Line(left, [*right, (f"{_measure(pane, entry):>5}", "muted")])
+    measure = _measure(pane, entry)
+    return Line(left, [*right, (measure and f"{measure:>5}", "muted")])
 
 
 def _measure(pane: StorePane, entry: Entry) -> str:
