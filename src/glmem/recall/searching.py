@@ -59,7 +59,7 @@ class Recall:
         self._loading = Background("glmem-model", self._load_model)
         self._embedding = Background("glmem-embed", lambda: bool(self._semantic.embed_some()))
         self._warming: threading.Timer | None = None
-        self._closed = self._is_warm = False
+        self._closed = self._is_warm = self._has_vectors = False
 
     def __enter__(self) -> Self:
         return self
@@ -286,6 +286,12 @@ class Recall:
 
     def _load_model(self) -> bool:
         self._semantic.load()
+        # Comparing once reads the stored vectors into memory, so that no prompt has to.
+        if not self._has_vectors and (meaning := self._semantic.meaning("memory")):
+            with self._indexes.turn():
+                self._has_vectors = bool(
+                    self._read(list(self._indexes), None, meaning, lambda *_: 1)
+                )
         self._embedding.start()
         return False
 

@@ -108,6 +108,13 @@ def test_a_folder_that_half_of_memory_names_is_no_match(save, recall, size):
     assert matched(recall, "src/app.py") == [own]
 
 
+def test_a_tree_of_the_project_or_a_namesake_folder_is_no_match(save, recall):
+    save("\n".join(f"├── part{n}/" for n in range(40)), "scripts/ holds one-off repairs.")
+    assert matched(recall, "part7/app.py") == []
+    assert matched(recall, "vendor/lib/scripts/ci/run.sh") == []
+    assert matched(recall, "scripts/2026/run.sh") == ["scripts/ holds one-off repairs."]
+
+
 def test_the_file_goes_before_its_folder(save, recall):
     save(file := f"{FILE} is generated.", folder := "src/billing/ is audited.")
     assert matched(recall, FILE) == [file, folder]

@@ -10,14 +10,18 @@ from typing import NamedTuple
 from glmem.recall.automatic.evidence import Scored, rarity, worths
 from glmem.recall.automatic.pool import Pool
 from glmem.recall.automatic.reading import passage
-from glmem.recall.index.entry_terms import path_term
+from glmem.recall.index.entry_terms import PATH, path_term
 from glmem.text.paths import spelling
 from glmem.text.terms import terms_of
 
-_FILE, _FILE_NAME, _STEM, _SUFFIX = 2.0, 1.6, 1.2, 1.1
+_FILE, _PATTERN, _STEM, _SUFFIX = 2.0, 1.6, 1.2, 1.1
 """What each way of naming a file scores, if only one entry does so."""
 _FOLDERS = (1.7, 1.25, 1.15, 1.1)
 """The same for its folder, and for those above."""
+_BARE = 0.75
+"""What is left of that for a name alone, such as `scripts/`, which may be in another folder."""
+_FEW_PATHS = 6
+"""An entry with more, such as a tree of the project, says less about each."""
 _MUCH_OF_MEMORY = 0.4
 _LOOSE = 0.7
 """What the bare name of the file or its folder adds, as a word in an entry that half matched."""
@@ -81,11 +85,10 @@ def _namings(file: Opened) -> Iterator[_Naming]:
         # `src/app.py` in this project's memory is not the `src/app.py` of a library or a sibling.
         for start in range(max(0, end - _MAX_DEPTH), end) if file.in_project else ():
             run = parts[start:end]
-            is_bare = len(run) == 1 and start > 1 and end == size
-            worth = _FILE_NAME if is_bare else strength
+            worth = strength * _BARE if len(run) == 1 and start > 1 else strength
             yield _Naming(path_term(run), "/".join(run) + slash, worth, end < size)
             if end < size and suffix != "*":
-                yield _Naming(path_term((*run, suffix)), "/".join((*run, suffix)), _FILE_NAME)
+                yield _Naming(path_term((*run, suffix)), "/".join((*run, suffix)), _PATTERN)
     stem = file.name.rpartition("/")[2].partition(".")[0]
     terms = terms_of(stem).split()
     # `Makefile`, `LineItemsTable` and `tool_formparse` can only mean the file; `state` need not.
@@ -120,7 +123,9 @@ def naming(pool: Pool, files: list[Opened], leads: Mapping[str, float], more: in
         terms = set(candidate.terms.split())
         if fitting := [t for t in worth if t in terms and namings[t].unless not in terms]:
             term = max(fitting, key=worth.__getitem__)
-            score = worth[term] + leads.get(candidate.id, 0.0) / 2
+            paths = sum(t.startswith(PATH) and not t.startswith(f"{PATH}/") for t in terms)
+            focus = (_FEW_PATHS / max(_FEW_PATHS, paths)) ** (1 / 3)
+            score = worth[term] * focus + leads.get(candidate.id, 0.0) / 2
             found[candidate.id] = Scored(candidate, score, [namings[term].shown])
     for candidate in pool.with_ids(leads) if telling.keys() & loose else ():
         if shared := [term for term in loose if term in telling and f" {term} " in candidate.terms]:
