@@ -85,10 +85,11 @@ class Query:
         """Where the words and phrases stand in `text`, for highlighting."""
         if not self.words:
             return []
-        pieces = [text.lower()] if text.isascii() else [fold(char) for char in text]
+        is_aligned = len(folded := fold(text)) == len(text)
+        pieces = [folded] if is_aligned else [fold(char) for char in text]
         folded = "".join(pieces)
         found = [m.span() for word in self.words for m in pattern_of(word).finditer(folded)]
-        if text.isascii():
+        if is_aligned:
             return found
         origin = [index for index, piece in enumerate(pieces) for _ in piece]
         return [(origin[start], origin[end - 1] + 1) for start, end in found]
