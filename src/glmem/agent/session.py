@@ -69,7 +69,10 @@ class Session:
             return self._recall
 
     def start_chores(self) -> None:
-        """Slow chores for an agent that has attached: record outside edits, and start on the index."""
+        """Slow chores for an agent that has attached: outside edits, the index, and `auto_learn`."""
+        from glmem.agent.inbox_runs import learn_if_wanted
+
+        learn_if_wanted(self.memory)
         try:
             self.memory.history.observe()
             self.recall.warm_up()

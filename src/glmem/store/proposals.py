@@ -122,6 +122,11 @@ class Proposals:
     def rejected(self) -> list[Proposal]:
         return self._load(rejected=True)
 
+    def revision(self) -> object:
+        """A value that differs whenever a proposal has come or was decided, in any project."""
+        sql = "SELECT group_concat(id) FROM proposals WHERE NOT rejected"
+        return self.memory.database.read(lambda db: db.execute(sql).fetchone())
+
     def add(self, proposals: Iterable[Proposal]) -> None:
         self.memory.database.write(lambda db: self.insert(db, proposals))
 

@@ -31,6 +31,7 @@ class Header(Vertical):
         self._gauge = Chip("screen.tab(3)", id="gauge")
         self._merge = Chip("screen.tab(4)", id="merge")
         self._trust = Chip("screen.trust", id="trust")
+        self._inbox = Chip("screen.tab(4)", id="inbox")
         self._agents = Chip("screen.tab(5)", id="agents")
         self._tabs = [
             Chip(f"screen.tab({number})", id=f"tab-{number}") for number in range(1, len(TABS) + 1)
@@ -38,7 +39,7 @@ class Header(Vertical):
 
     def compose(self) -> ComposeResult:
         status = (self._place, *self._flags.values(), self._merge, self._trust, self._gauge)
-        yield Horizontal(*status, self._agents, id="status")
+        yield Horizontal(*status, self._inbox, self._agents, id="status")
         yield Horizontal(*self._tabs, id="tabs")
 
     def update_view(self, active: int) -> None:
@@ -53,6 +54,7 @@ class Header(Vertical):
         is_merging = workspace.injection and workspace.injection.merges
         self._merge.show(Content.styled("! merge open" if is_merging else "", "bold $text-error"))
         self._trust.show(Content.styled(workspace.standing.label, "bold $text-warning"))
+        self._inbox.show(self._proposals())
         self._agents.show(self._attached())
         for number, (chip, tab) in enumerate(zip(self._tabs, TABS, strict=True), 1):
             chip.set_class(number == active, "-active")
@@ -84,6 +86,18 @@ class Header(Vertical):
             return Content.assemble((f"needs {needed:,}/{compact(budget)}{sign}", style))
         bar = gauge(needed, budget, 8, style or "$text-primary")
         return Content.assemble(bar, (f" needs {needed:,} of {budget:,} tokens{sign}", style))
+
+    def _proposals(self) -> Content:
+        inbox = self._workspace.inbox
+        parts = [Content(f"inbox {compact(len(inbox.waiting))}")] if inbox.waiting else []
+        if inbox.running:
+            name, done, total = inbox.running
+            parts.append(
+                Content.assemble(
+                    f"{name} ", gauge(done, total, 4, "$text-primary"), f" {done}/{total}"
+                )
+            )
+        return Content(" ").join(parts).stylize_before("bold $text-success")
 
     def _attached(self) -> Content:
         workspace = self._workspace

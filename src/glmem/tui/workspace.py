@@ -19,6 +19,7 @@ from glmem.store.errors import GlmemError
 from glmem.store.memory import Memory
 from glmem.store.model import Entry
 from glmem.tui.contents import Contents, Reader
+from glmem.tui.inbox.state import Inbox
 from glmem.tui.jobs import Job, from_thread, report_from_thread
 from glmem.tui.safe_text import toast
 from glmem.tui.standing import Standing
@@ -55,7 +56,8 @@ class Workspace:
         self.injection: Injection | None = None
         self.findings: Sequence[Finding] | None = None
         self.dismissed: list[tuple[float, Callable[[Memory], object]]] = []
-        """When each finding was dismissed, and how to take that back: the journal does not have it."""
+        """Dismissals and rejections, which history lacks: when, and how to take each back."""
+        self.inbox = Inbox(owner, memory, lambda: changed(Topic.FINDINGS))
         self._settled: set[str] = set()
         self.agents: list[Agent] = []
         self.unseen_recalls = 0
@@ -90,10 +92,12 @@ class Workspace:
         _return_large_blocks()
         self._watcher.start()
         self._owner.set_interval(3, self.count_agents)
+        self._owner.set_interval(3, self.inbox.look)
         self._owner.set_interval(3, self.check_standing)
         self._owner.set_interval(3, self.analyse_if_outdated)
 
     def stop(self) -> None:
+        self.inbox.stop()
         self._watcher.stop()
 
     async def change(self, work: Callable[[Memory], T]) -> T:
@@ -144,8 +148,7 @@ class Workspace:
             if self.dismissed:
                 change = memory.history.undoable()
                 if change is None or change.time < self.dismissed[-1][0]:
-                    self.dismissed.pop()[1](memory)
-                    return "Undid: Dismissed a finding"
+                    return f"Undid: {self.dismissed.pop()[1](memory) or 'Dismissed a finding'}"
             return f"Undid: {memory.history.undo().summary}"
 
         await self.attempt(work, str)
@@ -170,6 +173,7 @@ class Workspace:
             return injection_of(self.memory, contents)
 
         if contents.version:
+            self.inbox.look(files_changed=True)
             self._injecting.request(work)
 
     def analyse_if_outdated(self) -> None:

@@ -1,4 +1,4 @@
-"""`/remember`, `/todo` and `/memory`: what the person types inside pi. No model is called."""
+"""`/remember`, `/todo` and `/memory`: what the person types inside pi, and its model never sees."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from glmem.store.settings.project import FLAG_VARIABLES
 from glmem.text.display import counted, excerpt
 
 _MEMORY_USAGE = (
-    "/memory show prints the text; /memory on|off [global|local] holds for this conversation."
+    "/memory show prints the text; /memory on|off [global|local] holds for this conversation; "
+    "/memory learn|tidy asks for proposals."
 )
 _MOST_TASKS = 30
 
@@ -79,11 +80,27 @@ def _memory(conversation: Conversation, text: str) -> str:
             feed = conversation.feed()
             texts = [feed.text, *(update.text for update in feed.updates), conversation.status()]
             return "\n\n".join(filter(None, texts))
+        case [("learn" | "tidy") as name, *answer] if answer in ([], ["yes"], ["--yes"]):
+            return _ask_model(conversation.memory, name, is_agreed=bool(answer))
         case [("on" | "off") as state, *scopes] if scopes in ([], ["global"], ["local"]):
             for scope in map(Scope, scopes or Scope):
                 conversation.env[FLAG_VARIABLES[scope]] = state
             return f"For this conversation, from the next prompt, {conversation.status()}"
     raise RefusedError(f"/memory does not take {excerpt(text, 40)!r}. {_MEMORY_USAGE}")
+
+
+def _ask_model(memory: Memory, name: str, *, is_agreed: bool) -> str:
+    from glmem.agent import inbox_runs
+
+    summary, has_calls = inbox_runs.describe(memory, name)
+    if not has_calls:
+        return summary
+    if not is_agreed:
+        return f"{summary}\nNothing was sent. To go ahead: /memory {name} yes"
+    inbox_runs.start(memory, name)
+    return (
+        f"{summary}\nIt has started. Proposals arrive in `glmem inbox`, errors in `glmem activity`."
+    )
 
 
 def _summary(conversation: Conversation) -> str:

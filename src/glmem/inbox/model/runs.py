@@ -25,6 +25,7 @@ from glmem.text.display import compact, counted
 from glmem.text.tokens import estimate_tokens
 
 MOST_CALLS = 10
+AUTOMATIC_CALLS_A_DAY = 5
 _BAD_REPLIES_IN_A_ROW = 2
 
 
@@ -129,6 +130,8 @@ def run(
             )
         for call in plan.calls:
             if bad_in_a_row == _BAD_REPLIES_IN_A_ROW or stop.is_set():
+                return outcome
+            if automatic and progress.automatic_calls_today() >= AUTOMATIC_CALLS_A_DAY:
                 return outcome
             if not blocked.isdisjoint(call.subjects):
                 blocked.update(call.subjects)

@@ -6,12 +6,12 @@ import contextlib
 import os
 import sys
 import time
-from dataclasses import astuple
 from pathlib import Path
 
 from glmem.recall.background import BREATH_SECONDS
 from glmem.recall.index.index_file import index_path
 from glmem.recall.index.indexes import Indexes
+from glmem.store.disk.detached import module_command, start_detached
 from glmem.store.disk.locations import Dirs
 from glmem.store.memory import Memory
 
@@ -26,20 +26,7 @@ def start_builder(memory: Memory) -> None:
         if marker.exists() and abs(time.time() - marker.stat().st_mtime) < _SILENT_SECONDS:
             return
         marker.touch(0o600)
-        import subprocess
-
-        # With -P, a `glmem` folder in the working directory is not imported in place of ours.
-        command = [sys.executable, "-P", "-m", __name__]
-        command += map(str, (memory.directory, *astuple(memory.dirs)))
-        child = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
-        )
-        child.returncode = 0  # Nobody will wait for it, and Popen warns unless it seems to be over.
+        start_detached(module_command(__name__, memory.directory, memory.dirs))
 
 
 def _marker(memory: Memory) -> Path:

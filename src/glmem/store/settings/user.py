@@ -84,7 +84,7 @@ OPTIONS = {
         "Which of an agent's writes wait in the inbox.",
     ),
     "model_command": Option(_command, "a command", "The model that `learn` and `tidy` ask."),
-    "auto_learn": Option(switch, _SWITCH, "Propose entries from a conversation when it ends."),
+    "auto_learn": Option(switch, _SWITCH, "Learn from idle conversations in the background."),
     "retention_days": Option(whole_number, _NUMBER, "Days of history to keep; 0 keeps all."),
     "semantic": Option(switch, _SWITCH, "Add embeddings to search; see `glmem semantic`."),
     "embedding_model": Option(_text, "a name", "The ONNX model: a hub name or a folder."),

@@ -34,6 +34,7 @@ _SHOWN_DIFFERENCES = 60
 _SIGNS = {
     "add": ("+", "good"),
     "import": ("+", "good"),
+    "accept": ("✓", "good"),
     "delete": ("−", "bad"),
     "purge": ("−", "bad"),
     "undo": ("↶", "accent"),

@@ -1,4 +1,4 @@
-"""The Review tab: a queue of findings, each settled with one key."""
+"""The Review tab: a queue of proposals and findings, each settled with one key."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content, Span
 from textual.widgets import Static
 
+from glmem.inbox.describing import headline
 from glmem.review import choices
 from glmem.review.differing_words import differing_words
 from glmem.review.finding import Choice, Finding, Kind
@@ -20,14 +21,17 @@ from glmem.store.errors import GlmemError
 from glmem.store.memory import Memory
 from glmem.store.model import Entry
 from glmem.store.moving import ARCHIVED_MEANS, why_not_archived
+from glmem.store.proposals import Waiting
 from glmem.text.display import compact, counted, local_time
 from glmem.tui import external
 from glmem.tui.entries.entry_rows import row_text
 from glmem.tui.entries.purge_dialog import ask_to_purge, ask_to_purge_texts
+from glmem.tui.inbox.proposal_actions import PROPOSAL_KEYS, RUN_KEYS, ProposalActions
+from glmem.tui.inbox.proposal_view import proposal_card, proposal_line
 from glmem.tui.keys import bind
 from glmem.tui.safe_text import one_line, plain, safe
 from glmem.tui.tabs.bulk_dialogs import bulk_dialog
-from glmem.tui.tabs.tab import UNDO_HINT, Tab
+from glmem.tui.tabs.tab import UNDO_HINT
 from glmem.tui.themes import MUTED
 from glmem.tui.widgets.detail import Detail
 from glmem.tui.widgets.editor import Editor
@@ -41,8 +45,9 @@ _ROLES = dict.fromkeys(_URGENT, "bad") | {Kind.CONFLICT: "warn"}
 _NEEDS = {"keep": Choice.KEEP, "merge": Choice.MERGE, "edit_finding": Choice.EDIT}
 
 
-class ReviewTab(Tab):
+class ReviewTab(ProposalActions):
     BINDINGS = [
+        *PROPOSAL_KEYS,
         *(
             bind(
                 c.lower(),
@@ -87,16 +92,25 @@ class ReviewTab(Tab):
             "go to",
             "Show the entry in the Memory tab, or what to archive",
         ),
+        *RUN_KEYS,
     ]
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self.list = RowList[Finding](self._line, lambda finding: finding.key)
+        self.list = RowList[Finding | Waiting](self._line, _key)
         self._reason = Static(id="reason", markup=False)
         self._cards = [Detail() for _ in _LETTERS]
         self._case = Vertical(self._reason, Horizontal(*self._cards), id="case")
         self._compared: Sequence[Entry] = ()
         self._offered: object = None
+
+    @property
+    def _finding(self) -> Finding | None:
+        return row if isinstance(row := self.list.current, Finding) else None
+
+    @property
+    def proposal(self) -> Waiting | None:
+        return row if isinstance(row := self.list.current, Waiting) else None
 
     def compose(self) -> ComposeResult:
         yield self.list
@@ -118,17 +132,19 @@ class ReviewTab(Tab):
             self.list.empty = (
                 "Nothing needs your attention.",
                 "Press B to prune old logs or one session.",
+                "L has your model learn from past conversations, and t has it tidy.",
             )
         saving = sum(finding.tokens for finding in findings or ())
-        title = (
-            f"Review · {counted(len(findings), 'finding')} · {compact(saving)} tokens to save"
-            if findings
-            else "Review"
-        )
-        self.list.border_title = plain(title)
-        self.list.show(findings or ())
+        waiting = self.workspace.inbox.waiting
+        title = ["Review", counted(len(waiting), "proposal")] if waiting else ["Review"]
+        if findings:
+            title += [counted(len(findings), "finding"), f"{compact(saving)} tokens to save"]
+        self.list.border_title = plain(" · ".join(title))
+        self.list.show([*waiting, *(findings or ())])
 
-    def _line(self, finding: Finding) -> Line:
+    def _line(self, finding: Finding | Waiting) -> Line:
+        if isinstance(finding, Waiting):
+            return proposal_line(finding, finding.proposal.id in self.marked)
         role = _ROLES.get(finding.kind, "accent")
         about = (
             finding.entries[-1].text
@@ -145,17 +161,24 @@ class ReviewTab(Tab):
         return Line(left, [(many, "muted"), (f"{compact(finding.tokens):>5} t", "muted")])
 
     def on_row_list_moved(self) -> None:
-        finding = self.list.current
-        self._case.display = finding is not None
+        finding, waiting = self._finding, self.proposal
+        self._case.display = bool(finding or waiting)
         entries = finding.entries if finding and not _is_over_budget(finding) else ()
         room = 3 if self.screen.has_class("-wide") else 2
         self._compared = [*entries[:-1][: room - 1], *entries[-1:]]
         if finding:
             self._show(finding)
-        if (
-            offered := finding
-            and (finding.kind, finding.choices, len(self._compared), _can_archive(finding))
-        ) != self._offered:
+        elif waiting:
+            self._reason.update(plain(waiting.proposal.reason, "bold"))
+            self._cards[0].show(headline(waiting), proposal_card(waiting), waiting.proposal.id)
+            for card in self._cards:
+                card.display = card is self._cards[0]
+        offered = (
+            finding and (finding.kind, finding.choices, len(self._compared), _can_archive(finding)),
+            waiting and waiting.proposal.action,
+            bool(self.workspace.inbox.running),
+        )
+        if offered != self._offered:
             self._offered = offered
             self.refresh_bindings()
 
@@ -203,7 +226,9 @@ class ReviewTab(Tab):
             self.app.call_later(self.action_go_to_finding)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        finding = self.list.current
+        finding = self._finding
+        if (is_offered := self.offers(action)) is not None:
+            return is_offered
         if action in ("bulk", "undismiss_all", "read_on", "read_back"):
             return True
         if finding is None or (parameters and parameters[0] not in range(len(self._compared))):
@@ -223,13 +248,13 @@ class ReviewTab(Tab):
             self.on_row_list_moved()
 
     async def action_keep(self, index: int) -> None:
-        if finding := self.list.current:
+        if finding := self._finding:
             entry, others = self._compared[index], counted(len(finding.entries) - 1, "other")
             done = f"Kept {_LETTERS[index]} and deleted {others}."
             await self._settle(finding, lambda memory: choices.keep(memory, finding, entry), done)
 
     async def action_delete_finding(self) -> None:
-        if not (finding := self.list.current):
+        if not (finding := self._finding):
             return
         size = counted(len(finding.entries), "entry", "entries")
         size = counted(len(finding.tasks), "task") if finding.tasks else size
@@ -238,7 +263,7 @@ class ReviewTab(Tab):
         await self._settle(finding, lambda m: remove(m, finding), f"Deleted {size}.{kept}")
 
     async def action_archive_finding(self) -> None:
-        if (finding := self.list.current) and _is_over_budget(finding):
+        if (finding := self._finding) and _is_over_budget(finding):
             await self.navigator.action_fit_budget()
         elif finding:
             done = f"Archived: {ARCHIVED_MEANS}."
@@ -256,7 +281,7 @@ class ReviewTab(Tab):
         await self.app.push_screen(Editor(title, text, save, rescue=add))
 
     async def action_merge(self) -> None:
-        if finding := self.list.current:
+        if finding := self._finding:
             title, draft = (
                 f"Merge {len(finding.entries):,} entries into one",
                 choices.merge_draft(finding),
@@ -266,7 +291,7 @@ class ReviewTab(Tab):
             )
 
     async def action_edit_finding(self) -> None:
-        finding = self.list.current
+        finding = self._finding
         if finding and finding.entries and finding.kind is not Kind.DAMAGE:
             entry = finding.entries[-1]
             await self._open_editor(
@@ -280,7 +305,7 @@ class ReviewTab(Tab):
             )
 
     async def action_purge_finding(self) -> None:
-        if not (finding := self.list.current):
+        if not (finding := self._finding):
             return
         if finding.entries:
             await ask_to_purge(self.app, self.workspace, finding.entries[0])
@@ -291,7 +316,7 @@ class ReviewTab(Tab):
             await ask_to_purge_texts(self.app, self.workspace, "the task", [finding.tasks[0].text])
 
     async def action_dismiss(self) -> None:
-        if not (finding := self.list.current):
+        if not (finding := self._finding):
             return
         try:
             await asyncio.to_thread(choices.dismiss, self.workspace.memory, finding)
@@ -315,10 +340,14 @@ class ReviewTab(Tab):
         await self.app.push_screen(bulk_dialog(self.workspace, self.size.width))
 
     async def action_go_to_finding(self) -> None:
-        if (finding := self.list.current) and _is_over_budget(finding):
+        if (finding := self._finding) and _is_over_budget(finding):
             await self.navigator.action_fit_budget()
         elif self._compared:
             await self.navigator.jump_to(self._compared[-1])
+
+
+def _key(row: Finding | Waiting) -> str:
+    return row.key if isinstance(row, Finding) else row.proposal.id
 
 
 def _is_over_budget(finding: Finding) -> bool:

@@ -1,0 +1,163 @@
+"""The Review tab's keys for proposals, and for the runs that make them."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from glmem.inbox import deciding
+from glmem.store.errors import GlmemError
+from glmem.store.memory import Memory
+from glmem.store.proposals import Action, Proposal, Proposals, Waiting
+from glmem.text.display import counted
+from glmem.tui.keys import bind
+from glmem.tui.safe_text import plain
+from glmem.tui.tabs.tab import UNDO_HINT, Tab
+from glmem.tui.widgets.dialogs import Choose, Confirm
+from glmem.tui.widgets.editor import Editor
+from glmem.tui.widgets.row_list import RowList
+from glmem.tui.workspace import Workspace
+
+T = TypeVar("T")
+
+PROPOSAL_KEYS = (
+    bind("y", "accept_proposal", "accept", "Accept the proposal, or the marked ones", show=True),
+    bind("e", "edit_proposal", "edit", "Edit the proposal, then accept it", show=True),
+    bind("n", "reject_proposal", "reject", "Reject the proposal, or the marked ones", show=True),
+    bind("space", "mark_proposal", "mark", "Mark or unmark the proposal", show=True),
+    bind("Y", "accept_many", "accept all", "Accept all proposals, or all of one kind", show=True),
+)
+RUN_KEYS = (
+    bind("L", "ask_model('learn')", "learn", "Have your model learn from past conversations"),
+    bind("t", "ask_model('tidy')", "tidy", "Have your model tidy long-term memory"),
+    bind("S", "stop_model", "stop", "Stop learn or tidy", show=True),
+)
+_ON_A_PROPOSAL = {binding.action for binding in PROPOSAL_KEYS}
+
+
+class ProposalActions(Tab):
+    """A base of the Review tab, whose list begins with the proposals."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.marked: set[str] = set()
+
+    @property
+    def proposal(self) -> Waiting | None:
+        """The one under the cursor."""
+        raise NotImplementedError
+
+    def offers(self, action: str) -> bool | None:
+        """None for an action that is not one of these."""
+        if action in ("ask_model", "stop_model"):
+            return bool(self.workspace.inbox.running) == (action == "stop_model")
+        if action not in _ON_A_PROPOSAL:
+            return None
+        if action == "edit_proposal" and self.proposal:
+            return self.proposal.proposal.action not in (Action.DELETE, Action.ARCHIVE)
+        return self.proposal is not None
+
+    def _chosen(self) -> list[Proposal]:
+        marked = [w for w in self.workspace.inbox.waiting if w.proposal.id in self.marked]
+        return [waiting.proposal for waiting in marked or filter(None, [self.proposal])]
+
+    async def _decide(self, work: Callable[[Memory], T]) -> T:
+        """The list is current before the next key is read. Raises GlmemError."""
+        inbox = self.workspace.inbox
+
+        def decide(memory: Memory) -> T:
+            try:
+                return work(memory)
+            finally:
+                inbox.read()
+
+        try:
+            return await self.workspace.change(decide)
+        finally:
+            inbox.show_latest()
+
+    async def _accept(self, proposals: Sequence[Proposal]) -> None:
+        accepted = await self._decide(lambda memory: deciding.accept(memory, proposals))
+        left = len(proposals) - len(accepted)
+        withdrawn = f" {left:,} withdrawn, whose entries had changed." if left else ""
+        self.workspace.say(f"Accepted {counted(len(accepted), 'proposal')}.{withdrawn} {UNDO_HINT}")
+
+    async def action_accept_proposal(self) -> None:
+        try:
+            await self._accept(self._chosen())
+        except GlmemError as error:
+            self.workspace.say(str(error), failed=True)
+
+    async def action_edit_proposal(self) -> None:
+        if not self.proposal:
+            return
+        proposal = self.proposal.proposal
+
+        async def save(text: str) -> None:
+            await self._accept([deciding.edited(proposal, text)])
+
+        title = f"Edit, and accept into {proposal.scope} {proposal.file}"
+        await self.app.push_screen(Editor(title, deciding.editable_text(proposal), save))
+
+    async def action_reject_proposal(self) -> None:
+        chosen = self._chosen()
+
+        def take_back(memory: Memory) -> str:
+            Proposals(memory).reopen(chosen)
+            return f"Rejected {counted(len(chosen), 'proposal')}"
+
+        try:
+            await self._decide(lambda memory: Proposals(memory).reject(chosen))
+        except GlmemError as error:
+            self.workspace.say(str(error), failed=True)
+            return
+        self.marked.clear()
+        self.workspace.dismissed.append((time.time(), take_back))
+        self.workspace.say(f"Rejected {counted(len(chosen), 'proposal')}. {UNDO_HINT}")
+
+    def action_mark_proposal(self) -> None:
+        if self.proposal:
+            self.marked ^= {self.proposal.proposal.id}
+            rows = self.query_one(RowList)
+            # The cursor stays among the proposals, where the keys for the marked ones work.
+            rows.go_to(min(rows.cursor + 1, len(self.workspace.inbox.waiting) - 1))
+
+    async def action_accept_many(self) -> None:
+        everything = [waiting.proposal for waiting in self.workspace.inbox.waiting]
+        kinds = Counter(proposal.action for proposal in everything)
+        options = [
+            (f"All that are “{kind}”\t{count:,}", [p for p in everything if p.action is kind])
+            for kind, count in kinds.items()
+        ]
+        start = list(kinds).index(self.proposal.proposal.action) if self.proposal else 0
+        options.append((f"All proposals\t{len(everything):,}", everything))
+        await self.app.push_screen(Choose("Accept", options, self._accept, start))
+
+    async def action_ask_model(self, name: str) -> None:
+        from glmem.inbox.background import PLANNERS
+
+        workspace = self.workspace
+        workspace.say(f"Working out what {name} would send…")
+        try:
+            plan = await asyncio.to_thread(PLANNERS[name], workspace.memory)
+            if plan.calls:
+                plan.command.arguments()
+        except GlmemError as error:
+            workspace.say(str(error), failed=True)
+            return
+        if not plan.calls:
+            workspace.say(plan.summary)
+            return
+
+        async def start() -> None:
+            workspace.inbox.start(plan)
+
+        self.app.clear_notifications()
+        body = f"{plan.summary}\n\n`glmem {name} --dry-run` prints every word of it."
+        await self.app.push_screen(Confirm("Ask your model", plain(body), "send", start))
+
+    def action_stop_model(self) -> None:
+        self.workspace.inbox.stop()
