@@ -122,10 +122,12 @@ class Proposals:
     def rejected(self) -> list[Proposal]:
         return self._load(rejected=True)
 
-    def revision(self) -> object:
-        """A value that differs whenever a proposal has come or was decided, in any project."""
+    def revision(self) -> str:
+        """Differs whenever a proposal has come or was decided, in any project. Empty without any."""
+        if not os.path.exists(self.memory.database.path):
+            return ""
         sql = "SELECT group_concat(id) FROM proposals WHERE NOT rejected"
-        return self.memory.database.read(lambda db: db.execute(sql).fetchone())
+        return self.memory.database.read(lambda db: db.execute(sql).fetchone()[0] or "")
 
     def add(self, proposals: Iterable[Proposal]) -> None:
         self.memory.database.write(lambda db: self.insert(db, proposals))
@@ -157,8 +159,6 @@ class Proposals:
 
     def _load(self, *, rejected: bool) -> list[Proposal]:
         def find(db: Connection) -> list[tuple[str]]:
-            if not db.execute("SELECT 1 FROM proposals LIMIT 1").fetchone():
-                return []
             ids = rows.store_ids(db, self.memory.stores)
             sql = f"SELECT body FROM proposals WHERE store IN {ids} AND rejected = ? ORDER BY rowid"
             return db.execute(sql, (rejected,)).fetchall()

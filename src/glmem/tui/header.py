@@ -89,15 +89,11 @@ class Header(Vertical):
 
     def _proposals(self) -> Content:
         inbox = self._workspace.inbox
-        parts = [Content(f"inbox {compact(len(inbox.waiting))}")] if inbox.waiting else []
         if inbox.running:
             name, done, total = inbox.running
-            parts.append(
-                Content.assemble(
-                    f"{name} ", gauge(done, total, 4, "$text-primary"), f" {done}/{total}"
-                )
-            )
-        return Content(" ").join(parts).stylize_before("bold $text-success")
+            return Content.assemble(f"{name} ", gauge(done, total, 4), f" {done}/{total}")
+        count = f"inbox {compact(len(inbox.waiting))}" if inbox.waiting else ""
+        return Content.styled(count, "bold $text-success")
 
     def _attached(self) -> Content:
         workspace = self._workspace

@@ -12,6 +12,7 @@ import msgspec
 
 from glmem import __version__
 from glmem.agent import registry
+from glmem.agent.pi.inbox_count import InboxCount
 from glmem.agent.session import Session
 from glmem.context.feed import Feed
 from glmem.context.snapshot import InjectionSettings, build_context
@@ -74,6 +75,7 @@ class Bridge:
         """The flags that the person chose for this conversation. pi's distrust goes over them."""
         self._is_trusted = self._has_tools = True
         self._feed: Feed | None = None
+        self._inbox = InboxCount(session.memory)
         self._turn: int | None = None
         self._presence: threading.Thread | None = None
         self._closed, self._flags_changed = threading.Event(), threading.Event()
@@ -238,6 +240,7 @@ class Bridge:
             f"{compact(told.tokens)} tokens",
             f"{feed.recalled:,} recalled" if feed and feed.recalled else "",
             f"{told.long_term_left_out:,} left out" if told.long_term_left_out else "",
+            f"{waiting:,} in the inbox" if (waiting := self._inbox.current()) else "",
             "a merge is open" if memory.open_merges() else "",
         ]
         return "memory: " + " · ".join(filter(None, parts))

@@ -31,8 +31,8 @@ PROPOSAL_KEYS = (
     bind("Y", "accept_many", "accept all", "Accept all proposals, or all of one kind", show=True),
 )
 RUN_KEYS = (
-    bind("L", "ask_model('learn')", "learn", "Have your model learn from past conversations"),
-    bind("t", "ask_model('tidy')", "tidy", "Have your model tidy long-term memory"),
+    bind("L", "ask_model('learn')", "learn", "Have your model learn from conversations", show=True),
+    bind("t", "ask_model('tidy')", "tidy", "Have your model tidy long-term memory", show=True),
     bind("S", "stop_model", "stop", "Stop learn or tidy", show=True),
 )
 _ON_A_PROPOSAL = {binding.action for binding in PROPOSAL_KEYS}

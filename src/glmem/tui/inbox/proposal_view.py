@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
+
 from textual.content import Content, Span
 
 from glmem.inbox.describing import evidence, lines_of
@@ -30,19 +32,23 @@ def proposal_line(waiting: Waiting, is_marked: bool) -> Line:
 
 
 def proposal_card(waiting: Waiting) -> Content:
-    lines = lines_of(waiting)
-    whole = "\n".join(lines)
-    # The lines are masked already. Each sign keeps its own colour, also where the text is cut.
-    shown = [printable(line).expandtabs(4) for line in whole[:_LONGEST].split("\n")]
-    is_rewording = waiting.proposal.action is Action.REPLACE and len(shown) == 2 + bool(
-        waiting.entries[0].trail
-    ) + bool(waiting.proposal.cues)
-    parts = [Content.styled(line, _STYLES.get(line[:1], "")) for line in shown]
-    if is_rewording and len(whole) <= _LONGEST_COMPARED:
-        old = next(number for number, line in enumerate(shown) if line.startswith("-"))
-        for number, spans in enumerate(differing_words([s[2:] for s in shown[old : old + 2]]), old):
+    whole = "\n".join(lines_of(waiting))  # Masked already.
+    lines = printable(whole[:_LONGEST]).expandtabs(4).split("\n")
+    parts = [Content.styled(line, _STYLES.get(line[:1], "")) for line in lines]
+    if waiting.proposal.action is Action.REPLACE and len(whole) <= _LONGEST_COMPARED:
+        for number, spans in _changed_words(waiting, lines):
             marks = [Span(start + 2, end + 2, "bold underline") for start, end in spans]
             parts[number] = parts[number].add_spans(marks)
     if len(whole) > _LONGEST:
         parts.append(plain("Cut here. `glmem inbox` prints all of it.", "bold $text-warning"))
-    return Content("\n").join([*parts, *(plain(line, MUTED) for line in evidence(waiting)[1:])])
+    return Content("\n").join([*parts, *(plain(line, MUTED) for line in evidence(waiting))])
+
+
+def _changed_words(
+    waiting: Waiting, lines: Sequence[str]
+) -> Iterable[tuple[int, Sequence[tuple[int, int]]]]:
+    """By line, where one line takes the place of another."""
+    old = [number for number, line in enumerate(lines) if line.startswith("-")]
+    if len(old) != 1 or "\n" in waiting.proposal.text:
+        return ()
+    return enumerate(differing_words([line[2:] for line in lines[old[0] : old[0] + 2]]), old[0])

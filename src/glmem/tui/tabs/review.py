@@ -82,6 +82,7 @@ class ReviewTab(ProposalActions):
             show=True,
         ),
         bind("x", "dismiss", "dismiss", "Dismiss the finding for good", show=True),
+        *RUN_KEYS,
         bind(
             "B", "bulk", "bulk", "Bulk actions: exact duplicates, old logs, one session", show=True
         ),
@@ -92,7 +93,6 @@ class ReviewTab(ProposalActions):
             "go to",
             "Show the entry in the Memory tab, or what to archive",
         ),
-        *RUN_KEYS,
     ]
 
     def __init__(self, workspace: Workspace) -> None:

@@ -1,0 +1,42 @@
+"""How many proposals wait, for pi's footer, which is asked for before every turn."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+
+from glmem.store.errors import JournalError
+from glmem.store.format.names import LONG_TERM
+from glmem.store.memory import Memory
+from glmem.store.proposals import Proposals
+
+_SMALL_BYTES = 256 * 1024
+
+
+class InboxCount:
+    """Telling which are withdrawn means parsing the files, so large ones are counted in a thread."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory, self._inbox = memory, Proposals(memory)
+        self._counted_at: object = None
+        self._count = 0
+
+    def current(self) -> int:
+        try:
+            revision = self._inbox.revision()
+        except JournalError:
+            return 0
+        if not revision:
+            return 0
+        files = [store.signature(name) for store in self._memory.stores for name in LONG_TERM]
+        if self._counted_at != (revision, files):
+            self._counted_at = (revision, files)
+            if sum(signature[2] for signature in files if signature) <= _SMALL_BYTES:
+                self._recount()
+            else:
+                threading.Thread(target=self._recount, daemon=True).start()
+        return self._count
+
+    def _recount(self) -> None:
+        with contextlib.suppress(JournalError):
+            self._count = len(self._inbox.waiting())
