@@ -63,7 +63,8 @@ def list_proposals(
         return
     for waiting in found:
         say(f"{waiting.proposal.id}  {headline(waiting)}")
-        for line in (*lines_of(waiting), *evidence(waiting)):
+        why = f"Why: {waiting.proposal.reason}"
+        for line in (*lines_of(waiting), why, *evidence(waiting)):
             say("    " + line.replace("\n", "\n    "))
         say()
     if found:

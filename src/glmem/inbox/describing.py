@@ -31,7 +31,7 @@ def lines_of(waiting: Waiting) -> list[str]:
 def evidence(waiting: Waiting) -> list[str]:
     proposal = waiting.proposal
     said = [f"Said by {proposal.said_in}: “{proposal.quote}”"] if proposal.quote else []
-    return [mask(line) for line in (f"Why: {proposal.reason}", *said, *map(_stays, waiting.basis))]
+    return [mask(line) for line in (*said, *map(_stays, waiting.basis))]
 
 
 def _stays(entry: Entry) -> str:

@@ -122,13 +122,6 @@ class Proposals:
     def rejected(self) -> list[Proposal]:
         return self._load(rejected=True)
 
-    def revision(self) -> str:
-        """Differs whenever a proposal has come or was decided, in any project. Empty without any."""
-        if not os.path.exists(self.memory.database.path):
-            return ""
-        sql = "SELECT group_concat(id) FROM proposals WHERE NOT rejected"
-        return self.memory.database.read(lambda db: db.execute(sql).fetchone()[0] or "")
-
     def add(self, proposals: Iterable[Proposal]) -> None:
         self.memory.database.write(lambda db: self.insert(db, proposals))
 

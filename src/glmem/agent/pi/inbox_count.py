@@ -7,8 +7,8 @@ import threading
 
 from glmem.store.errors import JournalError
 from glmem.store.format.names import LONG_TERM
+from glmem.store.journal.open_proposals import open_proposals
 from glmem.store.memory import Memory
-from glmem.store.proposals import Proposals
 
 _SMALL_BYTES = 256 * 1024
 
@@ -17,13 +17,13 @@ class InboxCount:
     """Telling which are withdrawn means parsing the files, so large ones are counted in a thread."""
 
     def __init__(self, memory: Memory) -> None:
-        self._memory, self._inbox = memory, Proposals(memory)
+        self._memory = memory
         self._counted_at: object = None
         self._count = 0
 
     def current(self) -> int:
         try:
-            revision = self._inbox.revision()
+            revision = open_proposals(self._memory.database)
         except JournalError:
             return 0
         if not revision:
@@ -38,5 +38,7 @@ class InboxCount:
         return self._count
 
     def _recount(self) -> None:
+        from glmem.store.proposals import Proposals
+
         with contextlib.suppress(JournalError):
-            self._count = len(self._inbox.waiting())
+            self._count = len(Proposals(self._memory).waiting())

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from textual.message_pump import MessagePump
 
 from glmem.store.errors import GlmemError, JournalError
+from glmem.store.journal.open_proposals import open_proposals
 from glmem.store.memory import Memory
 from glmem.tui.jobs import Job, from_thread, report_from_thread, start_thread
 from glmem.tui.safe_text import toast
@@ -45,11 +46,10 @@ class Inbox:
         """Off the UI's thread."""
         from glmem.store.proposals import Proposals
 
-        proposals = Proposals(self._memory)
         with self._reading, contextlib.suppress(JournalError):  # The workspace reports that.
-            if (revision := proposals.revision()) != self._read_at:
+            if (revision := open_proposals(self._memory.database)) != self._read_at:
                 self._read_at = revision
-                self._latest = proposals.waiting()
+                self._latest = Proposals(self._memory).waiting()
 
     def show_latest(self) -> None:
         if self._latest != self.waiting:
