@@ -20,7 +20,7 @@ from glmem.store.model import Entry
 from glmem.text.patterns import regex
 from glmem.text.tokens import estimate_tokens
 
-_HEADING = regex(r"^ {0,3}(?:#{1,6} |={3,}$|-{3,}$)", re.MULTILINE)
+_HEADING = regex(r"^ {0,3}(?:#{1,6}\s|={3,}$|-{3,}$)", re.MULTILINE)
 _DIVIDERS = (Kind.RULE, Kind.MERGE_MARKER)
 _END_OF_LIST = "\n\n---"
 _GAP_COST = estimate_tokens(f"\n{GAP}{_END_OF_LIST}")

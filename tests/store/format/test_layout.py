@@ -32,6 +32,8 @@ def test_a_part_knows_every_heading_above_it_and_its_lead_in():
         ("Do:\n- w\nNever do:\n", "Never do:"),
         ("1. Never do:\n", "1. Never do:"),
         ("Never do:\n- w\n\n<!-- aside -->\n\n", "Never do:"),
+        ("Never do:\n- this:\n\n```\nw\n```\n\n", "Never do:"),
+        ("Run:\n\n```\nw\n```\n\n", ""),
         ("We use pnpm.\n\n", ""),
         ("Never do:\n- w\n§\n", ""),
         ("Never do:\n- w\n\n* * *\n\n", ""),
@@ -44,6 +46,11 @@ def test_what_leads_into_a_list(above, lead_in):
 def test_steps_keep_their_lead_in_across_code_until_they_are_given_another():
     found = document("Deploy:\n1. a\n\n```\nb\n```\n\n2. c\n\nNever:\n3. d").entries
     assert [e.lead_in for e in found if e.text[0].isdigit()] == ["Deploy:", "Deploy:", "Never:"]
+
+
+def test_a_step_leads_into_its_bullets_and_not_into_the_next_step():
+    found = document("Deploy:\n1. a:\n- b\n1. c:\n- d").entries
+    assert [entry.lead_in for entry in found] == ["", "Deploy:", "1. a:", "Deploy:", "1. c:"]
 
 
 @pytest.mark.parametrize("space", ["\u00a0", "\u3000"])

@@ -30,7 +30,7 @@ _UNDERLINE = regex(rb" {0,3}(?:={3,}|-{3,})$")
 _BULLET = regex(rb"[ \t]*(?:[-*+]|(\d{1,9})[.)])" + SPACE)
 _PLAIN_ITEM = regex(rb"[-*] [^-*`~<\s].*(?<!>)")
 _OPENS_COMMENT = regex(rb"[ \t]*(?:[-*+][ \t]+)?<!--(?!.*-->)")
-_TABLE = regex(rb"[ \t]*\||[^\n]*\n[ \t|:-]*?-[ \t:]*\|[ \t|:-]*+\r?(?:\n|\Z)")
+_TABLE = regex(rb"[ \t]*\||[^\n]*\n[ \t|:]*+-[ \t:-]*+\|[ \t|:-]*+\r?(?:\n|\Z)")
 _SENTENCE_ENDS = tuple(end.encode() for end in (".", "!", "?", "。", "！", "？", "-->"))
 _COLONS = (b":", "：".encode())
 _BOLD = regex(rb"[^\w*]{0,8}(\*\*|__)(?:(?!\1).)+\1")
@@ -159,7 +159,8 @@ class Layout:
 
     def _add_step(self, steps: list[Block], above: Block | None, step: Block) -> None:
         """While the numbers rise it is one procedure, whatever stands between the steps."""
-        if not steps or (above is not steps[-1] and (step.number or 0) <= (steps[-1].number or 0)):
+        follows = steps and above and steps[-1] in (above, *above.place())
+        if not steps or not (follows or (step.number or 0) > (steps[-1].number or 0)):
             self._join(steps)
         elif above and not (above.kind is Kind.PARAGRAPH and step.lead_in is above):
             step.lead_in = steps[-1].lead_in
@@ -181,9 +182,9 @@ class Layout:
             return None
         is_item, in_list = block.kind is Kind.ITEM, above.kind is Kind.ITEM
         if is_item and in_list and (above.number is None or block.number is not None):
-            return above.lead_in
+            return _of_the_list(above, block)
         if above.kind is not Kind.PARAGRAPH and not in_list:
-            return above.lead_in if not is_item or _goes_on(above) else None
+            return _of_the_list(above, block) if is_item else above.lead_in
         text = uncommented(plain(self.raw(above)))
         line, last = _last_sentence(text), text.rpartition("\n")[2].encode()
         if not last.lstrip().startswith((b"```", b"~~~", b"|")) and (
@@ -194,9 +195,21 @@ class Layout:
         return above.lead_in
 
 
-def _goes_on(block: Block) -> bool:
-    """Whether a code block or table interrupts a list, which then goes on below it."""
-    return block.lead_in is not None and block.lead_in.index < block.index - 1
+def _of_the_list(above: Block, item: Block) -> Block | None:
+    """The lead-in of the list that `item` carries on, past code or a table that interrupted it."""
+    found = above.lead_in
+    is_interruption = above.kind is not Kind.ITEM
+    if (
+        found
+        and is_interruption
+        and found.kind is Kind.PARAGRAPH
+        and found.index + 1 == above.index
+    ):
+        return None  # It led into the code, and no list had begun.
+    # Only a step leads into other items, and only into bullets.
+    while found and found.kind is Kind.ITEM and (found.number is None or item.number is not None):
+        found = found.lead_in
+    return found
 
 
 def _is_label(line: bytes) -> bool:
