@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from glmem.context.injection import InjectionSettings
 from glmem.context.prompt_text import Section
 from glmem.context.selection import show_all
-from glmem.context.snapshot import InjectionSettings, Reason, build_context
+from glmem.context.snapshot import Reason, build_context
 from glmem.context.stamp_index import Group, Outline
 from glmem.store.format.markdown import uncommented
 from glmem.store.format.names import daily_name

@@ -11,7 +11,7 @@ from glmem.context import prompt_text
 from glmem.context.auto_recall import MOST_TOKENS
 from glmem.context.feed import Feed, Shown
 from glmem.context.file_watch import FileWatch, key
-from glmem.context.snapshot import Context, InjectionSettings, build_context
+from glmem.context.injection import InjectionSettings
 from glmem.context.updates import Cause, Update
 from glmem.safety.secrets import mask
 from glmem.store.errors import GlmemError
@@ -20,6 +20,7 @@ from glmem.store.model import Scope
 from glmem.text.display import counted, excerpt
 
 if TYPE_CHECKING:
+    from glmem.context.snapshot import Context
     from glmem.recall.searching import Recall
 
 _STATE_VERSION = 1
@@ -96,6 +97,8 @@ class AppendOnlyFeed(Feed):
         self._spent, self._standing = 0, self._current_standing(self.injection)
 
     def _build(self) -> Context:
+        from glmem.context.snapshot import build_context
+
         return build_context(
             self._memory, env=self._env, has_tools=self.has_tools, at_most=self._snapshot_tokens
         )

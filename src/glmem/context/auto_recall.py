@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from glmem.context import prompt_text
-from glmem.context.snapshot import Context, InjectionSettings
+from glmem.context.injection import InjectionSettings
 from glmem.context.updates import Cause, Item, Update
 from glmem.safety.secrets import mask
 from glmem.store.model import Scope
@@ -14,6 +14,7 @@ from glmem.text.display import excerpt, printable
 from glmem.text.tokens import estimate_tokens
 
 if TYPE_CHECKING:
+    from glmem.context.snapshot import Context
     from glmem.recall.automatic.matches import Match
     from glmem.recall.searching import Recall
 

@@ -14,8 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from glmem.context import auto_recall, prompt_text
 from glmem.context.file_watch import Change, FileWatch, key
-from glmem.context.selection import rank
-from glmem.context.snapshot import Context, InjectionSettings, build_context, long_term_files
+from glmem.context.injection import InjectionSettings, long_term_files
 from glmem.context.updates import Cause, Item, Update
 from glmem.store.errors import GlmemError
 from glmem.store.format.markdown import uncommented
@@ -25,6 +24,7 @@ from glmem.store.model import Entry, Scope
 from glmem.text.tokens import estimate_tokens
 
 if TYPE_CHECKING:
+    from glmem.context.snapshot import Context
     from glmem.recall.searching import Recall
 
 UPDATE_TOKENS = 500
@@ -137,6 +137,8 @@ class Feed:
         self._take_snapshot()
 
     def _build(self) -> Context:
+        from glmem.context.snapshot import build_context
+
         return build_context(self._memory, env=self._env, has_tools=self.has_tools)
 
     def _take_snapshot(self) -> None:
@@ -249,8 +251,7 @@ class Feed:
         waiting, self._waiting = self._waiting, {}
         update = Update(Cause.NEWS)
         room, chosen = tokens - update.tokens, {}
-        ranks = {k: rank(e, trusted=self.injection.trusts(e.scope)) for k, e in waiting.items()}
-        for k in sorted(waiting, key=ranks.__getitem__, reverse=True):
+        for k in self._best_first(waiting):
             entry = waiting[k]
             text = prompt_text.single(entry, self.injection)
             if (room := room - estimate_tokens(text + "\n")) < 0:
@@ -258,6 +259,14 @@ class Feed:
             chosen[k] = Item(entry, text)
         update.items = {k: chosen[k] for k in waiting if k in chosen}
         return update, len(waiting) - len(chosen)
+
+    def _best_first(self, entries: Mapping[str, Entry]) -> list[str]:
+        if len(entries) < 2:
+            return list(entries)  # As for most prompts, whose hook is spared the import.
+        from glmem.context.selection import rank
+
+        ranks = {k: rank(e, trusted=self.injection.trusts(e.scope)) for k, e in entries.items()}
+        return sorted(entries, key=ranks.__getitem__, reverse=True)
 
     def _recall_for(self, cause: Cause, texts: Sequence[str]) -> list[Update]:
         # Read afresh, since a flag that is turned off in the middle of a run must hold at once.

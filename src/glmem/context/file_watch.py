@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import zlib
 from array import array
-from collections.abc import Iterator, Set
+from collections import deque
+from collections.abc import Iterable, Iterator, Set
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -57,17 +58,20 @@ class FileWatch:
         """Give the checksums. They are worked out only now, which lets go of the file's text."""
         if document := self._unpacked:
             self._unpacked = None
-            self._checksums = array("I", (checksum for checksum, _ in _units(document))).tobytes()
+            units = _units(document, parsing.sections(document.data))
+            self._checksums = array("I", (checksum for checksum, _ in units)).tobytes()
         return self._checksums
 
     def advance(self, document: Document, times: Set[str | None]) -> Change:
         """Take over a later reading of the file."""
         arrived: list[Entry] = []
         dropped, bare_headings_differ = 0, False
+        asked_for: list[Section] = []
+        sections = _noting(parsing.sections(document.data), times, asked_for)
         if (earlier := self.pack()) is not None:
             before, now = array("I", earlier) or array("I", [0]), array("I")
             known, parser = set(before[:-1]), _parser(document)
-            for checksum, unit in _units(document):
+            for checksum, unit in _units(document, sections):
                 now.append(checksum)
                 if unit and checksum not in known and len(arrived) < MANY:
                     arrived += [unit] if isinstance(unit, Entry) else _entries(parser, unit)
@@ -75,17 +79,21 @@ class FileWatch:
             self._checksums, dropped = now.tobytes(), len(known)
             bare_headings_differ = now[-1] != before[-1]
         self.signature = document.signature or self.MISSING
-        standing = {key(entry): entry for entry in _stamped_at(document, times)}
+        if times:
+            deque(sections, 0)  # Reads the file to its end, if it has not been yet.
+        standing = {key(entry): entry for entry in _standing(document, times, asked_for)}
         arrived = list(parsing.tell_twins_apart(reversed(arrived)))[::-1]
         return Change(arrived, dropped, bare_headings_differ, standing)
 
 
-def _units(document: Document) -> Iterator[tuple[int, Entry | Section | None]]:
+def _units(
+    document: Document, sections: Iterable[Section]
+) -> Iterator[tuple[int, Entry | Section | None]]:
     """Each entry's checksum, and last that of the bare headings. Short sections are not parsed."""
     data, parser, bare = document.data, _parser(document), 0
     is_slot = document.kind is FileKind.SLOT
     yield from ((_checksum(entry), entry) for entry in (document.entries if is_slot else ()))
-    for section in () if is_slot else parsing.sections(data):
+    for section in () if is_slot else sections:
         if section.time is not None and section.end - section.body <= parsing.SPLIT_OVER:
             is_pinned = b"pinned" in (section.attributes or b"")
             stamp = zlib.crc32(section.time + section.tag, is_pinned)
@@ -103,14 +111,21 @@ def _checksum(entry: Entry) -> int:
     return zlib.crc32(key(entry).encode(), entry.pinned)
 
 
-def _stamped_at(document: Document, times: Set[str | None]) -> Iterator[Entry]:
-    if times and document.kind is FileKind.SLOT:
-        yield from document.entries
-    elif times:
-        parser = _parser(document)
-        for section in parsing.sections(document.data):
-            if (stamp_time(section.time) if section.time else None) in times:
-                yield from _entries(parser, section)
+def _noting(
+    sections: Iterable[Section], times: Set[str | None], found: list[Section]
+) -> Iterator[Section]:
+    """Passes all on, and adds those of these stamp times to `found`: a large file is cut only once."""
+    for section in sections:
+        if (stamp_time(section.time) if section.time else None) in times:
+            found.append(section)
+        yield section
+
+
+def _standing(document: Document, times: Set[str | None], sections: list[Section]) -> list[Entry]:
+    if document.kind is FileKind.SLOT:
+        return list(document.entries) if times else []
+    parser = _parser(document)
+    return [entry for section in sections for entry in _entries(parser, section)]
 
 
 def _parser(document: Document) -> Parser:

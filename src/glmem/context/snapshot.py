@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from glmem.context import prompt_text
+from glmem.context.injection import InjectionSettings, long_term_files
 from glmem.context.overview import Overview
 from glmem.context.passage import Parts, Passage, joined
 from glmem.context.prompt_text import Section
@@ -23,7 +24,6 @@ from glmem.store.format.document import Document
 from glmem.store.format.markdown import uncommented
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
-from glmem.store.settings.project import Settings
 from glmem.text.tokens import estimate_tokens
 
 if TYPE_CHECKING:
@@ -64,36 +64,6 @@ _LABELS = {
 class Omitted(NamedTuple):
     entry: Entry
     reason: Reason
-
-
-@dataclass(frozen=True)
-class InjectionSettings:
-    """The settings that decide what is injected."""
-
-    budget: int
-    """0 is unlimited."""
-    in_project: bool
-    active: bool
-    """False outside a project, unless `global_everywhere` is set. Nothing at all is injected then."""
-    settings: Settings
-    is_trusted: bool = True
-    """False while the local store is one that came with a repository."""
-    masks: bool = True
-    """Whether credentials are masked."""
-
-    @classmethod
-    def of(cls, memory: Memory, env: Mapping[str, str]) -> InjectionSettings:
-        settings, config, in_project = memory.settings(env), memory.config, bool(memory.local)
-        budget = config.budget if settings.budget is None else settings.budget
-        active = in_project or config.global_everywhere
-        return cls(budget, in_project, active, settings, memory.is_trusted, config.refuse_secrets)
-
-    def trusts(self, scope: Scope) -> bool:
-        return scope is Scope.GLOBAL or self.is_trusted
-
-    def injects(self, scope: Scope) -> bool:
-        present = self.active if scope is Scope.GLOBAL else self.in_project
-        return present and self.settings.injects(scope)
 
 
 @dataclass(frozen=True, eq=False)
@@ -216,11 +186,6 @@ class Context:
     def to_json(self) -> dict[str, Any]:
         omitted = [entry.to_json() | {"reason": reason} for entry, reason in self.omitted]
         return {"text": self.text, "tokens": self.tokens, "budget": self.budget, "omitted": omitted}
-
-
-def long_term_files(memory: Memory) -> list[tuple[Scope, str]]:
-    local = [*memory.slots(), *names.LONG_TERM] if memory.local else []
-    return [(Scope.GLOBAL, names.MEMORY), *((Scope.LOCAL, name) for name in local)]
 
 
 def recent_logs(store: Store, today: date) -> list[str]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 import unicodedata
 
-_ENDING = re.compile(
+# The long patterns are compiled on first use, which a prompt in English never comes to.
+_ENDING = (
     "(?<=.)(?:(?:에서|에게|으로|부터|까지|[에로와과])[는도의만]?|들?[은는이가을를의도만]"
     "|보다|처럼|마다|이[나랑다]|이?라[고는]|랑"
     "|[하되](?:[다는고면지기게여]|나요)|[했됐](?:[다고지어나]|어요|나요|습니다)|[한된]다|[합됩입]니다|[한할해된])$"
@@ -15,14 +16,12 @@ _LONGEST_ENDING = 4
 # Verbs are read decomposed, since an ending can begin inside a syllable: 느린 is 느리 + ㄴ.
 _SS, _N, _L, _B = "\u11bb", "\u11ab", "\u11af", "\u11b8"
 _SYLLABLE = "[\u1100-\u1112][\u1161-\u1175][\u11a8-\u11c2]??"
-_VERB = re.compile(
-    unicodedata.normalize(
-        "NFD",
-        f"((?:{_SYLLABLE}){{1,2}}?)(?:"
-        f"(?P<contracts>(?:아|어)?(?:{_SS}(?:다|고|지|던|나|어|음|는데|어요|나요|습니다|지만)|서|요|야))"
-        f"|(?:{_N}|는)(?:다|데|지|가)?|(?:{_B}|습)니다|(?:으)?(?:면|니까|려면)"
-        f"|다|고|게|지|기|은|을|{_L}|나요|지만)",
-    )
+_VERB = unicodedata.normalize(
+    "NFD",
+    f"((?:{_SYLLABLE}){{1,2}}?)(?:"
+    f"(?P<contracts>(?:아|어)?(?:{_SS}(?:다|고|지|던|나|어|음|는데|어요|나요|습니다|지만)|서|요|야))"
+    f"|(?:{_N}|는)(?:다|데|지|가)?|(?:{_B}|습)니다|(?:으)?(?:면|니까|려면)"
+    f"|다|고|게|지|기|은|을|{_L}|나요|지만)",
 )
 _CONTRACTED = str.maketrans("\u1167\u116f\u116a\u1165", "\u1175\u116e\u1169\u1173")
 """From ㅕ, ㅝ, ㅘ and ㅓ back to the ㅣ, ㅜ, ㅗ and ㅡ of the root, as in 고쳤다, 바꿨다, 봤다 and 썼다."""
@@ -38,7 +37,7 @@ _NEGATIVE = "지 (?:않는다|않다|않습니다|않음|말 것|마세요)(?![�
 
 def ending_at(word: str) -> int:
     """Where the particle or the form of 하다 begins; the word's length if it has none."""
-    ending = _ENDING.search(word, max(0, len(word) - _LONGEST_ENDING))
+    ending = re.compile(_ENDING).search(word, max(0, len(word) - _LONGEST_ENDING))
     return ending.start() if ending else len(word)
 
 
@@ -51,7 +50,7 @@ def plain_form(word: str) -> str | None:
     """고치다 for 고쳤다, 고친 and 고치면, which have no two syllables in common. It is a guess."""
     if not 1 < len(word) <= _LONGEST_VERB or _LIKELY_NOUN.fullmatch(word):
         return None
-    if not (verb := _VERB.fullmatch(unicodedata.normalize("NFD", word))):
+    if not (verb := re.fullmatch(_VERB, unicodedata.normalize("NFD", word))):
         return None
     root = verb[1][:-1] + verb[1][-1].translate(_CONTRACTED) if verb["contracts"] else verb[1]
     plain = unicodedata.normalize("NFC", root) + "다"

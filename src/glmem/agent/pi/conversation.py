@@ -15,7 +15,8 @@ from glmem.agent import registry
 from glmem.agent.pi.inbox_count import InboxCount
 from glmem.agent.session import Session
 from glmem.context.feed import Feed
-from glmem.context.snapshot import InjectionSettings, build_context
+from glmem.context.injection import InjectionSettings
+from glmem.context.snapshot import build_context
 from glmem.context.updates import Update, record
 from glmem.store.format import names
 from glmem.store.model import Actor, Scope, Who

@@ -59,14 +59,16 @@ def file_key(scope: Scope, name: str) -> str:
 
 def sections(data: bytes, start: int = 0) -> Iterator[Section]:
     """The sections from `start`, which is 0 or the start of a stamp."""
-    opened = Section(0, front_matter_end(data), 0) if start == 0 else None
+    # A plain tuple until its end is known, since a large file has many thousands of them.
+    opened: tuple[int, int, tuple[bytes, ...]] | None
+    opened = (0, front_matter_end(data), ()) if start == 0 else None
     for header in HEADER.finditer(data, start):
         at = header.start()
-        if opened and at > opened.start:
-            yield Section(opened[0], min(opened[1], at), at, *opened[3:])
-        opened = Section(at, header.end(), 0, *header.groups())
-    if opened and len(data) > opened.start:
-        yield opened._replace(end=len(data))
+        if opened and at > opened[0]:
+            yield Section(opened[0], min(opened[1], at), at, *opened[2])
+        opened = at, header.end(), header.groups()
+    if opened and len(data) > opened[0]:
+        yield Section(opened[0], opened[1], len(data), *opened[2])
 
 
 def section_at(data: bytes, offset: int) -> Section:

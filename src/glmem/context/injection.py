@@ -1,0 +1,46 @@
+"""Which files are injected, and under which settings. A prompt's hook needs no more of the snapshot."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from glmem.store.format import names
+from glmem.store.memory import Memory
+from glmem.store.model import Scope
+from glmem.store.settings.project import Settings
+
+
+@dataclass(frozen=True)
+class InjectionSettings:
+    """The settings that decide what is injected."""
+
+    budget: int
+    """0 is unlimited."""
+    in_project: bool
+    active: bool
+    """False outside a project, unless `global_everywhere` is set. Nothing at all is injected then."""
+    settings: Settings
+    is_trusted: bool = True
+    """False while the local store is one that came with a repository."""
+    masks: bool = True
+    """Whether credentials are masked."""
+
+    @classmethod
+    def of(cls, memory: Memory, env: Mapping[str, str]) -> InjectionSettings:
+        settings, config, in_project = memory.settings(env), memory.config, bool(memory.local)
+        budget = config.budget if settings.budget is None else settings.budget
+        active = in_project or config.global_everywhere
+        return cls(budget, in_project, active, settings, memory.is_trusted, config.refuse_secrets)
+
+    def trusts(self, scope: Scope) -> bool:
+        return scope is Scope.GLOBAL or self.is_trusted
+
+    def injects(self, scope: Scope) -> bool:
+        present = self.active if scope is Scope.GLOBAL else self.in_project
+        return present and self.settings.injects(scope)
+
+
+def long_term_files(memory: Memory) -> list[tuple[Scope, str]]:
+    local = [*memory.slots(), *names.LONG_TERM] if memory.local else []
+    return [(Scope.GLOBAL, names.MEMORY), *((Scope.LOCAL, name) for name in local)]
