@@ -96,7 +96,8 @@ def test_windows_and_wsl_spell_one_path():
 
 def test_files_outside_the_project_and_files_without_a_suffix(save, recall):
     save(ssh := "~/.ssh/config is managed by Ansible.", make := "The Makefile needs tabs.")
-    assert matched(recall, "/home/me/.ssh/config") == [ssh]
+    for path in ("/home/me/.ssh/config", "~/.ssh/config", r"C:\Users\me\.ssh\config"):
+        assert matched(recall, path) == [ssh], path
     assert matched(recall, "Makefile") == [make]
 
 

@@ -53,7 +53,8 @@ def opened(paths: Iterable[str], directory: Path, project: Path | None) -> list[
         if not spelling(path).is_absolute:
             path = f"{directory}/{path}"
         # The project's own path is resolved, and the agent's may lead there through a link.
-        ways = [spelling(way).parts for way in (path, os.path.realpath(path))]
+        resolved = os.path.realpath(path) if os.path.isabs(path) else path
+        ways = [spelling(way).parts for way in (path, resolved)]
         inside = [way[len(root) :] for way in ways for root in roots if way[: len(root)] == root]
         name = "/".join(path.rstrip("/").split("/")[-min(2, len((inside or ways)[0])) :])
         if inside and inside[0]:
