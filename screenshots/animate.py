@@ -44,9 +44,11 @@ async def record():
             await show(3, "An agent saves something, and you see it at once", "n")
             await ui.press("5")
             await ui.settle()
-            await show(
-                4, "Old notes reach the agent when its prompt needs them", "G", "k", "k", "k"
+            feed = ui.tab.list
+            feed.go_to(
+                max(i for i, row in enumerate(feed.rows) if getattr(row, "automatic", False))
             )
+            await show(4, "Old notes reach the agent when its prompt needs them")
             caption = "Type a prompt to see what it would recall"
             await show(0.8, caption, "3", "/")
             for word in ("Publish ", "release "):
@@ -68,7 +70,7 @@ def save(frames, path):
     sheet = Image.new("RGB", (width, height * len(images)))
     for index, image in enumerate(images):
         sheet.paste(image, (0, index * height))
-    palette = sheet.quantize(128, Image.Quantize.FASTOCTREE)
+    palette = sheet.quantize(96, Image.Quantize.MAXCOVERAGE, kmeans=1)
     first, *rest = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images)
     durations = [int(seconds * 1000) for _, seconds in frames]
     first.save(path, save_all=True, append_images=rest, duration=durations, loop=0)

@@ -177,3 +177,18 @@ async def test_what_is_left_out_has_a_preview_and_the_same_keys(memory, over_bud
         assert ui.text.split("MEMORY.md:")[-1].count("w0rd") == 20
         await ui.burst("d", "d", "space", "space", "A")
     assert (held(memory, ARCHIVE), len(held(memory))) == (first[2:], 36)
+
+
+async def test_merging_a_private_entry_into_a_shared_one_is_asked_about(memory, root):
+    write(root / "MEMORY.md", stamped("The checkout timeout is 30 seconds."))
+    write(root / "MEMORY.local.md", stamped("The checkout timeout is 30 seconds."))
+    async with running(memory) as ui:
+        await ui.press("4")
+        await ui.until("1 finding")
+        await ui.press("m")
+        assert "would stop being private" in ui.text
+        await ui.press("y", "!", "ctrl+s")
+    assert (held(memory), held(memory, "MEMORY.local.md")) == (
+        ["The checkout timeout is 30 seconds.!"],
+        [],
+    )

@@ -40,10 +40,7 @@ def merge_draft(finding: Finding) -> str:
 def merge(memory: Memory, finding: Finding, text: str) -> Entry:
     """Replace the entries with one that has this text, where the most widely read of them stood."""
     _require(finding, Choice.MERGE)
-    # A local exception to a global rule must not become the rule of every project.
-    local = [entry for entry in finding.entries if entry.scope is Scope.LOCAL]
-    is_exception = finding.kind is Kind.CONFLICT and local
-    body, survivor = checked(text), most_read(local if is_exception else finding.entries)
+    body, survivor = checked(text), merged_into(finding)
 
     def plan(draft: Draft) -> Entry:
         merged, _ = _absorb(memory, draft, finding, survivor, body)
@@ -51,6 +48,12 @@ def merge(memory: Memory, finding: Finding, text: str) -> Entry:
         return merged
 
     return memory.change("edit", plan, stores=_stores(memory, finding).values())
+
+
+def merged_into(finding: Finding) -> Entry:
+    """A local exception to a global rule must not become the rule of every project."""
+    local = [entry for entry in finding.entries if entry.scope is Scope.LOCAL]
+    return most_read(local if finding.kind is Kind.CONFLICT and local else finding.entries)
 
 
 def most_read(entries: Sequence[Entry]) -> Entry:

@@ -119,7 +119,8 @@ class ArchiveList(Guarded, Remappable, ModalScreen[None]):
             rest = f"With all of these archived, {plan.shortfall:,} are still over."
             return need + plain(rest, "$text-warning")
         if not freed:
-            return need + plain(f"Archiving the first {len(plan.enough):,} is enough: press f.")
+            enough = counted(len(plan.enough), "entry", "entries")
+            return need + plain(f"Archiving {enough} is enough: press f.")
         marked = need + plain(f"The marks free {freed:,}: ")
         if freed >= plan.excess:
             return marked + plain("enough.", "bold $text-success")

@@ -26,6 +26,8 @@ _MARKUP = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _SHORT_TYPE = 4
+TEXT_ONLY_BELOW = 40
+"""A pane of fewer cells has no room for types and ages."""
 
 
 def row_text(text: str, limit: int = 300, *, reveal: bool = False) -> str:
@@ -56,6 +58,7 @@ class Columns(NamedTuple):
         cells = (
             self.type_cells if 7 * self.type_cells <= width else min(self.type_cells, _SHORT_TYPE)
         )
+        cells = cells if width >= TEXT_ONLY_BELOW else 0
         pin = [("★ " if entry.pinned else "  ", "warn")] if self.has_pins else []
         return [*pin, (f"{entry.type or '':{cells}.{cells}} ", "accent")] if cells else pin
 

@@ -31,10 +31,10 @@ from glmem.tui.inbox.proposal_view import proposal_card, proposal_line
 from glmem.tui.keys import bind
 from glmem.tui.safe_text import one_line, plain, safe
 from glmem.tui.tabs.bulk_dialogs import bulk_dialog
+from glmem.tui.tabs.finding_dialogs import edit_dialog, merge_dialog
 from glmem.tui.tabs.tab import UNDO_HINT
 from glmem.tui.themes import MUTED
 from glmem.tui.widgets.detail import Detail
-from glmem.tui.widgets.editor import Editor
 from glmem.tui.widgets.row_list import Line, RowList
 from glmem.tui.workspace import Topic, Workspace
 
@@ -269,34 +269,14 @@ class ReviewTab(ProposalActions):
             done = f"Archived: {ARCHIVED_MEANS}."
             await self._settle(finding, lambda memory: memory.archive(*finding.entries), done)
 
-    async def _open_editor(
-        self, finding: Finding, title: str, text: str, work: Callable[[Memory, str], Entry]
-    ) -> None:
-        async def save(text: str) -> None:
-            await self.workspace.change(lambda memory: work(memory, text))
-
-        async def add(text: str) -> None:
-            await self.workspace.change(lambda memory: memory.add(text, finding.entries[-1].scope))
-
-        await self.app.push_screen(Editor(title, text, save, rescue=add))
-
     async def action_merge(self) -> None:
         if finding := self._finding:
-            title, draft = (
-                f"Merge {len(finding.entries):,} entries into one",
-                choices.merge_draft(finding),
-            )
-            await self._open_editor(
-                finding, title, draft, lambda m, text: choices.merge(m, finding, text)
-            )
+            await self.app.push_screen(merge_dialog(self.workspace, finding))
 
     async def action_edit_finding(self) -> None:
         finding = self._finding
         if finding and finding.entries and finding.kind is not Kind.DAMAGE:
-            entry = finding.entries[-1]
-            await self._open_editor(
-                finding, f"Edit {entry.place}", entry.text, lambda m, text: m.edit(entry, text)
-            )
+            await self.app.push_screen(edit_dialog(self.workspace, finding.entries[-1]))
         elif finding:
             name = finding.file or finding.entries[0].file
             scope = finding.entries[0].scope if finding.entries else finding.scope

@@ -9,7 +9,7 @@ from glmem.store.format.names import FileKind
 from glmem.store.model import Entry
 from glmem.text.display import age, counted
 from glmem.text.tokens import estimate_tokens
-from glmem.tui.entries.entry_rows import place_pieces, row_text, text_pieces
+from glmem.tui.entries.entry_rows import TEXT_ONLY_BELOW, place_pieces, row_text, text_pieces
 from glmem.tui.safe_text import one_line
 from glmem.tui.tabs.memory.tree_rows import Node
 from glmem.tui.widgets.row_list import Line, Piece
@@ -32,7 +32,7 @@ def entry_line(pane: StorePane, node: Node, entry: Entry, width: int) -> Line:
     right = [("new ", "warn")] if entry.id in workspace.fresh else []
     if is_ranked and entry.file != names.MEMORY:
         right.append((f"{one_line(entry.file.removesuffix('.md'), 20)}  ", "muted"))
-    measure = _measure(pane, entry)
+    measure = _measure(pane, entry) if width >= TEXT_ONLY_BELOW else ""
     return Line(left, [*right, (measure and f"{measure:>5}", "muted")])
 
 
