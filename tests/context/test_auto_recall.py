@@ -79,6 +79,15 @@ def test_a_long_entry_is_cut_openly_and_does_not_count_as_read(feed, memory, rec
     assert update.whole_entries == []
 
 
+def test_of_a_long_entry_the_passage_that_matched_is_given(feed, memory, recall):
+    text = "한국어 설명 " * 200 + "Kafka consumer rebalance takes a minute."
+    memory.add(text, file="notes/kafka.md")
+    recall.sync()
+    (update,) = feed.deliver("kafka consumer rebalance")
+    assert "Kafka consumer rebalance takes a minute. [Cut" in update.text
+    assert update.tokens <= MOST_TOKENS
+
+
 @pytest.mark.parametrize("file", ["MEMORY.md", "notes/release.md", "daily/2020-01-01.md"])
 @pytest.mark.parametrize("change", ["delete", "edit"])
 def test_a_recalled_entry_is_withdrawn_from_whichever_file_it_came(memory, recall, file, change):

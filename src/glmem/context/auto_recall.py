@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from glmem.context import prompt_text
 from glmem.context.injection import InjectionSettings
+from glmem.context.stored_text import defused
 from glmem.context.updates import Cause, Item, Update
 from glmem.safety.secrets import mask
+from glmem.store.format.markdown import uncommented
 from glmem.store.model import Scope
 from glmem.text.display import excerpt, printable
 from glmem.text.tokens import estimate_tokens
@@ -21,8 +23,9 @@ if TYPE_CHECKING:
 MOST_ENTRIES = {Cause.PROMPT: 5, Cause.FILE: 3, Cause.ERROR: 2}
 MOST_TOKENS = 600
 _LONG_ENTRY_TOKENS = 450
-"""Of a longer entry only the start is given, with a word on how to read the rest."""
-_CUT = " … [Cut: memory_recall gives all of it.]"
+"""Of a longer entry only the passage that matched is given, with a word on how to read the rest."""
+_SHORTEST_PASSAGE = 100
+_CUT = " [Cut: memory_recall gives all of it.]"
 
 
 class Outcome(NamedTuple):
@@ -70,10 +73,16 @@ def _item(match: Match, injection: InjectionSettings) -> Item:
     text, why = prompt_text.single(match.entry, injection, with_id=True), _for_a_person(match.why)
     if (tokens := estimate_tokens(text)) <= _LONG_ENTRY_TOKENS:
         return Item(match.entry, text, why, match.score)
-    start = text[: len(text) * _LONG_ENTRY_TOKENS // tokens]
-    whole_lines = start[: start.rfind("\n") + 1].rstrip()
-    start = whole_lines if len(whole_lines) > len(start) // 2 else start
-    return Item(match.entry, start + _CUT, why, match.score, is_whole=False)
+    from glmem.recall.highlighting import matching_passage
+
+    # Before the cut, since half of a comment or a credential would no longer be known for one.
+    whole = defused(uncommented(match.entry.text), masks=injection.masks)
+    width = len(whole)
+    while tokens > _LONG_ENTRY_TOKENS and width > _SHORTEST_PASSAGE:
+        width = max(_SHORTEST_PASSAGE, width * (_LONG_ENTRY_TOKENS - 20) // tokens)
+        cut = match.entry._replace(text=matching_passage(whole, match.why, width))
+        tokens = estimate_tokens(text := prompt_text.single(cut, injection, with_id=True))
+    return Item(match.entry, text + _CUT, why, match.score, is_whole=False)
 
 
 def _for_a_person(text: str, width: int = 200) -> str:
