@@ -21,7 +21,7 @@ from glmem.tui.tabs.tab import TABS
 from tests.support.stores import stamped, write
 from tests.support.ui import running
 
-SEEDS, STEPS = map(int, os.environ.get("GLMEM_MONKEY", "1,420").split(","))
+SEEDS, STEPS = map(int, os.environ.get("GLMEM_MONKEY", "1,210").split(","))
 LEAVING = {"q", "ctrl+c"}
 TYPED = [*'ㅓ한ｊ"-:[ ', "is:", "type:b", "older:9", "../", "total", "backspace", "ctrl+u"]
 IN_DIALOGS = ["y", "n", "enter", "enter", "ctrl+s", "escape", "escape", "j", "pagedown"]

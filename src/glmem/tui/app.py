@@ -10,6 +10,7 @@ from rich.text import Text
 from rich.theme import Theme as RichTheme
 from textual import events
 from textual.app import App
+from textual.errors import NoWidget
 from textual.keys import _character_to_key
 
 from glmem.store.errors import OUT_OF_MEMORY, GlmemError
@@ -89,9 +90,18 @@ class GlmemApp(Guarded, App[None]):
         if keys and not self._is_typing:
             await self._press(keys)
             return
+        if isinstance(event, events.MouseDown) and self._is_on_a_removed_widget(event):
+            return
         await super().on_event(event)
         if isinstance(event, events.Key | events.Paste) and self.screen_stack:
             await caught_up(self.focused)
+
+    def _is_on_a_removed_widget(self, event: events.MouseDown) -> bool:
+        """Such as a toast that is gone but still drawn, on which Textual fails to start a selection."""
+        try:
+            return not (event.is_forwarded or self.get_widget_at(event.x, event.y)[0].is_attached)
+        except NoWidget:
+            return False
 
     @property
     def _is_typing(self) -> bool:
