@@ -22,7 +22,7 @@ def safe(text: str, limit: int = 8000, *, reveal: bool = False) -> str:
     start = text[: limit + _MASK_MARGIN]
     start = start if reveal else _mask(start)
     cut = len(start) > limit or len(text) > limit + _MASK_MARGIN
-    return printable(start[:limit]).expandtabs(4) + "…" * cut
+    return printable(start[:limit]).expandtabs(4) + ("…" if cut else "")
 
 
 def one_line(text: str, limit: int = 300, *, reveal: bool = False) -> str:
