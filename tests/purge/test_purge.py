@@ -265,3 +265,11 @@ def test_two_entries_with_one_credential_are_purged_one_after_the_other(memory, 
     assert purge(memory, second).is_complete
     assert found(memory, CREDENTIAL[:8], "second entry") == []
     check_journal(memory)
+
+
+def test_a_change_in_the_gap_above_it_moves_no_cut_into_a_neighbour(memory, root):
+    write(root / "MEMORY.md", stamped("above ", "between", "secret words", "below"))
+    memory.delete(memory.entries()[1])
+    purge(memory, memory.entries()[1])
+    memory.history.restore_files(1)
+    assert texts(memory.entries()) == ["above", "between", "below"]

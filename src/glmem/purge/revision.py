@@ -45,11 +45,13 @@ class Version:
 
 
 def touched(data: bytes, hunks: Sequence[Hunk]) -> list[Section]:
-    """From the section just above the first hunk to the one just below the last."""
+    """The sections from the first hunk to the last, and those that only a gap keeps from one."""
     if not data or not hunks:
         return []
-    start = parsing.section_at(data, min(max(hunks[0].offset - 1, 0), len(data) - 1)).start
-    end, found = hunks[-1].offset + len(hunks[-1].old), []
+    low, end, found = hunks[0].offset, hunks[-1].offset + len(hunks[-1].old), []
+    while data[end : end + 1].isspace():
+        end += 1
+    start = parsing.section_at(data, min(max(low - 1, 0), len(data) - 1)).start
     for section in parsing.sections(data, start):
         if section.start > end:
             break
