@@ -47,7 +47,9 @@ _TOKENS = (
     ("a JSON web token", "eyJ", _DOTTED, 40),
     ("a Telegram bot token", ":AA", _SAFE, 32),
 )
-_SHORTEST_TOKEN, _FEW_WORDS = 19, 4000
+# With an x for each character that a token can hold, the few long runs are quick to find.
+_AS_X = bytes(ord("x" if chr(n).isalnum() or chr(n) in "_./:-" else " ") for n in range(256))
+_SHORTEST_TOKEN = b"x" * 19
 _PREFIX = "|".join(prefix for _, prefix, _, _ in _TOKENS)
 # Where each of the patterns below can begin, in lower case. They are tried only at these places,
 # and compiled only then: masking is on the path of every session's start.
@@ -157,10 +159,7 @@ def mask(text: str) -> str:
 
 def _tokens(text: str) -> Iterator[Secret]:
     end = 0
-    if len(text) < _FEW_WORDS and max(map(len, text.split()), default=0) < _SHORTEST_TOKEN:
-        return
-    for prefix in matches(compiled(_PREFIX), text):
-        at = prefix.start()
+    for at in _prefixes(text):
         # Most prefixes are the inside of a word, like the `sk-` of `task-list`.
         if at < end or (text[at - 1 : at].isascii() and text[at - 1 : at].isalpha()):
             continue
@@ -175,6 +174,15 @@ def _tokens(text: str) -> Iterator[Secret]:
             continue
         if not _is_placeholder(body) and not _is_words(body):
             yield Secret(at, match.start(group) + len(body), label, True)
+
+
+def _prefixes(text: str) -> Iterator[int]:
+    """Where an issuer's prefix stands in a word that is long enough for a token."""
+    shape, end = text.encode("ascii", "replace").translate(_AS_X) + b" ", 0
+    while (start := shape.find(_SHORTEST_TOKEN, end)) >= 0:
+        end = shape.find(b" ", start)
+        for prefix in matches(compiled(_PREFIX), text[start:end]):
+            yield start + prefix.start()
 
 
 def _named(text: str) -> Iterator[Secret]:

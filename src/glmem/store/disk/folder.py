@@ -121,6 +121,10 @@ class Store:
             return
         files = listing.files
         for child in children:
+            # Thousands of logs are listed before every search, and need none of the checks below.
+            if prefix and _is_plain_markdown(child) and (status := _status(child)):
+                files[prefix + child.name] = signature_of(status)
+                continue
             base = names.logical(child.name)
             if not prefix and names.fixed_spelling(base) not in (None, base):
                 base = names.logical(self.listed_name(child.name))
@@ -283,6 +287,12 @@ class Store:
 
     def entries(self) -> list[Entry]:
         return [entry for document in self.documents() for entry in document.entries]
+
+
+def _is_plain_markdown(child: os.DirEntry[str]) -> bool:
+    name = child.name
+    is_usual = name[-3:] == ".md" and name[0] != "." and name.isascii()
+    return is_usual and child.is_file(follow_symlinks=False)
 
 
 def _is_worktree_folder(child: os.DirEntry[str]) -> bool:
