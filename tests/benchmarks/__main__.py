@@ -3,6 +3,7 @@
 import argparse
 import sys
 import tempfile
+import time
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -47,11 +48,13 @@ def main():
     table = {}
     for topic in arguments.only:
         for column, shape in columns.items():
-            print(f"{topic}: {column}", file=sys.stderr, flush=True)
+            print(f"{topic}: {column}", end="", file=sys.stderr, flush=True)
+            start = time.monotonic()
             with tempfile.TemporaryDirectory() as folder:
                 figures = import_module(f"tests.benchmarks.{topic}").measure(
                     make_site(Path(folder), *shape)
                 )
+            print(f" took {time.monotonic() - start:.0f} s", file=sys.stderr)
             for figure in figures:
                 row = table.setdefault(figure.name, {})
                 smallest = next(iter(row.values()), figure)

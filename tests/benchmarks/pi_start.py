@@ -1,6 +1,7 @@
 """What glmem adds to pi's start and first turn, and what its child costs while pi runs."""
 
 import os
+import shutil
 import statistics
 import time
 from pathlib import Path
@@ -14,6 +15,9 @@ from tests.support.pi_rig import PiRig
 
 RUNS = 9
 IDLE_SECONDS = 5
+FIRST_TURN = "pi's start plus first turn"
+QUESTION = "Why does the billing test fail after the migration?"
+"""Unlike a greeting, it has words for automatic recall to look up."""
 
 
 def measure(site):
@@ -23,31 +27,44 @@ def measure(site):
         site.forget_index()
         # The child is measured through /proc. This also builds the index for the warm runs.
         figures = _child_figures(site) if Path("/proc/self/stat").exists() else []
-        return [
-            _start_figure("pi's start plus first turn", site, lambda: None),
-            _start_figure("pi's start plus first turn, no index yet", site, site.forget_index),
-            *figures,
-        ]
+        return [*_start_figures(site), *figures]
 
 
 def _env(site, folder):
     return {"GLMEM_HOME": str(site.home), "PI_CODING_AGENT_DIR": str(site.home / f"pi-{folder}")}
 
 
-def _start_figure(name, site, prepare):
-    def first_turn_ms(folder):
-        prepare()
+def _start_figures(site):
+    def milliseconds_to(folder, prompt, has_index=True):
+        """Until pi answers its first command, and until its first turn ends."""
+        env = _env(site, folder)
+        if not has_index:
+            env["GLMEM_HOME"] = str(site.home / "no-index")
+            shutil.rmtree(site.home / "no-index" / "cache", ignore_errors=True)
         start = time.perf_counter()
-        with PiRig(site.home, site.project, env=_env(site, folder)) as rig:
-            turn = rig.say("hello")
-            elapsed = (time.perf_counter() - start) * 1000
+        with PiRig(site.home, site.project, env=env) as rig:
+            takes_input = time.perf_counter()
+            turn = rig.say(prompt)
+            ends = time.perf_counter()
         assert ("<glmem-local>" in turn.system) == (folder == "with")
-        return elapsed
+        return (takes_input - start) * 1000, (ends - start) * 1000
 
-    # In turns, so that a change in the machine's load falls on both. The first pair warms caches.
-    pairs = [(first_turn_ms("bare"), first_turn_ms("with")) for _ in range(RUNS + 1)][1:]
-    bare, with_memory = map(statistics.median, zip(*pairs, strict=True))
-    return Figure(name, with_memory, baseline=bare, target=1.3)
+    starts = {
+        "bare": ("bare", "hello"),
+        FIRST_TURN: ("with", "hello"),
+        f"{FIRST_TURN}, no index yet": ("with", "hello", False),
+        f"{FIRST_TURN}, a question": ("with", QUESTION),
+        f"{FIRST_TURN}, a question and no index yet": ("with", QUESTION, False),
+    }
+    # In turns, so that a change in the machine's load falls on all. The first round warms caches.
+    rounds = [{n: milliseconds_to(*how) for n, how in starts.items()} for _ in range(RUNS + 1)][1:]
+
+    def figure(name, start, moment, target):
+        ours, bare = (statistics.median(r[n][moment] for r in rounds) for n in (start, "bare"))
+        return Figure(name, ours, baseline=bare, target=target)
+
+    turns = [figure(name, name, 1, 1.3) for name in starts if name != "bare"]
+    return [figure("pi takes input", FIRST_TURN, 0, 1.1), *turns]
 
 
 def _child_figures(site):

@@ -114,9 +114,9 @@ class Bridge:
                 return self._after_tool(message)
             case "look" | "prompt":
                 feed = self._current_feed(renew=message.renew)
-                if message.op == "prompt":
-                    self._note_sent(feed.deliver(message.text))
-                return self._state(feed)
+                return self._send(
+                    feed, feed.deliver(message.text) if message.op == "prompt" else []
+                )
         return {}
 
     def _apply_flags(self) -> None:
@@ -179,10 +179,9 @@ class Bridge:
         feed = self._feed
         if not (feed and (sent := feed.after_tool(message.call, message.paths, message.text))):
             return {}
-        self._note_sent(sent)
         # The model has yet to read them, so an overwrite in the same reply must keep them.
         self._session.unread.update(entry.id for update in sent for entry in update.entries)
-        return self._state(feed)
+        return self._send(feed, sent)
 
     def _current_feed(self, *, renew: bool = False) -> Feed:
         session = self._session
@@ -219,16 +218,18 @@ class Bridge:
             "warnings": [printable(w) for w in (*warnings, *memory.take_warnings()) if w],
         }
 
-    def _note_sent(self, updates: list[Update]) -> None:
+    def _send(self, feed: Feed, updates: list[Update]) -> Json:
+        """The reply that carries `updates`. Neither the journal nor its imports may hold it up."""
+
         def record_all() -> None:
             for update in updates:
                 record(self._memory, update)
 
         self._session.saw(entry for update in updates for entry in update.whole_entries)
+        state = self._state(feed)
         if updates:
-            threading.Thread(
-                target=record_all
-            ).start()  # A busy journal must not hold up the prompt.
+            threading.Thread(target=record_all).start()
+        return state
 
     def _status(self) -> str:
         """The footer. It shows a toggle at once, but leaves the feed as it is until the next prompt."""

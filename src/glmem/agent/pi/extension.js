@@ -159,11 +159,14 @@ class Attachment extends Connection {
 
   /** From 1.0, a returned system prompt would hide what other extensions and MCP servers add. */
   async beginRun(event) {
-    const { system } = await this.sync("prompt", event.prompt);
+    const fetched = this.sync("prompt", event.prompt);
     this.isFresh = true;
     this.hasSections = Boolean(event.systemPromptOptions?.sections);
-    this.forced = this.hasSections && event.systemPromptOptions.forceSystemPrompt === undefined ? "" : system;
-    return this.forced ? { systemPrompt: `${event.systemPrompt}\n\n${system}` } : undefined;
+    const mustForce = !this.hasSections || event.systemPromptOptions.forceSystemPrompt !== undefined;
+    // Otherwise pi prepares the run meanwhile, and `beginRequest` waits. Tools cannot join that late.
+    if (mustForce || !this.isActive) await fetched;
+    this.forced = mustForce ? this.state.system : "";
+    return this.forced ? { systemPrompt: `${event.systemPrompt}\n\n${this.forced}` } : undefined;
   }
 
   /** Ask what a file or a failure brings to mind. The answer is awaited with the next request. */
