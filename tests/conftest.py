@@ -18,6 +18,7 @@ pytest_plugins = [
     "tests.support.pi_probes",
     "tests.support.clients",
     "tests.support.tools",
+    "tests.support.inbox",
 ]
 
 settings.register_profile(

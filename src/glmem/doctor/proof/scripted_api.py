@@ -16,14 +16,14 @@ _TOKENS = {"input_tokens": 10, "output_tokens": 1, "total_tokens": 11}
 
 
 class ScriptedApi(ThreadingTCPServer):
-    """Makes `calls`, one a reply, and then answers "ok". It keeps each request."""
+    """Makes `calls`, one a reply, and then gives `answer`. It keeps each request."""
 
     daemon_threads = True
 
-    def __init__(self, calls: Iterable[Call]) -> None:
+    def __init__(self, calls: Iterable[Call], answer: str = "ok") -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.requests: list[Json] = []
-        self.pending = list(calls)
+        self.pending, self.answer = list(calls), answer
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -52,16 +52,16 @@ class _Handler(BaseHTTPRequestHandler):
         has_tools = body.get("tools") or "additional_tools" in json.dumps(body.get("input"))
         call, number = api.pending.pop(0) if api.pending and has_tools else None, len(api.requests)
         if path.endswith("/responses"):
-            self._stream(_openai(call, f"{id(api)}-{number}"))
+            self._stream(_openai(call, f"{id(api)}-{number}", api.answer))
         elif path.endswith(":generateContent"):
             self._reply(_gemini(call))
         elif path.endswith(":streamGenerateContent"):
             self._stream([_gemini(call)])
         elif body.get("stream"):
-            self._stream(_anthropic(call, f"{id(api)}_{number}", body["model"]))
+            self._stream(_anthropic(call, f"{id(api)}_{number}", body["model"], api.answer))
         else:
-            message = _anthropic(None, str(number), body["model"])[0]["message"]
-            content = [{"type": "text", "text": "ok"}]
+            message = _anthropic(None, str(number), body["model"], api.answer)[0]["message"]
+            content = [{"type": "text", "text": api.answer}]
             self._reply(message | {"content": content, "stop_reason": "end_turn"})
 
     def _reply(self, value: Json) -> None:
@@ -82,9 +82,9 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _anthropic(call: Call | None, id: str, model: str) -> list[Json]:
+def _anthropic(call: Call | None, id: str, model: str, answer: str) -> list[Json]:
     block: Json = {"type": "text", "text": ""}
-    delta, stop = {"type": "text_delta", "text": "ok"}, "end_turn"
+    delta, stop = {"type": "text_delta", "text": answer}, "end_turn"
     if call:
         block = {"type": "tool_use", "id": f"toolu_{id}", "name": call[0], "input": {}}
         delta, stop = {"type": "input_json_delta", "partial_json": json.dumps(call[1])}, "tool_use"
@@ -99,14 +99,16 @@ def _anthropic(call: Call | None, id: str, model: str) -> list[Json]:
     ]
 
 
-def _openai(call: Call | None, id: str) -> list[Json]:
-    """A tool in a namespace is written `namespace/name`."""
-    text = [{"type": "output_text", "text": "ok"}]
+def _openai(call: Call | None, id: str, answer: str) -> list[Json]:
+    """A tool in a namespace is written `namespace/name`. One that takes plain text has it in `input`."""
+    text = [{"type": "output_text", "text": answer}]
     item: Json = {"type": "message", "id": f"m{id}", "role": "assistant", "content": text}
     if call:
         namespace, _, name = call[0].rpartition("/")
         item = {"type": "function_call", "call_id": f"c{id}", "name": name}
         item |= {"arguments": json.dumps(call[1])} | ({"namespace": namespace} if namespace else {})
+        if list(call[1]) == ["input"]:
+            item = {"type": "custom_tool_call", "call_id": f"c{id}", "name": name} | call[1]
     return [
         {"type": "response.created", "response": {"id": f"r{id}"}},
         {"type": "response.output_item.done", "item": item},

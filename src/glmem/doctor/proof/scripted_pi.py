@@ -29,6 +29,7 @@ class ScriptedModel(ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), _Completions)
         self.requests: list[Json] = []
         self.pending: list[Call] = []
+        self.answer = "ok"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def declare(self, agent_folder: Path) -> None:
@@ -52,7 +53,7 @@ class _Completions(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         model = self.server
         model.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        delta: Json = {"role": "assistant", "content": "ok"}
+        delta: Json = {"role": "assistant", "content": model.answer}
         finish = "stop"
         if model.pending:
             name, arguments = model.pending.pop(0)
