@@ -7,6 +7,7 @@ from glmem.inbox import deciding
 from glmem.store.errors import ConflictError
 from glmem.store.initialising import init_project
 from glmem.store.proposals import Proposals
+from glmem.store.settings.user import set_option
 from tests.support.command_line import data, run, set_editor
 from tests.support.inbox import change, converse, lesson
 from tests.support.stores import texts
@@ -101,3 +102,25 @@ def test_a_purge_reaches_a_quote_and_the_conversation_stays_read(memory, learnt)
     run("purge", "--text", "--yes", input="the quokka key")
     assert (data("inbox"), b"quokka" in memory.database.path.read_bytes()) == ([], False)
     assert "Nothing to learn" in run("learn").stdout
+
+
+def test_a_purge_finds_the_earlier_wording_among_many_accepted(memory, tools):
+    wordings = {"Staging is zanzibar on port 22.": "22", "Mail goes through SendGrid.": "SendGrid"}
+    old = [memory.add(text) for text in wordings]
+    set_option(memory.dirs, "approve", "all")
+    for entry in old:
+        tools.memory_save(content=entry.text.replace(wordings[entry.text], "X"), replaces=entry.id)
+    run("inbox", "accept", "--all")
+    run("purge", memory.entries()[0].id, "--yes")
+    assert b"zanzibar" not in memory.database.path.read_bytes()
+    assert list(memory.history.removed({entry.id for entry in old})) == [old[1].id]
+
+
+def test_a_purge_spares_what_was_only_deleted_in_the_same_step(memory, tools):
+    deleted = memory.add("An unrelated walrus.")
+    set_option(memory.dirs, "approve", "all")
+    tools.memory_forget(id=deleted.id)
+    tools.memory_save(content="Sign commits.")
+    run("inbox", "accept", "--all")
+    run("purge", memory.entries()[0].id, "--yes")
+    assert list(memory.history.removed({deleted.id})) == [deleted.id]

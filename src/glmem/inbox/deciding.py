@@ -25,7 +25,6 @@ from glmem.store.write.entry_changes import Stores, describe
 from glmem.store.write.limits import require_entry_file, slot_text
 from glmem.text.display import counted, excerpt
 
-ACCEPT = "accept"
 _BULLET = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)]) +")
 
 
@@ -63,7 +62,9 @@ def accept(memory: Memory, proposals: Sequence[Proposal]) -> list[Proposal]:
         draft.summary = f"Accepted from {sources}: {what}"
         return [waiting.proposal for waiting in chosen]
 
-    accepted = memory.change(ACCEPT, plan, stores=stores.values())
+    # A purge follows an entry back through the two in different ways.
+    action = "accept" if len(proposals) == 1 else "accept-many"
+    accepted = memory.change(action, plan, stores=stores.values())
     inbox.remove(accepted)
     return accepted
 

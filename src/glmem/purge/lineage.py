@@ -155,12 +155,13 @@ def _sources(
         lines = set(entry.text.split("\n"))
         return [one for one in gone if _overlap(lines, set(one[2].entry.text.split("\n")))]
     counts = (len(gone), sum(len(file.revision.come) for _, file in active))
-    if counts == (1, 1):
+    is_batch = action == "accept-many"  # Changes that have nothing to do with each other.
+    if counts == (1, 1) and not is_batch:
         return gone
     pairs = letter_pairs(entry.text.encode(errors="replace"))
     return found + [
         one
-        for one in (gone if 1 in counts else ())
+        for one in (gone if 1 in counts or is_batch else ())
         if likeness(pairs, letter_pairs(one[2].entry.text.encode(errors="replace"))) >= _ALIKE
     ]
 

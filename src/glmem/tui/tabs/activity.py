@@ -35,6 +35,7 @@ _SIGNS = {
     "add": ("+", "good"),
     "import": ("+", "good"),
     "accept": ("✓", "good"),
+    "accept-many": ("✓", "good"),
     "delete": ("−", "bad"),
     "purge": ("−", "bad"),
     "undo": ("↶", "accent"),
