@@ -44,6 +44,8 @@ _PHRASES = {
     " is off": " is not on",
 }
 _OPENING = regex(r"(?:note|remember|important): ", re.IGNORECASE)
+_IN_A_NAME = regex(r" in (?=[A-Z][A-Za-z])")
+"""`SQLite in WAL mode` is `SQLite (WAL mode)`. Elsewhere it may matter: `check in the file`."""
 _SECONDS = {
     unit: seconds
     for seconds, units in {
@@ -86,7 +88,7 @@ def words_of(text: str) -> list[str]:
     if not text.isascii():
         text = _EMPHASIS.sub("", _JAPANESE_VERB.sub(_verb, normal(text).replace("’", "'")))
         text = _SCRIPT_CHANGE.sub(" ", korean.with_plain_verbs(text, NOT))
-    text = " " + _QUANTITY.sub(_quantity, text)
+    text = " " + _QUANTITY.sub(_quantity, _IN_A_NAME.sub(" ", text))
     for phrase, word in _PHRASES.items():
         if phrase in text:
             text = re.sub(rf"{phrase}\b", word, text)

@@ -201,3 +201,21 @@ def test_a_credential_outside_an_entrys_text_has_an_id_to_purge(memory, root, na
     assert (leak.text, leak.file, leak.where, finding.leaks) == (TOKEN, name, where, (leak,))
     assert f"`glmem purge {leak.id}`" in finding.reason
     assert TOKEN[4:10] not in finding.reason + repr(leak)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "found"),
+    [
+        (
+            "The cache is Redis in Cluster mode.",
+            "The cache is Redis (Cluster mode).",
+            ["duplicate"],
+        ),
+        ("Always check in the lock file.", "Always check the lock file.", []),
+        ("Sessions are kept in Redis.", "Sessions are kept from Redis.", []),
+    ],
+)
+def test_in_before_a_name_is_as_good_as_brackets(memory, first, second, found):
+    memory.add(first)
+    memory.add(second)
+    assert kinds(review(memory)) == found
