@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from glmem.review.finding import Finding
 
 _RECENT_CHANGES = 1000
+_COUNTED_UP_TO = 10_000
+"""Of more long-term entries the need is estimated: counting would take seconds on each change."""
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,28 @@ class Injection:
 def injection_of(memory: Memory, contents: Contents) -> Injection:
     # This process's GLMEM_INJECT_* say nothing about the agents' processes.
     context = build_context(memory, contents.documents, env={})
-    lasting = [document for document in context.documents if document.name in LONG_TERM]
-    needs = {(d.scope, d.name): sum(map(cost, d.entries)) for d in lasting}
+    lasting = {
+        (scope, name): file.entries
+        for scope in Scope
+        for name in LONG_TERM
+        if (file := contents.file(scope, name))
+    }
+    needs = {place: _need_of(entries) for place, entries in lasting.items()}
+    if sum(map(len, lasting.values())) <= _COUNTED_UP_TO:
+        needed = context.needed
+    elif context.long_term_left_out:
+        told = (need for (scope, _), need in needs.items() if context.injection.injects(scope))
+        needed = max(context.budget + 1, sum(told))
+    else:
+        needed = context.tokens
     documents = [*contents.documents, *filter(None, [contents.scratchpad])]
     merges = [document for document in documents if document.has_conflict]
-    return Injection(context, needs, context.needed, merges)
+    return Injection(context, needs, needed, merges)
+
+
+def _need_of(entries: Sequence[Entry]) -> int:
+    sample = entries[:: 1 + len(entries) // _COUNTED_UP_TO * 5]
+    return sum(map(cost, sample)) * len(entries) // max(1, len(sample))
 
 
 def findings_of(memory: Memory, contents: Contents, injection: Injection) -> Sequence[Finding]:
