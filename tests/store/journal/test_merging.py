@@ -82,6 +82,36 @@ CASES = {
         "Do:\n- a",
         "Do:\n- a\n<- x|>",
     ),
+    "an item whose section was moved": (
+        "## Never\n- a\n\n## Fine\n- c",
+        "## Never\n- a\n- x\n\n## Fine\n- c",
+        "## Fine\n- c\n\n## Never\n- a",
+        "## Fine\n- c\n\n## Never\n- a\n- x",
+    ),
+    "an item and a subsection whose section was moved": (
+        "# Never\n- a\n\n# Do\n- c\n- d\n- e\n\n# Ask\n- f",
+        "# Never\n- a\n- x\n\n## Live\n- y\n\n# Do\n- c\n- d\n- e\n\n# Ask\n- f",
+        "# Do\n- c\n- d\n- e\n\n# Never\n- a\n\n# Ask\n- f",
+        "# Do\n- c\n- d\n- e\n\n# Never\n- a\n- x\n\n## Live\n- y\n\n# Ask\n- f",
+    ),
+    "an item in a list that was split": (
+        "Never:\n- a\n- b",
+        "Never:\n- a\n- b\n- x",
+        "Never:\n- a\n\nFine:\n- b",
+        "Never:\n- a\n- x\n\nFine:\n- b",
+    ),
+    "an item whose underlined heading is gone": (
+        "Do\n===\n\n- a\n\nNever\n===\n\n- b",
+        "Do\n===\n\n- a\n\nNever\n===\n\n- b\n- x",
+        "Do\n===\n\n- a",
+        "Do\n===\n\n- a\n<- x|>",
+    ),
+    "an item whose bold lead-in is gone": (
+        "**Do**\n- a\n\n**Never**\n- b",
+        "**Do**\n- a\n\n**Never**\n- b\n- x",
+        "**Do**\n- a",
+        "**Do**\n- a\n<- x|>",
+    ),
     "an item pinned where it returns": ("- a", "- a\n- b", f"- a\n- b {PIN}", f"- a\n- b {PIN}"),
     "neighbouring items": ("- a1\n- b1", "- a2\n- b1", f"- a1\n- b1 {PIN}", f"- a2\n- b1 {PIN}"),
     "one item twice": (

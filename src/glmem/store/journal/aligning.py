@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from glmem.store.format.checklist import ITEM
-from glmem.store.format.layout import Layout
+from glmem.store.format.layout import Kind, Layout
 from glmem.store.format.markdown import heading_text, indent_of, lines
 from glmem.store.format.stamps import HEADER, STAMP
 from glmem.store.journal.diffing import matches
@@ -92,21 +92,18 @@ def split_header(section: bytes) -> tuple[bytes, bytes]:
 
 def parts_of(data: bytes) -> Units:
     """The paragraphs, list items and code blocks of a text, and the headings between them."""
-    starts, position = [], 0
-    for part in Layout(data, 0, len(data)).parts:
-        starts += [*(at for at, line in lines(data, position, part.start) if line), part.start]
-        position = data.find(b"\n", part.end) + 1 or len(data)
-    starts += [at for at, line in lines(data, position) if line]
-    head, pieces, tail = _cut(data, starts)
+    blocks = Layout(data, 0, len(data)).blocks
+    head, pieces, tail = _cut(data, (block.start for block in blocks))
     units: list[Unit] = []
     parents: list[int] = []
-    for gap, text in pieces:
-        depth = _depth(text)
+    for block, (gap, text) in zip(blocks, pieces, strict=True):
+        depth = (block.kind is Kind.HEADING and block.number) or _depth(text)
         while parents and units[parents[-1]].depth >= depth:
             parents.pop()
         identity = comparable(_ATTRIBUTES.sub(b"", text))
         units.append(Unit(text, gap, identity, b"", depth, parents[-1] if parents else None))
-        if depth < PARAGRAPH or (depth == PARAGRAPH and identity.rstrip(b"*_").endswith(_COLONS)):
+        leads_in = block.title or identity.rstrip(b"*_").endswith(_COLONS)
+        if depth < PARAGRAPH or (depth == PARAGRAPH and leads_in):
             parents.append(len(units) - 1)
     return Units(head, units, tail)
 

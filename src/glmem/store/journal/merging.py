@@ -102,6 +102,8 @@ class _Merged(NamedTuple):
     unit: Unit
     indexes: tuple[int | None, ...]
     """Where it stands in the base, in ours and in theirs."""
+    home: int | None = None
+    """For a new unit: the nearest heading or lead-in of the base that it was put under."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,8 @@ class _Merger:
         self, cuts: list[Units], both_changed: Callable[[Conflict], Pieces], *, tight: bool = False
     ) -> Pieces:
         """`tight` units need no blank line between them."""
-        merged = [m for m in _Lists(cuts, self.strict, both_changed).merged() if any(m.pieces)]
+        found = _Lists(cuts, self.strict, both_changed).merged()
+        merged = _brought_home([m for m in found if any(m.pieces)])
         pieces: Pieces = [_changed(*(c.head for c in cuts))]
         for index, this in enumerate(merged):
             if index:
@@ -155,6 +158,36 @@ class _Merger:
         kinds = sorted(set().union(*found), key=lambda kind: (b"cues" in kind, kind))
         merged = [_settled([lines.get(kind, b"") for lines in found]) for kind in kinds]
         return None if None in merged else b"".join(m + self.newline for m in merged if m)
+
+
+def _brought_home(merged: list[_Merged]) -> list[_Merged]:
+    """Put new units back under their heading or lead-in, if the other side moved it away from them."""
+    homes = {m.home for m in merged if m.home is not None}
+    if not homes or not (homes := homes & {m.indexes[0] for m in merged}):
+        return merged
+    strays: defaultdict[int | None, list[_Merged]] = defaultdict(list)
+    kept: list[_Merged] = []
+    outline: list[_Merged] = []
+    for this in merged:
+        above = [m for m in outline if m.unit.depth < this.unit.depth]
+        if this.home in homes and all(m.indexes[0] != this.home for m in above):
+            strays[this.home].append(this)
+        else:
+            kept.append(this)
+            outline = [*above, this]
+    result: list[_Merged] = []
+    waiting: list[_Merged] = []
+    for this in kept:
+        # An item waits for the end of its list, and a subsection for the end of its section.
+        while waiting and this.unit.depth < waiting[0].unit.depth:
+            end = next(
+                (n for n, m in enumerate(waiting) if m.unit.depth < waiting[0].unit.depth), None
+            )
+            result += waiting[:end]
+            del waiting[:end]
+        result.append(this)
+        waiting[:0] = strays.pop(this.indexes[0], [])
+    return result + waiting
 
 
 def _is_rewritten(bodies: Sequence[bytes]) -> bool:
@@ -268,7 +301,11 @@ class _Lists:
             # Its heading or lead-in is gone, and under the one above it would say something else.
             texts = (b"" if at is None else text for at in indexes)
             return _Merged([Conflict(b"", *texts)], unit, (None, *indexes))
-        return _Merged([text], unit, (None, *indexes))
+        above = unit.parent
+        while above is not None and above not in self._origins[side]:
+            above = self._sides[side][above].parent
+        home = None if above is None else self._origins[side][above]
+        return _Merged([text], unit, (None, *indexes), home)
 
     def _from_base(self, index: int) -> _Merged:
         unit, found = self._base[index], [aligned.find(index) for aligned in self._aligned]
