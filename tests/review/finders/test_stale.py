@@ -27,6 +27,12 @@ def test_an_entry_turns_stale_when_its_file_goes_committed_or_not(memory, projec
     assert reasons(memory) == [GONE]
 
 
+def test_a_path_in_korean_is_a_path(memory, project, git):
+    with_history(project, ["src/app.py"], ["docs/설계/결제.md"])
+    write(project / ".pi-gl-mem" / "MEMORY.md", "흐름은 docs/설계/결제.md에 있다.")
+    assert reasons(memory) == ["It names docs/설계/결제.md, which is no longer in the project."]
+
+
 def test_without_git_nothing_is_stale(memory, project):
     write(project / "src" / "app.py", "")
     memory.add("Totals are summed in src/cart.py.")

@@ -23,6 +23,7 @@ _VALUE = "They give different values for the same thing"
 
 _HAS_DIGIT = re.compile(r"\d").search
 _IS_QUANTITY = re.compile(r"\d+(?:s|[KMGT]B|%)").fullmatch
+_IS_NUMBER = re.compile(r"v?\d+(?:\.\d+)*").fullmatch
 _IS_WEEKDAY = re.compile(r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)days?$|.요일").match
 _IS_NAME = re.compile(r"[A-Z]|\w[./_]\w|^/").search
 _COUNTS_THINGS = frozenset("issue ticket pr bug step phase part task item fix case http".split())
@@ -30,6 +31,8 @@ _PAST = re.compile(r"^(?:\[.\] )?\w{2,}[a-df-z]ed\b|\b(?:was|were)\b|[했됐았�
 _CHOOSES = frozenset(["use", "uses", "prefer", "prefers"])
 _HAS_TOPIC = re.compile("[은는](?: |$)|は").search
 _TOPIC = re.compile("[은는에に]$|は").search
+_IS_OBJECT = re.compile("[을를]$|を|이상|以上").match
+"""Korean and Japanese put the object first: `Node 18을 지원한다`."""
 _MEANS = re.compile("[를로をで]|이다").match
 
 
@@ -91,12 +94,13 @@ def _is_value(words: list[str], plain: list[str], at: int) -> bool:
     if words[at - 1] == "=":
         return True
     if words[at - 1] == ":" and at < 3:
-        return False  # A label of one word, such as `TODO:`, says little about what follows.
+        # A label of one word, such as `TODO:`, says little about what follows, unless it is a number.
+        return is_last and bool(_IS_NUMBER(word)) and plain[0] not in _COUNTS_THINGS
     if _HAS_DIGIT(word):
         if word.startswith("#") or before in _COUNTS_THINGS:
             return False
         in_subject = before != IS and IS in plain[at + 1 : at + 5]
-        return not in_subject and at > 1
+        return not in_subject and (at > 1 or (not is_last and bool(_IS_OBJECT(plain[at + 1]))))
     if is_last and IS in plain[max(1, at - 3) : at]:
         return bool(_IS_NAME(word)) or (before == IS and plain[0] == "default")
     return False

@@ -23,7 +23,8 @@ _CODE_BLOCK = re.compile(r"(?s)```.*?(?:```|\Z)")
 _SENTENCE_END = re.compile(r"[.!] |[。\n]")
 # Whole runs, so that no tail of a URL, a glob or a variable is taken for a path.
 _RUN = re.compile(
-    r"(?<=`)[\w./-]++(?=`)|(?:[A-Za-z0-9_./\\:@~$%*?<>{}+=#-]|(?<=/)\[|(?<=\w)\](?=[/.]))++"
+    r"(?<=`)[\w./-]++(?=`)|(?:[A-Za-z0-9_./\\:@~$%*?<>{}+=#-]|(?<=/)\[|(?<=\w)\](?=[/.])"
+    r"|(?<=/)[\w-]++(?=/|\.[a-z]))++"
 )
 _PATH = re.compile(r"(?:\./)?((?:[\w.\[\]-]++/)*+[\w.\[\]-]*+)(?:(?::|#L)[\w:.-]*+)?")
 _TASK = re.compile(r"(?:[-*+]|\d+[.)]) \[.\]")
