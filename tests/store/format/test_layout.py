@@ -28,6 +28,7 @@ def test_a_part_knows_every_heading_above_it_and_its_lead_in():
         ("禁止事項：\n\n", "禁止事項："),
         ("Avoid these.\n\n", "Avoid these."),
         ("Avoid\n", "Avoid"),
+        ("<details>\n<summary>Old way</summary>\n\n", "<summary>Old way</summary>"),
         ("Owner: Kim\nNever do any of\nthe things here:\n\n", "Never do any of the things here:"),
         ("Do:\n- w\nNever do:\n", "Never do:"),
         ("1. Never do:\n", "1. Never do:"),
@@ -41,6 +42,29 @@ def test_a_part_knows_every_heading_above_it_and_its_lead_in():
 )
 def test_what_leads_into_a_list(above, lead_in):
     assert document(f"{above}- x").entries[-1].lead_in == lead_in
+
+
+@pytest.mark.parametrize("said", ["> Sorry for that.", "Sorry for that."])
+def test_a_colon_leads_into_the_one_quotation_or_paragraph_below_it(said):
+    found = document(f"Never say:\n\n{said}\n\nBe brief.\n\nOwner:\n\nDo:\n- x").entries
+    assert [entry.lead_in for entry in found] == ["", "Never say:", "", "", "", "Do:"]
+
+
+def test_a_code_block_inside_quoted_markdown_does_not_turn_the_rest_inside_out():
+    template = "```markdown\n## Tests\n```sh\nmake\n```\n## Issue\n```"
+    example = f"```\n{OURS}\na\n{MIDDLE}\nb\n{THEIRS}\n```"
+    text = f"# Template\n{template}\n\n# Merging\n{example}"
+    assert trails(text) == [("Template", template), ("Merging", example)]
+    assert not document(text).has_conflict
+
+
+@pytest.mark.parametrize("item", [1, 2])
+def test_an_item_edited_without_its_bullet_stays_an_item(item):
+    parsed = document("Never do:\n- a\n- a\n- b")
+    after = editing.replace_text(parsed.data, parsed.locate([parsed.entries[item]])[0], "x\ny")
+    expected = [("", "Never do:"), *(("Never do:", text) for text in ("- a", "- a", "- b"))]
+    expected[item] = ("Never do:", "- x\n  y")
+    assert trails(after) == expected
 
 
 def test_steps_keep_their_lead_in_across_code_until_they_are_given_another():

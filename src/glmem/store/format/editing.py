@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from glmem.store.format.excerpts import RULE, excerpt_of, marked
-from glmem.store.format.layout import Kind, Layout
+from glmem.store.format.layout import BULLET, Block, Kind, Layout
 from glmem.store.format.markdown import newline_of, plain
 from glmem.store.format.marks import NO_MARKS, Marks, split_cues
 from glmem.store.format.parsing import Section, Span
@@ -61,6 +62,8 @@ def replace_text(data: bytes, span: Span, text: str) -> bytes:
     if text == span.entry.text:
         return data
     block, layout = span.block, span.layout
+    if block and layout:
+        text = _still_an_item(layout, block, text)
     old = (layout.raw(block) if block and layout else data[span.start : span.end]).split(b"\n")
     nearby = data[span.section.start : span.end + 2]
     return_char = newline_of(nearby if b"\n" in nearby else data)[:-1]
@@ -81,6 +84,19 @@ def replace_text(data: bytes, span: Span, text: str) -> bytes:
             first = marked(edited, parts[0], block.marks, return_char + b"\n")
         raw = raw[: parts[0].start] + first + raw[parts[0].end :]
     return _replaced(data, span.section, [(span.start, span.end, raw)])
+
+
+def _still_an_item(layout: Layout, block: Block, text: str) -> str:
+    """Without its bullet, an item would join the one above it, or lead into those below."""
+    bullet = BULLET.match(layout.raw(block)) if block.kind is Kind.ITEM else None
+    around = layout.blocks[max(0, block.index - 1) : block.index + 2]
+    in_list = block.lead_in or sum(other.kind is Kind.ITEM for other in around) > 1
+    raw = text.encode()
+    new = Layout(raw, 0, len(raw)).blocks
+    if not (bullet and in_list and new and new[0].kind is Kind.PARAGRAPH):
+        return text
+    opening = bullet[0].decode()
+    return opening + textwrap.indent(text, " " * len(opening)).lstrip()
 
 
 def set_marks(data: bytes, wanted: Mapping[Span, Marks]) -> bytes:

@@ -27,7 +27,7 @@ _LONGEST_UNDERLINED = 100
 _LONGEST_LEAD_IN = 300
 _RULE = regex(rb" {0,3}(?:-[- \t]{2,}|\*[* \t]{2,}|_[_ \t]{2,}|\xc2\xa7)$")
 _UNDERLINE = regex(rb" {0,3}(?:={3,}|-{3,})$")
-_BULLET = regex(rb"[ \t]*(?:[-*+]|(\d{1,9})[.)])" + SPACE)
+BULLET = regex(rb"[ \t]*(?:[-*+]|(\d{1,9})[.)])" + SPACE)
 _PLAIN_ITEM = regex(rb"[-*] [^-*`~<\s].*(?<!>)")
 _OPENS_COMMENT = regex(rb"[ \t]*(?:[-*+][ \t]+)?<!--(?!.*-->)")
 _TABLE = regex(rb"[ \t]*\||[^\n]*\n[ \t|:]*+-[ \t:-]*+\|[ \t|:-]*+\r?(?:\n|\Z)")
@@ -178,7 +178,7 @@ class Layout:
             steps.clear()
 
     def _lead_in(self, above: Block, block: Block, *, touches: bool) -> Block | None:
-        if block.kind is Kind.PARAGRAPH:
+        if block.kind is Kind.PARAGRAPH and not self._announces(above, block):
             return None
         is_item, in_list = block.kind is Kind.ITEM, above.kind is Kind.ITEM
         if is_item and in_list and (above.number is None or block.number is not None):
@@ -188,11 +188,19 @@ class Layout:
         text = uncommented(plain(self.raw(above)))
         line, last = _last_sentence(text), text.rpartition("\n")[2].encode()
         if not last.lstrip().startswith((b"```", b"~~~", b"|")) and (
-            _is_label(last) or touches or (not in_list and _POINTS_DOWN.search(line))
+            is_label(last) or touches or (not in_list and _POINTS_DOWN.search(line))
         ):
             above.title = line
             return above
         return above.lead_in
+
+    def _announces(self, above: Block, paragraph: Block) -> bool:
+        """Whether `above` is like `Never say:`, and the paragraph is what it means."""
+        return (
+            above.kind is Kind.PARAGRAPH
+            and self.raw(above).rstrip(b"*_` ").endswith(_COLONS)
+            and not is_label(self.raw(paragraph).rpartition(b"\n")[2])
+        )
 
 
 def _of_the_list(above: Block, item: Block) -> Block | None:
@@ -212,8 +220,8 @@ def _of_the_list(above: Block, item: Block) -> Block | None:
     return found
 
 
-def _is_label(line: bytes) -> bool:
-    return line.rstrip(b"*_` ").endswith(_COLONS) or bool(_BOLD.fullmatch(line))
+def is_label(line: bytes) -> bool:
+    return line.rstrip(b"*_` ").endswith((*_COLONS, b"</summary>")) or bool(_BOLD.fullmatch(line))
 
 
 def _last_sentence(text: str) -> str:
@@ -262,7 +270,7 @@ def _cut(data: bytes, start: int, end: int, markers: Set[int]) -> list[Block]:
             found.append(other)
             last, below_marks = None, False
             continue
-        bullet, is_marks = _BULLET.match(line), _is_marks(line)
+        bullet, is_marks = BULLET.match(line), _is_marks(line)
         if last and not (bullet or is_marks or below_marks):
             begins_list = last.kind is not Kind.PARAGRAPH and _begins_list(data, line, stop, end)
             if (not after_blank or indent_of(line) >= 4) and not begins_list:
@@ -289,10 +297,10 @@ def _is_marks(line: bytes) -> bool:
 
 def _begins_list(data: bytes, line: bytes, line_end: int, end: int) -> bool:
     """Whether this is a label such as `Never:` that stands between two lists, with no gap."""
-    if line[:1].isspace() or line[:1].islower() or not _is_label(line[: trailing_marks(line)[0]]):
+    if line[:1].isspace() or line[:1].islower() or not is_label(line[: trailing_marks(line)[0]]):
         return False
     following = next((text for _, text in lines(data, line_end, end) if text), b"")
-    return bool(_BULLET.match(following)) and indent_of(following) < 2
+    return bool(BULLET.match(following)) and indent_of(following) < 2
 
 
 def _divider(data: bytes, offset: int, line: bytes, above: Block | None) -> Block | None:

@@ -14,24 +14,37 @@ _SLICE = 256
 _LINE = regex(rb"[^\n]*\n|[^\n]+")
 _HEADING = regex(rb" {0,3}#{1,6}(?:%b|$)" % SPACE)
 _FENCE = regex(rb"[ \t]*(?:(?:[-*+]|\d{1,9}[.)])[ \t]+)?(`{3,}+(?![^`]*`)|~{3,})")
+_QUOTES_MARKDOWN = regex(rb" ?(?:markdown|md)\s*$")
 _CODE_OR_COMMENT = regex(r"\\<|(?<!`)(`{1,3}+)[^\n]{1,500}?(?<!`)\1(?!`)|<!--")
 _FRONT_MATTER = regex(rb"---[ \t]*\r?\n(?=[\w-]+:|#|---)(?:[^\n]*\n){0,200}?---[ \t]*(?:\r?\n|\Z)")
 
 
 class Fence:
-    """Tells, line by line, whether a line belongs to a fenced code block."""
+    """Tells, line by line, whether a line belongs to a fenced code block.
+
+    People quote Markdown with its own code blocks and forget to lengthen the outer fence. Read
+    strictly, that would turn the rest of the file inside out, so there an inner block is counted.
+    """
 
     def __init__(self) -> None:
         self.marker = b""
+        self._quotes_markdown = self._in_inner_block = False
 
     def holds(self, line: bytes) -> bool:
         if self.marker:
             bare = line.strip()
-            if bare.startswith(self.marker) and not bare.strip(self.marker[:1]):
+            if not bare.startswith(self.marker):
+                return True
+            if language := bare.strip(self.marker[:1]):
+                self._in_inner_block |= self._quotes_markdown and bare.endswith(language)
+            elif self._in_inner_block:
+                self._in_inner_block = False
+            else:
                 self.marker = b""
             return True
         if opening := _FENCE.match(line):
             self.marker = opening[1]
+            self._quotes_markdown = bool(_QUOTES_MARKDOWN.match(line, opening.end()))
         return bool(self.marker)
 
 
