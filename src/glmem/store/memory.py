@@ -18,7 +18,7 @@ from glmem.store.settings import project as settings
 from glmem.store.write import entry_changes
 from glmem.store.write.draft import Draft
 from glmem.store.write.limits import require_entry_file
-from glmem.text.display import excerpt
+from glmem.text.display import counted, excerpt
 
 if TYPE_CHECKING:
     from glmem.store.activity import Activity
@@ -141,11 +141,18 @@ class Memory(StoreAccess):
         """Remove entries as one step, and give all that was removed."""
         found = self._resolve(entries)
         stores = self._stores_of(found)
-        return self.change(
+        bare = [item for store in stores.values() for item in entry_changes.left_bare(store, found)]
+        removed = self.change(
             "delete",
             lambda draft: entry_changes.delete(draft, stores, found),
             stores=stores.values(),
         )
+        if bare:
+            self.warn(
+                f"The line that led into {counted(len(bare), 'entry', 'entries')} in "
+                f"{bare[0].scope} {bare[0].file} is gone, which may change what is said there."
+            )
+        return removed
 
     def move(
         self, *entries: Entry | str, scope: Scope | str, file: str = names.MEMORY

@@ -219,3 +219,33 @@ def test_recall_shows_the_whole_place_and_the_passage_that_matched(tools, root):
     text = tools.memory_recall(query="zebra").text
     assert "under “Live › Database › Never do:”" in text
     assert ("zebra job runs" in text, "[Cut." in text, len(text) < 2500) == (True, True, True)
+
+
+RULES = "## Git\n\nNever do:\n\n1. Force-push\n2. Skip hooks\n"
+
+
+def test_a_corrected_item_stays_in_its_list(tools, memory, root):
+    write(root / "MEMORY.md", RULES)
+    old = memory.entries()[1]
+    reply = tools.memory_save(content="Force-push to main", replaces=old.id, cues=["rebase"])
+    assert "still stands under “Git › Never do:”" in reply.text
+    assert (root / "MEMORY.md").read_text() == RULES.replace(
+        "Force-push", "Force-push to main <!-- cues: rebase -->"
+    )
+    assert memory.get(reply.data["id"]).text == "1. Force-push to main"
+
+
+def test_a_correction_that_goes_to_another_file_takes_the_place_along(tools, memory, root):
+    write(root / "notes" / "git.md", RULES)
+    reply = tools.memory_save(content="Force-push to main", replaces=memory.entries()[1].id)
+    assert memory.get(reply.data["id"]).text == "## Git\n\nNever do:\n\nForce-push to main"
+
+
+def test_an_agent_cannot_forget_a_lead_in_and_leave_its_list(tools, memory, root):
+    write(root / "MEMORY.md", RULES)
+    lead_in, *items = memory.entries()
+    refusal = tools.refuse("memory_forget", id=lead_in.id)
+    assert all(item.id in refusal for item in items)
+    assert (root / "MEMORY.md").read_text() == RULES
+    memory.delete(lead_in)
+    assert "led into 2 entries in local MEMORY.md is gone" in memory.take_warnings()[0]

@@ -18,7 +18,7 @@ from glmem.store.disk.folder import Store
 from glmem.store.errors import NotFoundError, RefusedError
 from glmem.store.format import editing, names
 from glmem.store.format.document import Document
-from glmem.store.format.markdown import composed
+from glmem.store.format.markdown import composed, heading_text
 from glmem.store.format.marks import fitting_cues, split_cues
 from glmem.store.format.names import FileKind
 from glmem.store.format.stamps import checked
@@ -80,6 +80,9 @@ def save(session: Session, call: Save) -> Reply:
     old = _entry(session, call.replaces) if call.replaces.strip() else None
     new = _new(memory, call, old)
     old_store, scope = memory.store(old.scope) if old else new.store, new.store.scope
+    bare_text = new.text
+    if old and not _is_unplaced(old, old_store.read(old.file)):
+        new = replace(new, text=_under_place_of(old, new.text))
     is_guarded = not old and needs_approval(memory, scope, new.file)
     if is_guarded and _exact_repeat(new.store.read(new.file), new.text):
         new = replace(new, cues=())  # It then changes nothing, so there is nothing to approve.
@@ -93,11 +96,13 @@ def save(session: Session, call: Save) -> Reply:
         cues=new.cues,
     ):
         return reply
-    outcome = memory.change(
-        "replace" if old else "add",
-        lambda draft: _plan(draft, new, old, old_store),
-        stores={new.store, old_store},
-    )
+
+    def plan(draft: Draft) -> _Outcome:
+        if old and _fits_where_it_stood(old, new, bare_text):
+            return _corrected(draft, replace(new, text=bare_text), old)
+        return _plan(draft, new, old, old_store)
+
+    outcome = memory.change("replace" if old else "add", plan, stores={new.store, old_store})
     entry = outcome.entry
     session.changed([entry] if outcome.is_new else [], outcome.replaced)
     session.saw([entry])
@@ -109,6 +114,8 @@ def save(session: Session, call: Save) -> Reply:
         *(f"Replaced {gone.id}, which said: {_whole(memory, gone)}" for gone in outcome.replaced),
         *(_conflict(memory, entry, other) for other in opposed),
     ]
+    if old and new.text != bare_text:
+        sentences.append(f"It still stands under “{for_model(memory, old.trail)}”.")
     if similar:
         sentences.append(
             f"A near repeat is already there, {_quoted(memory, similar)} "
@@ -186,6 +193,35 @@ def _statement(content: str) -> str:
     return text
 
 
+def _under_place_of(old: Entry, text: str) -> str:
+    """A correction of an item under `Never do:` must not become an order."""
+    if heading_text(text.partition("\n")[0].encode()) is not None:
+        return text
+    headings = (f"{'#' * min(level, 6)} {title}" for level, title in enumerate(old.headings, 2))
+    return "\n\n".join(filter(None, [*headings, old.lead_in, text]))
+
+
+def _fits_where_it_stood(old: Entry, new: _New, text: str) -> bool:
+    """More than one plain line could change what the parts below it stand under."""
+    is_plain = "\n" not in text and not text.startswith(("#", "```", "~~~", "<!--"))
+    if not is_plain or (old.scope, old.file) != (new.store.scope, new.file):
+        return False
+    return new.text != text or bool(entry_changes.left_bare(new.store, [old]))
+
+
+def _corrected(draft: Draft, new: _New, old: Entry) -> _Outcome:
+    """The part is rewritten where it stands, so that a step stays in its procedure."""
+    store, before = new.store, draft.read(new.store, new.file)
+    entry = entry_changes.edit(draft, store, old, new.text)
+    kind = new.type if old.type or new.type is not EntryType.FACT else None
+    if (kind, new.cues) != (entry.type, entry.cues):
+        (entry,) = entry_changes.mark(
+            draft, {store.scope: store}, [entry], lambda m: m._replace(type=kind, cues=new.cues)
+        )
+    is_new = entry.id != old.id
+    return _Outcome(entry, is_new, [old] if is_new else [], before)
+
+
 def _plan(draft: Draft, new: _New, old: Entry | None, old_store: Store) -> _Outcome:
     store = new.store
     replaced = draft.remove(old_store, [old]) if old else []
@@ -252,6 +288,11 @@ def _related(memory: Memory, outcome: _Outcome) -> tuple[Entry | None, list[Entr
 
 def forget(session: Session, call: Forget) -> Reply:
     entry = _entry(session, call.id)
+    if led := entry_changes.left_bare(session.memory.store(entry.scope), [entry]):
+        raise RefusedError(
+            f"Not forgotten: {entry.id} leads into what follows it, which would then mean something "
+            f"else. Forget that first: {', '.join(item.id for item in led[:20])}."
+        )
     if reply := held(session.memory, entry.scope, entry.file, None, replaces=[entry]):
         return reply
     removed = session.memory.delete(entry)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from glmem.store.disk.folder import Store
 from glmem.store.errors import RefusedError
@@ -49,6 +49,21 @@ def delete(draft: Draft, stores: Stores, entries: Sequence[Entry]) -> list[Entry
         for scope, store in stores.items()
         for removed in draft.remove(store, (entry for entry in entries if entry.scope is scope))
     ]
+
+
+def left_bare(store: Store, entries: Iterable[Entry]) -> list[Entry]:
+    """The items that would lose their lead-in, and so their meaning, if these were deleted."""
+    by_file: defaultdict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if entry.part and entry.scope is store.scope:
+            by_file[entry.file].append(entry)
+    bare: list[Entry] = []
+    for name, doomed in by_file.items():
+        document = store.read(name)
+        spans = document.locate(doomed)
+        starts = {span.start for span in spans}
+        bare += (span.entry for span in document.with_lists(spans) if span.start not in starts)
+    return bare
 
 
 def move(
