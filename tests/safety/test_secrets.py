@@ -71,3 +71,15 @@ def test_harmless_text_is_no_credential(text):
 )
 def test_a_short_or_foreign_name_for_a_password_is_known(form):
     assert mask(form.format(PASSWORD)) == form.format(MASK)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "| Host | Password |\n|---|---|\n| web-01 | none |\n| db-0042 | {} |",
+        "| 항목 | 값 |\r\n|---|---|\r\n| **비밀번호** | `{}` |\r\n",
+    ],
+)
+def test_a_password_in_a_table_is_known_by_its_column_or_row(form):
+    assert mask(form.format(PASSWORD)) == form.format(MASK)
+    assert find_secrets(form.format("VARCHAR(255)")) == []

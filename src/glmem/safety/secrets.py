@@ -10,6 +10,7 @@ from typing import NamedTuple
 from glmem.safety.scanning import compiled, matches
 
 MASK = "••••••••"
+_LONGEST_NAME = 40
 
 
 class Secret(NamedTuple):
@@ -130,7 +131,7 @@ def _token_pattern(cut: bool) -> re.Pattern[str]:
 
 def find_secrets(text: str) -> list[Secret]:
     """The credentials in `text`, in order and without overlaps."""
-    found = [*_tokens(text), *_named(text)]
+    found = [*_tokens(text), *_named(text), *_in_tables(text)]
     apart: list[Secret] = []
     for secret in sorted(found, key=lambda secret: secret.start):
         if apart and secret.start < apart[-1].end:
@@ -197,6 +198,19 @@ def _named(text: str) -> Iterator[Secret]:
             ):
                 ends[pattern] = match.end()
                 yield from judge(match)
+
+
+def _in_tables(text: str) -> Iterator[Secret]:
+    """A cell is judged as `name: value` would be. A table is looser, so no write is refused for it."""
+    if "|" not in text:
+        return
+    from glmem.safety.table_cells import named_cells
+
+    for name, start, end in named_cells(text):
+        label = f"{name[-_LONGEST_NAME:]}: "
+        for secret in _named(label + text[start:end]):
+            if secret.start == len(label):
+                yield Secret(start, start + secret.end - secret.start, secret.label, False)
 
 
 def _private_key(match: re.Match[str]) -> Iterator[Secret]:
