@@ -171,3 +171,11 @@ def test_the_command_prints_the_exact_text_and_what_is_left_out(memory, root, gl
     assert "of 400 tokens: local" in plain.stderr
     assert plain.stderr.count("over the budget") == len(data["omitted"]) == len(context.omitted) > 0
     assert (data["text"], data["tokens"], data["budget"]) == (context.text, context.tokens, 400)
+
+
+@pytest.mark.parametrize("days", [range(1, 29), range(28, 0, -1)])
+def test_a_list_of_dated_lines_keeps_its_newest_end(memory, root, days):
+    lines = (f"- 2026-05-{day:02}: routine work was done on the importer.\n" for day in days)
+    write(root / "MEMORY.md", "".join(lines))
+    text = within(memory, 300).text
+    assert ("2026-05-28" in text, "2026-05-01" in text) == (True, False)

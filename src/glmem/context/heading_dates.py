@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from glmem.store.format.layout import Block, Kind, Layout
@@ -21,6 +21,7 @@ _FORMS = (
     rf"(?<![\d.]){_DAY}[-/.]{_MONTH}[-/.]{_YEAR}",
 )
 _ANY_YEAR = regex(_YEAR)
+_SAMPLE, _OPENING = 50, 30
 
 
 def newest_first(layout: Layout, blocks: Sequence[Block]) -> list[Block]:
@@ -31,14 +32,25 @@ def newest_first(layout: Layout, blocks: Sequence[Block]) -> list[Block]:
     """
     dates = {b: day for b in layout.blocks if b.kind is Kind.HEADING and (day := date_in(b.title))}
     if not dates:
-        return list(reversed(blocks))
-    steps = [(later > earlier) - (later < earlier) for earlier, later in pairwise(dates.values())]
-    direction = -1 if sum(steps) < 0 else 1
+        return list(blocks if _lines_run_backwards(layout, blocks) else reversed(blocks))
+    direction = -1 if _runs_backwards(dates.values()) else 1
     day, keys = max(dates.values()), {}
     for block in blocks:
         day = next((dates[h] for h in (block, *reversed(block.headings)) if h in dates), day)
         keys[block] = (day, direction * block.index)
     return sorted(blocks, key=keys.__getitem__, reverse=True)
+
+
+def _lines_run_backwards(layout: Layout, blocks: Sequence[Block]) -> bool:
+    """Whether it is a list such as `- 2026-05-28: …` with the newest on top, going by a sample."""
+    sample = blocks[:: len(blocks) // _SAMPLE + 1]
+    openings = (layout.data[b.start : min(b.end, b.start + _OPENING)] for b in sample)
+    days = [day for text in openings if (day := date_in(text.decode(errors="ignore")))]
+    return len(days) * 2 > len(sample) and _runs_backwards(days)
+
+
+def _runs_backwards(days: Iterable[Date]) -> bool:
+    return sum((later > earlier) - (later < earlier) for earlier, later in pairwise(days)) < 0
 
 
 def date_in(heading: str) -> Date | None:
