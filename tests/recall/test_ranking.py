@@ -193,3 +193,19 @@ def test_the_passage_of_a_long_entry_is_where_most_words_match(lines):
     assert len(passage) <= 202
     assert matching_passage(text, "absent", 200).startswith("The proxy is old.")
     assert matching_passage("Short.", "proxy") == "Short."
+
+
+@pytest.mark.parametrize(
+    ("top", "row"),
+    [
+        ("- 운영에서 금지:\n", "  - {}\n"),
+        ("## Production\nNever do:\n", "- {}\n"),
+        ("| Banned |\n|---|\n", "| {} |\n"),
+        ("Never run:\n```sh\n", "{}\n"),
+    ],
+)
+def test_a_passage_keeps_what_stands_above_it(top, row):
+    filler = row.format("something else") * 40
+    passage = matching_passage(top + filler + row.format("truncate ledger") + filler, "ledger", 200)
+    assert passage.startswith(f"{top}…")
+    assert "truncate ledger" in passage

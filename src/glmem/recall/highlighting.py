@@ -9,10 +9,14 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from glmem.recall.query import Query, may_begin_a_word, needle_of
+from glmem.store.format.excerpts import lines_above
+from glmem.store.format.layout import Layout
+from glmem.text.display import excerpt
 from glmem.text.patterns import regex
 from glmem.text.terms import normal, tokens
 
 _MAX_CHARACTERS = 50_000
+_PLACE_LINE = 200
 # A character with those that normalising joins to it: accents, Hangul jamo, voicing marks.
 _CLUSTER = regex("(?s).[\u0300-\u036f\u1160-\u11ff\u3099\u309a\uff9e\uff9f]*")
 _OPENING, _SPACE = regex(r"\n|[.?!]\s|。"), regex(r"\s")
@@ -43,6 +47,7 @@ def match_spans(text: str, query: str) -> list[tuple[int, int]]:
 def matching_passage(text: str, query: str, width: int = 400) -> str:
     """A short text whole. Of a longer one, about `width` characters with most of the query's words.
 
+    Above them stand the headings, lead-ins or table header that the cut would have taken from them.
     Mask credentials first: one that the cut goes through can no longer be recognised.
     """
     if len(text) <= width:
@@ -65,7 +70,15 @@ def matching_passage(text: str, query: str, width: int = 400) -> str:
     end = start + width
     if end < len(text):
         end = max(*(text.rfind(gap, end - width // 5, end) for gap in " \n"), 0) or end
-    return f"{'…' if start else ''}{text[start:end].strip()}{'…' if end < len(text) else ''}"
+    shown_text = text[start:end].strip()
+    place = _place_at(text, text.index(shown_text, start)) if start else ""
+    return f"{place}{'…' if start else ''}{shown_text}{'…' if end < len(text) else ''}"
+
+
+def _place_at(text: str, at: int) -> str:
+    data, offset = text.encode(errors="replace"), len(text[:at].encode(errors="replace"))
+    above = "\n".join(lines_above(Layout(data, 0, len(data)), offset)).splitlines()
+    return "".join(f"{excerpt(line, _PLACE_LINE)}\n" for line in above)
 
 
 def _with_places(text: str) -> tuple[str, Sequence[int], Sequence[int]]:

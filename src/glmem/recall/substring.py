@@ -19,6 +19,9 @@ from glmem.store.format import names, parsing
 from glmem.store.format.chunks import entries_in
 from glmem.store.format.document import Document, Signature
 from glmem.store.format.encoding import UTF8
+from glmem.store.format.excerpts import lines_above
+from glmem.store.format.layout import Layout
+from glmem.store.format.merge_markers import merge_markers
 from glmem.store.format.names import FileKind
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
@@ -33,6 +36,8 @@ class Line(NamedTuple):
     file: str
     number: int
     text: str
+    above: tuple[str, ...] = ()
+    """The headings, lead-ins and outer list items that it stands under."""
 
     def __str__(self) -> str:
         return f"{self.file}:{self.number}: {self.text}"
@@ -85,8 +90,24 @@ class TextFinder:
         named = [] if offset else [name for name, folded in self._order if wanted in folded]
         for problem in self._problems.values():
             self._memory.warn(problem)
-        lines = [Line(match.name, match.line, _shown(match, wanted)) for match in found[:limit]]
+        layouts: dict[tuple[str, int], Layout] = {}
+        lines = [
+            Line(match.name, match.line, _shown(match, wanted), self._above(match, layouts))
+            for match in found[:limit]
+        ]
         return TextMatches(named, lines, len(found) > limit, _long_term(found[:limit]))
+
+    def _above(self, match: _Match, layouts: dict[tuple[str, int], Layout]) -> tuple[str, ...]:
+        """Of a large file only the page is at hand, so a text that began before it gives nothing."""
+        whole = self._texts[match.name][0]
+        data, base = (whole, 0) if whole else (match.raw, match.page.start)
+        offset = match.page.start + match.offset - base
+        section = parsing.section_at(data, offset)
+        if offset <= section.body or (base and not section.time):
+            return ()
+        if (key := (match.name, base + section.start)) not in layouts:
+            layouts[key] = Layout(data, section.body, section.end, merge_markers(data))
+        return tuple(lines_above(layouts[key], offset))
 
     def _look(self, store: Store) -> set[str]:
         """List the files, and give those that have to be read."""

@@ -157,6 +157,24 @@ def test_search_gives_file_names_and_lines(tools, root):
     ]
 
 
+def test_search_masks_a_row_by_its_tables_header(tools, root):
+    write(root / "MEMORY.md", "| Host | Password |\n|---|---|\n| db | Maple" + "7syrup!x |")
+    assert tools.search_local_memory(query="db").data[0]["text"] == "| db | •••••••• |"
+
+
+@pytest.mark.parametrize("form", [str, stamped])
+def test_search_says_what_its_lines_stand_under(tools, root, form):
+    text = form("## Production\nNever:\n- Drop a\n- Drop b\n\n## Sandbox\n- Daily:\n  - Drop c")
+    write(root / "notes" / "db.md", text)
+    a = text.split("\n").index("- Drop a") + 1
+    assert tools.search_local_memory(query="drop").text.split("\n")[2:] == [
+        f"notes/db.md:{a + 5}:   - Drop c",
+        "",
+        f"[notes/db.md, line {a}, {a + 1}, under “Production › Never:”]",
+        f"[notes/db.md, line {a + 5}, under “Sandbox › - Daily:”]",
+    ]
+
+
 @pytest.mark.parametrize("arguments", [{}, {"max_results": 10**20}])
 def test_search_can_be_read_on_to_its_last_line(tools, root, arguments):
     write(root / "notes" / "a.md", f"needle {'語' * 600}\n" * 60)

@@ -16,6 +16,7 @@ from glmem.agent.tools.showing import FROM_REPOSITORY, warn_of_merge, with_origi
 from glmem.agent.tools.shown_entries import shown_by_lines
 from glmem.store.errors import RefusedError
 from glmem.store.format.merge_markers import MARKER, without_markers
+from glmem.store.format.names import SCRATCHPAD
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, EventKind, Scope
 from glmem.text.display import counted, excerpt
@@ -55,6 +56,8 @@ def search(session: Session, call: Search) -> Reply:
     shown = _fit_to_show(session.memory, found.lines)
     text = fitting([*head, *map(str, shown)])
     lines = shown[: len(text) - len(head)]
+    if under := _places(session.memory, lines):
+        text = fitting([*text, f"\n{under[0]}", *under[1:]])
     if found.more or len(lines) < len(found.lines):
         text.append(
             f"\n[More lines match. Call again with skip={call.skip + len(lines)} to read on.]"
@@ -70,6 +73,20 @@ def search(session: Session, call: Search) -> Reply:
         data=[{"file": line.file, "line": line.number, "text": line.text} for line in lines],
     )
     return with_origin(session.memory, reply) if lines else reply
+
+
+def _places(memory: Memory, lines: Sequence[Line]) -> list[str]:
+    """They come after the lines, whose form programs rely on."""
+    numbers: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    for line in lines:
+        if line.above and line.file != SCRATCHPAD:
+            numbers.setdefault((line.file, line.above), []).append(str(line.number))
+    found = []
+    for (file, above), group in numbers.items():
+        levels = (for_model(memory, level).partition("\n")[0].lstrip("# ") for level in above)
+        trail = " › ".join(excerpt(level, 200) for level in levels)
+        found.append(f"[{file}, line {', '.join(group)}, under “{trail}”]")
+    return found
 
 
 def _fit_to_show(memory: Memory, lines: Sequence[Line]) -> list[Line]:
@@ -88,7 +105,8 @@ def _fit_to_show(memory: Memory, lines: Sequence[Line]) -> list[Line]:
             return line.text if is_text else "[a marker of an open merge]"
         if not memory.config.refuse_secrets:
             return line.text
-        text = mask_fragment(line.text)
+        # A table's header says which of a row's cells is a password.
+        text = mask_fragment("\n".join([*line.above[-1:], line.text])).rpartition("\n")[2]
         return _CUT_WORD.sub("…", text) if len(text) > _PASSAGE else text
 
     return [line._replace(text=fit(line)) for line in lines]
