@@ -9,6 +9,7 @@ from glmem.context.updates import record
 from glmem.store.model import Scope
 from glmem.store.settings.user import set_option
 from tests.support.outgrown import BILLING, KOREAN, PORT, RELEASE
+from tests.support.stores import stamped, write
 
 ASK = "publish release 0.30 from my laptop"
 
@@ -140,3 +141,45 @@ def test_the_preview_is_what_the_feed_brings(feed, memory, recall):
     sent = [*feed.deliver(ASK), *feed.after_tool("c1", paths=["src/billing/tax.py"])]
     assert [update.text for update in shown.updates] == [update.text for update in sent]
     assert [item.entry.text for item in shown.recalled] == [RELEASE, BILLING]
+
+
+STEPS = "# Failover\nIn this order:\n1. Stop all writers.\n2. Promote the zookeeper replica.\n3. Tell Ana.\n"
+PROMOTE = "promote the zookeeper replica"
+
+
+def test_a_step_brings_its_procedure_which_any_changed_step_withdraws(feed, root, recall):
+    write(root / "notes/failover.md", STEPS)
+    recall.sync()
+    whole = "In this order:\n  1. Stop all writers.\n  2. Promote the zookeeper replica.\n  3. Tell Ana."
+    assert whole in told(feed, PROMOTE)
+    assert told(feed, "stop all writers").count("Stop all") == 1
+    write(root / "notes/failover.md", STEPS.replace("Ana", "Bo"))
+    assert told(feed) == ""
+    assert whole.replace("Ana", "Bo") in told(feed, PROMOTE)
+
+
+def test_a_step_of_a_procedure_that_is_too_long_says_so(feed, root, recall):
+    write(root / "notes/failover.md", STEPS + "4. " + "Wait a while. " * 200)
+    recall.sync()
+    text = told(feed, PROMOTE)
+    assert [part in text for part in ("2. Promote", "One of several", "1. Stop")] == [
+        True,
+        True,
+        False,
+    ]
+
+
+def test_an_entry_stays_out_if_its_correction_does_not_fit(feed, memory, recall):
+    old = "The grafana dashboard listens on port 3000."
+    new = (
+        "The grafana dashboard no longer listens on port 3000: it moved to 3100. "
+        + "Details. " * 120
+    )
+    best = "Kafka consumer rebalance, zookeeper quorum election: " + "Wait. " * 230
+    write(memory.local.root / "notes/ops.md", stamped(old, new, best))
+    recall.sync()
+    text = told(
+        feed, "kafka consumer rebalance, zookeeper quorum election, grafana dashboard listens"
+    )
+    assert [part in text for part in ("Kafka", "3100", old)] == [True, False, False]
+    assert "3100" in told(feed, "where the grafana dashboard listens")

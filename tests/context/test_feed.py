@@ -176,3 +176,13 @@ def test_neither_conflict_markers_nor_comments_are_news(feed, root):
     told = prompt(feed)
     assert told.count("Side ") == 2
     assert not [text for text in ("<<<", "===", ">>>", "09-03") if text in told]
+
+
+def test_deleting_a_slot_that_the_agent_rewrote_withdraws_its_old_text(memory, agent, root):
+    old = memory.files.write_slot("focus", "The old focus.")
+    feed = Feed(memory)
+    feed.deliver()
+    new = agent.files.write_slot("focus", "The new focus.")
+    assert "The old focus." in prompt(feed, written=[new], removed=[old])
+    (root / "slots/focus.md").unlink()
+    assert "The old focus." not in prompt(feed)

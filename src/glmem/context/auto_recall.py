@@ -11,7 +11,7 @@ from glmem.context.stored_text import defused
 from glmem.context.updates import Cause, Item, Update
 from glmem.safety.secrets import mask
 from glmem.store.format.markdown import uncommented
-from glmem.store.model import Scope
+from glmem.store.model import Entry, Scope
 from glmem.text.display import excerpt, printable
 from glmem.text.tokens import estimate_tokens
 
@@ -26,6 +26,7 @@ _LONG_ENTRY_TOKENS = 450
 """Of a longer entry only the passage that matched is given, with a word on how to read the rest."""
 _SHORTEST_PASSAGE = 100
 _CUT = " [Cut: memory_recall gives all of it.]"
+_ONE_STEP = "\n  [One of several numbered steps: read the others in its file before you follow it.]"
 
 
 class Outcome(NamedTuple):
@@ -57,10 +58,17 @@ def bring(
     room = MOST_TOKENS - Update(cause).tokens
     chosen: list[Item] = []
     missed: list[Item] = []
-    for item in (_item(match, injection) for match in found.matches):
+    given: set[str] = set()
+    for match in (match for match in found.matches if match.entry.id not in given):
+        item = _item(match, injection)
+        has_its_correction = not match.corrected_by or match.corrected_by in given
+        may_come = len(chosen) < MOST_ENTRIES[cause] and has_its_correction
+        if may_come and len(steps := recall.procedure_of(match.entry)) > 1:
+            item = _with_procedure(item, steps, injection, min(room, _LONG_ENTRY_TOKENS))
         tokens = estimate_tokens(item.text + "\n")
-        if len(chosen) < MOST_ENTRIES[cause] and tokens <= room:
+        if may_come and tokens <= room:
             chosen.append(item)
+            given.update(entry.id for entry in item.entries)
             room -= tokens
         else:
             missed.append(item)
@@ -83,6 +91,17 @@ def _item(match: Match, injection: InjectionSettings) -> Item:
         cut = match.entry._replace(text=matching_passage(whole, match.why, width))
         tokens = estimate_tokens(text := prompt_text.single(cut, injection, with_id=True))
     return Item(match.entry, text + _CUT, why, match.score, is_whole=False)
+
+
+def _with_procedure(
+    item: Item, steps: Sequence[Entry], injection: InjectionSettings, room: int
+) -> Item:
+    """A step with all the others, or else with a warning: by itself it seems all there is to do."""
+    whole = item.entry._replace(text="\n".join(s.text for s in steps), lead_in=steps[0].lead_in)
+    text = prompt_text.single(whole, injection, with_id=True)
+    if estimate_tokens(text + "\n") > room:
+        return item._replace(text=item.text + _ONE_STEP)
+    return item._replace(text=text, is_whole=True, steps=tuple(steps))
 
 
 def _for_a_person(text: str, width: int = 200) -> str:
@@ -114,7 +133,9 @@ def preview(
             outcome = bring(recall, context.injection, cause, [text], skip=skip, leads=leads)
             leads = outcome.leads if cause is Cause.PROMPT else leads
             updates += [outcome.update] if outcome.update.items else []
-            skip.update(entry.id for entry in outcome.update.entries)
+            skip.update(
+                entry.id for item in outcome.update.items.values() for entry in item.entries
+            )
             missed += outcome.near_misses
     near = {item.entry.id: item for item in sorted(missed, key=lambda item: item.score)}
     best_first = sorted(near.values(), key=lambda item: item.score, reverse=True)

@@ -18,6 +18,7 @@ from glmem.context.injection import InjectionSettings, long_term_files
 from glmem.context.updates import Cause, Item, Update
 from glmem.store.errors import GlmemError
 from glmem.store.format.markdown import uncommented
+from glmem.store.format.names import FileKind, kind_of
 from glmem.store.format.parsing import file_key
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
@@ -108,7 +109,8 @@ class Feed:
             change = self._read_again(file)
             gone += self._note_arrivals(file, change, written)
             is_stale |= change.bare_headings_differ
-            others_removed |= file in long_term and _others_removed(file, change, written, removed)
+            is_lasting = file in long_term or kind_of(file[1]) is FileKind.SLOT  # Or was, till now.
+            others_removed |= is_lasting and _others_removed(file, change, written, removed)
         gone += [k for k, shown in self._shown.items() if not injection.injects(shown.scope)]
         lost = {k: self._shown.pop(k) for k in gone}
         theirs = {k: shown for k, shown in lost.items() if shown.id not in removed}
@@ -301,12 +303,11 @@ class Feed:
 
     def _clear_oldest(self) -> None:
         """Half the allowance goes in one step, since each step loses the cache."""
-        cleared, tokens = [], self._added_tokens()
+        cleared, tokens, held = [], self._added_tokens(), self._update_keys()
         while tokens > self._allowance / 2:
             cleared.append(self.updates.pop(0))
             tokens -= cleared[-1].tokens
-        for k in {k for update in cleared for k in update.items} - self._in_snapshot:
-            self._shown.pop(k, None)
+        self._note_taken_out(held)
         if any(update.cause is Cause.NEWS for update in cleared):
             self._take_snapshot()
 
@@ -318,18 +319,26 @@ class Feed:
         return sum(update.tokens for update in self.updates)
 
     def _update_keys(self) -> set[str]:
-        return {k for update in self.updates for k in update.items}
+        return {k for update in self.updates for i in update.items for k in update.held_by(i)}
 
     def _drop(self, keys: Set[str]) -> None:
-        for update in self.updates:
-            update.items = {k: item for k, item in update.items.items() if k not in keys}
+        if not keys:
+            return
+        held = self._update_keys()
+        for u in self.updates:
+            u.items = {k: item for k, item in u.items.items() if keys.isdisjoint(u.held_by(k))}
         self.updates = [update for update in self.updates if update.items]
+        self._note_taken_out(held)
+
+    def _note_taken_out(self, held_before: Set[str]) -> None:
+        for k in held_before - self._update_keys() - self._in_snapshot:
+            self._shown.pop(k, None)
 
     def _note_shown(self, update: Update) -> None:
-        for k, item in update.items.items():
-            entry = item.entry
-            self._shown[k] = Shown(entry.id, entry.scope, entry.file, entry.time, item.is_whole)
-            self._watches.setdefault((entry.scope, entry.file), FileWatch())
+        for i, item in update.items.items():
+            for k, entry in update.held_by(i).items():
+                self._shown[k] = Shown(entry.id, entry.scope, entry.file, entry.time, item.is_whole)
+            self._watches.setdefault((item.entry.scope, item.entry.file), FileWatch())
 
 
 def _others_removed(file: File, change: Change, written: Set[str], removed: Set[str]) -> bool:

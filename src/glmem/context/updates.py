@@ -52,6 +52,13 @@ class Item(NamedTuple):
     why: str = ""
     score: float = 0.0
     is_whole: bool = True
+    steps: tuple[Entry, ...] = ()
+    """All the parts of the entry's procedure, if the text gives them."""
+
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        """All that the text holds."""
+        return self.steps or (self.entry,)
 
 
 class Update:
@@ -87,7 +94,12 @@ class Update:
     @property
     def whole_entries(self) -> list[Entry]:
         """Those that the model has seen in full, and so may overwrite."""
-        return [item.entry for item in self.items.values() if item.is_whole]
+        return [entry for item in self.items.values() if item.is_whole for entry in item.entries]
+
+    def held_by(self, k: str) -> dict[str, Entry]:
+        """By key, the entries that one item's text holds. It stands and falls with each of them."""
+        item = self.items[k]
+        return {key(step): step for step in item.steps} | {k: item.entry}
 
 
 def record(memory: Memory, update: Update) -> None:

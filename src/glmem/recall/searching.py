@@ -26,11 +26,12 @@ from glmem.recall.query import Query
 from glmem.recall.semantic.embeddings import Meaning, Semantic
 from glmem.recall.substring import TextFinder, TextMatches
 from glmem.store.disk.folder import Store
-from glmem.store.errors import RefusedError
+from glmem.store.errors import ConflictError, RefusedError
 from glmem.store.format.document import Document
 from glmem.store.journal.connecting import transaction
 from glmem.store.memory import Memory
-from glmem.store.model import EntryType, Scope
+from glmem.store.model import Entry, EntryType, Scope
+from glmem.text.patterns import regex
 
 Progress = Callable[[int, int], None]
 Scopes = Collection[Scope]
@@ -40,6 +41,7 @@ T = TypeVar("T")
 PATIENCE_SECONDS = 1.0
 """How long a search waits for indexing before it reads the remaining files itself."""
 
+_STEP = regex(r"\s*\d+[.)]\s")
 _MOMENT_SECONDS = 0.1
 """Long enough for another thread to end one step of indexing."""
 _MODEL_SECONDS = 2.0
@@ -142,6 +144,13 @@ class Recall:
         if not any(passage.words for passage in passages):
             return Recalled()
         return self._recall(partial(choosing.for_error, passages, skip), scopes)
+
+    def procedure_of(self, entry: Entry) -> list[Entry]:
+        """All the steps, if this is a numbered step or what one leads into. Else no file is read."""
+        if entry.part and (_STEP.match(entry.text) or _STEP.match(entry.lead_in)):
+            with contextlib.suppress(ConflictError):
+                return self._memory.store(entry.scope).read(entry.file).procedure(entry)
+        return []
 
     def index_detached(self) -> None:
         """Leave what is still to be indexed to a process of its own. Call it before exiting."""

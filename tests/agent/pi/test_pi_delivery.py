@@ -167,3 +167,42 @@ def test_the_persons_commands_need_no_model(memory, start_pi):
 
     memory.set_injection({Scope.LOCAL: False})
     until(lambda: rig.command("get_state") and "local off" in footer(rig))
+
+
+@uses_both_versions
+def test_a_recall_follows_one_result_though_the_model_repeats_call_ids(memory, project, start_pi):
+    outgrow(memory)
+    write(project / "src/billing/tax.py", "RATE = 1\n")
+    rig = start_pi()
+    rig.say_at_once("one", ("bash", {"command": "true"}))
+    rig.model.requests.clear()  # The ids of the calls are made from this count.
+    turn = rig.say_at_once("two", ("read", {"path": "src/billing/tax.py"}))
+    results = [m for m in turn.requests[-1]["messages"] if m["role"] == "tool"]
+    assert results[0]["tool_call_id"] == results[1]["tool_call_id"]
+    assert [BILLING in json.dumps(result) for result in results] == [False, True]
+
+
+@uses_both_versions
+def test_a_long_prompt_keeps_its_recall_when_the_child_dies_in_the_run(memory, start_pi):
+    outgrow(memory)
+    rig = start_pi()
+    rig.say("one")
+    until(lambda: attached(memory.dirs))
+    (agent,) = attached(memory.dirs)
+    prompt = "12:00:01 tick\n" * 75_000 + "publish release 0.30 from my laptop"
+    turn = rig.say(prompt, ("bash", {"command": f"kill -9 {agent.pid}; sleep 0.3"}))
+    assert [json.dumps(request).count(RELEASE) for request in turn.requests] == [1, 1]
+
+
+@uses_newest
+def test_a_prompt_keeps_its_recall_through_compaction_in_the_run(memory, home, start_pi):
+    outgrow(memory)
+    compaction = {"reserveTokens": 10_000_000 - 9_000, "keepRecentTokens": 100}
+    write(home / ".pi/agent/settings.json", json.dumps({"compaction": compaction}))
+    rig = start_pi()
+    rig.say("one")
+    long_output = ("bash", {"command": "printf '%045000d' 0"})
+    first, *summaries, last = rig.say("publish release 0.30 from my laptop", long_output).requests
+    assert summaries
+    assert RELEASE not in json.dumps(summaries)
+    assert [json.dumps(request).count(RELEASE) for request in (first, last)] == [1, 1]

@@ -39,9 +39,10 @@ class Attachment extends Connection {
   mustRenew = false;
   forced = ""; // The snapshot that this run's system prompt was given as text.
   lastPrompt; // The name of the last prompt for which `state` was fetched.
+  prompt = ""; // The text of the last prompt.
   isFresh = false;
   turn = 0; // Counts requests to the model. The calls of one reply cannot see each other's results.
-  anchors = new Map(); // From each update to the name of the prompt that it follows.
+  anchors = new Map(); // From each update to the name of the prompt or result that it follows.
   commands = new Map(); // From the name that is typed to ours.
   watched = [];
 
@@ -81,6 +82,7 @@ class Attachment extends Connection {
 
   /** Fetch what is injected. Without an answer that is nothing: any of it may have been withdrawn. */
   sync(op, prompt = "") {
+    if (op === "prompt") this.prompt = prompt;
     const ask = async () => {
       await this.connected();
       if (this.isOver) return NOTHING;
@@ -187,11 +189,16 @@ class Attachment extends Connection {
     await this.queue;
     const { name, text } = requests.latestPrompt(messages);
     // A prompt that was queued during a run, and compaction during one, begin no new run.
-    if (!this.isFresh && (name !== this.lastPrompt || this.mustRenew)) await this.sync("prompt", text);
+    if (!this.isFresh && (name !== this.lastPrompt || this.mustRenew)) {
+      // What the prompt had brought is lost with the past or the child, and the work on it goes on.
+      const hasLostRecall = this.mustRenew || this.lastPrompt === undefined;
+      await this.sync("prompt", text || (hasLostRecall ? this.prompt : ""));
+    }
     this.turn += 1;
     this.isFresh = false;
     this.lastPrompt = name;
-    this.anchors = new Map(this.state.updates.map(({ id }) => [id, this.anchors.get(id) ?? name]));
+    const anchor = ({ id, call }) => this.anchors.get(id) || (call ? requests.latestResult(messages, call) : name);
+    this.anchors = new Map(this.state.updates.map((update) => [update.id, anchor(update)]));
     // Where there are sections, a changed list here would cost the cache when a tool is activated.
     return this.hasSections && this.hasSystemEvent !== false ? undefined : this.withUpdates(messages);
   }

@@ -26,14 +26,21 @@ function latestPrompt(messages) {
   return { name: promptNames(messages)[at], text: typed.map(({ content }) => textOf(content)).join("\n") };
 }
 
-/** The messages with each update after its tool's result, or after the prompt that `anchors` names. */
+const resultName = ({ role, toolCallId, timestamp }) => role === "toolResult" && `${toolCallId} ${timestamp}`;
+
+/** The name of the last result of a call. Some models give every reply's calls the same ids. */
+function latestResult(messages, call) {
+  return resultName(messages.findLast(({ toolCallId }) => toolCallId === call) ?? {});
+}
+
+/** The messages with each update after the tool's result or the prompt that `anchors` names. */
 function withUpdates(messages, updates, anchors) {
   const names = promptNames(messages);
   const asMessage = ({ text }) => ({ role: "custom", customType: "glmem", content: text, display: false, timestamp: 0 });
   const afterPrompts = updates.filter(({ call }) => !call);
   const placed = messages.flatMap((message, at) => {
     if (names[at]) return [message, ...afterPrompts.filter(({ id }) => anchors.get(id) === names[at]).map(asMessage)];
-    const ours = message.role === "toolResult" ? updates.filter(({ call }) => call === message.toolCallId) : [];
+    const ours = resultName(message) ? updates.filter(({ id }) => anchors.get(id) === resultName(message)) : [];
     const blocks = ours.map(({ text }) => ({ type: "text", text: `\n${text}` }));
     return blocks.length ? { ...message, content: [...message.content, ...blocks] } : message;
   });
@@ -62,4 +69,4 @@ function replaceEverywhere(payload, from, to) {
   return Object.fromEntries(Object.entries(payload).map(([k, v]) => [k, replaceEverywhere(v, from, to)]));
 }
 
-module.exports = { textOf, latestPrompt, withUpdates, withSection, holds, replaceEverywhere };
+module.exports = { textOf, latestPrompt, latestResult, withUpdates, withSection, holds, replaceEverywhere };

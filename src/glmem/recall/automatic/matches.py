@@ -17,6 +17,8 @@ class Match(NamedTuple):
     score: float
     why: str
     """A few words for a person: the words, the cue or the path that matched."""
+    corrected_by: str = ""
+    """The id of a match before this one, without which this one would mislead."""
 
 
 class Recalled(NamedTuple):

@@ -148,6 +148,14 @@ class Document:
                     found.setdefault(span.start, span)
         return [found[start] for start in sorted(found)]
 
+    def procedure(self, entry: Entry) -> list[Entry]:
+        """The parts of the numbered procedure that an entry belongs to, if any. Raises as `locate`."""
+        (span,) = self.locate([entry])
+        if not (span.layout and span.block and (steps := span.block.procedure)):
+            return []
+        parts = self._parser().parts(span.section, span.layout)
+        return [part.entry for part in parts if part.block and part.block.index in steps]
+
     def _sections_stamped_like(self, entries: Sequence[Entry]) -> list[Section]:
         times = {entry.time for entry in entries}
         if None in times or len(times) > _FEW:
