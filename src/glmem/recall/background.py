@@ -32,7 +32,9 @@ class Background:
                 self._thread.start()
 
     def wait(self, seconds: float) -> None:
-        if thread := self._thread:
+        with self._guard:  # Another thread may have made it, and not yet started it.
+            thread = self._thread
+        if thread:
             thread.join(seconds)
 
     def stop(self) -> None:
