@@ -105,6 +105,6 @@ def _caller(callers: dict[str, list[str]], last: datetime | None, more: Sequence
     evidence = (*(line for lines in callers.values() for line in lines), *more)
     who = ", ".join(filter(None, callers))
     if not who and not last:
-        return Cell(Status.UNUSED, "no caller: none is configured, and none has called", evidence)
+        return Cell(Status.UNUSED, "none is configured, and none has called", evidence)
     when = f"last called {local_time(last)}" if last else "has never called from this project"
     return Cell(Status.OK, f"{who or 'a client configured elsewhere'}; {when}", evidence)
