@@ -72,16 +72,16 @@ def _one_of(*words: str) -> Callable[[object], str | None]:
 _NUMBER, _SWITCH = "a whole number, 0 or more", "true or false"
 OPTIONS = {
     "budget": Option(whole_number, _NUMBER, "Tokens of memory to inject; 0 is unlimited."),
-    "global_everywhere": Option(switch, _SWITCH, "Give pi global memory outside projects too."),
+    "global_everywhere": Option(switch, _SWITCH, "Give agents global memory outside projects too."),
     "day_boundary": Option(
         _one_of("utc", "local"), "utc or local", "Whose midnight starts a new daily log."
     ),
-    "refuse_secrets": Option(switch, _SWITCH, "Refuse an agent's write that holds a credential."),
+    "refuse_secrets": Option(switch, _SWITCH, "Refuse agents' credentials, and mask stored ones."),
     "auto_recall": Option(switch, _SWITCH, "Bring matching entries with a prompt, file or error."),
     "approve": Option(
         _one_of("off", "global", "all"),
         "off, global or all",
-        "Which of an agent's writes wait in the inbox.",
+        "Which of an agent's writes wait in the inbox: off, global or all.",
     ),
     "model_command": Option(_command, "a command", "The model that `learn` and `tidy` ask."),
     "auto_learn": Option(switch, _SWITCH, "Learn from idle conversations in the background."),
