@@ -164,3 +164,16 @@ def test_an_earlier_entry_or_a_sibling_is_no_correction(root, save, recall):
         "- The Grafana proxy listens on 8471\n- The Grafana proxy listens on 81",
     )
     assert matched(recall.for_prompt("8471")) == ["- The Grafana proxy listens on 8471"]
+
+
+@pytest.mark.parametrize("among", [0, 2000])
+def test_a_prompt_finds_a_note_in_another_language(save, recall, among):
+    refund, coupon = "A refund never includes the coupon.", "재고는 장바구니에 담을 때 잡지 않는다."
+    save(refund, coupon, RELEASE, among=among)
+    expected = {
+        "쿠폰을 쓴 주문의 환불을 구현해 줘": [refund],
+        "クーポン付きの返金を実装して": [refund],
+        "reserve inventory when it goes into the cart": [coupon],
+        "ship the checkout today": [],
+    }
+    assert {prompt: matched(recall.for_prompt(prompt)) for prompt in expected} == expected

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from glmem.recall.automatic.pool import Pool
@@ -16,6 +17,7 @@ from glmem.recall.automatic.reading import Passage, Word
 from glmem.recall.index.entry_terms import AROUND
 from glmem.recall.ranking import Candidate, Statistics
 from glmem.text.common_words import is_general
+from glmem.text.glossary import translations
 
 _IMAGINED_ENTRIES = 300
 """Added to every store, so that a word which two of five entries have is not thought common."""
@@ -25,6 +27,8 @@ _FURTHER_TERMS, _MOST_FURTHER = 0.4, 3.0
 """What the terms of one word count for after its best."""
 _PLACE = 0.5
 """What a word counts for in a heading or a note's name."""
+_TRANSLATED = 0.9
+"""What `배포` counts for in an entry, where the passage says `deploy`."""
 _PHRASE, _MOST_PHRASES = 0.25, 4
 """What three words in a row add, as where an entry quotes an error."""
 _BAR, _BAR_PER_CHANCE = 0.9, 0.12
@@ -66,15 +70,38 @@ def word_evidence(word: Word, shared: Mapping[str, float]) -> float:
     return (max(found) + _FURTHER_TERMS * further) * math.sqrt(len(found) / len(word.terms))
 
 
+class _Meaning(NamedTuple):
+    """A word, and the terms of each of its translations."""
+
+    word: Word
+    others: list[tuple[str, ...]]
+
+    def evidence(self, shared: Mapping[str, float]) -> float:
+        whole = (terms for terms in self.others if all(map(shared.__contains__, terms)))
+        translated = max((shared[term] for terms in whole for term in terms), default=0.0)
+        return max(word_evidence(self.word, shared), _TRANSLATED * translated)
+
+
+def _meanings(words: Sequence[Word]) -> list[_Meaning]:
+    """No term is given to two words, or `ship` and `deploy` would both count for `배포`."""
+    taken, found = {term for word in words for term in word.terms}, []
+    for word in words:
+        others = [terms for terms in translations(word.text) if not taken.issuperset(terms)]
+        taken.update(*others)
+        found.append(_Meaning(word, others))
+    return found
+
+
 class Weigher:
     """Scores entries for the passages of one prompt or error."""
 
     def __init__(self, pool: Pool, passages: Sequence[Passage]) -> None:
         self._pool, self._passages = pool, passages
         self._places: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
-        for i, passage in enumerate(passages):
-            for j, word in enumerate(passage.words):
-                for term in word.terms:
+        self._meanings = [_meanings(passage.words) for passage in passages]
+        for i, meanings in enumerate(self._meanings):
+            for j, (word, others) in enumerate(meanings):
+                for term in chain(word.terms, *others):
                     self._places[term].append((i, j))
         counts = pool.count(self._places)
         self._worth = worths(counts)
@@ -97,7 +124,9 @@ class Weigher:
         chances = self._store_chances * max(1.0, text.count(" ") / _USUAL_LENGTH)
         for i, places in sorted(found.items()):
             words, phrases, rivals = self._passages[i]
-            evidence = {words[j].text: word_evidence(words[j], shared) for j in sorted(places)}
+            evidence = {
+                words[j].text: self._meanings[i][j].evidence(shared) for j in sorted(places)
+            }
             quoted = min(_MOST_PHRASES, sum(map(text.__contains__, phrases)))
             bar = _BAR + _BAR_PER_CHANCE * math.log(chances * len(words) * rivals)
             if (score := (sum(evidence.values()) + _PHRASE * quoted) / bar) > best.score:
