@@ -183,3 +183,15 @@ def test_an_entry_stays_out_if_its_correction_does_not_fit(feed, memory, recall)
     )
     assert [part in text for part in ("Kafka", "3100", old)] == [True, False, False]
     assert "3100" in told(feed, "where the grafana dashboard listens")
+
+
+def test_a_match_far_down_the_list_does_not_come_without_its_correction(feed, root, recall):
+    old = "The grafana dashboard listens on port 3000."
+    new = "No longer port 3000: grafana moved to 3100."
+    topics = ("Kafka rebalance", "Zookeeper quorum", "Redis eviction", "Nginx reload", "Vault seal")
+    better = [f"{topic} outage drill: " + "=" * 1300 for topic in topics]
+    write(root / "notes/ops.md", stamped(old, new, *better))
+    recall.sync()
+    text = told(feed, ", ".join(topics) + " outage drill, grafana dashboard listens")
+    assert "outage drill" in text
+    assert old not in text

@@ -16,6 +16,7 @@ from glmem.store.model import Entry
 _MATCHES, _NEAR_MISSES, _LEADS = 10, 5, 30
 _LEAST_LEAD = 0.3
 _CHECKED_FOR_CORRECTIONS = 5
+"""Further matches count as near misses, since one of them may have been corrected."""
 _MOST_SKIPPED = 100
 _CLEARLY = 1.25
 """An error comes unasked and often, so it needs this much more evidence than a prompt."""
@@ -84,7 +85,8 @@ def _choose(
             if entry.id not in skip and entry.placed_text not in said and _stands_alone(entry):
                 said.add(entry.placed_text)
                 chosen.append(Match(entry, round(score, 3), why(entry, words)))
-    matches = _with_corrections(pool, matches, skip)
+    near = [*matches[_CHECKED_FOR_CORRECTIONS:], *near]
+    matches = _with_corrections(pool, matches[:_CHECKED_FOR_CORRECTIONS], skip)
     taken = {match.entry.id for match in matches}
     return Recalled(matches, [m for m in near if m.entry.id not in taken], leads=leads)
 
@@ -104,8 +106,8 @@ def _with_corrections(pool: Pool, matches: list[Match], skip: Collection[str]) -
     """A correction goes before the entry that it corrects, so that no limit keeps only the old."""
     found: dict[str, Match] = {}
     own = {match.entry.id: match.why for match in matches}
-    for n, match in enumerate(matches):
-        later = correction_of(pool, match.entry) if n < _CHECKED_FOR_CORRECTIONS else None
+    for match in matches:
+        later = correction_of(pool, match.entry)
         if later and later.id not in skip:
             why = own.get(later.id, f"may correct {match.entry.id}")
             found.setdefault(later.id, Match(later, match.score, why))
