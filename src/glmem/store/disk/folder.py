@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -109,16 +110,19 @@ class Store:
         folder = self.root_of(prefix) / prefix
         if self.barred_link(prefix):
             return
-        # A linked folder could be anyone's, so only plain Markdown files count there.
-        any_name = prefix == "notes/" and not os.path.islink(folder)
         try:
-            with os.scandir(folder) as found:
-                children = list(found)
+            with _children(folder) as children:
+                self._list(children, folder, prefix, listing)
         except (FileNotFoundError, NotADirectoryError):
             return
         except OSError as error:
             listing.problems.append(str(file_error("list", folder, error)))
-            return
+
+    def _list(
+        self, children: Iterable[os.DirEntry[str]], folder: Path, prefix: str, listing: Listing
+    ) -> None:
+        # A linked folder could be anyone's, so only plain Markdown files count there.
+        any_name = prefix == "notes/" and not os.path.islink(folder)
         files = listing.files
         for child in children:
             # Thousands of logs are listed before every search, and need none of the checks below.
@@ -128,7 +132,7 @@ class Store:
             base = names.logical(child.name)
             if not prefix and names.fixed_spelling(base) not in (None, base):
                 base = names.logical(self.listed_name(child.name))
-            if child.is_symlink() and self._bars(Path(child.path)):
+            if child.is_symlink() and self._bars(folder / child.name):
                 continue
             if prefix == "slots/" and _is_worktree_folder(child):
                 self._scan_folder(f"{prefix}{base}/", listing)
@@ -287,6 +291,17 @@ class Store:
 
     def entries(self) -> list[Entry]:
         return [entry for document in self.documents() for entry in document.entries]
+
+
+@contextlib.contextmanager
+def _children(folder: Path) -> Iterator[list[os.DirEntry[str]]]:
+    """A folder's entries. Listed through a descriptor, each `stat` is spared the folder's path."""
+    with contextlib.ExitStack() as stack:
+        where: Path | int = folder
+        if os.scandir in os.supports_fd:
+            where = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+            stack.callback(os.close, where)
+        yield list(stack.enter_context(os.scandir(where)))
 
 
 def _is_plain_markdown(child: os.DirEntry[str]) -> bool:
