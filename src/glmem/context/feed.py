@@ -13,13 +13,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, NamedTuple
 
 from glmem.context import auto_recall, prompt_text
-from glmem.context.file_watch import Change, FileWatch, key
+from glmem.context.file_watch import Change, File, FileWatch, extension_of, key, others_removed_from
 from glmem.context.injection import InjectionSettings, long_term_files
 from glmem.context.updates import Cause, Item, Update
 from glmem.store.errors import GlmemError
 from glmem.store.format.markdown import uncommented
 from glmem.store.format.names import FileKind, kind_of
-from glmem.store.format.parsing import file_key
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
 from glmem.text.tokens import estimate_tokens
@@ -31,7 +30,6 @@ if TYPE_CHECKING:
 UPDATE_TOKENS = 500
 LEAST_ALLOWANCE = 4000
 LAST_PURGE = "last-purge"
-File = tuple[Scope, str]
 
 
 class Shown(NamedTuple):
@@ -110,7 +108,7 @@ class Feed:
             gone += self._note_arrivals(file, change, written)
             is_stale |= change.bare_headings_differ
             is_lasting = file in long_term or kind_of(file[1]) is FileKind.SLOT  # Or was, till now.
-            others_removed |= is_lasting and _others_removed(file, change, written, removed)
+            others_removed |= is_lasting and others_removed_from(file, change, written, removed)
         gone += [k for k, shown in self._shown.items() if not injection.injects(shown.scope)]
         lost = {k: self._shown.pop(k) for k in gone}
         theirs = {k: shown for k, shown in lost.items() if shown.id not in removed}
@@ -213,7 +211,7 @@ class Feed:
             if k in self._own_removals:  # The person brought it back, and it never left the text.
                 self._own_removals.remove(k)
                 self._shown[k] = Shown(entry.id, *file, entry.time)
-            elif entry.time and entry.time in times and (found := _extension_of(gone, entry)):
+            elif entry.time and entry.time in times and (found := extension_of(gone, entry)):
                 # Text typed at the end of a file joins the last entry, and takes nothing away.
                 del gone[found[0]], self._shown[found[0]]
                 self._shown[k] = Shown(entry.id, *file, entry.time)
@@ -271,10 +269,10 @@ class Feed:
         return sorted(entries, key=ranks.__getitem__, reverse=True)
 
     def _recall_for(self, cause: Cause, texts: Sequence[str]) -> list[Update]:
-        # Read afresh, since a flag that is turned off in the middle of a run must hold at once.
-        injection = InjectionSettings.of(self._memory, self._env)
         if not (self._recall and self._memory.config.auto_recall):
             return []
+        # Read afresh, since a flag that is turned off in the middle of a run must hold at once.
+        injection = InjectionSettings.of(self._memory, self._env)
         if not any(map(injection.injects, Scope)):
             return []
         skip = self._seen.union(shown.id for shown in self._shown.values())
@@ -339,19 +337,3 @@ class Feed:
             for k, entry in update.held_by(i).items():
                 self._shown[k] = Shown(entry.id, entry.scope, entry.file, entry.time, item.is_whole)
             self._watches.setdefault((item.entry.scope, item.entry.file), FileWatch())
-
-
-def _others_removed(file: File, change: Change, written: Set[str], removed: Set[str]) -> bool:
-    """Whether the file lost more than the agent took out, or lost what the agent had just written."""
-    own = {id for id in removed ^ written if id[:2] == file_key(*file)}
-    missing = own - set(removed) - {entry.id for entry in change.arrived}
-    return change.dropped > len(own & removed) or bool(missing)
-
-
-def _extension_of(keys: Mapping[str, Shown], entry: Entry) -> tuple[str, str] | None:
-    """If `entry` is one of these with more lines at its end: that one's key, and the new lines."""
-    end = len(entry.text)
-    while (end := entry.text.rfind("\n", 0, end)) > 0:
-        if (earlier := key(entry._replace(text=entry.text[:end]))) in keys:
-            return earlier, entry.text[end:].lstrip("\n")
-    return None

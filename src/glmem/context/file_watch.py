@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 from array import array
 from collections import deque
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Container, Iterable, Iterator, Set
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -14,7 +14,9 @@ from glmem.store.format.document import Document, Signature
 from glmem.store.format.names import FileKind
 from glmem.store.format.parsing import Parser, Section
 from glmem.store.format.stamps import stamp_time
-from glmem.store.model import Entry
+from glmem.store.model import Entry, Scope
+
+File = tuple[Scope, str]
 
 MANY = 2000
 """Past this many new entries the rest are not parsed: no update could hold them."""
@@ -134,3 +136,19 @@ def _parser(document: Document) -> Parser:
 
 def _entries(parser: Parser, section: Section) -> list[Entry]:
     return [span.entry for span in parser.spans(section)]
+
+
+def others_removed_from(file: File, change: Change, written: Set[str], removed: Set[str]) -> bool:
+    """Whether the file lost more than the agent took out, or lost what the agent had just written."""
+    own = {id for id in removed ^ written if id[:2] == parsing.file_key(*file)}
+    missing = own - set(removed) - {entry.id for entry in change.arrived}
+    return change.dropped > len(own & removed) or bool(missing)
+
+
+def extension_of(keys: Container[str], entry: Entry) -> tuple[str, str] | None:
+    """If `entry` is one with these keys, with more lines at its end: that one's key, and the new lines."""
+    end = len(entry.text)
+    while (end := entry.text.rfind("\n", 0, end)) > 0:
+        if (earlier := key(entry._replace(text=entry.text[:end]))) in keys:
+            return earlier, entry.text[end:].lstrip("\n")
+    return None
