@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from glmem.importers.claude_folder import config_folder
 from glmem.inbox.transcripts.conversation import (
     Content,
     Conversation,
@@ -17,7 +18,6 @@ from glmem.inbox.transcripts.conversation import (
     records,
     texts_in,
 )
-from glmem.store.disk.locations import expanded
 
 # A slash command, a `!` command, their output and the end of a task all arrive as the user's words.
 _NOT_TYPED = re.compile(
@@ -48,7 +48,7 @@ class _Line(msgspec.Struct, rename="camel"):
 
 
 def conversations(_: Path) -> Iterator[Conversation]:
-    folder = expanded(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    folder = config_folder()
     for path in filter(os.path.isfile, folder.glob("projects/*/*.jsonl")):
         if first := header(path, _Line, lambda line: line.cwd):
             yield Conversation("claude-code", path.stem, path, first.cwd, _messages)
