@@ -236,7 +236,7 @@ def _removed_by(change: Change, *, is_recorded: bool) -> Answer:
     when, what = f"on {local_time(change.when)}", mask(change.summary)
     fix = f"`glmem restore {change.id}` brings it back."
     if change.actor.who is not Who.OUTSIDE:
-        by_whom = "an agent, " * bool(change.actor.is_agent and change.actor.session)
+        by_whom = "an agent, " if change.actor.is_agent and change.actor.session else ""
         message = f"It was deleted {when} by {by_whom}{change.actor}: {what}"
     elif is_recorded:
         message = f"It was deleted outside glmem, by an editor or other program, and missed {when}: {what}"

@@ -172,7 +172,7 @@ def _shown(match: _Match, wanted: str) -> str:
     text = unicodedata.normalize("NFC", text)
     start = max(0, min(fold(text).find(wanted) - _MAX_LINE // 2, len(text) - _MAX_LINE))
     end = start + _MAX_LINE
-    return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
+    return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
 
 
 def _long_term(found: list[_Match]) -> list[Entry]:

@@ -37,7 +37,7 @@ def _create(store: Store, folders: tuple[str, ...], files: dict[str, bytes]) -> 
                 atomic.make_folder(path)
             else:
                 atomic.append(path, files[name])
-            made.append(name + "/" * (name in folders))
+            made.append(f"{name}/" if name in folders else name)
     except OSError as error:
         raise file_error("create", store.root, error) from error
     return made

@@ -25,7 +25,7 @@ class Original:
     @classmethod
     def package(cls, place: str, source: str, *, in_project: bool) -> Original:
         quoted = f'"{source}"' if " " in source else source
-        return cls(place, f"Run `pi uninstall {quoted}{' -l' * in_project}`")
+        return cls(place, f"Run `pi uninstall {quoted}{' -l' if in_project else ''}`")
 
     @classmethod
     def file(cls, path: str) -> Original:
