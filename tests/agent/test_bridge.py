@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from glmem.agent.pi.dispatch import Bridges
 from glmem.agent.pi.install import child_command
+from glmem.agent.pi.messages import Message
 from glmem.agent.pi.stdio import MAX_LINE_BYTES, answer
 from glmem.agent.session import Session
 from glmem.recall.searching import Recall
@@ -46,7 +47,8 @@ def test_bad_lines_are_answered_and_the_child_goes_on(memory):
 
 
 NOT_FOR_THE_START = """
-    typer rich mcp textual numpy rapidfuzz markdown_it subprocess asyncio
+    typer rich mcp textual numpy rapidfuzz markdown_it subprocess asyncio msgspec
+    glmem.agent.registry glmem.recall.substring glmem.recall.hits
     glmem.cli glmem.doctor glmem.inbox glmem.review glmem.purge glmem.query glmem.importers
     glmem.store.activity glmem.store.files glmem.store.history glmem.store.proposals
     glmem.store.write.writer glmem.store.journal.rows glmem.store.journal.merging
@@ -78,13 +80,27 @@ def test_the_first_prompt_waits_for_no_module_that_it_does_not_need(memory):
     assert not set(loaded).intersection(NOT_FOR_THE_START.split())
 
 
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ("op", ["hello"]),
+        ("client", "c" * 201),
+        ("env", {"A": 1}),
+        ("paths", "a.py"),
+        ("turn", True),
+    ],
+)
+def test_a_field_of_the_wrong_kind_is_named(bridges, field, value):
+    assert f"`{field}` must be" in bridges.handle({"op": "hello", field: value})["error"]
+
+
 def test_any_message_gets_an_answer(bridges):
     words = st.text(st.characters(exclude_categories=()), max_size=5) | st.just("\ud800")
     values = st.recursive(
         st.none() | st.booleans() | st.integers() | words,
         lambda inner: st.lists(inner, max_size=2) | st.dictionaries(words, inner, max_size=2),
     )
-    fields = dict.fromkeys(("client", "session", "env", "original", "name", "arguments"), values)
+    fields = dict.fromkeys(Message._fields[1:], values)
     ops = st.sampled_from(["hello", "look", "prompt", "call"])
 
     @given(st.fixed_dictionaries({"op": ops}, optional=fields))

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from glmem.agent import registry
+from glmem.agent import catalogue, registry
 from glmem.agent.session import Session
 from glmem.store.disk.locations import Dirs
 from glmem.store.settings.user import set_option
@@ -41,6 +41,11 @@ def test_schemas_are_plain_and_have_real_enums():
 
 def test_the_definitions_stay_small():
     assert tool_reference.definition_tokens() <= 1200
+
+
+def test_the_catalogue_is_current():
+    text = catalogue.FILE.read_text(encoding="utf-8")
+    assert text == tool_reference.render_catalogue(), "Run: python -m tests.support.tool_reference"
 
 
 def test_the_reference_page_is_current():

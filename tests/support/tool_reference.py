@@ -1,8 +1,9 @@
-"""Write docs/tools.md from the registry: python -m tests.support.tool_reference."""
+"""Write docs/tools.md and the catalogue from the registry: python -m tests.support.tool_reference."""
 
 import json
 from pathlib import Path
 
+from glmem.agent import catalogue
 from glmem.agent.registry import TOOLS
 from glmem.text.tokens import estimate_tokens
 
@@ -37,5 +38,14 @@ def render():
     return "\n\n".join([head, *map(_section, TOOLS.values())]) + "\n"
 
 
+def render_catalogue():
+    content = {
+        "definitions": {name: tool.to_json() for name, tool in TOOLS.items()},
+        "without_project": [name for name, tool in TOOLS.items() if not tool.needs_project],
+    }
+    return json.dumps(content, indent=1) + "\n"
+
+
 if __name__ == "__main__":
+    catalogue.FILE.write_bytes(render_catalogue().encode())
     PAGE.write_bytes(render().encode())

@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any
 
+from glmem.agent.catalogue import offered_names
 from glmem.agent.credentials import CredentialError, for_model, holds_credential, masked
 from glmem.agent.replies import Reply
 from glmem.agent.session import Session
@@ -32,10 +33,7 @@ _MAX_ERROR = 1000
 
 
 def offered(memory: Memory) -> list[Tool[Any]]:
-    """The tools that work here: outside a project none, unless `global_everywhere` is set."""
-    if memory.local:
-        return list(_ALL)
-    return [t for t in _ALL if not t.needs_project] if memory.config.global_everywhere else []
+    return [TOOLS[name] for name in offered_names(memory)]
 
 
 def no_project(memory: Memory) -> str:

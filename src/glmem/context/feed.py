@@ -150,6 +150,7 @@ class Feed:
         self.long_term_left_out = context.long_term_left_out
         self._snapshot = Update(Cause.START, (Item(e, "") for e in context.entries), more=self.text)
         self._tasks = set(context.tasks)
+        self._memory.note_merges(context.documents)
         for document in context.documents:
             file = (document.scope, document.name)
             self._watches[file] = FileWatch.of(document, has_news=file in long_term)

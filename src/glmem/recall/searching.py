@@ -7,9 +7,9 @@ import math
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from glmem.recall.automatic import choosing
 from glmem.recall.automatic.matches import Recalled
@@ -17,14 +17,11 @@ from glmem.recall.automatic.named_files import opened
 from glmem.recall.automatic.pool import Pool
 from glmem.recall.automatic.reading import error_passages, gist, prompt_passages
 from glmem.recall.background import BREATH_SECONDS, Background
-from glmem.recall.hits import Request, Results
 from glmem.recall.index.index_file import FAULTS
 from glmem.recall.index.indexes import Indexes
 from glmem.recall.index.reader import Reader
 from glmem.recall.index.store_index import Index
-from glmem.recall.query import Query
 from glmem.recall.semantic.embeddings import Meaning, Semantic
-from glmem.recall.substring import TextFinder, TextMatches
 from glmem.store.disk.folder import Store
 from glmem.store.errors import ConflictError, RefusedError
 from glmem.store.format.document import Document
@@ -32,6 +29,10 @@ from glmem.store.journal.connecting import transaction
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, EntryType, Scope
 from glmem.text.patterns import regex
+
+if TYPE_CHECKING:  # Imported on use: a first prompt waits for this module, and searches nothing.
+    from glmem.recall.hits import Request, Results
+    from glmem.recall.substring import TextFinder, TextMatches
 
 Progress = Callable[[int, int], None]
 Scopes = Collection[Scope]
@@ -56,7 +57,7 @@ class Recall:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self._indexes, self._finder_lock = Indexes(memory), threading.Lock()
-        self._finder, self._semantic = TextFinder(memory), Semantic(memory, self._indexes)
+        self._semantic = Semantic(memory, self._indexes)
         self._indexing = Background("glmem-index", self._index_in_background)
         self._loading = Background("glmem-model", self._load_model)
         self._embedding = Background("glmem-embed", lambda: bool(self._semantic.embed_some()))
@@ -87,6 +88,9 @@ class Recall:
         scope: Scope | str | None = None,
     ) -> Results:
         """The entries that match best, as the files are at this moment."""
+        from glmem.recall.hits import Request
+        from glmem.recall.query import Query
+
         if not query.strip():
             raise RefusedError("The query is empty. Give some words to look for.")
         if limit < 1:
@@ -169,6 +173,12 @@ class Recall:
         # The turn only pauses indexing: a busy thread would slow each of thousands of system calls.
         with self._finder_lock, self._indexes.turn(PATIENCE_SECONDS):
             return self._finder.find(query, limit, offset)
+
+    @cached_property
+    def _finder(self) -> TextFinder:
+        from glmem.recall.substring import TextFinder
+
+        return TextFinder(self._memory)
 
     def sync(self, progress: Progress | None = None) -> None:
         """Bring the index up to date and load the model, if it is on. Progress is in bytes."""

@@ -138,6 +138,11 @@ class StoreAccess:
         files = local.scan(folders=(names.FileKind.SLOT,)).files if (local := self.local) else ()
         return {name for name in files if names.kind_of(name) is names.FileKind.SLOT}
 
+    def note_merges(self, documents: Iterable[Document]) -> None:
+        """Spare `open_merges` a second reading of these files, for as long as they stay the same."""
+        for document in documents:
+            self._merges.note(self.store(document.scope), document)
+
     def open_merges(self, *, everywhere: bool = False) -> list[tuple[Scope, str]]:
         """The files that hold git's conflict markers.
 

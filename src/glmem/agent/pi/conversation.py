@@ -1,18 +1,19 @@
-"""The Python side of one pi conversation: the extension's messages, and the answer to each."""
+"""The Python side of one pi conversation: the answer to each of the extension's messages."""
 
 from __future__ import annotations
 
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import closing
+from importlib import import_module
 from itertools import islice
-from typing import Annotated, Any, Literal
-
-import msgspec
+from typing import Any
 
 from glmem import __version__
-from glmem.agent import registry
+from glmem.agent import catalogue
 from glmem.agent.pi.inbox_count import InboxCount
+from glmem.agent.pi.messages import Message
 from glmem.agent.session import Session
 from glmem.context.feed import Feed
 from glmem.context.injection import InjectionSettings
@@ -25,45 +26,13 @@ from glmem.store.settings.user import config_path
 from glmem.text.display import compact, printable
 
 Json = dict[str, Any]
-_Name = Annotated[str, msgspec.Meta(max_length=200)]
 
 _PI_MEM_MARK = "<pi-mem-injected>"
+_REPLY_SECONDS = 0.005
+"""Long enough for a reply to be written before another thread takes the interpreter."""
 _PRESENCE_SECONDS = 0.15
 _CHORES_SECONDS = 1.5
 _NOT_TRUSTED = "pi does not trust this project, so none of its memory is injected."
-
-
-class _Source(msgspec.Struct, rename="camel"):
-    """Where pi says that a tool came from."""
-
-    path: str
-    source: str = ""
-    origin: str = ""
-    scope: str = ""
-    base_dir: str = ""
-
-
-class Message(msgspec.Struct):
-    op: Literal["hello", "look", "prompt", "result", "call", "command", "status", "ping", "bye"]
-    client: _Name = ""
-    """Tells apart the sessions that share a server."""
-    session: _Name | None = None
-    env: dict[str, str] | None = None
-    trusted: bool = True
-    """Whether pi trusts the project."""
-    tools: list[str] | None = None
-    """The names of all the tools that the model is offered."""
-    original: _Source | None = None
-    renew: bool = False
-    text: str = ""
-    """The prompt, the output of a command that failed, or what follows a slash command."""
-    paths: list[str] = []
-    call: str = ""
-    """The id of the tool call whose result this is about."""
-    name: str = ""
-    arguments: Any = {}
-    turn: int | None = None
-    """The same for all the calls of one reply."""
 
 
 class Bridge:
@@ -88,7 +57,7 @@ class Bridge:
             self.last_used = time.monotonic()
             self._is_trusted = message.trusted
             if message.tools is not None:
-                self._has_tools = any(name in registry.TOOLS for name in message.tools)
+                self._has_tools = not catalogue.definitions().keys().isdisjoint(message.tools)
             self._chosen |= {n: v for n, v in (message.env or {}).items() if n in self._chosen}
             self._apply_flags()
             reply = self._answer(message)
@@ -125,18 +94,19 @@ class Bridge:
             self._session.env.update(env)  # In place: the feed reads the same dictionary.
             self._flags_changed.set()
 
-    def _hello(self, rival: _Source | None) -> Json:
+    def _hello(self, rival: Mapping[str, str] | None) -> Json:
         memory = self._memory
-        tools = [tool.to_json() for tool in registry.offered(memory)]
+        tools = [catalogue.definitions()[name] for name in catalogue.offered_names(memory)]
         warnings = []
         if rival:
             from glmem.agent.pi.configuration import Original
 
             # A local package's source is relative to pi's settings, not to where the user is.
-            source = rival.base_dir if rival.source.startswith(".") else rival.source
-            place, source = printable(rival.path), printable(source)
-            original = Original.package(place, source, in_project=rival.scope == "project")
-            warnings = [(original if rival.origin == "package" else Original.file(place)).warning]
+            source = rival.get("source", "")
+            source = printable(rival.get("baseDir", "") if source.startswith(".") else source)
+            place, is_package = printable(rival["path"]), rival.get("origin") == "package"
+            original = Original.package(place, source, in_project=rival.get("scope") == "project")
+            warnings = [(original if is_package else Original.file(place)).warning]
         watch = [config_path(memory.dirs)]
         watch += [memory.local.root / names.SETTINGS] if memory.local else []
         return {
@@ -149,6 +119,8 @@ class Bridge:
 
     def _call(self, message: Message) -> Json:
         """A read does not count for an overwrite that the model asked for in the same breath."""
+        from glmem.agent import registry
+
         session, known = self._session, len(self._session.shown)
         if message.turn is None or message.turn != self._turn:
             session.unread.clear()
@@ -222,6 +194,7 @@ class Bridge:
         """The reply that carries `updates`. Neither the journal nor its imports may hold it up."""
 
         def record_all() -> None:
+            time.sleep(_REPLY_SECONDS)
             for update in updates:
                 record(self._memory, update)
 
@@ -278,4 +251,5 @@ class Bridge:
             return
         with self._lock:
             self._pack()
+        import_module("glmem.agent.registry")  # So that the first tool call need not.
         self._session.start_chores()

@@ -5,9 +5,8 @@ from __future__ import annotations
 import threading
 import time
 
-import msgspec
-
-from glmem.agent.pi.conversation import Bridge, Json, Message
+from glmem.agent.pi.conversation import Bridge, Json
+from glmem.agent.pi.messages import Message, read_message
 from glmem.agent.session import Session
 from glmem.store.errors import GlmemError
 from glmem.store.presence import IDLE_SECONDS
@@ -29,9 +28,9 @@ class Bridges:
     def handle(self, raw: object) -> Json:
         """The reply to one decoded message; it has `error` if the message could not be served."""
         try:
-            message = msgspec.convert(raw, Message)
-        except (msgspec.ValidationError, UnicodeError) as error:
-            reply = {"error": f"Not a bridge message: {error!s:.200}. Run `glmem install` again."}
+            message = read_message(raw)
+        except ValueError as error:
+            reply = {"error": f"Not a bridge message: {error}. Run `glmem install` again."}
         else:
             reply = self._serve(message)
         id = raw.get("id") if isinstance(raw, dict) else None

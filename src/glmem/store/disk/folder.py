@@ -103,8 +103,8 @@ class Store:
             )
         except OSError:
             return []
-        logs = (f"daily/{names.logical(base)}" for base in found)
-        return sorted((name for name in logs if name.endswith(".md")), reverse=True)
+        bases = sorted(map(names.logical, found), reverse=True)
+        return [f"daily/{base}" for base in bases if base.endswith(".md")]
 
     def _scan_folder(self, prefix: str, listing: Listing) -> None:
         folder = self.root_of(prefix) / prefix

@@ -12,7 +12,7 @@ from glmem.store.disk import git_index
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import top_of
 from glmem.store.errors import RefusedError
-from glmem.store.format.document import Signature
+from glmem.store.format.document import Document, Signature
 
 
 class MergeFinder:
@@ -26,6 +26,10 @@ class MergeFinder:
         """Those with markers, among `suspects` and the files that git lists as unmerged."""
         names = sorted({*suspects, *self._unmerged_in(store.root)})
         return [name for name in names if self._has_markers(store, name)]
+
+    def note(self, store: Store, document: Document) -> None:
+        if document.signature:
+            self._files[store.root, document.name] = (document.signature, document.has_conflict)
 
     def _has_markers(self, store: Store, name: str) -> bool:
         try:
