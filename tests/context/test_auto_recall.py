@@ -195,3 +195,37 @@ def test_a_match_far_down_the_list_does_not_come_without_its_correction(feed, ro
     text = told(feed, ", ".join(topics) + " outage drill, grafana dashboard listens")
     assert "outage drill" in text
     assert old not in text
+
+
+def test_an_entry_is_cleared_together_with_its_correction(feed, root, recall):
+    old = "The grafana dashboard listens on port 3000."
+    new = "No longer port 3000: grafana moved to 3100, behind Traefik ingress."
+    fillers = [f"Runbook{n}a runbook{n}b runbook{n}c: " + "=" * 1500 for n in range(12)]
+    write(root / "notes/ops.md", stamped(old, new, *fillers))
+    recall.sync()
+    prompts = [filler.partition(":")[0] for filler in fillers]
+    prompts[0:0] = ["is it behind the traefik ingress"]
+    prompts[8:8] = ["where the grafana dashboard listens"]
+    states = [(new in text, old in text) for text in (told(feed, prompt) for prompt in prompts)]
+    assert set(states) == {(True, False), (True, True), (False, False)}
+
+
+@pytest.mark.parametrize("prompt_between", [True, False])
+def test_a_note_that_the_agent_rewrote_is_withdrawn_with_its_new_form(
+    memory, agent, recall, prompt_between
+):
+    (old,) = memory.move(find(memory, RELEASE), scope="local", file="notes/release.md")
+    recall.sync()
+    feed = Feed(memory, recall=lambda: recall)
+    assert RELEASE in told(feed, ASK)
+    agent.delete(old)
+    rewritten = agent.add(f"{RELEASE} Reworded.", file=old.file)
+    own = ({rewritten.id}, {old.id})
+    if prompt_between:
+        feed.catch_up(*own)
+        memory.add("Another fact.", file=old.file)
+        own = (set(), set())
+        assert (RELEASE in told(feed), "Another" in told(feed)) == (True, False)
+    memory.delete(rewritten)
+    feed.catch_up(*own)
+    assert RELEASE not in told(feed)

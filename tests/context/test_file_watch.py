@@ -14,7 +14,7 @@ splices = st.tuples(places, st.sampled_from([0, 1, 400, 32_768, 200_000]), conte
 @given(st.lists(splices, min_size=1, max_size=3))
 def test_no_change_to_a_large_file_is_missed(splices):
     old = document(LARGE)
-    watch = FileWatch.of(old, has_news=True)
+    watch = FileWatch.of(old)
     for at, cut, inserted in splices:
         new = document(old.data[:at] + inserted + old.data[at + cut :])
         before, after = set(map(key, old.entries)), set(map(key, new.entries))

@@ -57,7 +57,7 @@ class AppendOnlyFeed(Feed):
     def state(self) -> dict[str, Any]:
         """All that the next hook needs, as JSON values: ids, digests and the names of files."""
         watches = [
-            [*file, watch.signature, None if (sums := watch.pack()) is None else _as_text(sums)]
+            [*file, watch.signature, _as_text(watch.pack())]
             for file, watch in self._watches.items()
         ]
         return {
@@ -84,7 +84,7 @@ class AppendOnlyFeed(Feed):
         for k, (id, scope, *rest) in state["shown"].items():
             self._shown[k] = Shown(id, Scope(scope), *rest)
         for scope, name, signature, sums in state["watches"]:
-            checksums = None if sums is None else base64.b64decode(sums)
+            checksums = base64.b64decode(sums or "")
             self._watches[Scope(scope), name] = FileWatch(signature and tuple(signature), checksums)
         self._in_snapshot, self._seen = set(self._shown), set(state["seen"])
         self._leads, self._standing = dict(state["leads"]), dict(state["standing"])

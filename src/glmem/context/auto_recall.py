@@ -60,8 +60,9 @@ def bring(
     missed: list[Item] = []
     given: set[str] = set()
     for match in (match for match in found.matches if match.entry.id not in given):
-        item = _item(match, injection)
-        has_its_correction = not match.corrected_by or match.corrected_by in given
+        later = match.corrected_by
+        item = _item(match, injection)._replace(corrected_by=later)
+        has_its_correction = not later or later in given or later in skip
         may_come = len(chosen) < MOST_ENTRIES[cause] and has_its_correction
         if may_come and len(steps := recall.procedure_of(match.entry)) > 1:
             item = _with_procedure(item, steps, injection, min(room, _LONG_ENTRY_TOKENS))

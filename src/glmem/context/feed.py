@@ -99,16 +99,18 @@ class Feed:
         injection = InjectionSettings.of(self._memory, self._env)
         long_term = long_term_files(self._memory)
         for file in long_term:
-            self._watches.setdefault(file, FileWatch(None, b""))
+            self._watches.setdefault(file, FileWatch())
         changed = [f for f in self._watches if injection.injects(f[0]) and self._has_changed(f)]
         gone: list[str] = []
         others_removed = is_stale = False
         for file in changed:
             change = self._read_again(file)
+            others_removed |= others_removed_from(file, change, written, removed)
+            if file in long_term or kind_of(file[1]) is FileKind.SLOT:  # Or was, till now.
+                is_stale |= change.bare_headings_differ
+            else:
+                change = change._replace(arrived=[])  # A log or a note is never news.
             gone += self._note_arrivals(file, change, written)
-            is_stale |= change.bare_headings_differ
-            is_lasting = file in long_term or kind_of(file[1]) is FileKind.SLOT  # Or was, till now.
-            others_removed |= is_lasting and others_removed_from(file, change, written, removed)
         gone += [k for k, shown in self._shown.items() if not injection.injects(shown.scope)]
         lost = {k: self._shown.pop(k) for k in gone}
         theirs = {k: shown for k, shown in lost.items() if shown.id not in removed}
@@ -145,21 +147,21 @@ class Feed:
         """It replaces all news. What was recalled stays, unless the snapshot now has it."""
         self._watches.clear()  # First, so that two copies of a large file are never held at once.
         self._basis = self._current_basis()
-        context, long_term = self._build(), set(long_term_files(self._memory))
+        context = self._build()
         self.injection, self.text, self.problems = context.injection, context.text, context.problems
         self.long_term_left_out = context.long_term_left_out
         self._snapshot = Update(Cause.START, (Item(e, "") for e in context.entries), more=self.text)
         self._tasks = set(context.tasks)
         self._memory.note_merges(context.documents)
         for document in context.documents:
-            file = (document.scope, document.name)
-            self._watches[file] = FileWatch.of(document, has_news=file in long_term)
+            self._watches[document.scope, document.name] = FileWatch.of(document)
         self.updates = [update for update in self.updates if update.cause.is_recall]
         self._drop(self._snapshot.items.keys() | (self._update_keys() - self._shown.keys()))
         self._shown, self._waiting, self.is_delivered = {}, {}, False
         self._in_snapshot, self._own_removals = set(self._snapshot.items), set()
         for update in (self._snapshot, *self.updates):
             self._note_shown(update)
+        self._drop_uncorrected()
         for entry in (entry for update in self.updates for entry in update.entries):
             self._watches[entry.scope, entry.file].signature = None  # It may have gone just now.
 
@@ -276,9 +278,8 @@ class Feed:
         injection = InjectionSettings.of(self._memory, self._env)
         if not any(map(injection.injects, Scope)):
             return []
-        skip = self._seen.union(shown.id for shown in self._shown.values())
         outcome = auto_recall.bring(
-            self._recall(), injection, cause, texts, skip=skip, leads=self._leads
+            self._recall(), injection, cause, texts, skip=self._known_ids(), leads=self._leads
         )
         if cause is Cause.PROMPT:
             self._leads = outcome.leads
@@ -307,6 +308,7 @@ class Feed:
             cleared.append(self.updates.pop(0))
             tokens -= cleared[-1].tokens
         self._note_taken_out(held)
+        self._drop_uncorrected()
         if any(update.cause is Cause.NEWS for update in cleared):
             self._take_snapshot()
 
@@ -328,6 +330,15 @@ class Feed:
             u.items = {k: item for k, item in u.items.items() if keys.isdisjoint(u.held_by(k))}
         self.updates = [update for update in self.updates if update.items]
         self._note_taken_out(held)
+
+    def _drop_uncorrected(self) -> None:
+        """Take out the recalled entries whose correction the conversation no longer has."""
+        known = self._known_ids() | {""}
+        items = (pair for update in self.updates for pair in update.items.items())
+        self._drop({k for k, item in items if item.corrected_by not in known})
+
+    def _known_ids(self) -> set[str]:
+        return self._seen.union(shown.id for shown in self._shown.values())
 
     def _note_taken_out(self, held_before: Set[str]) -> None:
         for k in held_before - self._update_keys() - self._in_snapshot:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import zlib
 from array import array
-from collections import deque
 from collections.abc import Container, Iterable, Iterator, Set
 from hashlib import blake2b
 from typing import NamedTuple
@@ -45,18 +44,18 @@ class FileWatch:
 
     MISSING: Signature = (-1, -1, -1, -1)
 
-    def __init__(self, signature: Signature | None = None, checksums: bytes | None = None) -> None:
-        """Without a signature the file counts as changed. Without checksums nothing arrives."""
+    def __init__(self, signature: Signature | None = None, checksums: bytes = b"") -> None:
+        """Without a signature the file counts as changed. Without checksums all of it arrives."""
         self.signature, self._checksums = signature, checksums
         self._unpacked: Document | None = None
 
     @classmethod
-    def of(cls, document: Document, *, has_news: bool) -> FileWatch:
+    def of(cls, document: Document) -> FileWatch:
         watch = cls(document.signature or cls.MISSING)
-        watch._unpacked = document if has_news else None
+        watch._unpacked = document
         return watch
 
-    def pack(self) -> bytes | None:
+    def pack(self) -> bytes:
         """Give the checksums. They are worked out only now, which lets go of the file's text."""
         if document := self._unpacked:
             self._unpacked = None
@@ -67,25 +66,19 @@ class FileWatch:
     def advance(self, document: Document, times: Set[str | None]) -> Change:
         """Take over a later reading of the file."""
         arrived: list[Entry] = []
-        dropped, bare_headings_differ = 0, False
         asked_for: list[Section] = []
+        before, now = array("I", self.pack()) or array("I", [0]), array("I")
+        known, parser = set(before[:-1]), _parser(document)
         sections = _noting(parsing.sections(document.data), times, asked_for)
-        if (earlier := self.pack()) is not None:
-            before, now = array("I", earlier) or array("I", [0]), array("I")
-            known, parser = set(before[:-1]), _parser(document)
-            for checksum, unit in _units(document, sections):
-                now.append(checksum)
-                if unit and checksum not in known and len(arrived) < MANY:
-                    arrived += [unit] if isinstance(unit, Entry) else _entries(parser, unit)
-            known.difference_update(now)
-            self._checksums, dropped = now.tobytes(), len(known)
-            bare_headings_differ = now[-1] != before[-1]
-        self.signature = document.signature or self.MISSING
-        if times:
-            deque(sections, 0)  # Reads the file to its end, if it has not been yet.
+        for checksum, unit in _units(document, sections):
+            now.append(checksum)
+            if unit and checksum not in known and len(arrived) < MANY:
+                arrived += [unit] if isinstance(unit, Entry) else _entries(parser, unit)
+        known.difference_update(now)
+        self._checksums, self.signature = now.tobytes(), document.signature or self.MISSING
         standing = {key(entry): entry for entry in _standing(document, times, asked_for)}
         arrived = list(parsing.tell_twins_apart(reversed(arrived)))[::-1]
-        return Change(arrived, dropped, bare_headings_differ, standing)
+        return Change(arrived, len(known), now[-1] != before[-1], standing)
 
 
 def _units(

@@ -54,6 +54,8 @@ class Item(NamedTuple):
     is_whole: bool = True
     steps: tuple[Entry, ...] = ()
     """All the parts of the entry's procedure, if the text gives them."""
+    corrected_by: str = ""
+    """The id of an entry that the conversation must have for as long as it has this one."""
 
     @property
     def entries(self) -> tuple[Entry, ...]:

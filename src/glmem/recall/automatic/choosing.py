@@ -111,8 +111,7 @@ def _with_corrections(pool: Pool, matches: list[Match], skip: Collection[str]) -
         if later and later.id not in skip:
             why = own.get(later.id, f"may correct {match.entry.id}")
             found.setdefault(later.id, Match(later, match.score, why))
-            match = match._replace(corrected_by=later.id)
-        found.setdefault(match.entry.id, match)
+        found.setdefault(match.entry.id, match._replace(corrected_by=later.id if later else ""))
     return list(found.values())
 
 

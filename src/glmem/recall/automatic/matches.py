@@ -18,7 +18,7 @@ class Match(NamedTuple):
     why: str
     """A few words for a person: the words, the cue or the path that matched."""
     corrected_by: str = ""
-    """The id of a match before this one, without which this one would mislead."""
+    """The id of an earlier match or a skipped entry, without which this one would mislead."""
 
 
 class Recalled(NamedTuple):
