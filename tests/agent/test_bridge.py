@@ -161,3 +161,12 @@ def test_a_remote_pi_that_falls_silent_drops_off_and_can_come_back(memory):
         for _ in range(2):
             until(lambda: bridges.handle(ping) == {} and sessions() == ["abc"])
             until(lambda: not sessions())
+
+
+def test_what_was_read_before_a_compaction_is_not_overwritten(bridges, memory):
+    memory.add("Drain the gateway first.", file="notes/ops.md")
+    call(bridges, "a", "read_local_memory", target="note", filename="ops")
+    bridges.handle({"op": "prompt", "client": "a", "renew": True})
+    note = {"target": "note", "filename": "ops", "mode": "overwrite"}
+    call(bridges, "a", "write_local_memory", content="Restart it.", **note)
+    assert set(texts(memory.entries())) == {"Drain the gateway first.", "Restart it."}

@@ -28,6 +28,16 @@ module.exports = (pi) => {
   });
 };
 """
+SCRIPT = """
+module.exports = (pi) => pi.registerTool({
+  name: "script", label: "script", description: "Runs a tool.", parameters: { type: "object", properties: {} },
+  async execute(_id, _args, _signal, _update, ctx) {
+    await ctx.executeTool("read", { path: "src/billing/tax.py" });
+    const result = await ctx.executeTool("read_local_memory", { target: "long_term" });
+    return { content: [{ type: "text", text: `${JSON.stringify(result).includes("laptop")}` }], details: {} };
+  },
+});
+"""
 
 
 def extension(home, name, code):
@@ -206,3 +216,19 @@ def test_a_prompt_keeps_its_recall_through_compaction_in_the_run(memory, home, s
     assert summaries
     assert RELEASE not in json.dumps(summaries)
     assert [json.dumps(request).count(RELEASE) for request in (first, last)] == [1, 1]
+
+
+@uses_newest
+def test_what_only_a_script_read_is_still_recalled_and_not_overwritten(
+    memory, project, home, start_pi
+):
+    outgrow(memory)
+    write(project / "src/billing/tax.py", "RATE = 1\n")
+    extension(home, "script", SCRIPT)
+    rig = start_pi()
+    assert rig.say("ok", ("script", {})).results == ["true"]
+    rig.say(
+        "ok", ("write_local_memory", {"target": "long_term", "content": "x", "mode": "overwrite"})
+    )
+    assert {RELEASE, BILLING} <= set(texts(memory.entries()))
+    assert RELEASE in rig.say("publish release 0.30 from my laptop").text

@@ -118,7 +118,7 @@ class Bridge:
         }
 
     def _call(self, message: Message) -> Json:
-        """A read does not count for an overwrite that the model asked for in the same breath."""
+        """A read does not count for an overwrite in the same reply, nor at all in a script."""
         from glmem.agent import registry
 
         session, known = self._session, len(self._session.shown)
@@ -128,9 +128,12 @@ class Bridge:
         self._pack()
         result = registry.call(session, message.name, message.arguments)
         learnt = list(islice(reversed(session.shown), len(session.shown) - known))
-        session.unread.update(id for id in learnt if id not in session.written)
+        read = [id for id in learnt if id not in session.written]
+        session.unread.update(read)
+        for id in read if message.nested else ():
+            del session.shown[id]
         if self._feed:
-            self._feed.saw(learnt)
+            self._feed.saw(() if message.nested else learnt)
             self._feed.note_finished_tasks()
         return {"text": result.text, "failed": result.error}
 
@@ -161,6 +164,8 @@ class Bridge:
         # Forgotten once accounted for: the person may bring an entry back and delete it again.
         session.written -= written
         session.removed -= removed
+        if renew:
+            session.shown.clear()  # The model no longer has what it read, so must not overwrite it.
         # Set aside meanwhile, so that after a failure the next message starts from the files.
         feed, self._feed = self._feed, None
         if feed is None:

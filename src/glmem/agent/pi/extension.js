@@ -44,6 +44,7 @@ class Attachment extends Connection {
   turn = 0; // Counts requests to the model. The calls of one reply cannot see each other's results.
   anchors = new Map(); // From each update to the name of the prompt or result that it follows.
   commands = new Map(); // From the name that is typed to ours.
+  nested = new Set(); // The ids of the running calls that a script made.
   watched = [];
 
   greeted({ active, tools, warnings, watch = [] }) {
@@ -52,7 +53,7 @@ class Attachment extends Connection {
     this.isActive = true;
     warnings.forEach((warning) => this.tell(warning));
     for (const tool of tools) {
-      const execute = (_id, args, signal) => this.call(tool.name, args, signal);
+      const execute = (id, args, signal) => this.call(tool.name, args, signal, this.nested.delete(id));
       this.pi.registerTool({ ...tool, label: tool.name, execute });
     }
     this.registerCommands();
@@ -125,8 +126,8 @@ class Attachment extends Connection {
     });
   }
 
-  async call(name, args, signal) {
-    const work = this.sendOnce({ op: "call", name, arguments: args, turn: this.turn }, signal);
+  async call(name, args, signal, nested) {
+    const work = this.sendOnce({ op: "call", name, arguments: args, turn: this.turn, nested }, signal);
     const interrupted = new Promise((_, reject) => {
       const error = new Error("Interrupted. A write may have been saved all the same.");
       const abort = () => reject(error);
@@ -173,6 +174,7 @@ class Attachment extends Connection {
 
   /** Ask what a file or a failure brings to mind. The answer is awaited with the next request. */
   noteResult({ toolName, toolCallId, parentToolCallId, input, content, isError }) {
+    this.nested.delete(toolCallId);
     // A nested call's result goes to a script, not to the model.
     if (parentToolCallId || !this.state.system) return;
     const message = { op: "result", call: toolCallId };
@@ -240,7 +242,7 @@ function isServedElsewhere(session) {
 }
 
 module.exports = function glmem(pi) {
-  if (process.env.GLMEM_DISABLED === "1") return;
+  if (/^(1|true|yes|on)$/i.test(process.env.GLMEM_DISABLED ?? "")) return;
   let memory;
   const on = (name, handle) => pi.on(name, (event) => (memory?.isOver === false ? handle(event) : undefined));
 
@@ -258,6 +260,7 @@ module.exports = function glmem(pi) {
   on("context", (event) => memory.beginRequest(event.messages));
   on("context_with_system", (event) => memory.withSystem(event.messages));
   on("before_provider_request", (event) => memory.withCurrentSnapshot(event.payload));
+  on("tool_call", (event) => void (event.parentToolCallId && memory.nested.add(event.toolCallId)));
   on("tool_result", (event) => memory.noteResult(event));
   on("session_compact", () => void (memory.mustRenew = true));
   on("session_tree", () => void (memory.mustRenew = true));

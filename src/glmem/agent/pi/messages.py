@@ -34,6 +34,8 @@ class Message(NamedTuple):
     arguments: object = None
     turn: int | None = None
     """The same for all the calls of one reply."""
+    nested: bool = False
+    """Whether a script made the call, so that the model does not get its result."""
 
 
 def _is(kind: type) -> Callable[[object], bool]:
@@ -70,6 +72,7 @@ _RULES: Mapping[str, tuple[str, Callable[[Any], bool]]] = {
     "paths": _TEXTS,
     "call": _TEXT,
     "name": _TEXT,
+    "nested": _FLAG,
     "turn": ("a whole number", _is(int)),
 }
 
