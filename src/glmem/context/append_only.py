@@ -13,6 +13,7 @@ from glmem.context.feed import Feed, Shown
 from glmem.context.file_watch import FileWatch, key
 from glmem.context.injection import InjectionSettings
 from glmem.context.updates import Cause, Update
+from glmem.recall.automatic.matches import Lead
 from glmem.safety.secrets import mask
 from glmem.store.errors import GlmemError
 from glmem.store.memory import Memory
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from glmem.context.snapshot import Context
     from glmem.recall.searching import Recall
 
-_STATE_VERSION = 1
+_STATE_VERSION = 2
 _MOST_NAMED = 12
 """A notice names this many withdrawn entries, and counts the rest."""
 
@@ -87,7 +88,8 @@ class AppendOnlyFeed(Feed):
             checksums = base64.b64decode(sums or "")
             self._watches[Scope(scope), name] = FileWatch(signature and tuple(signature), checksums)
         self._in_snapshot, self._seen = set(self._shown), set(state["seen"])
-        self._leads, self._standing = dict(state["leads"]), dict(state["standing"])
+        self._leads = {id: Lead(*lead) for id, lead in state["leads"].items()}
+        self._standing = dict(state["standing"])
         self._spent, self.recalled = int(state["spent"]), int(state["recalled"])
         self.injection = InjectionSettings.of(self._memory, self._env)
         self.text, self.is_delivered = "", True

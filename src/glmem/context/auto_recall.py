@@ -17,7 +17,7 @@ from glmem.text.tokens import estimate_tokens
 
 if TYPE_CHECKING:
     from glmem.context.snapshot import Context
-    from glmem.recall.automatic.matches import Match
+    from glmem.recall.automatic.matches import Lead, Match
     from glmem.recall.searching import Recall
 
 MOST_ENTRIES = {Cause.PROMPT: 5, Cause.FILE: 3, Cause.ERROR: 2}
@@ -34,7 +34,7 @@ class Outcome(NamedTuple):
     """It has no items if nothing matched."""
     near_misses: list[Item]
     """What almost matched, or matched and did not fit."""
-    leads: Mapping[str, float]
+    leads: Mapping[str, Lead]
     """By id, entries that a prompt half matched. A file that is then opened can confirm them."""
 
 
@@ -45,7 +45,7 @@ def bring(
     texts: Sequence[str],
     *,
     skip: Set[str],
-    leads: Mapping[str, float],
+    leads: Mapping[str, Lead],
 ) -> Outcome:
     """What a prompt, the paths of files, or an error brings, without the ids in `skip`."""
     scopes, text = [scope for scope in Scope if injection.injects(scope)], "\n".join(texts)
@@ -128,7 +128,7 @@ def preview(
 ) -> Preview:
     """It records nothing, and answers whether or not `auto_recall` is on."""
     skip, updates, missed = set(context.ids), [], []
-    leads: Mapping[str, float] = {}
+    leads: Mapping[str, Lead] = {}
     for cause, text in [(Cause.PROMPT, prompt), *((Cause.FILE, file) for file in files)]:
         if text.strip():
             outcome = bring(recall, context.injection, cause, [text], skip=skip, leads=leads)

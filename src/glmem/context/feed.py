@@ -25,6 +25,7 @@ from glmem.text.tokens import estimate_tokens
 
 if TYPE_CHECKING:
     from glmem.context.snapshot import Context
+    from glmem.recall.automatic.matches import Lead
     from glmem.recall.searching import Recall
 
 UPDATE_TOKENS = 500
@@ -65,7 +66,7 @@ class Feed:
         self._own_removals: set[str] = set()
         """Entries that the agent removed, whose text is left in the prompt to keep the cache."""
         self._waiting: dict[str, Entry] = {}
-        self._leads: Mapping[str, float] = {}
+        self._leads: Mapping[str, Lead] = {}
         self._seen: set[str] = set()
         self.updates: list[Update] = []
         self.problems: list[str] = []

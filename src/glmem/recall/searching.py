@@ -12,7 +12,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from glmem.recall.automatic import choosing
-from glmem.recall.automatic.matches import Recalled
+from glmem.recall.automatic.matches import Lead, Recalled
 from glmem.recall.automatic.named_files import opened
 from glmem.recall.automatic.pool import Pool
 from glmem.recall.automatic.reading import error_passages, gist, prompt_passages
@@ -135,7 +135,7 @@ class Recall:
         *,
         scopes: Scopes = _BOTH,
         skip: Ids = (),
-        leads: Mapping[str, float] | None = None,
+        leads: Mapping[str, Lead] | None = None,
     ) -> Recalled:
         """The entries that name a file or its folder. `leads` are those of the latest prompt."""
         if not (files := opened(paths, self._memory.directory, self._memory.project)):

@@ -17,23 +17,25 @@ VERB_MARK = "~"
 """Begins the term for what may be a Korean verb's plain form."""
 _LONGEST = 64
 
-_HANGUL = "\uac00-\ud7a3"
-_HIRAGANA = "\u3041-\u309f"
-_HAN = "\u3005\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
-# Katakana, Thai, Lao, Burmese and Khmer, like Han and hiragana, leave no spaces between words.
-_UNSPACED = f"{_HAN}{_HIRAGANA}\u30a1-\u30fa\u30fc\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3"
-# Accents and the vowel signs of Indic scripts are part of a word, though `\w` leaves them out.
-_LETTER = rf"(?:[^\W_{_HANGUL}{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
-_WORD = r"(?P<word>(?!_)(?:_*+{letter}++)++(?:\+\+|#(?!\w))?)"
-_SIGN = rf"[{re.escape(OPERATORS)}]{{2,}}"
-# The wide ranges take milliseconds to compile, which an English prompt is spared.
-_ASCII_PIECE = regex(_WORD.format(letter="[A-Za-z0-9]") + f"|(?P<sign>{_SIGN})")
-_PIECE = regex(
-    _WORD.format(letter=_LETTER)
-    + rf"|(?P<hangul>[{_HANGUL}]+)|(?P<unspaced>[{_UNSPACED}]+)"
-    + rf"|(?P<sign>{_SIGN}|[\u2190-\u2bff\U0001f000-\U0001faff])"
+# Stand-ins for the characters of each script. A pattern with their whole ranges would take 15 ms
+# to compile, in every hook and before pi's first turn.
+HANGUL, HAN, HIRAGANA, KATAKANA, THAI, _LETTER, _SYMBOL = "가漢あアกé←"
+_SCRIPTS = (
+    (HANGUL, "\uac00\ud7a3"),
+    (HAN, "\u3005\u3005\u3400\u9fff\uf900\ufaff\U00020000\U0003134f"),
+    (HIRAGANA, "\u3041\u309f"),
+    (KATAKANA, "\u30a1\u30fa\u30fc\u30fc"),
+    (THAI, "\u0e01\u0eff\u1000\u109f\u1780\u17d3"),  # With Lao, Burmese and Khmer.
+    # Accents and the vowel signs of Indic scripts are part of a word, though they are no letters.
+    (_LETTER, "\u0300\u036f\u0900\u0963\u0966\u0dff"),
 )
-_ONE_HAN, _ONE_HIRAGANA = regex(f"[{_HAN}]"), regex(f"[{_HIRAGANA}]")
+"""Each range is its first character and its last."""
+_SYMBOLS = "\u2190\u2bff\U0001f000\U0001faff"
+_PIECE = regex(
+    rf"(?P<word>(?!_)(?:_*+[A-Za-z0-9{_LETTER}]++)++(?:\+\+|#(?!\w))?)|(?P<hangul>{HANGUL}+)"
+    rf"|(?P<unspaced>[{HAN}{HIRAGANA}{KATAKANA}{THAI}]+)"
+    rf"|(?P<sign>[{re.escape(OPERATORS)}]{{2,}}|{_SYMBOL})"
+)
 _PART = regex(r"[A-Z]{2,}+s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _ACCENTS = regex("[\u0300-\u036f]")
 _JOINERS = frozenset("-./:@#")
@@ -55,10 +57,39 @@ def normal(text: str) -> str:
     return unicodedata.normalize("NFKC", text)
 
 
+class _StandIns(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        char = chr(code)
+        found = next((stand_in for stand_in, ranges in _SCRIPTS if _is_in(ranges, char)), None)
+        if char.isascii():
+            found = char
+        elif not found:
+            found = _LETTER if char.isalnum() else _SYMBOL if _is_in(_SYMBOLS, char) else " "
+        self[code] = found
+        return found
+
+
+def _is_in(ranges: str, char: str) -> bool:
+    return any(a <= char <= b for a, b in zip(ranges[::2], ranges[1::2], strict=True))
+
+
+_STAND_INS = _StandIns()
+
+
+def scripts_of(text: str) -> str:
+    """The text with a stand-in for each character outside ASCII: `배포 ok` gives `가가 ok`."""
+    return text if text.isascii() else text.translate(_STAND_INS)
+
+
 def terms_of(text: str) -> str:
     """All of a text's terms, with spaces between them."""
     chunks = normal(text).split()
     return " ".join([_cached(c) if len(c) <= _LONGEST else _joined(c) for c in chunks])
+
+
+def words_of(name: str) -> str:
+    """A name with its words apart: `TaxRules` and `tax_rules` give `Tax Rules` and `tax rules`."""
+    return " ".join(_PART.findall(name)) if name.isascii() else name.replace("_", " ")
 
 
 def _joined(chunk: str) -> str:
@@ -71,18 +102,19 @@ _cached = lru_cache(maxsize=10_000)(_joined)
 def tokens(text: str) -> Iterator[Token]:
     """The terms of a `normal` text, with their places."""
     last = None
-    for piece in (_ASCII_PIECE if text.isascii() else _PIECE).finditer(text):
-        found, (start, end) = piece[0], piece.span()
+    for piece in _PIECE.finditer(scripts_of(text)):
+        start, end = piece.span()
+        found = text[start:end]
         if piece.lastgroup == "word":
             yield from _word(found, start)
             if last and last.end() == start - 1 and text[start - 1] in _JOINERS:
-                pair = f"{_folded(last[0])}/{_folded(found)}"
+                pair = f"{_folded(text[last.start() : last.end()])}/{_folded(found)}"
                 yield Token(pair, last.start(), end)
             last = piece
         elif piece.lastgroup == "hangul":
             yield from _korean(found, start)
         elif piece.lastgroup == "unspaced":
-            yield from _unspaced(found, start)
+            yield from _unspaced(found, piece[0], start)
         else:
             yield Token(found[:_LONGEST], start, end, found == "...")
 
@@ -127,13 +159,12 @@ def _korean(word: str, at: int) -> Iterator[Token]:
         yield Token(VERB_MARK + plain, at, at + len(word), filler=True)
 
 
-def _unspaced(run: str, at: int) -> Iterator[Token]:
+def _unspaced(run: str, scripts: str, at: int) -> Iterator[Token]:
     """Pairs of characters. A Han character is a term too, since one alone can be a word."""
-    is_han, has_hiragana = _ONE_HAN.match, _ONE_HIRAGANA.search
     for i, char in enumerate(run):
-        if len(run) == 1 or is_han(char):
-            in_compound = is_han(run[i - 1 : i]) or is_han(run[i + 1 : i + 2])
-            is_filler = in_compound or char in _ASKING or has_hiragana(char)
-            yield Token(char, at + i, at + i + 1, bool(is_filler))
+        if len(run) == 1 or scripts[i] == HAN:
+            in_compound = HAN in (scripts[i - 1 : i], scripts[i + 1 : i + 2])
+            is_filler = in_compound or char in _ASKING or scripts[i] == HIRAGANA
+            yield Token(char, at + i, at + i + 1, is_filler)
         if len(pair := run[i : i + 2]) == 2:
-            yield Token(pair, at + i, at + i + 2, pair in _ASKING or bool(has_hiragana(pair)))
+            yield Token(pair, at + i, at + i + 2, pair in _ASKING or HIRAGANA in scripts[i : i + 2])

@@ -104,3 +104,13 @@ def test_a_damaged_index_still_answers(memory, save, recall):
     with contextlib.closing(sqlite3.connect(index_path(memory.dirs, memory.local))) as db, db:
         db.execute("UPDATE memories SET details = 'nonsense'")
     assert matched(recall.for_prompt(PROMPT)) == [SIGNING]
+
+
+def test_a_word_becomes_telling_again_when_its_many_entries_are_gone(root, recall):
+    write(root / "MEMORY.md", stamped(SIGNING))
+    write(root / "notes/a.md", stamped(*(f"Certificate {n} was rotated." for n in range(500))))
+    recall.sync()
+    assert matched(recall.for_prompt(PROMPT)) == []
+    write(root / "notes/a.md", stamped(*(f"Badge {n} was printed." for n in range(500))))
+    recall.sync()
+    assert matched(recall.for_prompt(PROMPT)) == [SIGNING]

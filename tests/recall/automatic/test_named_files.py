@@ -122,8 +122,15 @@ def test_the_file_goes_before_its_folder(save, recall):
 
 
 def test_a_file_confirms_an_entry_that_the_prompt_half_matched(save, recall):
-    save(entry := "Xero refresh tokens work once.", "Xero is used by two customers.")
+    save(entry := "Xero lets us exchange each token only once.", "Xero is used by two customers.")
     prompt = recall.for_prompt("the nightly contact import loses its token")
     assert not prompt.matches
     assert matched(recall, "xero/contacts.ts") == []
     assert matched(recall, "xero/contacts.ts", leads=prompt.leads) == [entry]
+
+
+def test_a_word_of_the_prompt_does_not_count_again_in_the_file(save, recall):
+    save("The finance team keeps its own copy of every coupon.")
+    prompt = recall.for_prompt("쿠폰 입력칸 테두리가 두 겹으로 보여")
+    assert (len(prompt.leads), prompt.matches) == (1, [])
+    assert not recall.for_files(["web/CouponInput.tsx"], leads=prompt.leads).entries

@@ -37,11 +37,11 @@ def test_the_same_prompts_match_or_not_in_a_tiny_store_and_a_large_one(save, rec
 
 
 def test_a_match_says_why_and_a_near_miss_is_kept_apart(save, recall):
-    save(SIGNING, "The gateway logs in UTC.", RELEASE)
+    save(SIGNING, utc := "Every timestamp from the gateway is in UTC.", RELEASE)
     found = recall.for_prompt("Rotating the certificates of our staging gateway")
     (match,), (near,) = found.matches, found.near_misses
     assert (match.entry.text, match.why) == (SIGNING, "Rotating, certificates, gateway")
-    assert (near.entry.text, near.why) == ("The gateway logs in UTC.", "gateway")
+    assert (near.entry.text, near.why) == (utc, "gateway")
     assert match.score >= 1 > near.score
 
 
@@ -164,6 +164,38 @@ def test_an_earlier_entry_or_a_sibling_is_no_correction(root, save, recall):
         "- The Grafana proxy listens on 8471\n- The Grafana proxy listens on 81",
     )
     assert matched(recall.for_prompt("8471")) == ["- The Grafana proxy listens on 8471"]
+
+
+def test_a_prompt_finds_a_note_in_other_words(save, recall):
+    save(rule := "Coupons are never reimbursed.", RELEASE)
+    (match,) = recall.for_prompt("give them their money back for the voucher").matches
+    assert (match.entry.text, set(match.why.split(", "))) == (rule, {"voucher", "money"})
+
+
+def test_two_words_for_one_thing_count_once(save, recall):
+    save("Finance audits the ledger for every coupon.")
+    scores = [
+        recall.for_prompt(f"restyle the coupon {word} widget").near_misses[0].score
+        for word in ("voucher", "zebra")
+    ]
+    assert scores[0] == scores[1]
+
+
+def test_a_word_counts_for_more_as_the_subject_of_an_entry(save, recall):
+    subject = "Parquet files are immutable once they have landed."
+    save(subject, "The nightly export of the warehouse team was rewritten last spring in Avro.")
+    assert matched(recall.for_prompt("patch the broken parquet")) == [subject]
+    assert matched(recall.for_prompt("patch the broken avro")) == []
+
+
+@pytest.mark.parametrize("word", ["카테고리", "カテゴリー"])
+def test_a_long_word_in_pairs_of_characters_is_still_one_word(save, recall, word):
+    def score(word):
+        save(f"The nightly export of the warehouse team was regrouped last spring by {word}.")
+        found = recall.for_prompt(f"{word} tooltip padding")
+        return [*found.matches, *found.near_misses][0].score
+
+    assert 1 < score(word) / score("zebra") < 1.3
 
 
 @pytest.mark.parametrize("among", [0, 2000])

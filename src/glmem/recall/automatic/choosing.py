@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from glmem.recall.automatic.corrections import correction_of
 from glmem.recall.automatic.evidence import Scored, Weigher
-from glmem.recall.automatic.matches import MATCH, NEAR_MISS, Match, Recalled
+from glmem.recall.automatic.matches import MATCH, NEAR_MISS, Lead, Match, Recalled
 from glmem.recall.automatic.named_files import Opened, naming
 from glmem.recall.automatic.pool import Pool
 from glmem.recall.automatic.reading import Passage, passage
@@ -14,7 +14,7 @@ from glmem.store.format.markdown import uncommented
 from glmem.store.model import Entry
 
 _MATCHES, _NEAR_MISSES, _LEADS = 10, 5, 30
-_LEAST_LEAD = 0.3
+_LEAST_LEAD = 0.25
 _CHECKED_FOR_CORRECTIONS = 5
 """Further matches count as near misses, since one of them may have been corrected."""
 _MOST_SKIPPED = 100
@@ -46,7 +46,7 @@ def for_error(passages: Sequence[Passage], skip: Collection[str], pool: Pool) ->
 
 
 def for_files(
-    files: list[Opened], leads: Mapping[str, float], skip: Collection[str], pool: Pool
+    files: list[Opened], leads: Mapping[str, Lead], skip: Collection[str], pool: Pool
 ) -> Recalled:
     scored = naming(pool, files, leads, _more(skip))
     return _choose(pool, scored, skip, lambda _, names: f"names {names[0]}")
@@ -75,10 +75,11 @@ def _choose(
     close = [one.candidate for one in ordered if one.score >= NEAR_MISS]
     said = {pool.entry(candidate).placed_text for candidate in close if candidate.id in skip}
     ordered = [one for one in ordered if one.score and one.candidate.id not in skip]
-    leads = {one.candidate.id: round(one.score, 3) for one in ordered[:_LEADS]}
+    leading = (one for one in ordered[:_LEADS] if one.score >= _LEAST_LEAD)
+    leads = {one.candidate.id: Lead(round(one.score, 3), one.places) for one in leading}
     matches: list[Match] = []
     near: list[Match] = []
-    for candidate, score, words in ordered:
+    for candidate, score, words, _ in ordered:
         chosen, room = (matches, _MATCHES) if score >= MATCH else (near, _NEAR_MISSES)
         if score >= NEAR_MISS and len(chosen) < room:
             entry = pool.entry(candidate)

@@ -21,6 +21,14 @@ class Match(NamedTuple):
     """The id of an earlier match or a skipped entry, without which this one would mislead."""
 
 
+class Lead(NamedTuple):
+    """An entry that a prompt half matched, which a file that is then opened may confirm."""
+
+    score: float
+    places: Sequence[int]
+    """Where the words that matched stand among its terms. The file's name must add another."""
+
+
 class Recalled(NamedTuple):
     """Both are best first."""
 
@@ -28,8 +36,8 @@ class Recalled(NamedTuple):
     near_misses: Sequence[Match] = ()
     complete: bool = True
     """False while the index is being built, when some matches may be missing."""
-    leads: Mapping[str, float] = {}
-    """The best scores by entry id, however low. Those of a prompt help `Recall.for_files`."""
+    leads: Mapping[str, Lead] = {}
+    """By entry id. Those of a prompt help `Recall.for_files`."""
 
     @property
     def entries(self) -> list[Entry]:

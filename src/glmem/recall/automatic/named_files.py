@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from glmem.recall.automatic.evidence import Scored, rarity, worths
+from glmem.recall.automatic.evidence import Scored, Weigher, rarity
+from glmem.recall.automatic.matches import Lead
 from glmem.recall.automatic.pool import Pool
 from glmem.recall.automatic.reading import passage
 from glmem.recall.index.entry_terms import PATH, path_term
 from glmem.text.paths import spelling
-from glmem.text.terms import terms_of
+from glmem.text.terms import terms_of, words_of
 
 _FILE, _PATTERN, _STEM, _SUFFIX = 2.0, 1.6, 1.2, 1.1
 """What each way of naming a file scores, if only one entry does so."""
@@ -23,8 +24,10 @@ _BARE = 0.75
 _FEW_PATHS = 6
 """An entry with more, such as a tree of the project, says less about each."""
 _MUCH_OF_MEMORY = 0.4
-_LOOSE = 0.7
-"""What the bare name of the file or its folder adds, as a word in an entry that half matched."""
+_LEAD = 0.35
+"""The share of its score for the prompt that an entry keeps."""
+_WORD_OF_NAME, _WORD_OF_FOLDER = 0.67, 0.3
+"""What a word of the file's name or its folder's adds to an entry that the prompt half matched."""
 _MAX_PATHS, _MAX_DEPTH, _LONGEST = 20, 10, 4096
 _CANDIDATES = 40
 
@@ -104,12 +107,10 @@ def _namings(file: Opened) -> Iterator[_Naming]:
         yield _Naming(path_term(parts[-1:]), parts[-1], _SUFFIX)
 
 
-def naming(pool: Pool, files: list[Opened], leads: Mapping[str, float], more: int) -> list[Scored]:
+def naming(pool: Pool, files: list[Opened], leads: Mapping[str, Lead], more: int) -> list[Scored]:
     """Scores by how exactly an entry names a file, and by how few others do."""
     namings = {one.term: one for file in files for one in _namings(file)}
-    names = [passage(file.name.replace("/", " ").rsplit(".", 1)[0]).words for file in files]
-    loose = {t: word.text for words in names for word in words for t in word.terms} if leads else {}
-    counts = pool.count([*namings, *loose])
+    counts = pool.count(namings)
     worth = {}
     for term, one in namings.items():
         if count := counts.frequencies[term]:
@@ -119,19 +120,35 @@ def naming(pool: Pool, files: list[Opened], leads: Mapping[str, float], more: in
                     worth[term] = one.strength * rarity(count, min(counts.entries, 1000))
             else:
                 worth[term] = one.strength * (1 + rarity(count, counts.entries)) / 2
-    found, telling = {}, worths(counts)
+    found = {}
     for candidate in pool.best(worth, _CANDIDATES + more):
         terms = set(candidate.terms.split())
         if fitting := [t for t in worth if t in terms and namings[t].unless not in terms]:
             term = max(fitting, key=worth.__getitem__)
             paths = sum(t.startswith(PATH) and not t.startswith(f"{PATH}/") for t in terms)
             focus = (_FEW_PATHS / max(_FEW_PATHS, paths)) ** (1 / 3)
-            score = worth[term] * focus + leads.get(candidate.id, 0.0) / 2
+            lead = leads.get(candidate.id)
+            score = worth[term] * focus + (_LEAD * lead.score if lead else 0.0)
             found[candidate.id] = Scored(candidate, score, [namings[term].shown])
-    for candidate in pool.with_ids(leads) if telling.keys() & loose else ():
-        if shared := [term for term in loose if term in telling and f" {term} " in candidate.terms]:
-            term = max(shared, key=telling.__getitem__)
-            score = leads[candidate.id] + _LOOSE * telling[term]
-            if candidate.id not in found or found[candidate.id].score < score:
-                found[candidate.id] = Scored(candidate, score, [loose[term]])
+    for file in files if leads else ():
+        for scored in _confirmed(pool, file, leads):
+            if (id := scored.candidate.id) not in found or found[id].score < scored.score:
+                found[id] = scored
     return list(found.values())
+
+
+def _confirmed(pool: Pool, file: Opened, leads: Mapping[str, Lead]) -> Iterator[Scored]:
+    """The leads that have a word of the file's name or its folder's, which the prompt had not."""
+    folder, _, name = file.name.rpartition("/")
+    parts = (name.rpartition(".")[0] or name, folder)
+    weigher = Weigher(pool, [passage(words_of(part), reworded=True) for part in parts])
+    for candidate in pool.with_ids(leads) if weigher.may_match else ():
+        score, places = leads[candidate.id]
+        gains: dict[int, tuple[float, str]] = {}
+        for part, shared in weigher.shared(candidate).items():
+            for one in (one for one in shared if one.place not in places):
+                weight = _WORD_OF_FOLDER if part else _WORD_OF_NAME
+                gains.setdefault(one.place, (weight * one.evidence, one.text))
+        if gains:
+            score += sum(gain for gain, _ in gains.values())
+            yield Scored(candidate, score, [max(gains.values())[1]])

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from glmem.text.common_words import is_everyday
 from glmem.text.patterns import regex
-from glmem.text.terms import normal, tokens
+from glmem.text.terms import HAN, HANGUL, HIRAGANA, KATAKANA, THAI, normal, scripts_of, tokens
+from glmem.text.thesaurus import Meaning, Wording, mentions
 
 _END_CHARACTERS = 1200
 """Of a long text this much is read at each end, where the question or the verdict stands."""
@@ -20,20 +21,21 @@ _FAILURE_SIGNS = (
     *(word.encode() for word in ("오류", "에러", "실패", "エラー", "失敗")),
 )
 _SCANNED_CHARACTERS = 1024 * 1024
-_BETWEEN_WORDS = r"\s(),\"=\[\]{}`"
-_ASCII_WORD = regex(f"[^{_BETWEEN_WORDS}]+")
 # Japanese has no spaces, so a change of script stands for one.
 _WORD = regex(
-    r"[\u30a1-\u30fc]+|[\u3005\u3400-\u9fff]{1,3}|[\uac00-\ud7a3]+|[\u3041-\u309f]+"
-    rf"|[\u0e01-\u0eff]{{1,5}}|[^{_BETWEEN_WORDS}\u3000-\u9fff\uac00-\ud7a3\u0e01-\u0eff]+"
+    rf"{KATAKANA}+|{HAN}{{1,4}}|{HANGUL}+|{HIRAGANA}+|{THAI}{{1,5}}"
+    rf"|[^\s(),\"=\[\]{{}}`{KATAKANA}{HAN}{HANGUL}{HIRAGANA}{THAI}]+"
 )
+_MOST_WORDS_REWORDED = 25
+"""A longer passage is mostly pasted output, whose other wordings would match by luck."""
 _LINE = rf"\S.{{0,{_LINE_CHARACTERS}}}"
 _SENTENCE = regex(rf"{_LINE}?(?:[.?!](?=\s)|[。？！]|$)|{_LINE}(?=\s)|{_LINE}", flags=re.MULTILINE)
 _STACK_FRAME = regex(
     r"^[ \t]+(?:at \S.*|File \".*(?:\n {4,}\S.*)*|\S+:\d+ \+0x.*)$|^#\d+ +\S.*\)$", re.MULTILINE
 )
-_USUAL_EXIT = regex(
+_SAID_BY_ANY_PROGRAM = regex(
     r"(?i)(?:command \w+ with )?(?:exit(?:ed with)? )?(?:code|status):? (?:\d|127)\b"
+    r"|no such file or directory|command not found"
 )
 _COLOUR = regex(r"\x1b\[[0-9;]*[A-Za-z]")
 _NO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
@@ -43,6 +45,8 @@ class Word(NamedTuple):
     text: str
     terms: tuple[str, ...]
     """Several for `getUserById`, `src/app.py` or `라이더`, which are one word all the same."""
+    meanings: tuple[tuple[Wording, Meaning], ...] = ()
+    """Each wording of the thesaurus that begins in it, with all the ways to say the same."""
 
 
 class Passage(NamedTuple):
@@ -53,12 +57,13 @@ class Passage(NamedTuple):
     """How many passages had the same chance to match by luck."""
 
 
-def passage(text: str, rivals: int = 1) -> Passage:
+def passage(text: str, rivals: int = 1, *, reworded: bool = False) -> Passage:
     """The words of a short text, each once, without stop words and everyday ones."""
     text = normal(text.encode(errors="replace").decode())
     found, words, at = list(tokens(text)), [], 0
     seen: set[str] = set()
-    for word in (_ASCII_WORD if text.isascii() else _WORD).finditer(text):
+    spans = []
+    for word in _WORD.finditer(scripts_of(text)):
         terms = []
         while at < len(found) and found[at].start < word.end():
             term, _, _, is_filler = found[at]
@@ -67,7 +72,16 @@ def passage(text: str, rivals: int = 1) -> Passage:
                 terms.append(term)
             at += 1
         if terms:
-            words.append(Word(word[0].strip(".:;!?'*"), tuple(terms)))
+            spans.append(word.span())
+            words.append(Word(text[slice(*spans[-1])].strip(".:;!?'*"), tuple(terms)))
+    taken: set[Meaning] = set()
+    for one in mentions(text, found) if reworded and len(words) <= _MOST_WORDS_REWORDED else ():
+        for n in [n for n, (start, end) in enumerate(spans) if start < one.end > one.start < end][
+            :1
+        ]:
+            new = ((one.said, meaning) for meaning in one.meanings if meaning not in taken)
+            words[n] = words[n]._replace(meanings=(*words[n].meanings, *new))
+            taken.update(one.meanings)
     phrases = [
         f" {a.term} {b.term} {c.term} "
         for a, b, c in zip(found, found[1:], found[2:], strict=False)
@@ -80,13 +94,14 @@ def prompt_passages(text: str) -> list[Passage]:
     """The prompt as a whole if it is short, and each sentence, so that a log drowns no question."""
     text = text.strip()
     sentences = _sentences_at_the_ends(text)
-    whole = [passage(" ".join(sentences))] if len(text) <= 2 * _END_CHARACTERS else []
+    is_short = len(text) <= 2 * _END_CHARACTERS
+    whole = [passage(" ".join(sentences), reworded=True)] if is_short else []
     if len(sentences) <= 1:
         return whole
     inner = _distinct([*sentences[1:-1], *(() if whole else _failures(text))])
     return [
         *whole,
-        *(passage(sentence, 2) for sentence in (sentences[0], sentences[-1])),
+        *(passage(sentence, 2, reworded=True) for sentence in (sentences[0], sentences[-1])),
         *(passage(sentence, 2 + len(inner)) for sentence in inner),
     ]
 
@@ -102,7 +117,7 @@ def gist(text: str) -> str:
 def error_passages(text: str) -> list[Passage]:
     """The lines that say what failed, and the last. The rest names much that went well."""
     lines = _distinct([*_failures(text), *_sentences_at_the_ends(text.strip())[-3:]])
-    return [passage(_USUAL_EXIT.sub("", line), len(lines)) for line in lines]
+    return [passage(_SAID_BY_ANY_PROGRAM.sub("", line), len(lines)) for line in lines]
 
 
 def _sentences_at_the_ends(text: str) -> list[str]:

@@ -61,7 +61,7 @@ class Reader:
 
     def frequency(self, term: str) -> int:
         """How many entries have this very term."""
-        cache = self.index.frequencies
+        cache = self.index.vocabulary.frequencies
         if term not in cache:
             if len(cache) > _CACHED_TERMS:
                 cache.clear()
@@ -73,7 +73,7 @@ class Reader:
         """A file can be named in dozens of ways, and one look at their first folder rules most out."""
         if not term.startswith(PATH) or (end := term.find("/", len(PATH))) < 0:
             return True
-        cache, start = self.index.frequencies, term[: end + 1]
+        cache, start = self.index.vocabulary.frequencies, term[: end + 1]
         if start not in cache:
             cache[start] = self.count_beginning(start, at_most=1)
         return bool(cache[start])
@@ -170,7 +170,7 @@ class Reader:
 
     def _forms(self, term: str) -> dict[str, int]:
         """The indexed terms that match this one, and how many entries have each."""
-        cache = self.index.forms
+        cache = self.index.vocabulary.forms
         if term not in cache:
             if len(cache) > _CACHED_TERMS:
                 cache.clear()

@@ -12,6 +12,7 @@ from glmem.recall.freshness import changed
 from glmem.recall.index import file_update
 from glmem.recall.index.file_update import FileUpdate
 from glmem.recall.index.index_file import FAULTS, IndexFile
+from glmem.recall.index.vocabulary import Vocabulary
 from glmem.store.disk.folder import Store, signature_of
 from glmem.store.disk.locking import WAIT_SECONDS
 from glmem.store.errors import JournalError
@@ -39,9 +40,7 @@ class Index:
         self.file = IndexFile(memory.dirs, store, memory.warn)
         self.pending: list[str] = []
         """The files to index, the next one last."""
-        self.frequencies: dict[str, int] = {}
-        self.forms: dict[str, dict[str, int]] = {}
-        """What the vocabulary said of each term, for as long as the index stays the same."""
+        self.vocabulary = Vocabulary()
         self._listed: dict[str, Signature] = {}
         self._folders: list[Signature | None] = []
         self._watched: list[str] | None = None
@@ -116,13 +115,13 @@ class Index:
         try:
             with transaction(self.file.open(), write=True) as db:
                 self.follow_others(db)
-                self._forget_vocabulary()
                 self._blocked_since, deadline = None, time.monotonic() + _STEP_SECONDS
                 while self.pending and time.monotonic() < deadline:
                     update = self._next_update(db)
                     if update.next_bytes > largest:
                         break
                     self._advance(db, update)
+                self.vocabulary.follow(db)
         except FAULTS as error:
             self.failed(error)
 
@@ -183,12 +182,9 @@ class Index:
             return False
         self._known, self._problems = file_update.known_files(db)
         self._seen, self._update = seen, None
-        self._forget_vocabulary()
+        self.vocabulary = Vocabulary()
+        self.vocabulary.follow(db)
         return True
-
-    def _forget_vocabulary(self) -> None:
-        self.frequencies.clear()
-        self.forms.clear()
 
     def _folder_signatures(self) -> list[Signature | None]:
         return [_signature(f"{self.store.root}/{folder}") for folder in ("", *names.FOLDERS)]
