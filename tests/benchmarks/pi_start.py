@@ -13,7 +13,7 @@ from tests.benchmarks.harness import Figure
 from tests.support.pi import VERSIONS, install_pi, search_path
 from tests.support.pi_rig import PiRig
 
-RUNS = 9
+RUNS = 15
 IDLE_SECONDS = 5
 FIRST_TURN = "pi's start plus first turn"
 QUESTION = "Why does the billing test fail after the migration?"

@@ -229,3 +229,11 @@ def test_a_note_that_the_agent_rewrote_is_withdrawn_with_its_new_form(
     memory.delete(rewritten)
     feed.catch_up(*own)
     assert RELEASE not in told(feed)
+
+
+def test_a_file_still_confirms_the_prompt_before_some_small_talk(feed, memory, recall):
+    rule = memory.add("Xero lets us exchange each token only once.", file="notes/sync.md")
+    recall.sync()
+    assert told(feed, "the nightly contact import loses its token") == told(feed, "ok, go on") == ""
+    (update,) = feed.after_tool("call", ["xero/contacts.ts"])
+    assert update.entries == [rule]

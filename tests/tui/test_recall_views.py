@@ -31,7 +31,7 @@ async def test_a_prompt_or_a_path_shows_what_it_would_bring(memory):
         assert "<glmem-recalled>" in ui.text
         assert ui.tab.list.current.text == RULE
         await ui.until("Matched: ")
-        await ui.press("ctrl+u", *"laptop bags are on sale")
+        await ui.press("ctrl+u", *"laptop bags and boots are on sale in the winter catalogue")
         await ui.until("0 recalled · 1 near miss")
         await ui.press("ctrl+u")
         await ui.type("src/cart/total.ts")

@@ -22,7 +22,7 @@ def main(directory: str | None = None) -> NoReturn:
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     gc.enable()
-    bridges = Bridges(Session.open(directory, "pi"), lease=None)
+    bridges = Bridges(Session.open(directory, "pi"))
     serve(bridges.handle, bridges.close)
 
 

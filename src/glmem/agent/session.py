@@ -11,11 +11,11 @@ from glmem.store.disk.locations import Dirs
 from glmem.store.errors import GlmemError
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Entry, Who
-from glmem.store.presence import Presence
 from glmem.store.settings.project import FLAG_VARIABLES
 
 if TYPE_CHECKING:
     from glmem.recall.searching import Recall
+    from glmem.store.presence import Presence
 
 
 class Session:
@@ -81,6 +81,8 @@ class Session:
 
     def presence(self) -> Presence:
         """Show this agent as attached until the result is closed."""
+        from glmem.store.presence import Presence
+
         memory = self.memory
         return Presence(
             memory.dirs, memory.actor, memory.local.root if memory.local else None, self.env

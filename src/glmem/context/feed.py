@@ -16,6 +16,7 @@ from glmem.context import auto_recall, prompt_text
 from glmem.context.file_watch import Change, File, FileWatch, extension_of, key, others_removed_from
 from glmem.context.injection import InjectionSettings, long_term_files
 from glmem.context.updates import Cause, Item, Update
+from glmem.recall.automatic.reading import is_small_talk
 from glmem.store.errors import GlmemError
 from glmem.store.format.markdown import uncommented
 from glmem.store.format.names import FileKind, kind_of
@@ -123,7 +124,8 @@ class Feed:
     def deliver(self, prompt: str = "") -> list[Update]:
         """After `catch_up`: what the model now sees for the first time, the snapshot included."""
         news = self._news()
-        recalled = self._recall_for(Cause.PROMPT, [prompt]) if prompt.strip() else []
+        # Small talk leaves the leads as they are, since the work on the last prompt goes on.
+        recalled = [] if is_small_talk(prompt) else self._recall_for(Cause.PROMPT, [prompt])
         return self._handed_over([*news, *recalled])
 
     def after_tool(self, call: str, paths: Sequence[str] = (), error: str = "") -> list[Update]:

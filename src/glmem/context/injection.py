@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from glmem.store.format import names
 from glmem.store.memory import Memory
@@ -11,8 +11,7 @@ from glmem.store.model import Scope
 from glmem.store.settings.project import Settings
 
 
-@dataclass(frozen=True)
-class InjectionSettings:
+class InjectionSettings(NamedTuple):
     """The settings that decide what is injected."""
 
     budget: int

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 from enum import StrEnum
 from functools import cached_property
@@ -121,7 +121,7 @@ class Context:
     @cached_property
     def needed(self) -> int:
         """The budget that would leave no long-term entry out. This parses them in full."""
-        rules = replace(self.injection, masks=False)
+        rules = self.injection._replace(masks=False)
         outlines = [Outline(d, rules) for d in self.documents if rules.injects(d.scope)]
         lasting = [outline for outline in outlines if outline.section is not Section.LOGS]
         tokens = show_all(lasting) + show_slots(lasting) + self.costs.get(Section.OVERVIEW, 0)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import re
-import string
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from glmem.recall.periods import Period, periods_in
 from glmem.text.patterns import regex
@@ -17,13 +15,12 @@ _MAX_TERMS = 48
 # from a noun. So they count a little.
 _GUESS_WEIGHT = 0.15
 _GUESS = regex(f"[\u3041-\u309f]{{2}}|{VERB_MARK}\\w+")
-_PUNCTUATION = regex(f"[{re.escape(string.punctuation)}]+")
+_PUNCTUATION = regex(r"[!-/:-@\[-`{-~]+")
 _JOINED = regex(r"\w+/\w+")
 _WORD_START = regex(r"[^\W\d]{3,}|[a-z]{3,}[0-9]+|[0-9a-f]{7,}")
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(NamedTuple):
     text: str
     weights: Mapping[str, float]
     """Empty for bare punctuation, which is looked for as it was typed: `#!` is in `#!/bin/sh`."""

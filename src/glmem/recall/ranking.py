@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from glmem.recall.index.entry_terms import AROUND, label_term
 from glmem.recall.query import Query, may_begin_a_word
@@ -63,8 +64,7 @@ class Statistics:
         return math.log(1 + (self.entries - count + 0.5) / (count + 0.5))
 
 
-@dataclass(slots=True)
-class Ranked:
+class Ranked(NamedTuple):
     candidate: Candidate
     score: float
     direct: bool

@@ -8,6 +8,7 @@ import sys
 import unicodedata
 
 import pytest
+from platformdirs import PlatformDirs
 
 from glmem.store.activity import EventKind
 from glmem.store.disk.locations import Dirs
@@ -183,3 +184,13 @@ def test_projects_that_link_to_one_file_lose_nothing_of_each_other(home):
     assert [process.wait() for process in processes] == [0, 0]
     found = sorted(texts(Memory(home / "a").entries()))
     assert found == sorted(f"{name} {n}" for name in "ab" for n in range(25))
+
+
+@pytest.mark.parametrize("moved", ["", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"])
+def test_the_own_folders_are_those_of_the_platform(home, monkeypatch, moved):
+    monkeypatch.delenv("GLMEM_HOME", raising=False)
+    if moved:
+        monkeypatch.setenv(moved, str(home / "moved"))
+    ours, usual = Dirs.default(), PlatformDirs("glmem", appauthor=False)
+    assert (ours.config, ours.data) == (usual.user_config_path, usual.user_data_path)
+    assert ours.cache == usual.user_cache_path

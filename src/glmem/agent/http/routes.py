@@ -31,6 +31,7 @@ from glmem.agent.mcp import server as mcp_server
 from glmem.agent.pi.dispatch import Bridges
 from glmem.agent.session import Session
 from glmem.store.errors import GlmemError, RefusedError
+from glmem.store.presence import IDLE_SECONDS
 
 HOST = "127.0.0.1"
 _ROUTES = "GET /health, GET /context, POST /tools/<name>, POST /bridge and /mcp"
@@ -99,7 +100,7 @@ class _Endpoints:
         self._memory = host.memory
         self._clients = Clients(host)
         self._mcp = _Mcp(self._clients)
-        self._bridges = Bridges(host)
+        self._bridges = Bridges(host, IDLE_SECONDS)
 
     def app(self) -> ASGIApp:
         routes = [

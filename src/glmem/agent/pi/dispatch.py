@@ -9,7 +9,6 @@ from glmem.agent.pi.conversation import Bridge, Json
 from glmem.agent.pi.messages import Message, read_message
 from glmem.agent.session import Session
 from glmem.store.errors import GlmemError
-from glmem.store.presence import IDLE_SECONDS
 from glmem.text.display import printable
 
 _MAX_SESSIONS = 64
@@ -19,7 +18,7 @@ _FORGET_SECONDS = 12 * 3600
 class Bridges:
     """Every pi session that one process serves. Threads may share it."""
 
-    def __init__(self, host: Session, lease: float | None = IDLE_SECONDS) -> None:
+    def __init__(self, host: Session, lease: float | None = None) -> None:
         """A pi shows as attached for `lease` seconds after a message; with None, until `close`."""
         self._host, self._lease = host, lease
         self._bridges: dict[str, Bridge] = {}

@@ -106,6 +106,11 @@ def prompt_passages(text: str) -> list[Passage]:
     ]
 
 
+def is_small_talk(prompt: str) -> bool:
+    """Whether it is no more than "ok, go on"."""
+    return len(prompt) <= _LINE_CHARACTERS and not passage(prompt).words
+
+
 def gist(text: str) -> str:
     """As much of a prompt as an embedding model reads."""
     text = text.strip()

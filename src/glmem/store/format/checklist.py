@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from glmem.store.errors import ConflictError
 from glmem.store.format.markdown import (
@@ -25,8 +26,7 @@ TITLE = b"# Scratchpad\n\n"
 ITEM = regex(rb"[ \t]*+(?:[-*+]|\d{1,9}[.)])%b++\[([xX]|%b)\]%b++(.+)" % ((SPACE,) * 3), re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(NamedTuple):
     text: str
     start: int
     end: int

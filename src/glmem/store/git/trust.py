@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,8 +34,7 @@ class _Look(NamedTuple):
     """The files that keep the record."""
 
 
-@dataclass(frozen=True)
-class Trust:
+class Trust(NamedTuple):
     """The standing of the store in `project`. Each question is answered as things are now."""
 
     project: Path
@@ -184,7 +183,7 @@ class Trust:
             return here
         if paths[1:] and (main := in_main_checkout(self.project)):
             # The main checkout may not have been looked at since its store was committed.
-            there = replace(self, project=main)._look()
+            there = self._replace(project=main)._look()
             if there.paths[1:] == paths[1:]:
                 return there.record
         if self._was_changed_before_trust():
