@@ -8,9 +8,6 @@ import gc
 import sys
 from typing import NoReturn
 
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
-"""Python's 700 would interrupt the first snapshot dozens of times, and find nothing."""
-
 
 def main(directory: str | None = None) -> NoReturn:
     """Serve one pi on stdio, until it closes the input."""
@@ -20,7 +17,6 @@ def main(directory: str | None = None) -> NoReturn:
     from glmem.agent.session import Session
 
     gc.freeze()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     gc.enable()
     bridges = Bridges(Session.open(directory, "pi"))
     serve(bridges.handle, bridges.close)

@@ -13,7 +13,7 @@ from glmem.recall.automatic.reading import Passage, passage
 from glmem.store.format.markdown import uncommented
 from glmem.store.model import Entry
 
-_MATCHES, _NEAR_MISSES, _LEADS = 10, 5, 30
+_MATCHES, _NEAR_MISSES, _LEADS = 10, 5, 15
 _LEAST_LEAD = 0.25
 _CHECKED_FOR_CORRECTIONS = 5
 """Further matches count as near misses, since one of them may have been corrected."""
@@ -119,8 +119,7 @@ def _with_corrections(pool: Pool, matches: list[Match], skip: Collection[str]) -
 def _words_or_cue(entry: Entry, words: Sequence[str]) -> str:
     if not words:
         return "close in meaning"
-    wanted = _terms(" ".join(words))
-    only_in_cues = wanted - _terms(entry.text[:2000]) if entry.cues else set()
+    only_in_cues = _terms(" ".join(words)) - _terms(entry.text[:2000]) if entry.cues else set()
     cue = max(entry.cues, key=lambda cue: len(only_in_cues & _terms(cue)), default="")
     shown = ", ".join(word[:_WHY_CHARACTERS] for word in words[:_WHY_WORDS])
     return f"{shown} (cue: {cue})" if only_in_cues & _terms(cue) else shown

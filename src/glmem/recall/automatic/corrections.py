@@ -12,6 +12,8 @@ from glmem.store.model import Entry
 
 _CHARACTERS = 400
 _CANDIDATES = 12
+_POSTINGS = 1000
+"""Fewer than for a prompt: a correction repeats the rarer words, and five are looked for."""
 _RESTATED = 0.6
 """The share of an entry that a later one must repeat to be the same statement with a new value."""
 _CHANGED = 0.25
@@ -38,7 +40,7 @@ def correction_of(pool: Pool, entry: Entry) -> Entry | None:
         return sum(word_evidence(word, both) for word in words) / total
 
     found = []
-    for later in pool.best(worth, _CANDIDATES, _CHANGED * total) if total else ():
+    for later in pool.best(worth, _CANDIDATES, _CHANGED * total, _POSTINGS) if total else ():
         if not _is_later(later, entry):
             continue
         terms = later.terms.partition(AROUND)[0].split()

@@ -177,8 +177,9 @@ class Weigher:
 
     def shared(self, candidate: Candidate) -> dict[int, list[Shared]]:
         """By passage, in the order of its words. No word of the entry counts for two of them."""
-        terms, entry = candidate.terms, _EntryTerms(candidate)
-        present = self._words_with.keys() & terms.split()
+        if not (present := self._words_with.keys() & candidate.terms.split()):
+            return {}
+        entry = _EntryTerms(candidate)
         found: defaultdict[int, dict[int, Shared]] = defaultdict(dict)
         for i, j in sorted({place for term in present for place in self._words_with[term]}):
             word = self._passages[i].words[j]

@@ -46,18 +46,20 @@ class Pool:
         indexed = sum(reader.count_beginning(start) for reader in self._readers.values())
         return indexed + sum(f" {start}" in one.terms for one in self._skimmed)
 
-    def best(self, worth: Mapping[str, float], count: int, least: float = 0) -> list[Candidate]:
+    def best(
+        self, worth: Mapping[str, float], count: int, least: float = 0, budget: int = _POSTINGS
+    ) -> list[Candidate]:
         """The entries whose terms are worth most together. The terms must have been counted."""
         found = [c for c in self._skimmed if any(f" {t} " in c.terms for t in worth)]
         for reader in self._readers.values():
             terms = sorted(filter(reader.frequency, worth), key=reader.frequency)
             postings = accumulate(map(reader.frequency, terms))
-            rare = terms[: max(1, sum(total <= _POSTINGS for total in postings))]
+            rare = terms[: max(1, sum(total <= budget for total in postings))]
             # Any entry may have the common terms as well.
             needed = least - sum(worth[term] for term in terms[len(rare) :])
             totals: defaultdict[int, float] = defaultdict(float)
             for term in rare if sum(map(worth.__getitem__, rare)) >= needed else ():
-                for key in reader.having(term, _POSTINGS):
+                for key in reader.having(term, budget):
                     totals[key] += worth[term]
             best = heapq.nlargest(count, zip(totals.values(), totals, strict=True))
             found += reader.rows(key for total, key in best if total >= needed)

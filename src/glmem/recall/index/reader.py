@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import json
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
@@ -84,7 +85,13 @@ class Reader:
         return sum(self._keys(sql, start, start + "\U0010ffff", at_most))
 
     def having(self, term: str, count: int) -> list[int]:
-        return self._newest(f'"{term}"', count)
+        """The newest entries with a term. Thousands come sooner as one text than as rows."""
+        sql = (
+            "SELECT group_concat(rowid) FROM"
+            " (SELECT rowid FROM words WHERE words MATCH ? ORDER BY rowid DESC LIMIT ?)"
+        )
+        (keys,) = self._db.execute(sql, (f'"{term}"', count)).fetchone()
+        return list(json.loads(f"[{keys or ''}]"))
 
     def keys_of(self, ids: Collection[str]) -> list[int]:
         marks = ",".join("?" for _ in ids)
