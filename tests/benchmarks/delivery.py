@@ -1,8 +1,9 @@
 """How often automatic recall delivers the entry that a prompt needs, and is quiet when none is.
 
-    python -m tests.benchmarks.delivery DATA... [--semantic] [--among N]
+    python -m tests.benchmarks.delivery [DATA...] [--semantic] [--among N]
 
 DATA is a JSON file, or a folder that has prompts.json, curl-followups.json or locomo-half.json.
+Without it, invented.json beside this module is measured.
 A file has `projects`, each with `entries` (`id`, `time`, `file`, `type`, `text`, `cues`) and
 `prompts` (`text`, `files`, `needs`, `fine`). docs/search.md gives the method and credits the data.
 """
@@ -25,8 +26,12 @@ from tests.support.make_store import make_store
 
 BUDGET = 1500
 FILES = ("prompts.json", "curl-followups.json", "locomo-half.json")
+INVENTED = Path(__file__).with_name("invented.json")
 HALVES = ("tuning", "held out")
-"""The prompts at even places were read and tuned on, and those at odd places were not."""
+"""The prompts at even places were read and tuned on, and those at odd places were not.
+
+A project with `half` belongs to that one whole.
+"""
 COLUMNS = {
     "Delivered": ("delivered", "needs"),
     "by the prompt alone": ("delivered by prompt", "needs"),
@@ -93,14 +98,14 @@ def measure(project, folder, cues, options):
         recall.sync()
         recall.embed()
         for n, prompt in enumerate(project["prompts"]):
-            if HALVES[n % 2] in options.halves:
-                counts[HALVES[n % 2]].update(converse(memory, recall, prompt))
+            if (half := project.get("half", HALVES[n % 2])) in options.halves:
+                counts[half].update(converse(memory, recall, prompt))
     return counts
 
 
 def report(name, projects, cues, options):
     totals = {half: Counter() for half in options.halves}
-    for project in projects:
+    for project in (p for p in projects if p.get("half", options.halves[0]) in options.halves):
         with tempfile.TemporaryDirectory() as folder:
             counts = measure(project, Path(folder), cues, options)
         for half, total in totals.items():
@@ -119,7 +124,7 @@ def report(name, projects, cues, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path, nargs="+")
+    parser.add_argument("data", type=Path, nargs="*", default=[INVENTED])
     parser.add_argument("--semantic", action="store_true", help="Add the default model.")
     parser.add_argument("--among", type=int, metavar="N", help="Add N synthetic entries.")
     parser.add_argument("--halves", nargs="+", choices=HALVES, default=HALVES)
