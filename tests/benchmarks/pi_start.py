@@ -60,7 +60,9 @@ def _start_figures(site):
     rounds = [{n: milliseconds_to(*how) for n, how in starts.items()} for _ in range(RUNS + 1)][1:]
 
     def figure(name, start, moment, target):
-        ours, bare = (statistics.median(r[n][moment] for r in rounds) for n in (start, "bare"))
+        # The lower quartile: a busy host only adds time, and enough to move a median by a fifth.
+        times = ([r[n][moment] for r in rounds] for n in (start, "bare"))
+        ours, bare = (statistics.quantiles(some, n=4)[0] for some in times)
         return Figure(name, ours, baseline=bare, target=target)
 
     turns = [figure(name, name, 1, 1.3) for name in starts if name != "bare"]

@@ -85,7 +85,7 @@ class AppendOnlyFeed(Feed):
         for k, (id, scope, *rest) in state["shown"].items():
             self._shown[k] = Shown(id, Scope(scope), *rest)
         for scope, name, signature, sums in state["watches"]:
-            checksums = base64.b64decode(sums or "")
+            checksums = base64.b64decode(sums)
             self._watches[Scope(scope), name] = FileWatch(signature and tuple(signature), checksums)
         self._in_snapshot, self._seen = set(self._shown), set(state["seen"])
         self._leads = {id: Lead(*lead) for id, lead in state["leads"].items()}

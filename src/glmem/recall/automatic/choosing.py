@@ -18,7 +18,7 @@ _LEAST_LEAD = 0.25
 _CHECKED_FOR_CORRECTIONS = 5
 """Further matches count as near misses, since one of them may have been corrected."""
 _MOST_SKIPPED = 100
-_CLEARLY = 1.25
+_CLEARLY = 1.2
 """An error comes unasked and often, so it needs this much more evidence than a prompt."""
 _UNRELATED, _MEANING = 0.2, 2.0
 """Each step of similarity past the first figure adds the second to the score."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from glmem.text.common_words import is_everyday
 from glmem.text.patterns import regex
 from glmem.text.terms import HAN, HANGUL, HIRAGANA, KATAKANA, THAI, normal, scripts_of, tokens
-from glmem.text.thesaurus import Meaning, Wording, mentions
+from glmem.text.thesaurus import Meaning, Mention, Wording, mentions
 
 _END_CHARACTERS = 1200
 """Of a long text this much is read at each end, where the question or the verdict stands."""
@@ -62,7 +63,7 @@ def passage(text: str, rivals: int = 1, *, reworded: bool = False) -> Passage:
     text = normal(text.encode(errors="replace").decode())
     found, words, at = list(tokens(text)), [], 0
     seen: set[str] = set()
-    spans = []
+    ends = []
     for word in _WORD.finditer(scripts_of(text)):
         terms = []
         while at < len(found) and found[at].start < word.end():
@@ -72,22 +73,27 @@ def passage(text: str, rivals: int = 1, *, reworded: bool = False) -> Passage:
                 terms.append(term)
             at += 1
         if terms:
-            spans.append(word.span())
-            words.append(Word(text[slice(*spans[-1])].strip(".:;!?'*"), tuple(terms)))
-    taken: set[Meaning] = set()
-    for one in mentions(text, found) if reworded and len(words) <= _MOST_WORDS_REWORDED else ():
-        for n in [n for n, (start, end) in enumerate(spans) if start < one.end > one.start < end][
-            :1
-        ]:
-            new = ((one.said, meaning) for meaning in one.meanings if meaning not in taken)
-            words[n] = words[n]._replace(meanings=(*words[n].meanings, *new))
-            taken.update(one.meanings)
+            ends.append(word.end())
+            words.append(Word(text[word.start() : word.end()].strip(".:;!?'*"), tuple(terms)))
+    if reworded and len(words) <= _MOST_WORDS_REWORDED:
+        _add_meanings(words, ends, mentions(text, found))
     phrases = [
         f" {a.term} {b.term} {c.term} "
         for a, b, c in zip(found, found[1:], found[2:], strict=False)
         if a.end <= b.start and b.end <= c.start and not (a.filler and b.filler and c.filler)
     ]
     return Passage(words, list(dict.fromkeys(phrases)), rivals)
+
+
+def _add_meanings(words: list[Word], ends: list[int], found: Iterable[Mention]) -> None:
+    """Each goes to the first word that it touches, so that a meaning counts once."""
+    taken: set[Meaning] = set()
+    for one in found:
+        n = bisect_right(ends, one.start)
+        if n < len(words) and ends[n] - len(words[n].text) < one.end:
+            new = ((one.said, meaning) for meaning in one.meanings if meaning not in taken)
+            words[n] = words[n]._replace(meanings=(*words[n].meanings, *new))
+            taken.update(one.meanings)
 
 
 def prompt_passages(text: str) -> list[Passage]:
