@@ -28,9 +28,8 @@ from glmem.text.display import compact, printable
 Json = dict[str, Any]
 
 _PI_MEM_MARK = "<pi-mem-injected>"
-_REPLY_SECONDS = 0.005
-"""Long enough for a reply to be written before another thread takes the interpreter."""
-_PRESENCE_SECONDS = 0.15
+_START_SECONDS = 0.15
+"""How long pi is left the processor after the first reply, before anything else is imported."""
 _CHORES_SECONDS = 1.5
 _NOT_TRUSTED = "pi does not trust this project, so none of its memory is injected."
 
@@ -198,8 +197,10 @@ class Bridge:
     def _send(self, feed: Feed, updates: list[Update]) -> Json:
         """The reply that carries `updates`. Neither the journal nor its imports may hold it up."""
 
+        pause = 0 if self._presence else _START_SECONDS
+
         def record_all() -> None:
-            time.sleep(_REPLY_SECONDS)
+            self._closed.wait(pause)
             for update in updates:
                 record(self._memory, update)
 
@@ -240,7 +241,7 @@ class Bridge:
 
     def _show_presence(self) -> None:
         """In a thread and a moment later, because even its imports would show in pi's start."""
-        self._closed.wait(_PRESENCE_SECONDS)
+        self._closed.wait(_START_SECONDS)
         while not self._closed.is_set():
             self._flags_changed.clear()
             with closing(self._session.presence()):

@@ -64,7 +64,9 @@ class Attachment extends Connection {
     if (!this.isPrompted) this.sync("look").catch(() => {});
   }
 
-  refreshStatus = () =>
+  /** Node also calls this once for a file that is not there, with no time in either status. */
+  refreshStatus = (now, before) =>
+    (now.ctimeMs || before.ctimeMs) &&
     this.inTurn(async () => {
       const reply = this.link && (await this.exchange({ op: "status" }, PATIENCE.prompt));
       if (reply?.status) this.setStatus(reply.status);
