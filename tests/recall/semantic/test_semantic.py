@@ -119,7 +119,7 @@ def test_an_agents_search_never_downloads(home, memory, glmem):
 
 
 def test_recall_goes_by_meaning_too_but_loads_no_model(memory, recall, turn_on):
-    asked = "photos get resized prior to the upload"
+    asked = "jpegs are made smaller prior to sending"
     turn_on()
     assert [match.entry.text for match in recall.for_prompt(asked).matches] == [PICTURES]
     assert not recall.for_prompt("write a poem about a walrus").matches
