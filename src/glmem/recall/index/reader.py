@@ -85,13 +85,7 @@ class Reader:
         return sum(self._keys(sql, start, start + "\U0010ffff", at_most))
 
     def having(self, term: str, count: int) -> list[int]:
-        """The newest entries with a term. Thousands come sooner as one text than as rows."""
-        sql = (
-            "SELECT group_concat(rowid) FROM"
-            " (SELECT rowid FROM words WHERE words MATCH ? ORDER BY rowid DESC LIMIT ?)"
-        )
-        (keys,) = self._db.execute(sql, (f'"{term}"', count)).fetchone()
-        return list(json.loads(f"[{keys or ''}]"))
+        return self._newest(f'"{term}"', count)
 
     def keys_of(self, ids: Collection[str]) -> list[int]:
         marks = ",".join("?" for _ in ids)
@@ -200,8 +194,13 @@ class Reader:
         return self._keys(sql, self._typed(match), _SCORED, count)
 
     def _newest(self, match: str, count: int) -> list[int]:
-        sql = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rowid DESC LIMIT ?"
-        return self._keys(sql, self._typed(match), count)
+        """The keys of matches, newest first. Thousands come sooner as one text than as rows."""
+        sql = (
+            "SELECT group_concat(rowid) FROM"
+            " (SELECT rowid FROM words WHERE words MATCH ? ORDER BY rowid DESC LIMIT ?)"
+        )
+        (keys,) = self._db.execute(sql, (self._typed(match), count)).fetchone()
+        return sorted(json.loads(f"[{keys or ''}]"), reverse=True)
 
     def _typed(self, match: str) -> str:
         return f'{match} AND "{type_term(self._type)}"' if self._type else match
