@@ -15,7 +15,7 @@ from platformdirs import user_cache_path
 
 from tests.support.pi_rig import PiRig
 
-VERSIONS = ("1.10.0", "0.79.8")
+VERSIONS = ("1.11.0", "0.79.8")
 _OLDEST_NODE = (22, 19)
 # Taken at import, before any test replaces HOME: npm and micromamba need the user's settings.
 _REAL_ENV = dict(os.environ)
