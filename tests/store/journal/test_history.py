@@ -77,6 +77,44 @@ def test_undo_reports_a_conflict_once_and_then_steps_over_it(memory, agent):
     assert texts(memory.entries()) == ["reworded"]
 
 
+@pytest.mark.parametrize("moved_on", [False, True], ids=["deleted", "moved on"])
+def test_undoing_a_move_brings_back_nothing_that_has_left_its_new_place(memory, agent, moved_on):
+    memory.add("stays", file="notes/a.md")
+    (moved,) = memory.move(memory.add("travels"), scope="local", file="notes/a.md")
+    if moved_on:
+        agent.move(moved, scope="local", file="notes/b.md")
+    else:
+        agent.delete(moved)
+    before = memory.entries()
+    with pytest.raises(ConflictError, match=r"notes/a\.md has changed since"):
+        memory.history.undo()
+    assert memory.entries() == before
+
+
+@pytest.mark.parametrize(("source", "target"), [("local", "global"), ("global", "local")])
+def test_a_move_that_the_disk_cuts_short_leaves_two_copies_and_never_none(
+    memory, monkeypatch, source, target
+):
+    entry, writes = memory.add("precious", source), []
+    memory.add("already there", target)
+
+    def only_the_first(real):
+        def write_file(*arguments):
+            writes.append(arguments)
+            if len(writes) > 1:
+                raise OSError(errno.EIO, "Input/output error")
+            return real(*arguments)
+
+        return write_file
+
+    for name in ("append", "swap_in"):
+        monkeypatch.setattr(atomic, name, only_the_first(getattr(atomic, name)))
+    with pytest.raises(FileError, match="only in part, and nothing is lost"):
+        memory.move(entry, scope=target)
+    assert texts(memory.entries(source)) == ["precious"]
+    assert texts(memory.entries(target)) == ["already there", "precious"]
+
+
 def test_undo_survives_a_moved_project_but_not_a_copy(memory, project):
     memory.delete(memory.add("precious"))
     shutil.copytree(project, project.with_name("copy"))
