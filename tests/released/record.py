@@ -54,10 +54,6 @@ def use(home):
     with Path(".pi-gl-mem/notes/by-hand.md").open("ab") as file:
         file.write(b"- Typed in an editor.\r\n")
     printed("history")
-    printed("install")
-    script = (home / ".pi/agent/extensions/glmem.js").read_text("utf-8")
-    script = script.replace(sys.executable, "PYTHON_OF_THE_INSTALLATION")
-    (RECORDED / "glmem.js").write_text(script, "utf-8")
     for folder, place in PLACES.items():
         shutil.copytree(
             home / place, RECORDED / folder, ignore=shutil.ignore_patterns("cache", "agents")

@@ -7,7 +7,6 @@ import os
 import shutil
 import sqlite3
 import subprocess
-import sys
 import tarfile
 from pathlib import Path
 
@@ -58,7 +57,3 @@ def source(folder):
     with tarfile.open(fileobj=io.BytesIO(_archive())) as archive:
         archive.extractall(folder, filter="data")
     return folder / "src"
-
-
-def bound_to_this_python(script):
-    return script.replace("PYTHON_OF_THE_INSTALLATION", sys.executable.replace("\\", "\\\\"))
