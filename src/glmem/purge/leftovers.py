@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from glmem.purge.needles import Needles
+from glmem.store.disk.detached import python_command
 
 _CHUNK = 1 << 24
 _OVERLAP = 1 << 20
@@ -20,7 +21,7 @@ def files_with(paths: Iterable[Path], needles: Needles) -> list[Path] | None:
     A child reads them, because closing any descriptor of a database would drop this process's locks.
     """
     request = json.dumps({"paths": list(map(str, paths)), "texts": sorted(needles.texts)})
-    command = [sys.executable, "-P", "-m", __name__]
+    command = python_command(__name__)
     try:
         done = subprocess.run(command, input=request, capture_output=True, text=True, check=True)
         return list(map(Path, json.loads(done.stdout)))

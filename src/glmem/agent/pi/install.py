@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 import re
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from glmem import __version__
 from glmem.agent.pi.configuration import agent_folder
 from glmem.store.disk import atomic
+from glmem.store.disk.detached import python_command
 from glmem.store.disk.locations import resolved
 from glmem.store.errors import RefusedError, file_error
 from glmem.store.initialising import init_global
@@ -22,8 +22,7 @@ _OWN_MODULE = re.compile(rb'require\("\./(\w+\.js)"\)')
 
 
 def child_command() -> list[str]:
-    # -P and -E keep the project's files, and its PYTHONPATH, from shadowing glmem's imports.
-    return [sys.executable, "-P", "-E", "-X", "utf8", "-m", "glmem.agent.bridge"]
+    return python_command("glmem.agent.bridge")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import sys
 import sysconfig
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,8 +18,9 @@ from glmem.doctor.checks import remote
 from glmem.doctor.proof.piped import PATIENCE_SECONDS, ChildError, Json, Piped
 from glmem.doctor.proof.sandbox import Sandbox
 from glmem.doctor.proof.scripted_pi import ScriptedPi, message_text
+from glmem.store.disk.detached import python_command
 
-GLMEM = (sys.executable, "-P", "-m", "glmem")
+GLMEM = python_command("glmem")
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Starting one of glmem's modules as a process that outlives this one, and never holds it up."""
+"""Starting glmem's modules as child processes: the one command line, and a detached start."""
 
 from __future__ import annotations
 
@@ -9,14 +9,22 @@ from pathlib import Path
 from glmem.store.disk.locations import Dirs
 
 
+def python_command(module: str, *arguments: str) -> list[str]:
+    """The command that runs one of glmem's modules with this installation's Python.
+
+    -P and -E keep the project's files, and its PYTHONPATH, from shadowing glmem's imports. -I would
+    also hide the user's site-packages, where `pip install --user` puts glmem.
+    """
+    return [sys.executable, "-P", "-E", "-X", "utf8", "-m", module, *arguments]
+
+
 def module_command(module: str, directory: Path, dirs: Dirs, *arguments: str) -> list[str]:
-    """Its arguments are these, then the directory, then the four folders of `dirs`."""
-    # With -P, a `glmem` folder in the working directory is not imported in place of ours.
-    return [sys.executable, "-P", "-m", module, *arguments, *map(str, (directory, *astuple(dirs)))]
+    """`python_command` with these arguments, then the directory, then the four folders of `dirs`."""
+    return python_command(module, *arguments, *map(str, (directory, *astuple(dirs))))
 
 
 def start_detached(command: list[str]) -> None:
-    """Raises OSError."""
+    """Start a process that outlives this one, and never holds it up. Raises OSError."""
     import subprocess
 
     child = subprocess.Popen(

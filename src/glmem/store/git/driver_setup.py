@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from pathlib import Path
 
+from glmem.store.disk.detached import python_command
 from glmem.store.disk.foreign_files import read_text
 from glmem.store.disk.locations import git_folders, top_of
 from glmem.text.patterns import regex
@@ -27,10 +27,10 @@ def command() -> str:
     """The line that git gives to `sh`. It needs no PATH, and outlives glmem's removal."""
     import shlex
 
-    python = shlex.quote(Path(sys.executable).as_posix()).replace("%", "%%")
-    # -P and -E keep the repository's files, and its PYTHONPATH, from shadowing glmem's imports.
+    python, *arguments = python_command(_MODULE)
+    driver = shlex.join([Path(python).as_posix(), *arguments]).replace("%", "%%")
     return (
-        f"{python} -P -E -m {_MODULE} %O %A %B %L %P 2>/dev/null; "
+        f"{driver} %O %A %B %L %P 2>/dev/null; "
         f"case $? in {MERGED}) exit 0;; {CONFLICTED}) exit 1;; esac; "
         "git merge-file --marker-size=%L -L ours -L base -L theirs %A %O %B || exit 1"
     )

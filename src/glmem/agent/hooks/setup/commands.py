@@ -8,14 +8,13 @@ from collections.abc import Iterator
 
 from glmem.agent.hooks import environment
 from glmem.agent.hooks.client import Client, Hook, Json, dig, list_at, text_at
+from glmem.store.disk.detached import python_command
 
 MODULE = "glmem.agent.hooks"
-# -P and -E keep the project's files, and its PYTHONPATH, from shadowing glmem's imports.
-_FLAGS = ("-P", "-E", "-X", "utf8", "-m")
 
 
 def hook_command(client: Client, part: int = 1) -> list[str]:
-    return [sys.executable, *_FLAGS, MODULE, client.name, str(part), *environment.defaults()]
+    return python_command(MODULE, client.name, str(part), *environment.defaults())
 
 
 def hook_group(client: Client, hook: Hook) -> Json:
@@ -26,16 +25,14 @@ def hook_group(client: Client, hook: Hook) -> Json:
 
 def server_entry(client: Client) -> Json:
     defaults = [f"--env={assignment}" for assignment in environment.defaults()]
-    return {
-        "command": sys.executable,
-        "args": [*_FLAGS, "glmem", "mcp", *defaults],
-        **client.server,
-    }
+    python, *arguments = python_command("glmem", "mcp", *defaults)
+    return {"command": python, "args": arguments, **client.server}
 
 
 def is_our_server(entry: object) -> bool:
     """Whether `glmem install` wrote it, and not the person."""
-    return list_at(entry, "args")[: len(_FLAGS) + 2] == [*_FLAGS, "glmem", "mcp"]
+    _, *ours = python_command("glmem", "mcp")
+    return list_at(entry, "args")[: len(ours)] == ours
 
 
 def our_handlers(settings: Json) -> Iterator[tuple[str, int, int]]:
