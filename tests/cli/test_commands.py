@@ -210,3 +210,32 @@ def test_the_shell_completes_commands_and_settings(glmem, words, offered):
         "COMP_CWORD": str(words.count(" ")),
     }
     assert glmem(env=asking).stdout.split() == [offered]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs /dev/zero")
+@pytest.mark.parametrize(
+    "command",
+    [
+        "glmem add -",
+        "glmem rm -",
+        "glmem rm --where fact",
+        "glmem purge --text -y",
+        "glmem context --prompt -",
+        "glmem tool memory_save -",
+        "glmem.agent.hooks claude",
+    ],
+)
+def test_endless_input_is_refused_with_the_limit(root, command):
+    before = write(root / "MEMORY.md", stamped("A fact")).read_bytes()
+    with open("/dev/zero", "rb") as endless:
+        done = subprocess.run(
+            [sys.executable, "-m", *command.split()],
+            stdin=endless,
+            capture_output=True,
+            text=True,
+            cwd=root.parent,
+            timeout=60,
+        )
+    assert "Standard input is over the limit of 64 MB." in done.stderr
+    assert done.returncode == (0 if "hooks" in command else 1)  # A hook never stops its client.
+    assert (root / "MEMORY.md").read_bytes() == before

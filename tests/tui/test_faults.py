@@ -37,8 +37,10 @@ async def test_the_doctor_is_opened_twice(memory):
 
 async def test_keys_right_behind_the_palette_s_reach_it(memory):
     async with running(memory) as ui:
-        await ui.burst("ctrl+p", "pagedown", *"unpin", "enter")
-    assert memory.entries()[0].pinned
+        # If these keys fell through to the list below, the d would delete the entry.
+        await ui.burst("ctrl+p", "pagedown", *"dark theme", "enter")
+        assert ui.app.theme == "light"
+    assert [entry.text for entry in memory.entries()] == ["First fact"]
 
 
 async def test_an_error_in_one_tab_is_shown_and_logged_and_the_others_work(memory, monkeypatch):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from glmem.cli.terminal import complain
+from glmem.store.disk.stdin import read_stdin
 from glmem.store.errors import GlmemError, RefusedError
 from glmem.text.display import printable
 
@@ -76,21 +77,25 @@ def say_entry(
     say("    " + text.replace("\n", "\n    "))
 
 
+def read_input(*, one_line: bool = False) -> str:
+    """Standard input as text. Bytes that are not UTF-8 arrive as they do in an argument."""
+    return read_stdin(one_line=one_line).decode("utf-8-sig", "surrogateescape")
+
+
 def confirm(question: str, yes: bool = False) -> bool:
     """Ask y/N. No answer, as when nothing is attached to the input, is no."""
     if yes:
         return True
-    try:
-        return _is_yes(input(f"{printable(question)} [y/N] "))
-    except EOFError:
+    print(f"{printable(question)} [y/N]", end=" ", flush=True)
+    if not (answer := read_input(one_line=True)):
         print()
-        return False
+    return _is_yes(answer)
 
 
 def require_consent(question: str, refusal: str, *, shown: Iterable[str] = ()) -> None:
     """Show some lines and ask, on stderr so that the output can be piped. Raises unless told yes."""
     print(printable("\n".join([*shown, f"{question} [y/N]"])), end=" ", file=sys.stderr, flush=True)
-    answer = sys.stdin.readline()
+    answer = read_input(one_line=True)
     if not (answer and sys.stdin.isatty()):
         print(file=sys.stderr)
     if not _is_yes(answer):

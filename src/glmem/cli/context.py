@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from glmem.cli.console import JsonFlag, open_memory, say, say_json, warn
+from glmem.cli.console import JsonFlag, open_memory, read_input, say, say_json, warn
 from glmem.text.display import counted, excerpt, printable
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def show_context(
     for problem in context.problems:
         warn(problem)
     if prompt == "-":
-        prompt = sys.stdin.buffer.read().decode(errors="replace")
+        prompt = read_input()
     recalled = (
         _preview(memory, context, prompt or "", files or [])
         if prompt is not None or files

@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from glmem.cli.console import JsonFlag, YesFlag, confirm, open_memory, say, say_entry, say_json
+from glmem.cli.console import (
+    JsonFlag,
+    YesFlag,
+    confirm,
+    open_memory,
+    read_input,
+    say,
+    say_entry,
+    say_json,
+)
 from glmem.store.disk.locations import shorten_home
 from glmem.store.errors import RefusedError
 from glmem.text.display import local_time
@@ -144,8 +153,6 @@ def purge(
 
 def _ask_for_text() -> str:
     from getpass import getpass
-
-    from glmem.cli.entries.selecting import read_input
 
     try:
         return getpass("Text to purge (not shown): ") if sys.stdin.isatty() else read_input()

@@ -12,6 +12,7 @@ import typer
 
 from glmem.cli import completion
 from glmem.cli.console import JsonFlag, say, say_json, warn
+from glmem.store.disk.stdin import read_stdin
 from glmem.store.errors import GlmemError
 
 commands = typer.Typer()
@@ -35,7 +36,7 @@ def tool(
     from glmem.agent.session import Session
 
     try:
-        given = json.loads(sys.stdin.buffer.read() if arguments == "-" else arguments)
+        given = json.loads(read_stdin() if arguments == "-" else arguments)
     except (ValueError, RecursionError) as error:
         raise GlmemError(
             f"""The arguments are not JSON ({error}). Give an object such as '{{"query": "tax"}}'."""

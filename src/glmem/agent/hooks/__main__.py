@@ -10,9 +10,10 @@ import sys
 
 def main(arguments: list[str]) -> None:
     from glmem.agent.hooks import environment
+    from glmem.store.disk.stdin import read_stdin
 
     environment.apply(argument for argument in arguments if "=" in argument)
-    given = sys.stdin.buffer.read()  # Even if unused: the client may mind a broken pipe.
+    given = read_stdin()  # Even if unused: the client may mind a broken pipe.
     if environment.is_disabled():
         return
     from glmem.agent.hooks.answering import answer

@@ -13,13 +13,14 @@ from glmem.cli.console import (
     YesFlag,
     in_editor,
     open_memory,
+    read_input,
     require_consent,
     say,
     say_entry,
     say_json,
 )
 from glmem.cli.entries.reporting import preview, report
-from glmem.cli.entries.selecting import Id, Ids, Where, read_input, selected
+from glmem.cli.entries.selecting import Id, Ids, Where, selected
 from glmem.text.display import counted
 
 commands = typer.Typer()
@@ -36,9 +37,7 @@ Cues = Annotated[
 
 
 def _text(given: str) -> str:
-    from glmem.store.format.stamps import MAX_WRITE_BYTES
-
-    return read_input(MAX_WRITE_BYTES + 4) if given == "-" else given
+    return read_input() if given == "-" else given
 
 
 def _cues(given: list[str] | None) -> list[str]:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
 from glmem.cli import completion
-from glmem.cli.console import warn
+from glmem.cli.console import read_input, warn
 from glmem.text.display import counted
 
 if TYPE_CHECKING:
@@ -110,7 +109,3 @@ def selected(
 
 def _given(ids: Sequence[str]) -> list[str]:
     return [id for word in ids for id in (read_input().split() if word == "-" else [word])]
-
-
-def read_input(limit: int = -1) -> str:
-    return sys.stdin.buffer.read(limit).decode("utf-8-sig", "surrogateescape")
