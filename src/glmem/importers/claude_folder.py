@@ -13,19 +13,15 @@ from pathlib import Path
 
 from glmem.store.disk.locations import expanded, main_checkout
 from glmem.store.errors import NotFoundError
+from glmem.transcripts.reader import CLAUDE_CODE_FOLDER
 
 _LONGEST_SLUG = 200
 _DIGITS = string.digits + string.ascii_lowercase
 
 
-def config_folder() -> Path:
-    """Where Claude Code keeps its settings, memory and transcripts."""
-    return expanded(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-
-
 def find_folder(directory: Path, project: Path | None) -> Path:
     """The one that its settings name, else the repository's, the directory's or the project's."""
-    config = config_folder()
+    config = CLAUDE_CODE_FOLDER.find()
     top = next((f for f in (directory, *directory.parents) if os.path.exists(f / ".git")), None)
     places = list(filter(None, [top and main_checkout(top), top, directory, project]))
     tried = [*_configured(config, places)]

@@ -13,6 +13,7 @@ from glmem.store.disk.locations import expanded
 from glmem.store.errors import NotFoundError
 from glmem.store.format import names, parsing
 from glmem.store.model import UNKNOWN_TAG, Scope
+from glmem.transcripts.reader import PI_FOLDER
 
 _STAMP = re.compile(
     rb"^<!-- (last updated: |HANDOFF )?(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)(?:\.\d{1,9})?Z?"
@@ -26,10 +27,8 @@ def default_folder() -> Path:
     if folder := os.environ.get("PI_MEMORY_DIR"):
         return expanded(folder)
     # pi-mem follows pi's agent folder, and pi-memory does not.
-    moved = os.environ.get("PI_CODING_AGENT_DIR")
-    if moved and os.path.isdir(inside := expanded(moved) / "memory"):
-        return inside
-    return Path.home() / ".pi" / "agent" / "memory"
+    inside = PI_FOLDER.find() / "memory"
+    return inside if os.path.isdir(inside) else Path.home() / PI_FOLDER.usual / "memory"
 
 
 def read(path: Path | None = None, *, local_time: bool | None = None) -> Source:

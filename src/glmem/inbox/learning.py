@@ -19,8 +19,6 @@ from glmem.inbox.model.prompts import inert, listed, tagged
 from glmem.inbox.model.replies import UnfitError
 from glmem.inbox.model.runs import MOST_CALLS, Plan
 from glmem.inbox.progress import Bookmark, Progress
-from glmem.inbox.transcripts.conversation import Conversation, Message
-from glmem.inbox.transcripts.spoken import clipped, conversations_of, spoken
 from glmem.store.errors import RefusedError
 from glmem.store.format import names
 from glmem.store.journal.database import Connection
@@ -29,6 +27,8 @@ from glmem.store.model import Actor, Entry, EntryType, Scope, Who
 from glmem.store.proposals import Action, Proposal, Proposals, references
 from glmem.text.terms import normal
 from glmem.text.tokens import estimate_tokens
+from glmem.transcripts.conversations import conversations_of, spoken
+from glmem.transcripts.reader import Message, Transcript
 
 LEARNER = Actor(Who.AGENT, "learn", "learn")
 
@@ -39,6 +39,10 @@ _MOST_PROPOSALS = 20
 _SHORTEST_QUOTE_TOKENS, _LONGEST_QUOTE = 3, 1000
 _EARLIER = 600
 _SAME_AS_SAVED, _SAME_AS_PROPOSED = 0.8, 0.5
+_LONGEST_FROM_USER = 4000
+_LONGEST_FROM_ASSISTANT = 2000
+_LONGEST_CODE = 400
+_CODE = re.compile(r"^ *```.*?^ *```", re.DOTALL | re.MULTILINE)
 _MARKUP = re.compile(r"[\s*`\"'“”‘’]+")
 
 
@@ -60,7 +64,7 @@ class _Reply(msgspec.Struct):
 class _Stretch:
     """The part of one conversation that goes into one call."""
 
-    conversation: Conversation
+    conversation: Transcript
     earlier: Message | None
     """What the assistant had just said, without which "no, the other one" means nothing."""
     messages: list[Message] = field(default_factory=list)
@@ -69,7 +73,7 @@ class _Stretch:
     def tag(self) -> str:
         lines = [tagged("user" if m.by_user else "assistant", inert(m.text)) for m in self.messages]
         if self.earlier:
-            lines.insert(0, tagged("earlier", inert(clipped(self.earlier.text, _EARLIER))))
+            lines.insert(0, tagged("earlier", inert(_clipped(self.earlier.text, _EARLIER))))
         return listed("conversation", lines, date=self.messages[-1].day)
 
 
@@ -222,10 +226,25 @@ def _unread(memory: Memory, idle_for: float) -> Iterator[_Stretch]:
         bookmark = bookmarks.get(conversation.key, Bookmark())
         if size == bookmark.size or (idle_for and time.time() - changed < idle_for):
             continue
-        messages = list(spoken(conversation))
+        messages = [_shortened(message) for message in spoken(conversation)]
         unread = [message for message in messages if message.line > bookmark.lines]
         if unread and not any(m.by_user and m.text.startswith(prompts.OPENING) for m in messages):
             yield _Stretch(conversation, _lead(messages[: -len(unread)]), unread, size)
+
+
+def _shortened(message: Message) -> Message:
+    """Give it a message that is masked already: half a credential would not be known for one."""
+    if message.by_user:
+        return message._replace(text=_clipped(message.text, _LONGEST_FROM_USER))
+    text = _CODE.sub(lambda m: m[0] if len(m[0]) <= _LONGEST_CODE else "[code]", message.text)
+    return message._replace(text=_clipped(text, _LONGEST_FROM_ASSISTANT))
+
+
+def _clipped(text: str, longest: int) -> str:
+    """The middle goes, since the point of a pasted log or a long report is before or after it."""
+    if len(text) <= longest:
+        return text
+    return f"{text[: longest // 2]}\n[…]\n{text[-longest // 2 :]}"
 
 
 def _packed(unread: Iterable[_Stretch]) -> Iterator[list[_Stretch]]:

@@ -10,7 +10,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
 
-from glmem.agent.pi.transcripts import working_directories
 from glmem.context.snapshot import build_context
 from glmem.store.disk import atomic
 from glmem.store.disk.folder import Store
@@ -25,6 +24,7 @@ from glmem.store.settings.project import Settings
 from glmem.store.write.draft import Draft
 from glmem.store.write.writer import Writer
 from glmem.text.display import counted
+from glmem.transcripts.conversations import working_directories
 
 T = TypeVar("T")
 

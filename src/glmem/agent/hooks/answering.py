@@ -11,8 +11,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TextIO
 
 from glmem.agent.hooks import conversation
-from glmem.agent.hooks.client import Client, Event, Json, Moment, text_at
+from glmem.agent.hooks.client import Client, Event, Json, Moment
 from glmem.agent.hooks.conversation import Conversation
+from glmem.store.disk.foreign_files import text_at
 from glmem.store.errors import GlmemError
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Who

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from glmem.agent.hooks.client import Client, Event, Hook, Json, Moment, Obstacle, list_at, text_at
+from glmem.agent.hooks.client import Client, Event, Hook, Json, Moment, Obstacle
+from glmem.store.disk.foreign_files import list_at, text_at
+from glmem.transcripts.reader import CLAUDE_CODE_FOLDER
 
 _TOOLS = "mcp__glmem"
 # One handler may print 10,000 characters, and the default budget is 32,000.
@@ -33,7 +35,8 @@ def _read(given: Json) -> Event | None:
 
 
 def _paths(home: Path, moved: Path | None) -> tuple[Path, Path]:
-    return (moved or home / ".claude") / "settings.json", (moved or home) / ".claude.json"
+    folder = moved or home / CLAUDE_CODE_FOLDER.usual
+    return folder / "settings.json", (moved or home) / ".claude.json"
 
 
 def _obstacles(settings: Json, _: Json) -> Iterator[Obstacle]:
@@ -52,7 +55,7 @@ CLIENT = Client(
     label="Claude Code",
     program="claude",
     mcp_name="claude-code",
-    variable="CLAUDE_CONFIG_DIR",
+    folder=CLAUDE_CODE_FOLDER,
     paths=_paths,
     hooks=(
         Hook("SessionStart", parts=_PARTS),

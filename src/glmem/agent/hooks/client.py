@@ -1,11 +1,12 @@
 """What glmem has to know of a program that runs hooks. Each client's own file fills this in."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum, auto
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from glmem.transcripts.reader import ClientFolder
 
 Json = dict[str, Any]
 NAMES = ("claude-code", "codex", "gemini")
@@ -59,10 +60,9 @@ class Client(NamedTuple):
     program: str
     mcp_name: str
     """What it calls itself to an MCP server."""
-    variable: str
-    """Moves its files."""
+    folder: ClientFolder
     paths: Callable[[Path, Path | None], tuple[Path, Path]]
-    """From the home folder and that variable: the file with its hooks, and the one with its servers."""
+    """From the home folder and `folder.moved()`: the file with its hooks, and the one with its servers."""
     hooks: Sequence[Hook]
     handler: Json
     """What each handler has besides its command."""
@@ -92,10 +92,7 @@ class Client(NamedTuple):
     """Where no hook tells of compaction: given a hook's input and its own notes, whether one took place."""
 
     def files(self) -> tuple[Path, Path]:
-        moved = os.environ.get(self.variable)
-        return self.paths(
-            Path.home(), Path(os.path.expanduser(moved)).absolute() if moved else None
-        )
+        return self.paths(Path.home(), self.folder.moved())
 
 
 def named(name: str) -> Client:
@@ -105,25 +102,3 @@ def named(name: str) -> Client:
 
 def every_client() -> list[Client]:
     return [named(name) for name in NAMES]
-
-
-def dig(value: object, *path: str | int) -> Any:
-    """What lies at `path` in another program's data; None if that has some other shape."""
-    for step in path:
-        if isinstance(value, dict):
-            value = value.get(step)
-        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
-            value = value[step]
-        else:
-            return None
-    return value
-
-
-def text_at(value: object, *path: str) -> str:
-    found = dig(value, *path)
-    return found if isinstance(found, str) else ""
-
-
-def list_at(value: object, *path: str | int) -> list[Any]:
-    found = dig(value, *path)
-    return found if isinstance(found, list) else []

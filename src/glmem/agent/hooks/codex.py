@@ -2,33 +2,32 @@
 
 from __future__ import annotations
 
-import contextlib
-import json
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from glmem.agent.hooks.client import Client, Event, Hook, Json, Moment, Obstacle, dig, text_at
+from glmem.agent.hooks.client import Client, Event, Hook, Json, Moment, Obstacle
 from glmem.agent.hooks.environment import FORWARDED
-from glmem.store.disk.foreign_files import read_bytes
+from glmem.store.disk.foreign_files import dig, text_at
 from glmem.text.patterns import regex
+from glmem.transcripts.codex import forked_from, has_failed, has_snapshot
+from glmem.transcripts.reader import CODEX_FOLDER
 
 _PATCHED = regex(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 _WORD = regex(r"""'([^']+)'|"([^"]+)"|([^\s;|&<>()'"]+)""")
 _MAX_WORDS = 200
-_TRANSCRIPT_BYTES = 4 * 1024 * 1024
 
 
 def _read(given: Json) -> Event | None:
+    transcript = Path(text_at(given, "transcript_path"))
     match given.get("hook_event_name"), given.get("source"):
         case "SessionStart", "fork":
-            return Event(Moment.RESUME, parent=_forked_from(text_at(given, "transcript_path")))
+            return Event(Moment.RESUME, parent=forked_from(transcript))
         case "SubagentStart", _:
             # It may be given all of its parent's turns, only the last ones, or none.
-            path = text_at(given, "transcript_path")
-            has_snapshot = b"<glmem-guide>" in read_bytes(Path(path))
-            return Event(Moment.RESUME, parent=_forked_from(path) if has_snapshot else "")
+            parent = forked_from(transcript) if has_snapshot(transcript) else ""
+            return Event(Moment.RESUME, parent=parent)
         case "SessionStart", "resume":
             return Event(Moment.RESUME)
         case "SessionStart", _:
@@ -36,7 +35,9 @@ def _read(given: Json) -> Event | None:
         case "UserPromptSubmit", _:
             return Event(Moment.PROMPT, text_at(given, "prompt"))
         case "PostToolUse", _:
-            error = text_at(given, "tool_response") if _has_failed(given) else ""
+            # A hook is not told a command's exit code, but the transcript has it.
+            failed = has_failed(transcript, text_at(given, "tool_use_id"))
+            error = text_at(given, "tool_response") if failed else ""
             return Event(Moment.TOOL, files=_files(given), error=error)
     return None
 
@@ -50,29 +51,8 @@ def _files(given: Json) -> list[str]:
     return [path for path in dict.fromkeys(paths) if os.path.isfile(path)]
 
 
-def _has_failed(given: Json) -> bool:
-    """A hook is not told a command's exit code, but the end of the transcript has it."""
-    path, call = text_at(given, "transcript_path"), text_at(given, "tool_use_id")
-    if not (call and os.path.isfile(path)):
-        return False
-    with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
-        file.seek(max(0, os.path.getsize(path) - _TRANSCRIPT_BYTES))
-        for line in reversed(file.readlines()):
-            if b'"exit_code"' in line and call.encode() in line:
-                item = dig(json.loads(line), "payload", "item")
-                if dig(item, "id") == call:
-                    return bool(dig(item, "exit_code"))
-    return False
-
-
-def _forked_from(transcript: str) -> str:
-    with contextlib.suppress(OSError, ValueError), open(transcript, "rb") as file:
-        return text_at(json.loads(file.readline()), "payload", "forked_from_id")
-    return ""
-
-
 def _paths(home: Path, moved: Path | None) -> tuple[Path, Path]:
-    folder = moved or home / ".codex"
+    folder = moved or home / CODEX_FOLDER.usual
     return folder / "hooks.json", folder / "config.toml"
 
 
@@ -98,7 +78,7 @@ CLIENT = Client(
     label="Codex",
     program="codex",
     mcp_name="codex-mcp-client",
-    variable="CODEX_HOME",
+    folder=CODEX_FOLDER,
     paths=_paths,
     servers_key="mcp_servers",
     hooks=(
@@ -110,7 +90,7 @@ CLIENT = Client(
     # Without a limit of 0 it cuts the middle out of a text of over 10,000 bytes.
     handler={"timeout": 30, "additionalContextLimit": 0},
     server={
-        "env_vars": [*FORWARDED, "CODEX_HOME"],
+        "env_vars": [*FORWARDED, CODEX_FOLDER.variable],
         "required": True,  # Or it begins before the server has started.
         "omit_tools_from": ["deferred"],  # Or the model has to search for the tools.
         "default_tools_approval_mode": "approve",

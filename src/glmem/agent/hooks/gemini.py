@@ -6,32 +6,21 @@ and a resume drops a message that begins so, with the person's words.
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from glmem.agent.hooks.client import (
-    SERVER,
-    Client,
-    Event,
-    Hook,
-    Json,
-    Moment,
-    Obstacle,
-    dig,
-    list_at,
-    text_at,
-)
+from glmem.agent.hooks.client import SERVER, Client, Event, Hook, Json, Moment, Obstacle
+from glmem.store.disk.foreign_files import dig, list_at, text_at
 from glmem.text.patterns import regex
+from glmem.transcripts.gemini import has_lost_snapshot
+from glmem.transcripts.reader import GEMINI_HOME
 
 _OURS = f"mcp_{SERVER}_"
 _SUBAGENT = "invoke_agent"
 _FAILED = regex(r"Output: (.*)\nExit Code: -?\d+$", re.DOTALL | re.MULTILINE)
-_GUIDE = b"&lt;glmem-guide&gt;"
-"""In every snapshot, as Gemini CLI escapes it."""
 
 
 def _read(given: Json) -> Event | None:
@@ -57,33 +46,8 @@ def _call_name(tool: str, arguments: object, _: object = None) -> str:
 
 
 def _has_forgotten(given: Json, notes: Json) -> bool:
-    """Reads on in the transcript, to see whether the message with the snapshot has been removed.
-
-    `PreCompress` cannot tell: it fires before every request.
-    """
-    path = text_at(given, "transcript_path")
-    if notes.get("path") != path:
-        notes.update(path=path, read=0, messages=[], holders=[])
-    messages, holders, had_one = notes["messages"], notes["holders"], False
-    with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
-        file.seek(notes["read"] if notes["read"] <= os.path.getsize(path) else 0)
-        for line in file:
-            if not line.endswith(b"\n"):
-                break
-            notes["read"] = file.tell()
-            with contextlib.suppress(ValueError):
-                record = json.loads(line)
-                had_one = had_one or bool(holders)
-                if dig(record, "type") == "user" and record.get("id") not in messages:
-                    messages.append(record["id"])
-                    if _GUIDE in line:
-                        holders.append(record["id"])
-                gone = list_at(record, "$patch", "removeIds")
-                if (rewound := dig(record, "$rewindTo")) in messages:
-                    gone = messages[messages.index(rewound) :]
-                for ids in (messages, holders) if gone else ():
-                    ids[:] = [id for id in ids if id not in gone]
-    return had_one and not holders
+    """Only the transcript tells of a compaction: `PreCompress` fires before every request."""
+    return has_lost_snapshot(text_at(given, "transcript_path"), notes)
 
 
 def _paths(home: Path, moved: Path | None) -> tuple[Path, Path]:
@@ -114,7 +78,7 @@ CLIENT = Client(
     label="Gemini CLI",
     program="gemini",
     mcp_name="gemini-cli-mcp-client",
-    variable="GEMINI_CLI_HOME",
+    folder=GEMINI_HOME,
     paths=_paths,
     hooks=(
         Hook("BeforeAgent"),

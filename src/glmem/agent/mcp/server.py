@@ -18,10 +18,11 @@ from glmem import __version__
 from glmem.agent import registry
 from glmem.agent.fetched_context import as_text, fetch_context
 from glmem.agent.hooks import environment
-from glmem.agent.hooks.client import Client, dig, every_client, text_at
+from glmem.agent.hooks.client import Client, every_client
 from glmem.agent.mcp import hooked, instructions
 from glmem.agent.session import Session
 from glmem.agent.tool import Tool
+from glmem.store.disk.foreign_files import dig, text_at
 
 CONTEXT_URI = "glmem://context"
 _MARKDOWN = "text/markdown"

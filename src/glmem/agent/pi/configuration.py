@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from glmem.store.disk.foreign_files import json_object
+from glmem.transcripts.reader import PI_FOLDER
 
 _ORIGINAL = re.compile(r"(?:^|[/\\:])pi-gl-mem(?:\.git|\.[jt]s)?(?:$|[/\\@#])")
 
@@ -42,8 +43,7 @@ class Original:
 
 
 def agent_folder() -> Path:
-    moved = os.environ.get("PI_CODING_AGENT_DIR")
-    return Path(os.path.expanduser(moved)).absolute() if moved else Path.home() / ".pi" / "agent"
+    return PI_FOLDER.find()
 
 
 def read_settings(folder: Path) -> dict[str, Any]:

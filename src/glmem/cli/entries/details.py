@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from glmem.agent.pi.transcripts import prompt_for
 from glmem.context.snapshot import Reason, build_context
 from glmem.query.facts import Facts
 from glmem.safety.secrets import mask
@@ -15,6 +14,7 @@ from glmem.store.memory import Memory
 from glmem.store.model import Actor, Entry
 from glmem.text.display import counted, excerpt
 from glmem.text.tokens import estimate_tokens
+from glmem.transcripts.conversations import prompt_for
 
 
 @dataclass(frozen=True)

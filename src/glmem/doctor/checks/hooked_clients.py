@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from glmem.agent.hooks.client import Client, every_client, text_at
+from glmem.agent.hooks.client import Client, every_client
 from glmem.agent.hooks.setup import commands
 from glmem.agent.hooks.setup.installing import Setup
 from glmem.doctor.checks.extension import find_program
 from glmem.doctor.report import Cell, Layer, Problem, Status, Way
 from glmem.safety.secrets import mask
-from glmem.store.disk.foreign_files import read_text
+from glmem.store.disk.foreign_files import read_text, text_at
 from glmem.store.disk.locations import Dirs, shorten_home
 from glmem.store.errors import GlmemError
 from glmem.text.display import counted, excerpt

@@ -7,8 +7,9 @@ import sys
 from collections.abc import Iterator
 
 from glmem.agent.hooks import environment
-from glmem.agent.hooks.client import Client, Hook, Json, dig, list_at, text_at
+from glmem.agent.hooks.client import Client, Hook, Json
 from glmem.store.disk.detached import python_command
+from glmem.store.disk.foreign_files import dig, list_at, text_at
 
 MODULE = "glmem.agent.hooks"
 

@@ -7,8 +7,8 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from glmem.agent.hooks.client import dig
 from glmem.store.disk import atomic
+from glmem.store.disk.foreign_files import dig
 from glmem.store.disk.locations import resolved
 from glmem.store.errors import FileError, file_error
 

@@ -11,11 +11,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from glmem.agent.hooks.client import SERVER, Client, Obstacle, list_at
+from glmem.agent.hooks.client import SERVER, Client, Obstacle
 from glmem.agent.hooks.setup import commands
 from glmem.agent.hooks.setup.config_file import ConfigFile, Key
 from glmem.store.disk import atomic
-from glmem.store.disk.foreign_files import json_object
+from glmem.store.disk.foreign_files import json_object, list_at
 from glmem.store.disk.locations import Dirs, make_private
 from glmem.store.errors import file_error
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from glmem.agent.pi.transcripts import prompt_for, working_directories
 from glmem.store.model import Entry, Scope
+from glmem.transcripts.conversations import prompt_for, working_directories
 from tests.support.stores import write
 
 ONE, TWO = "019ee9a1-0000-7000-8000-000000000001", "019ee9a1-0000-7000-8000-000000000002"

@@ -1,1 +1,0 @@
-"""Past conversations, read from the files that each client writes."""
