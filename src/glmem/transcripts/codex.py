@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from glmem.store.disk.foreign_files import dig, text_at
+from glmem.store.disk.foreign_files import dig, read_bytes, text_at
 from glmem.transcripts.reader import (
     CODEX_FOLDER,
     Message,
@@ -39,7 +39,7 @@ def forked_from(path: Path) -> str:
 
 def has_snapshot(path: Path) -> bool:
     """Whether the model of this conversation was given glmem's snapshot."""
-    return any(records(path, containing=b"<glmem-guide>"))
+    return b"<glmem-guide>" in read_bytes(path)
 
 
 def has_failed(path: Path, call: str) -> bool:
