@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glmem.context.injection import InjectionSettings
+from glmem.context.passage import FilePassages
 from glmem.context.prompt_text import Section
 from glmem.context.selection import show_all
 from glmem.context.snapshot import Reason, build_context
-from glmem.context.stamp_index import Group, Outline
 from glmem.store.format.markdown import uncommented
 from glmem.store.format.names import daily_name
 from glmem.store.memory import Memory
@@ -149,18 +149,16 @@ def test_stored_text_cannot_close_a_section_or_open_one(memory, root, line_end):
 
 
 @given(st.lists(contents, min_size=2, max_size=4))
-def test_an_outline_agrees_with_a_full_parse(memory, pieces):
+def test_every_visible_entry_is_counted_ranked_by_time_and_shown(memory, pieces):
     padding = stamped("one\n\ntwo " * 300, " " * 3000, "y" * 12_000, "short")
     found = document(f"\n{padding}\n".encode().join(pieces))
-    outline = Outline(found, InjectionSettings.of(memory, {}))
+    file = FilePassages(found, InjectionSettings.of(memory, {}))
     visible = [entry for entry in found.entries if uncommented(entry.text)]
-    assert outline.count == len(visible)
+    assert file.count == len(visible)
     newest = sorted(visible, key=lambda entry: (entry.time or "", entry.line), reverse=True)
-    for group in Group:
-        skimmed = [s.entry[1:] for s in outline.newest_first(group) if s.entry.id]
-        assert skimmed == [entry[1:] for entry in newest if group.includes(entry)]
-    show_all([outline])
-    assert outline.shown() == visible
+    assert [s.entry[1:] for s in file.newest_first if s.entry.id] == [e[1:] for e in newest]
+    show_all([file])
+    assert file.shown() == visible
 
 
 def test_the_command_prints_the_exact_text_and_what_is_left_out(memory, root, glmem):

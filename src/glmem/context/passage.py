@@ -1,4 +1,4 @@
-"""One section of a file as the snapshot shows it: some of its parts or all, each in its place."""
+"""Passages: a file's sections as the snapshot renders them, whole or in part, and their token costs."""
 
 from __future__ import annotations
 
@@ -9,13 +9,22 @@ from functools import cached_property
 from typing import NamedTuple
 
 from glmem.context.heading_dates import newest_first
-from glmem.context.prompt_text import END_OF_HEADINGS, GAP, Rules, label, label_words, labelled
+from glmem.context.prompt_text import (
+    END_OF_HEADINGS,
+    GAP,
+    Rules,
+    label,
+    label_words,
+    labelled,
+    section_of,
+)
 from glmem.context.stored_text import for_a_model
-from glmem.store.format import names
+from glmem.store.format import names, parsing
+from glmem.store.format.document import Document
 from glmem.store.format.layout import Block, Kind, Layout
 from glmem.store.format.markdown import plain, uncommented
 from glmem.store.format.parsing import Span
-from glmem.store.format.stamps import unescape
+from glmem.store.format.stamps import stamp_time, unescape
 from glmem.store.model import Entry
 from glmem.text.patterns import regex
 from glmem.text.tokens import estimate_tokens
@@ -32,7 +41,7 @@ class Statement(NamedTuple):
 
     passage: Passage
     entry: Entry
-    """For a heading, one with no id that only says where and when."""
+    """For a bare heading, a stand-in with no id or text that gives its file and time."""
     block: Block | None = None
 
 
@@ -41,17 +50,18 @@ class WholeEntry:
 
     def __init__(self, entry: Entry, rules: Rules) -> None:
         self._entry, self._rules = entry, rules
+        self.time = entry.time
         self.all_entries = [entry]
         self.count = 1 if uncommented(entry.text) else 0
         self.entries: list[Entry] = []
-        """Those that are shown."""
+        """The entries that are shown."""
 
     @property
     def statements(self) -> list[Statement]:
         return [Statement(self, self._entry)] if self.count else []
 
     def price(self, block: Block | None, limit: float = math.inf) -> int:
-        """The tokens that showing it adds. It may stop counting above the `limit`."""
+        """The tokens that showing this entry adds. Above `limit`, the figure is a lower bound."""
         if self.entries:
             return 0
         if (least := _least_tokens(self._entry.text)) > limit:
@@ -67,7 +77,7 @@ class WholeEntry:
 
     @property
     def has_headings(self) -> bool:
-        """Whether what follows would seem to stand under one of them."""
+        """Whether the text has a heading, which the next passage would seem to stand under."""
         return "\n" in self._text and bool(_HEADING.search(self._text))
 
     @cached_property
@@ -82,6 +92,7 @@ class Parts:
     def __init__(self, head: Entry, layout: Layout, spans: Sequence[Span], rules: Rules) -> None:
         """`head` has the stamp and the marks that all parts share."""
         self._head, self._layout, self._rules = head, layout, rules
+        self.time = head.time
         self.all_entries = [span.entry for span in spans]
         self._entries = {span.block: span.entry for span in spans}
         hidden = {span.block for span in spans if not uncommented(span.entry.text)}
@@ -188,6 +199,52 @@ class Parts:
 Passage = WholeEntry | Parts
 
 
+class FilePassages:
+    """One file, parsed into passages."""
+
+    def __init__(self, document: Document, rules: Rules) -> None:
+        self.document = document
+        self.section = section_of(document.scope, document.name)
+        self.is_trusted = rules.trusts(document.scope)
+        self.is_bootstrap = self.is_trusted and document.name.casefold() == names.BOOTSTRAP
+        self.passages = list(_parse(document, rules))
+        """In the order of the file."""
+        self.count = sum(passage.count for passage in self.passages)
+        """How many entries could be shown."""
+
+    @cached_property
+    def newest_first(self) -> list[Statement]:
+        """By stamp, not by place: an entry that was moved or merged in keeps its old time.
+
+        Unstamped text stands above the first stamp, so it counts as the oldest.
+        """
+        oldest_first = sorted(self.passages, key=lambda passage: passage.time or "")
+        return [statement for p in reversed(oldest_first) for statement in p.statements]
+
+    def shown(self) -> list[Entry]:
+        """The entries that are shown, in the order of the file, with twins given their own ids."""
+        parsed = [entry for passage in self.passages for entry in passage.all_entries]
+        distinct = reversed(list(parsing.tell_twins_apart(reversed(parsed))))
+        shown = {entry for passage in self.passages for entry in passage.entries}
+        return [own for entry, own in zip(parsed, distinct, strict=True) if entry in shown]
+
+
+def _parse(document: Document, rules: Rules) -> Iterator[Passage]:
+    if document.kind is names.FileKind.SLOT:
+        yield from (WholeEntry(entry, rules) for entry in document.entries)
+        return
+    parser = parsing.Parser(document.scope, document.name, document.data)
+    for section in parsing.sections(document.data):
+        spans = parser.spans(section)
+        if spans and not spans[0].entry.part:
+            yield WholeEntry(spans[0].entry, rules)
+            continue
+        time = stamp_time(section.time) if section.time else None
+        session = section.tag.decode(errors="replace") if section.time else None
+        head = Entry("", document.scope, document.name, 0, "", time, session, *section.marks[:2])
+        yield Parts(head, (spans and spans[0].layout) or parser.layout(section), spans, rules)
+
+
 def joined(passages: Sequence[Passage]) -> str:
     """What is shown of these passages. Headings are closed, or they would cover what follows."""
     shown = [(text, passage.has_headings) for passage in passages if (text := passage.text)]
@@ -196,4 +253,5 @@ def joined(passages: Sequence[Passage]) -> str:
 
 
 def _least_tokens(text: str) -> int:
+    """A lower bound on a text's cost, so that a huge entry is not rendered only to be left out."""
     return 0 if "<!--" in text else len(text) // 5

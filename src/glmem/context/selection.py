@@ -1,4 +1,4 @@
-"""Which entries fit into the budget."""
+"""The token budget: ranking entries, and choosing those that fit into the snapshot."""
 
 from __future__ import annotations
 
@@ -10,15 +10,15 @@ from enum import IntEnum, auto
 from itertools import tee
 from operator import itemgetter
 
-from glmem.context.passage import Statement
+from glmem.context.passage import FilePassages, Statement
 from glmem.context.prompt_text import Section, section_of
-from glmem.context.stamp_index import Group, Outline
-from glmem.store.model import Entry
+from glmem.store.model import Entry, EntryType
 
 SHARES = 5
-"""Global memory, local memory and the logs are each sure of one such part of the budget.
+"""The budget is cut into this many shares. Global memory, local memory and the logs are each sure of one.
 
-Slots other than `bootstrap` get at most one, and so do an agent's preferences before its rest.
+Slots other than `bootstrap` get at most one share. Up to one share of agents' preferences ranks
+above agents' other entries.
 """
 
 
@@ -39,7 +39,7 @@ Rank = tuple[Tier, str]
 
 
 def rank(entry: Entry, *, trusted: bool = True) -> Rank:
-    """A stranger's store has no pins and no person."""
+    """An entry's tier and time. In an untrusted store, pins and `[human]` stamps count for nothing."""
     section, by_person = section_of(entry.scope, entry.file), trusted and entry.by_person
     if section is Section.SLOTS:
         return Tier.BOOTSTRAP if by_person else Tier.SLOT, ""
@@ -57,12 +57,12 @@ class Selection:
     correction that replaced it. Only one that is larger than a whole `share` is stepped over.
     """
 
-    def __init__(self, outlines: Sequence[Outline], room: int, share: int) -> None:
+    def __init__(self, files: Sequence[FilePassages], room: int, share: int) -> None:
         self._room, self._share = room, share
-        self._preferences = _first_preferences(outlines, share)
+        self._preferences = _first_preferences(files, share)
         pooled = ((Section.SLOTS, Section.LOCAL), (Section.GLOBAL,), (Section.LOGS,))
         self._pools = [
-            _Pool.of((self._ranked(o) for o in outlines if o.section in sections), share)
+            _Pool.of((self._ranked(f) for f in files if f.section in sections), share)
             for sections in pooled
         ]
 
@@ -90,31 +90,35 @@ class Selection:
                 continue
             pool.head = next(pool.waiting, None) if self._room > 0 else None
 
-    def _ranked(self, outline: Outline) -> Iterator[tuple[Rank, Statement]]:
+    def _ranked(self, file: FilePassages) -> Iterator[tuple[Rank, Statement]]:
         """Each statement once, and a procedure by its best step. Working slots are not among them."""
         seen: set[object] = set()
-        for tier, statement in self._by_tier(outline):
+        for tier, statement in self._by_tier(file):
             passage, entry, block = statement
             if (key := (passage, (block and block.procedure) or block)) not in seen:
                 seen.add(key)
-                own, time = rank(entry, trusted=outline.is_trusted)
+                own, time = rank(entry, trusted=file.is_trusted)
                 if own is not Tier.SLOT:
                     yield (tier or own, time), statement
 
-    def _by_tier(self, outline: Outline) -> Iterator[tuple[Tier | None, Statement]]:
-        for group in (Group.PINNED, Group.BY_PERSON) if outline.is_trusted else ():
-            yield from ((None, statement) for statement in outline.newest_first(group))
-        yield from ((Tier.PREFERENCE, s) for owner, s in self._preferences if owner is outline)
-        yield from ((None, statement) for statement in outline.newest_first(Group.ANY))
+    def _by_tier(self, file: FilePassages) -> Iterator[tuple[Tier | None, Statement]]:
+        """The statements from the highest tier down. None stands for an entry's own tier."""
+        if file.is_trusted:
+            yield from ((None, s) for s in file.newest_first if s.entry.pinned)
+            yield from ((None, s) for s in file.newest_first if s.entry.by_person)
+        yield from ((Tier.PREFERENCE, s) for owner, s in self._preferences if owner is file)
+        yield from ((None, statement) for statement in file.newest_first)
 
 
 @dataclass
 class _Pool:
-    """The files that have one share between them."""
+    """The files that have one share between them, and their statements, best first."""
 
     waiting: Iterator[tuple[Rank, Statement]]
     owed: int = 0
+    """The tokens still reserved for this pool."""
     head: tuple[Rank, Statement] | None = None
+    """The next statement to consider; None once the pool is finished."""
 
     @classmethod
     def of(cls, files: Iterable[Iterator[tuple[Rank, Statement]]], share: int) -> _Pool:
@@ -133,40 +137,46 @@ def _within(statements: Iterable[Statement], room: int) -> Iterator[tuple[Statem
             yield statement, tokens
 
 
-def _first_preferences(outlines: Sequence[Outline], share: int) -> list[tuple[Outline, Statement]]:
+def _first_preferences(
+    files: Sequence[FilePassages], share: int
+) -> list[tuple[FilePassages, Statement]]:
     """The newest of agents' preferences, which no prompt would call up, within one share."""
-    owners: dict[object, Outline] = {}
+    owners: dict[object, FilePassages] = {}
 
-    def found_in(outline: Outline) -> Iterator[Statement]:
-        for statement in outline.newest_first(Group.PREFERENCE):
-            if rank(statement.entry, trusted=outline.is_trusted)[0] is Tier.AGENT:
-                owners[statement.passage] = outline
+    def found_in(file: FilePassages) -> Iterator[Statement]:
+        for statement in file.newest_first:
+            entry = statement.entry
+            if (
+                entry.type is EntryType.PREFERENCE
+                and rank(entry, trusted=file.is_trusted)[0] is Tier.AGENT
+            ):
+                owners[statement.passage] = file
                 yield statement
 
-    newest = heapq.merge(*map(found_in, outlines), key=lambda s: s.entry.time or "", reverse=True)
+    newest = heapq.merge(*map(found_in, files), key=lambda s: s.entry.time or "", reverse=True)
     return [(owners[statement.passage], statement) for statement, _ in _within(newest, share)]
 
 
-def show_slots(outlines: Sequence[Outline], room: float = math.inf) -> int:
+def show_slots(files: Sequence[FilePassages], room: float = math.inf) -> int:
     """Show the working slots that fit, the latest written first. Gives the tokens that they take."""
-    slots = [outline for outline in outlines if outline.section is Section.SLOTS]
-    slots.sort(key=lambda outline: outline.document.signature or (), reverse=True)
+    slots = [file for file in files if file.section is Section.SLOTS]
+    slots.sort(key=lambda file: file.document.signature or (), reverse=True)
     spent = 0
-    for outline in slots:
-        for passage, entry, block in outline.newest_first(Group.ANY):
-            is_working = rank(entry, trusted=outline.is_trusted)[0] is Tier.SLOT
+    for file in slots:
+        for passage, entry, block in file.newest_first:
+            is_working = rank(entry, trusted=file.is_trusted)[0] is Tier.SLOT
             if is_working and spent + (tokens := passage.price(block)) <= room:
                 passage.show(block)
                 spent += tokens
     return spent
 
 
-def show_all(outlines: Sequence[Outline]) -> int:
+def show_all(files: Sequence[FilePassages]) -> int:
     """Show all but the working slots. Gives the tokens that a budget would need for that."""
     spent = 0
-    for outline in outlines:
-        for passage, entry, block in outline.statements():
-            if rank(entry, trusted=outline.is_trusted)[0] is not Tier.SLOT:
+    for file in files:
+        for passage, entry, block in file.newest_first:
+            if rank(entry, trusted=file.is_trusted)[0] is not Tier.SLOT:
                 spent += passage.price(block)
                 passage.show(block)
     return spent

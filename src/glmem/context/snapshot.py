@@ -1,4 +1,4 @@
-"""What a new session is told: the text, what it costs, and what was left out."""
+"""The snapshot: the text that a new conversation is given, its cost, and what was left out."""
 
 from __future__ import annotations
 
@@ -14,10 +14,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from glmem.context import prompt_text
 from glmem.context.injection import InjectionSettings, long_term_files
 from glmem.context.overview import Overview
-from glmem.context.passage import Parts, Passage, joined
+from glmem.context.passage import FilePassages, Parts, Passage, joined
 from glmem.context.prompt_text import Section
 from glmem.context.selection import SHARES, Selection, Tier, show_all, show_slots
-from glmem.context.stamp_index import Outline
 from glmem.store.disk.folder import Store
 from glmem.store.format import names
 from glmem.store.format.document import Document
@@ -31,7 +30,7 @@ if TYPE_CHECKING:
 
 
 _OVERVIEW_SHARES = 6
-"""The open tasks and the names of the notes take at most one such part of the budget."""
+"""The open tasks and the names of the notes take at most the budget divided by this."""
 
 
 class Reason(StrEnum):
@@ -90,7 +89,7 @@ class Context:
         return "".join(self.sections.values()).rstrip("\n")
 
     def sections_without(self, ids: Set[str]) -> dict[Section, str]:
-        """For a client that has these entries already. A part stays, as its document needs it."""
+        """The sections without these entries, for a client that has them. Parts of a long text stay."""
         sections = dict(self.sections)
         for section, passages in self.passages.items():
             rest = [p for p in passages if isinstance(p, Parts) or p.all_entries[0].id not in ids]
@@ -122,10 +121,10 @@ class Context:
     def needed(self) -> int:
         """The budget that would leave no long-term entry out. This parses them in full."""
         rules = self.injection._replace(masks=False)
-        outlines = [Outline(d, rules) for d in self.documents if rules.injects(d.scope)]
-        lasting = [outline for outline in outlines if outline.section is not Section.LOGS]
+        files = [FilePassages(d, rules) for d in self.documents if rules.injects(d.scope)]
+        lasting = [file for file in files if file.section is not Section.LOGS]
         tokens = show_all(lasting) + show_slots(lasting) + self.costs.get(Section.OVERVIEW, 0)
-        tokens += _frame_cost(outlines, rules, has_tools=True)
+        tokens += _frame_cost(files, rules, has_tools=True)
         tokens += min(self.costs.get(Section.LOGS, 0), self.budget // SHARES)
         return tokens if self.long_term_left_out else min(tokens, self.tokens)
 
@@ -210,12 +209,14 @@ def build_context(
     *,
     has_tools: bool = True,
     at_most: int | None = None,
+    injection: InjectionSettings | None = None,
 ) -> Context:
     """What a session that began now would be told. Files that are among `documents` are not read.
 
-    Without `has_tools` the text does not speak of them. `at_most` lowers the budget.
+    Without `has_tools` the text does not speak of them. `at_most` lowers the budget. A caller that
+    has just evaluated `injection` passes it in place of `env`.
     """
-    injection, files = InjectionSettings.of(memory, env), long_term_files(memory)
+    injection, files = injection or InjectionSettings.of(memory, env), long_term_files(memory)
     overview = Overview()
     if local := memory.local:
         files += [(Scope.LOCAL, name) for name in recent_logs(local, memory.config.today())]
@@ -243,46 +244,48 @@ class _Builder:
 
     @cached_property
     def whole(self) -> Context:
-        outlines = self._outlines()
-        show_all(outlines)
-        show_slots(outlines, self._room_for(Section.SLOTS, SHARES))
+        files = self._parse_files()
+        show_all(files)
+        show_slots(files, self._room_for(Section.SLOTS, SHARES))
         room = self._room_for(Section.OVERVIEW, _OVERVIEW_SHARES)
-        return self._context(outlines, self.overview.within(room, self.injection))
+        return self._context(files, self.overview.within(room, self.injection))
 
     def fitted(self) -> Context:
-        outlines, rules = self._outlines(), self.injection
-        room = max(0, self.budget - _frame_cost(outlines, rules, has_tools=self.has_tools))
-        selection = Selection(outlines, room, min(self.budget // SHARES, room // 3))
+        files, rules = self._parse_files(), self.injection
+        room = max(0, self.budget - _frame_cost(files, rules, has_tools=self.has_tools))
+        selection = Selection(files, room, min(self.budget // SHARES, room // 3))
         selection.take(Tier.PINNED)
         # Agents fill the slots and the overview as they please, so these come after the pins.
-        if spent := show_slots(outlines, self._room_for(Section.SLOTS, SHARES, selection.spare)):
+        if spent := show_slots(files, self._room_for(Section.SLOTS, SHARES, selection.spare)):
             selection.spend(spent + _empty_cost(Section.SLOTS, rules))
         room_left = self._room_for(Section.OVERVIEW, _OVERVIEW_SHARES, selection.spare)
         overview = self.overview.within(room_left, rules)
         if text := overview.text(rules):
             selection.spend(estimate_tokens(prompt_text.listing(Section.OVERVIEW, rules, text)))
         selection.take()
-        return self._context(outlines, overview)
+        return self._context(files, overview)
 
-    def _outlines(self) -> list[Outline]:
+    def _parse_files(self) -> list[FilePassages]:
         rules = self.injection
-        found = [Outline(d, rules) for d in self.documents if d.data and rules.injects(d.scope)]
-        return sorted(found, key=lambda outline: not outline.is_bootstrap)
+        found = [
+            FilePassages(d, rules) for d in self.documents if d.data and rules.injects(d.scope)
+        ]
+        return sorted(found, key=lambda file: not file.is_bootstrap)
 
     def _room_for(self, section: Section, shares: int, spare: float = math.inf) -> float:
         limit = min(self.budget // shares, spare) if self.budget else math.inf
         return limit - _empty_cost(section, self.injection)
 
-    def _context(self, outlines: Sequence[Outline], overview: Overview) -> Context:
+    def _context(self, files: Sequence[FilePassages], overview: Overview) -> Context:
         rules, sections, entries, passages = self.injection, {}, [], {}
         left_out = dict.fromkeys(Section, 0)
         for section in Section:
-            here = [outline for outline in outlines if outline.section is section]
-            shown = [entry for outline in here for entry in outline.shown()]
-            left_out[section] = max(0, sum(outline.count for outline in here) - len(shown))
+            here = [file for file in files if file.section is section]
+            shown = [entry for file in here for entry in file.shown()]
+            left_out[section] = max(0, sum(file.count for file in here) - len(shown))
             entries += shown
             if here:
-                passages[section] = [passage for outline in here for passage in outline.passages]
+                passages[section] = [p for file in here for p in file.passages if p.text]
             text = joined(passages.get(section, ()))
             if text := overview.text(rules) if section is Section.OVERVIEW else text:
                 sections[section] = prompt_text.listing(section, rules, text)
@@ -298,7 +301,7 @@ class _Builder:
 
 
 def _may_fit(documents: Iterable[Document], injection: InjectionSettings, budget: int) -> bool:
-    """A cheap guess that errs towards yes. A stamp or a mark is longer than its label."""
+    """Whether all of memory may fit the budget. It errs towards yes, since stamps are not shown."""
     injected = [d for d in documents if injection.injects(d.scope)]
     if sum(len(d.data) for d in injected) > 20 * budget:
         return False
@@ -310,10 +313,10 @@ def _empty_cost(section: Section, injection: InjectionSettings) -> int:
 
 
 def _frame_cost(
-    outlines: Sequence[Outline], injection: InjectionSettings, *, has_tools: bool
+    files: Sequence[FilePassages], injection: InjectionSettings, *, has_tools: bool
 ) -> int:
     """The most that the guide and the tags can take, except those that working slots bring."""
-    sections = {o.section for o in outlines if o.section is not Section.SLOTS or o.is_bootstrap}
-    missing = sum(outline.count for outline in outlines)
+    sections = {f.section for f in files if f.section is not Section.SLOTS or f.is_bootstrap}
+    missing = sum(file.count for file in files)
     guide = prompt_text.guide(missing, in_project=injection.in_project, has_tools=has_tools)
     return estimate_tokens(guide) + sum(_empty_cost(section, injection) for section in sections)
