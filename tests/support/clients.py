@@ -54,10 +54,10 @@ class RealClient:
         self.env = {"PATH": pi.search_path(), "HOME": str(home), "NODE_COMPILE_CACHE": pi.COMPILED}
         (home / ".codex").mkdir(exist_ok=True)
 
-    def say(self, prompt, *calls, resume=False, options=()):
-        """The model makes `calls` one after another. Gives the text of each request that it got."""
+    def say(self, prompt, *script, resume=False, options=()):
+        """The model plays `script`: see `ScriptStep`. Gives the text of each request that it got."""
         arguments = [*options, *(_RESUME[self.name] if resume else ())]
-        given = [self.name, self.program, prompt, calls, str(Path.cwd()), self.env, arguments]
+        given = [self.name, self.program, prompt, script, str(Path.cwd()), self.env, arguments]
         done = subprocess.run(
             [*offline.wrapper(), sys.executable, "-c", _INSIDE],
             input=json.dumps(given),

@@ -3,7 +3,12 @@ import json
 import pytest
 
 from glmem.store.model import Entry, Scope
-from glmem.transcripts.conversations import prompt_for, working_directories
+from glmem.transcripts.conversations import (
+    conversations_of,
+    prompt_for,
+    spoken,
+    working_directories,
+)
 from tests.support.stores import write
 
 ONE, TWO = "019ee9a1-0000-7000-8000-000000000001", "019ee9a1-0000-7000-8000-000000000002"
@@ -37,12 +42,17 @@ def test_a_real_session_shows_its_folder_and_the_prompt_behind_each_entry(
     glmem("install")
     pi = start_pi()
     pi.say("pnpm을 기억해", ("write_local_memory", {"target": "long_term", "content": "Use pnpm."}))
-    pi.say("And the tests?", ("write_global_memory", {"content": "Use\nvitest."}))
+    pi.say(
+        "And the tests?", "I will note it.", ("write_global_memory", {"content": "Use\nvitest."})
+    )
     second, first = memory.entries()
     session = memory.history.origins([first])[first.id].session
     assert prompt_for(first, session).text == "pnpm을 기억해"
     assert (prompt_for(second).text, prompt_for(second).session) == ("And the tests?", session)
     assert list(working_directories()) == [project]
+    (found,) = conversations_of(project)
+    said = [message.text for message in spoken(found.transcript)]
+    assert said == ["pnpm을 기억해", "ok", "And the tests?", "I will note it.", "ok"]
 
 
 def test_sessions_that_share_a_tag_are_told_apart_and_never_guessed(home):

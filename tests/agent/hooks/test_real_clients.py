@@ -146,3 +146,10 @@ def test_disabled_a_client_gets_nothing_though_it_filters_variables(real_client,
     (request,) = real_client.say("Hello.")
     assert ("Tax is" in request, "memory_save" in request) == (False, False)
     assert memory.activity.events() == []
+
+
+def test_the_scripted_model_can_speak_before_calls_that_it_makes_at_once(real_client, project):
+    files = [write(project / f"{name}.txt", f"The {name} file.") for name in ("first", "second")]
+    *_, last = real_client.say("Look.", "I will read both.", [*map(real_client.reading, files)])
+    assert last.index("I will read both.") < last.index("The first file.")
+    assert "The second file." in last

@@ -1,35 +1,60 @@
-"""A scripted model on loopback that speaks the APIs of Claude Code, Codex and Gemini CLI."""
+"""A scripted model on loopback that speaks the APIs of pi, Claude Code, Codex and Gemini CLI."""
 
 from __future__ import annotations
 
 import json
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 from glmem.doctor.proof.piped import Json
-from glmem.doctor.proof.scripted_pi import Call
+
+Call = tuple[str, Json]
+"""A tool's name and its arguments."""
+ScriptStep = Call | list[Call] | str
+"""A call, calls made at once in one reply, or text that is said before the next step's calls."""
 
 _TOKENS = {"input_tokens": 10, "output_tokens": 1, "total_tokens": 11}
+_PATHS = ("/chat/completions", "/messages", "/responses", "enerateContent")
+
+
+class _ModelReply(NamedTuple):
+    text: str
+    calls: Sequence[Call] = ()
 
 
 class ScriptedApi(ThreadingTCPServer):
-    """Makes `calls`, one a reply, and then gives `answer`. It keeps each request."""
+    """Plays the `pending` steps of a script, and then gives `answer`. It keeps each request."""
 
     daemon_threads = True
 
-    def __init__(self, calls: Iterable[Call], answer: str = "ok") -> None:
+    def __init__(self, script: Iterable[ScriptStep] = (), answer: str = "ok") -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.requests: list[Json] = []
-        self.pending, self.answer = list(calls), answer
+        self.pending, self.answer = list(script), answer
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
-    def __exit__(self, *_: object) -> None:
+    def next_reply(self) -> _ModelReply:
+        text = ""
+        while self.pending:
+            step = self.pending.pop(0)
+            if isinstance(step, str):
+                text += step
+            else:
+                # A script that has been through JSON has no tuples left to tell a call by.
+                calls = [step] if isinstance(step[0], str) else step
+                return _ModelReply(text, cast("list[Call]", calls))
+        return _ModelReply(text or self.answer)
+
+    def close(self) -> None:
         self.shutdown()
         self.server_close()
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def handle_error(self, *_: object) -> None:
         """A client hangs up on requests that it no longer needs."""
@@ -44,32 +69,37 @@ class _Handler(BaseHTTPRequestHandler):
         if path.endswith(("count_tokens", ":countTokens")):
             self._reply({"input_tokens": 10, "totalTokens": 10})
             return
-        if not path.endswith(("/messages", "/responses", "enerateContent")):
+        if not path.endswith(_PATHS):
             self.send_error(404)
             return
         api.requests.append(body)
-        # A client's side requests, such as for a title, offer no tools.
+        # A client's side requests, such as for a title, offer no tools and take no step.
         has_tools = body.get("tools") or "additional_tools" in json.dumps(body.get("input"))
-        call, number = api.pending.pop(0) if api.pending and has_tools else None, len(api.requests)
-        if path.endswith("/responses"):
-            self._stream(_openai(call, f"{id(api)}-{number}", api.answer))
+        reply = api.next_reply() if has_tools else _ModelReply(api.answer)
+        # A resumed conversation holds the ids of an earlier server's replies.
+        reply_id = f"{id(api)}_{len(api.requests)}"
+        if path.endswith("/chat/completions"):
+            self._stream(_openai_chat(reply, reply_id), end="data: [DONE]\n\n")
+        elif path.endswith("/responses"):
+            self._stream(_openai_responses(reply, reply_id))
         elif path.endswith(":generateContent"):
-            self._reply(_gemini(call))
+            self._reply(_gemini(reply))
         elif path.endswith(":streamGenerateContent"):
-            self._stream([_gemini(call)])
+            self._stream([_gemini(reply)])
         elif body.get("stream"):
-            self._stream(_anthropic(call, f"{id(api)}_{number}", body["model"], api.answer))
+            self._stream(_anthropic(reply, reply_id, body["model"]))
         else:
-            message = _anthropic(None, str(number), body["model"], api.answer)[0]["message"]
+            message = next(_anthropic(reply, reply_id, body["model"]))["message"]
             content = [{"type": "text", "text": api.answer}]
             self._reply(message | {"content": content, "stop_reason": "end_turn"})
 
     def _reply(self, value: Json) -> None:
         self._send("application/json", json.dumps(value))
 
-    def _stream(self, events: Iterable[Json]) -> None:
+    def _stream(self, events: Iterable[Json], end: str = "") -> None:
         named = ((f"event: {e['type']}\n" if "type" in e else "", json.dumps(e)) for e in events)
-        self._send("text/event-stream", "".join(f"{name}data: {data}\n\n" for name, data in named))
+        text = "".join(f"{name}data: {data}\n\n" for name, data in named)
+        self._send("text/event-stream", text + end)
 
     def _send(self, kind: str, text: str) -> None:
         self.send_response(200)
@@ -82,42 +112,62 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _anthropic(call: Call | None, id: str, model: str, answer: str) -> list[Json]:
-    block: Json = {"type": "text", "text": ""}
-    delta, stop = {"type": "text_delta", "text": answer}, "end_turn"
-    if call:
-        block = {"type": "tool_use", "id": f"toolu_{id}", "name": call[0], "input": {}}
-        delta, stop = {"type": "input_json_delta", "partial_json": json.dumps(call[1])}, "tool_use"
+def _openai_chat(reply: _ModelReply, id: str) -> Iterator[Json]:
+    delta: Json = {"role": "assistant", "content": reply.text or None}
+    if reply.calls:
+        delta["tool_calls"] = [
+            {"index": n, "id": f"c{id}_{n}", "type": "function"}
+            | {"function": {"name": name, "arguments": json.dumps(arguments)}}
+            for n, (name, arguments) in enumerate(reply.calls)
+        ]
+    finish = "tool_calls" if reply.calls else "stop"
+    for choice in ({"delta": delta}, {"delta": {}, "finish_reason": finish}):
+        yield {"id": f"r{id}", "model": "script", "choices": [{"index": 0, **choice}]}
+
+
+def _anthropic(reply: _ModelReply, id: str, model: str) -> Iterator[Json]:
+    blocks: list[tuple[Json, Json]] = []
+    if reply.text:
+        blocks.append(({"type": "text", "text": ""}, {"type": "text_delta", "text": reply.text}))
+    for n, (name, arguments) in enumerate(reply.calls):
+        use = {"type": "tool_use", "id": f"toolu_{id}_{n}", "name": name, "input": {}}
+        blocks.append((use, {"type": "input_json_delta", "partial_json": json.dumps(arguments)}))
     message = {"id": f"msg_{id}", "type": "message", "role": "assistant", "model": model}
-    return [
-        {"type": "message_start", "message": message | {"content": [], "usage": _TOKENS}},
-        {"type": "content_block_start", "index": 0, "content_block": block},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": _TOKENS},
-        {"type": "message_stop"},
-    ]
+    yield {"type": "message_start", "message": {**message, "content": [], "usage": _TOKENS}}
+    for index, (block, delta) in enumerate(blocks):
+        yield {"type": "content_block_start", "index": index, "content_block": block}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    stop = "tool_use" if reply.calls else "end_turn"
+    yield {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": _TOKENS}
+    yield {"type": "message_stop"}
 
 
-def _openai(call: Call | None, id: str, answer: str) -> list[Json]:
+def _openai_responses(reply: _ModelReply, id: str) -> Iterator[Json]:
     """A tool in a namespace is written `namespace/name`. One that takes plain text has it in `input`."""
-    text = [{"type": "output_text", "text": answer}]
-    item: Json = {"type": "message", "id": f"m{id}", "role": "assistant", "content": text}
-    if call:
-        namespace, _, name = call[0].rpartition("/")
-        item = {"type": "function_call", "call_id": f"c{id}", "name": name}
-        item |= {"arguments": json.dumps(call[1])} | ({"namespace": namespace} if namespace else {})
-        if list(call[1]) == ["input"]:
-            item = {"type": "custom_tool_call", "call_id": f"c{id}", "name": name} | call[1]
-    return [
-        {"type": "response.created", "response": {"id": f"r{id}"}},
-        {"type": "response.output_item.done", "item": item},
-        {"type": "response.completed", "response": {"id": f"r{id}", "usage": _TOKENS}},
+    items: list[Json] = []
+    if reply.text:
+        text = [{"type": "output_text", "text": reply.text}]
+        items.append({"type": "message", "id": f"m{id}", "role": "assistant", "content": text})
+    for n, (full_name, arguments) in enumerate(reply.calls):
+        namespace, _, name = full_name.rpartition("/")
+        item: Json = {"call_id": f"c{id}_{n}", "name": name}
+        if list(arguments) == ["input"]:
+            item |= {"type": "custom_tool_call", **arguments}
+        else:
+            item |= {"type": "function_call", "arguments": json.dumps(arguments)}
+            item |= {"namespace": namespace} if namespace else {}
+        items.append(item)
+    yield {"type": "response.created", "response": {"id": f"r{id}"}}
+    yield from ({"type": "response.output_item.done", "item": item} for item in items)
+    yield {"type": "response.completed", "response": {"id": f"r{id}", "usage": _TOKENS}}
+
+
+def _gemini(reply: _ModelReply) -> Json:
+    parts: list[Json] = [{"text": reply.text}] if reply.text else []
+    parts += [
+        {"functionCall": {"name": name, "args": arguments}} for name, arguments in reply.calls
     ]
-
-
-def _gemini(call: Call | None) -> Json:
-    part = {"functionCall": {"name": call[0], "args": call[1]}} if call else {"text": "ok"}
-    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
     usage = {"promptTokenCount": 10, "candidatesTokenCount": 1, "totalTokenCount": 11}
     return {"candidates": [candidate], "usageMetadata": usage}

@@ -9,8 +9,7 @@ from typing import NamedTuple
 from glmem.agent.hooks.client import named
 from glmem.agent.hooks.setup.config_file import ConfigFile
 from glmem.doctor.proof.piped import ChildError, Json, Piped
-from glmem.doctor.proof.scripted_api import ScriptedApi
-from glmem.doctor.proof.scripted_pi import Call
+from glmem.doctor.proof.scripted_api import ScriptedApi, ScriptStep
 
 Launch = tuple[list[str], dict[str, str]]
 
@@ -61,13 +60,13 @@ def run_client(
     name: str,
     program: str,
     prompt: str,
-    calls: Sequence[Call],
+    script: Sequence[ScriptStep],
     cwd: Path,
     env: Mapping[str, str],
     arguments: Sequence[str] = (),
 ) -> list[Json]:
     """Gives the model's requests. `env` must have a temporary HOME."""
-    with ScriptedApi(calls) as api:
+    with ScriptedApi(script) as api:
         options, variables = DIALECTS[name].launch(api.url, Path(env["HOME"]))
         # Whatever else it would fetch goes to the scripted model, which refuses it.
         closed = {"HTTPS_PROXY": api.url, "NO_PROXY": "127.0.0.1"}

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import json
-import threading
 from collections.abc import Mapping, Sequence
-from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from socketserver import ThreadingTCPServer
 from typing import Any
 
 from glmem.doctor.proof.piped import ChildError, Json, Piped
-
-Call = tuple[str, Json]
+from glmem.doctor.proof.scripted_api import ScriptedApi, ScriptStep
+from glmem.transcripts.reader import PI_FOLDER
 
 
 def message_text(message: Mapping[str, Any]) -> str:
@@ -20,68 +17,25 @@ def message_text(message: Mapping[str, Any]) -> str:
     return content if isinstance(content, str) else "\n".join(p.get("text", "") for p in content)
 
 
-class ScriptedModel(ThreadingTCPServer):
-    """Speaks OpenAI's chat API. It makes the `pending` calls, one a reply, and keeps each request."""
-
-    daemon_threads = True
-
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Completions)
-        self.requests: list[Json] = []
-        self.pending: list[Call] = []
-        self.answer = "ok"
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-
-    def declare(self, agent_folder: Path) -> None:
-        provider = {
-            "baseUrl": f"http://127.0.0.1:{self.server_address[1]}/v1",
-            "api": "openai-completions",
-            "apiKey": "unused",
-            "models": [{"id": "script", "contextWindow": 10_000_000}],
-        }
-        agent_folder.mkdir(parents=True, exist_ok=True)
-        (agent_folder / "models.json").write_text(json.dumps({"providers": {"rig": provider}}))
-
-    def close(self) -> None:
-        self.shutdown()
-        self.server_close()
-
-
-class _Completions(BaseHTTPRequestHandler):
-    server: ScriptedModel
-
-    def do_POST(self) -> None:
-        model = self.server
-        model.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        delta: Json = {"role": "assistant", "content": model.answer}
-        finish = "stop"
-        if model.pending:
-            name, arguments = model.pending.pop(0)
-            function = {"name": name, "arguments": json.dumps(arguments)}
-            call = {"index": 0, "id": f"c{len(model.requests)}", "type": "function"}
-            delta = {"role": "assistant", "tool_calls": [call | {"function": function}]}
-            finish = "tool_calls"
-        self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
-        self.end_headers()
-        for choice in ({"delta": delta}, {"delta": {}, "finish_reason": finish}):
-            chunk = {"id": "r", "model": "script", "choices": [{"index": 0} | choice]}
-            self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
-        self.wfile.write(b"data: [DONE]\n\n")
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
+def _declare_model(url: str, agent_folder: Path) -> None:
+    provider = {
+        "baseUrl": f"{url}/v1",
+        "api": "openai-completions",
+        "apiKey": "unused",
+        "models": [{"id": "script", "contextWindow": 10_000_000}],
+    }
+    agent_folder.mkdir(parents=True, exist_ok=True)
+    (agent_folder / "models.json").write_text(json.dumps({"providers": {"rig": provider}}))
 
 
 class ScriptedPi(Piped):
     """One pi in RPC mode. It writes `models.json`, so `env` must give it a home of its own."""
 
     def __init__(self, command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
-        self.model, self.env = ScriptedModel(), {"PI_OFFLINE": "1", **env}
+        self.model, self.env = ScriptedApi(), {"PI_OFFLINE": "1", **env}
         try:
-            self.model.declare(
-                Path(env.get("PI_CODING_AGENT_DIR") or Path(env["HOME"], ".pi", "agent"))
-            )
+            folder = env.get(PI_FOLDER.variable) or Path(env["HOME"], PI_FOLDER.usual)
+            _declare_model(self.model.url, Path(folder))
             program, *arguments = command
             super().__init__(
                 [program, "--mode", "rpc", "--model", "rig/script", *arguments],
@@ -103,10 +57,10 @@ class ScriptedPi(Piped):
         self.send({"type": kind, **fields})
         return self.wait_for("type", "response")
 
-    def prompt(self, text: str, *calls: Call) -> list[Json]:
-        """The model makes `calls` one after another, then stops. Gives the requests that it got."""
+    def prompt(self, text: str, *script: ScriptStep) -> list[Json]:
+        """The model plays `script`, then stops. Gives the requests that it got."""
         first = len(self.model.requests)
-        self.model.pending = list(calls)
+        self.model.pending = list(script)
         response = self.command("prompt", message=text, streamingBehavior="followUp")
         if not response["success"]:
             raise ChildError(f"pi refused the prompt: {response['error']}")
