@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from glmem.review.finders.repeats import near_repeat
+from glmem.review.finders.repeats import related
 from glmem.store.model import Scope
 from tests.benchmarks.harness import Figure, median_ms
 
@@ -22,9 +22,10 @@ def measure(site):
     with site.memory() as memory:
         document = memory.read(Scope.LOCAL)
     text = "Run pytest before changing billing/invoices: it catches a race."
+    entry = document.entries[-1]._replace(id="new", text=text)
     return [
         Figure(
             "glmem review --json", _command_ms(site, "review", "--json"), baseline=listing, target=5
         ),
-        Figure("Check of one text for a repeat", median_ms(lambda: near_repeat(text, document))),
+        Figure("Check of one text for a repeat", median_ms(lambda: related(entry, [document]))),
     ]

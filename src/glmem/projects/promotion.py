@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from glmem.projects.overview import Project, change_projects, require_changeable, settings_of
 from glmem.projects.shared_statements import shared_statements
-from glmem.review.finders.repeats import near_repeat
+from glmem.review.finders.repeats import gists_in
 from glmem.store.disk.folder import Store
 from glmem.store.errors import GlmemError
 from glmem.store.format import editing, names
@@ -20,6 +20,7 @@ from glmem.store.memory import Memory
 from glmem.store.model import Entry
 from glmem.store.write.draft import Draft
 from glmem.text.display import counted, excerpt
+from glmem.text.wording import gist
 
 
 class Copy(NamedTuple):
@@ -81,8 +82,8 @@ def promote(memory: Memory, repeats: Sequence[Repeat]) -> Promotion:
         what = counted(len(repeats), "statement")
         what = f"“{excerpt(repeats[0].text)}”" if len(repeats) == 1 else what
         draft.summary = f"Promoted {what} to global memory"
-        already = draft.read(memory.global_store, names.MEMORY)
-        new = [_block(draft, r) for r in repeats if not near_repeat(r.text, already)]
+        already = gists_in(draft.read(memory.global_store, names.MEMORY))
+        new = [_block(draft, r) for r in repeats if gist(r.text) not in already]
         draft.append(memory.global_store, names.MEMORY, *new)
         return sum(len(draft.remove(store, entries)) for store, entries in leaving.items())
 

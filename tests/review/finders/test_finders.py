@@ -5,7 +5,7 @@ import pytest
 from glmem.projects.shared_statements import shared_statements
 from glmem.review.differing_words import differing_words
 from glmem.review.finders.hazards import leaks
-from glmem.review.finders.repeats import near_repeat
+from glmem.review.finders.repeats import related
 from glmem.review.finding import Budget, Choice, Kind
 from glmem.review.queue import review
 from glmem.store.disk.locations import Dirs
@@ -159,7 +159,8 @@ def test_a_repeat_is_recognised_but_a_correction_is_not(text, repeats):
         "🙂",
     ]
     file = document(stamped(*known, *(f"The timeout of job {n} is logged." for n in range(300))))
-    assert near_repeat(text, file) == next((e for e in file.entries if e.text == repeats), None)
+    repeated, _ = related(document(stamped(text)).entries[0], [file])
+    assert repeated == next((e for e in file.entries if e.text == repeats), None)
 
 
 def test_only_the_differing_words_are_marked():

@@ -105,7 +105,9 @@ def _write(session: Session, scope: Scope, name: str, text: str, mode: Mode) -> 
 
 
 def _parts(document: Document, first: Entry, text: str) -> list[Entry]:
-    same_second = document.containing(f"{(first.time or '')[11:19]} [{first.session}]".encode())
+    same_second = (
+        e for e in document.entries if (e.time, e.session) == (first.time, first.session)
+    )
     # Sessions that began in the same minute share a tag, so the stamp alone does not tell.
     lines = {line.strip() for line in composed(checked(text)).split("\n")}
     return [e for e in same_second if lines.issuperset(map(str.strip, e.text.split("\n")))]

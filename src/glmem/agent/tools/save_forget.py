@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import unicodedata
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
@@ -243,13 +242,11 @@ def _plan(draft: Draft, new: _New, old: Entry | None, old_store: Store) -> _Outc
 
 
 def _exact_repeat(document: Document, text: str) -> Entry | None:
-    """Only the entries that hold the text's longest line are parsed, so a large file costs little."""
-    longest, wanted = max(text.split("\n"), key=len).strip(), _comparable(text)
-    for needle in {unicodedata.normalize(form, longest) for form in ("NFC", "NFD")}:
-        for entry in reversed(document.containing(needle.encode())):
-            forms = (_comparable(entry.text), _comparable(entry.text.removeprefix("- ")))
-            if wanted in forms and _is_unplaced(entry, document):
-                return entry
+    wanted = _comparable(text)
+    for entry in reversed(document.entries):
+        forms = (_comparable(entry.text), _comparable(entry.text.removeprefix("- ")))
+        if wanted in forms and _is_unplaced(entry, document):
+            return entry
     return None
 
 

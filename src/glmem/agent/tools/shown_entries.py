@@ -1,11 +1,10 @@
-"""Which entries a piece of a file shows in full, found without parsing the rest of the file."""
+"""Which entries a piece of a file shows in full."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
 from glmem.agent.replies import Page
-from glmem.store.format import parsing
 from glmem.store.format.document import Document
 from glmem.store.format.markdown import composed
 from glmem.store.model import Entry
@@ -13,17 +12,13 @@ from glmem.store.model import Entry
 
 def shown_by_page(document: Document, page: Page, begun: set[str]) -> list[Entry]:
     """`begun` carries an entry that one page's end cuts in two over to the next page."""
-    data, seen = document.data, []
-    parser = parsing.Parser(document.scope, document.name, data)
-    for section in parsing.sections(data, parsing.section_at(data, page.start).start):
-        if section.start >= page.end:
-            break
-        for entry, start, end, *_ in parser.spans(section):
-            if page.start <= start < page.end < end:
-                begun.add(entry.id)
-            elif page.start < end <= page.end and (start >= page.start or entry.id in begun):
-                seen.append(entry)
-    return list(parsing.tell_twins_apart(reversed(seen)))
+    seen = []
+    for entry, start, end, *_ in document.locate(document.entries):
+        if page.start <= start < page.end < end:
+            begun.add(entry.id)
+        elif page.start < end <= page.end and (start >= page.start or entry.id in begun):
+            seen.append(entry)
+    return seen
 
 
 def shown_by_lines(entries: Iterable[Entry], lines: Mapping[tuple[str, int], str]) -> list[Entry]:
