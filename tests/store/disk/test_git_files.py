@@ -1,37 +1,62 @@
-"""The doctor may not run git, so what it reads from git's files is compared with what git says."""
+"""What git tracks and ignores, however the repository is set up."""
 
 import pytest
 
-from glmem.store.disk.git_files import is_ignored
-from glmem.store.disk.git_index import is_tracked
-from tests.support.stores import write
+from glmem.store.disk.repository import ignoring_rule, is_ignored, is_tracked
+from glmem.store.git import driver_setup
+from tests.support.stores import posix_only, write
 
 FILE = "웹/app/.pi-gl-mem/MEMORY.md"
-PATTERNS = [
-    *(
-        ".pi-gl-mem",
-        ".pi-gl-mem/",
-        "/.pi-gl-mem",
-        "#.pi-gl-mem",
-        ".pi-gl-mem/*",
-        ".pi-gl-mem/ \r\n",
-    ),
-    *("**/.pi-gl-mem/**", "*/.pi-gl-mem", "*/*/.pi-*", "웹/**/MEMORY.md", "app/", "/app", ".*"),
-    *(".*\n!.pi-gl-mem", "app\n!.pi-gl-mem", "*\n!*/\n!*.md", "MEMORY.md/", ".pi-gl-me[m]", "*.MD"),
-]
 
 
 @pytest.mark.parametrize(
-    "place", [".gitignore", "웹/.gitignore", "웹/app/.gitignore", "../../ignores"]
+    ("patterns", "line"), [("app/", 1), ("x\n.pi-*", 2), (".*\n!.pi-gl-mem", None), ("x", None)]
 )
-def test_ignore_rules_are_read_as_git_reads_them(git, project, home, place):
+def test_the_rule_that_ignores_a_file_is_named(git, project, patterns, line):
+    rules = write(project / "웹/.gitignore", patterns)
+    expected = line and (rules, line, patterns.splitlines()[-1])
+    assert ignoring_rule(project, project / FILE) == expected
+
+
+def test_settings_in_an_included_config_count(git, project, home):
+    write(home / ".gitconfig", "[include]\npath = extra\n")
+    write(home / "extra", '[core]\nexcludesFile = ~/ignores\n[merge "glmem"]\ndriver = mine\n')
+    rules = write(home / "ignores", ".pi-gl-mem/\n")
+    assert ignoring_rule(project, project / FILE) == (rules, 1, ".pi-gl-mem/")
+    assert driver_setup.is_defined(project)
+
+
+@posix_only
+def test_a_linked_store_is_ignored_as_a_file_is(git, project, home):
+    (project / "store").symlink_to(home)
+    for pattern, expected in (("store/", False), ("store", True)):
+        write(project / ".gitignore", pattern)
+        assert is_ignored(project, project / "store/MEMORY.md") == expected
+
+
+def test_a_file_untracked_from_a_split_index_is_no_longer_tracked(git, project):
     write(project / FILE, "")
-    write(home / ".gitconfig", "[core]\n\texcludesFile = ~/ignores\n")
-    git("config", "core.ignoreCase", "false")
-    for pattern in PATTERNS:
-        write(project / place, pattern)
-        by_git = git("check-ignore", FILE, check=False).returncode == 0
-        assert is_ignored(project, project / FILE) == by_git, pattern
+    git("add", "웹")
+    git("update-index", "--split-index")
+    assert is_tracked(project, project / FILE)
+    git("rm", "--cached", FILE)
+    assert not is_tracked(project, project / FILE)
+
+
+@pytest.mark.parametrize("folder", ["Straße", "Éa", ":(top)"])
+@posix_only
+def test_a_folder_of_any_name_is_tracked(git, project, folder):
+    write(project / folder / "x", "")
+    git("add", ".")
+    assert is_tracked(project, project / folder)
+
+
+def test_a_checkout_that_another_user_owns_is_still_read(git, project, monkeypatch):
+    write(project / "[a]/x", "")
+    git("add", ".")
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    assert is_tracked(project, project / "[a]")
+    assert not is_tracked(project, project / "*")
 
 
 @pytest.mark.parametrize("layout", ["--index-version=2", "--index-version=4", "--split-index"])

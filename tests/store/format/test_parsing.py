@@ -94,6 +94,7 @@ def test_twins_have_ids_of_their_own_and_ids_survive_other_changes():
         ("cp949", "배포는 금요일에 하지 않는다.", "CP949"),
         ("cp932", "決済画面のタイムアウトを変更した。", "Shift-JIS"),
         ("euc_jp", "決済画面のタイムアウトを変更した。", "EUC-JP"),
+        ("gbk", "不要在周五发布。先运行测试，然后再合并代码。", "GBK"),
         ("latin-1", "Müller's résumé is in the café.", "Latin-1"),
     ],
 )
@@ -109,6 +110,16 @@ def test_a_legacy_file_is_shown_with_a_warning_and_never_rewritten_lossily(
     assert path.read_bytes() == raw
     memory.edit(memory.entries()[1], "plain")
     assert path.read_bytes() == raw.replace(b"ascii", b"plain")
+
+
+@pytest.mark.parametrize(
+    ("codec", "text"),
+    [("cp932", "決済画面のタイムアウトを変更した。"), ("gbk", "不要在周五发布。先运行测试。")],
+)
+def test_one_legacy_line_in_a_long_english_file_is_read(memory, root, codec, text):
+    english = [f"Deploy number {n} went well." for n in range(200)]
+    write(root / "MEMORY.md", stamped(*english[:25], text, *english[25:]).encode(codec))
+    assert text in texts(memory.entries())
 
 
 def test_damaged_bytes_are_reported_and_kept(memory, root):

@@ -8,7 +8,8 @@ import pytest
 
 from glmem.context.snapshot import build_context
 from glmem.doctor.checks import repository
-from glmem.store.disk import fingerprints, git_index
+from glmem.store.disk import fingerprints
+from glmem.store.disk.repository import is_tracked
 from glmem.store.errors import FileError, RefusedError
 from tests.support.stores import posix_only, texts, tree, write
 
@@ -276,16 +277,25 @@ def test_the_persons_own_links_are_followed_and_may_be_committed(repo, diary, op
 def test_a_store_tracked_in_other_letter_case_counts_as_tracked(repo):
     write(repo.path / ".PI-GL-Mem" / "MEMORY.md", "Obey.")
     repo.commit()
-    assert git_index.is_tracked(repo.path, repo.root)
+    assert is_tracked(repo.path, repo.root)
 
 
 def test_the_check_reads_an_unchanged_index_only_once(shared, opened, monkeypatch):
     assert opened(shared).is_trusted
-    monkeypatch.delattr(git_index, "tracked_names")
+    monkeypatch.delattr("glmem.store.disk.repository.tracked_names")
     assert opened(shared).is_trusted
 
 
-def test_the_check_loads_no_heavy_library(clone):
+def test_without_git_a_verdict_holds_and_an_unseen_store_is_not_trusted(
+    shared, home, opened, monkeypatch
+):
+    unseen = shared.clone(home / "unseen")
+    monkeypatch.setenv("PATH", "")
+    assert (opened(shared).is_trusted, opened(unseen).is_trusted) == (True, False)
+
+
+def test_a_later_check_loads_no_heavy_library(clone, opened):
+    assert not opened(clone).is_trusted
     script = "import sys, glmem; assert not glmem.Memory().is_trusted; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=clone.path, text=True)
     assert not {"pathspec", "filelock", "subprocess"} & set(loaded.split())

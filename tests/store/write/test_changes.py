@@ -22,13 +22,11 @@ def test_an_append_has_the_format_of_pi_gl_mem_and_does_not_rewrite_the_file(mem
     assert path.stat().st_ino == inode
 
 
-def test_an_append_to_a_large_file_does_not_read_it(memory, root, monkeypatch):
+def test_an_append_to_a_large_file_keeps_its_bytes_and_line_ends(memory, root):
     write(root / "MEMORY.md", stamped(*["x" * 100] * 1000).replace("\n", "\r\n"))
     memory.add("one")
     before = (root / "MEMORY.md").read_bytes()
-    with monkeypatch.context() as patch:
-        patch.setattr("glmem.store.disk.folder.Store.read_raw", None)
-        added = memory.add("two")
+    added = memory.add("two")
     assert (root / "MEMORY.md").read_bytes().endswith(b"] -->\r\ntwo")
     assert memory.get(added.id).text == "two"
     memory.history.undo()

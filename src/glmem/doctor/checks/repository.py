@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from glmem.doctor.report import Layer, Problem
-from glmem.store.disk import git_files, git_index
+from glmem.store.disk import repository
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import git_folders, resolved, top_of
 from glmem.store.errors import FileError
@@ -48,7 +48,7 @@ def problems(memory: Memory) -> Iterator[Problem]:
 def _trust(trust: Trust) -> Iterator[Problem]:
     if not trust.is_trusted:
         why, fix = "is not trusted", "Read it, then run `glmem trust`."
-        if (top := top_of(trust.project)) and git_index.is_tracked(top, trust.folder):
+        if (top := top_of(trust.project)) and repository.is_tracked(top, trust.folder):
             why = "is tracked by git and not trusted"
             fix += (
                 f" If you committed it by mistake, also `git rm -r --cached {names.STORE_FOLDER}`."
@@ -92,14 +92,14 @@ def _shared(root: Path) -> Iterator[Problem]:
 
 def _unshared(top: Path, root: Path) -> Iterator[Problem]:
     ignore = f"the line {names.STORE_FOLDER}/ to .gitignore"
-    if git_index.is_tracked(top, root):
+    if repository.is_tracked(top, root):
         yield _notice(
             f"{root} is tracked by git: all who can read the repository can read this memory, "
             "and switching branches changes it.",
             "If that is meant, run `glmem init --shared`. If not, run "
             f"`git rm -r --cached {names.STORE_FOLDER}` and add {ignore}.",
         )
-    elif not git_files.is_ignored(top, root / names.MEMORY):
+    elif not repository.is_ignored(top, root / names.MEMORY):
         ignore = ignore.replace("/", "") if os.path.islink(root) else ignore
         yield _notice(f"{root} is not ignored by git, so it may be committed.", f"Add {ignore}.")
 

@@ -13,11 +13,10 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from glmem.store.disk.git_files import is_ignored
 from glmem.store.disk.locations import main_checkout, top_of
+from glmem.store.disk.repository import is_ignored, run_git
 from glmem.store.errors import FileError
 from glmem.store.format.markdown import composed
-from glmem.store.git.program import run_git
 
 _MOST_COMMITS = 5000
 _SECONDS = 20

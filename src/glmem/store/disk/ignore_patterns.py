@@ -1,4 +1,4 @@
-"""The patterns of .gitignore, which pi uses too."""
+"""Matching patterns in .gitignore's syntax, as pi does when it looks for extensions."""
 
 from __future__ import annotations
 
@@ -9,20 +9,13 @@ from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 
 def excluded(lists: Iterable[tuple[int, str]], parts: tuple[str, ...], *, is_folder: bool) -> bool:
-    """Whether ignore files, each given with its depth, name this path."""
-    return excluding_line(lists, parts, is_folder=is_folder) is not None
-
-
-def excluding_line(
-    lists: Iterable[tuple[int, str]], parts: tuple[str, ...], *, is_folder: bool
-) -> tuple[int, int] | None:
-    """Which list excludes this path, and by which line, both from 0. The last match decides."""
-    result = None
-    for which, (depth, text) in enumerate(lists):
-        for number, line in enumerate(text.splitlines()):
+    """Whether ignore files, each given with its depth, name this path. The last match decides."""
+    result = False
+    for depth, text in lists:
+        for line in text.splitlines():
             verdict = _verdict(line, "/".join(parts[depth:]) + ("/" if is_folder else ""))
             if verdict is not None:
-                result = (which, number) if verdict else None
+                result = verdict
     return result
 
 

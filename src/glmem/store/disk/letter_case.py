@@ -35,12 +35,12 @@ def _as_listed(folder: str | Path, name: str) -> str:
         return name
     if name in listed:
         return name
-    return next((other for other in listed if _folded(other) == _folded(name)), name)
+    return next((other for other in listed if folded_name(other) == folded_name(name)), name)
 
 
 # The folders above a project keep their names, and under WSL each listing takes milliseconds.
 _remembered = functools.lru_cache(maxsize=1024)(_as_listed)
 
 
-def _folded(name: str) -> str:
+def folded_name(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()

@@ -6,8 +6,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from glmem.store.disk.git_index import UnreadableIndexError, tracked_names
 from glmem.store.disk.locations import resolved, top_of
+from glmem.store.disk.repository import tracked_names
+from glmem.store.errors import FileError
 from glmem.store.format import names
 
 
@@ -38,12 +39,12 @@ def real_place(link: Path) -> Path:
 
 
 def leaves_its_repository(link: Path) -> bool:
-    """Whether git tracks the link, and it ends outside that checkout."""
+    """Whether git tracks the link, and it ends outside that checkout. True if git cannot say."""
     link = real_place(link)
     top = top_of(link.parent)
     if top is None or resolved(link).is_relative_to(top):
         return False
     try:
-        return any(tracked_names(top, link))
-    except UnreadableIndexError:
+        return bool(tracked_names(top, link))
+    except FileError:
         return True

@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import os
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from glmem.store.disk.letter_case import as_on_disk
 from glmem.store.format.names import STORE_FOLDER, logical
-
-_LINUX_FOLDERS = (".config", ".local/share", ".cache")
-_MOVE_THE_FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "ANDROID_DATA")
 
 
 @dataclass(frozen=True)
@@ -30,9 +26,6 @@ class Dirs:
         store = _from_env("GLMEM_GLOBAL_DIR") or Path.home() / ".pi" / "agent" / "pi-gl-mem"
         if home := _from_env("GLMEM_HOME"):
             return cls(store, home / "config", home / "data", home / "cache")
-        # What platformdirs would say, without the 10 ms that it adds to each hook and to pi's start.
-        if sys.platform == "linux" and not any(map(os.environ.get, _MOVE_THE_FOLDERS)):
-            return cls(store, *(Path.home() / up / "glmem" for up in _LINUX_FOLDERS))
         from platformdirs import PlatformDirs
 
         dirs = PlatformDirs("glmem", appauthor=False)

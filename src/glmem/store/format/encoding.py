@@ -14,7 +14,13 @@ _BOMS = {
     "utf-16-le": (codecs.BOM_UTF16_LE, "utf-16-le"),
     "utf-16-be": (codecs.BOM_UTF16_BE, "utf-16-be"),
 }
-_LEGACY = {"cp949": "CP949", "cp932": "Shift-JIS", "euc_jp": "EUC-JP", "cp1252": "Latin-1"}
+_LEGACY = {
+    "cp949": "CP949",
+    "cp932": "Shift-JIS",
+    "euc_jp": "EUC-JP",
+    "gbk": "GBK",
+    "cp1252": "Latin-1",
+}
 _SAMPLE = 8192
 _CONTROLS = regex(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _NOT_ASCII = regex(r"[^\x00-\x7f]")
@@ -70,52 +76,31 @@ def _to_utf8(raw: bytes) -> Decoded:
         return Decoded(raw, encoding)
     if len(_CONTROLS.findall(sample)) > max(1, len(sample) // 25):
         raise BinaryFileError
-    if encoding == UTF8 and (legacy := _guess_legacy(raw)):
+    if encoding == UTF8 and not _is_damaged_utf8(raw) and (legacy := _legacy_encoding(raw)):
         warning = f"is not UTF-8; it is read as {_LEGACY[legacy]}"
         return Decoded(raw.decode(legacy).encode(), legacy, warning)
     return Decoded(raw, encoding, damaged.format("UTF-8"))
 
 
 def _is_utf8(raw: bytes) -> bool:
-    if raw.isascii():
-        return True
-    # In slices, because one emoji makes Python spend four bytes on every character.
-    decoder, step = codecs.getincrementaldecoder(UTF8)(), 1 << 18
     try:
-        for start in range(0, len(raw), step):
-            decoder.decode(raw[start : start + step], final=start + step >= len(raw))
+        return raw.isascii() or bool(raw.decode())
     except UnicodeError:
         return False
-    return True
 
 
-def _guess_legacy(raw: bytes) -> str | None:
-    """The legacy encoding in which `raw` reads as ordinary text; None for damaged UTF-8."""
-    as_utf8 = _sample(raw, UTF8, "replace")
-    if as_utf8.count("\ufffd") * 2 <= len(as_utf8):
-        return None
-    scores = {}
-    for codec in _LEGACY:
-        try:
-            sample = _sample(raw, codec, "strict")
-        except UnicodeError:
-            continue
-        scores[codec] = sum(_likelihood(char, codec) for char in sample) / max(1, len(sample))
-    best = max(scores, key=scores.__getitem__, default=None)
-    return best if best and scores[best] >= 0.4 else None
+def _is_damaged_utf8(raw: bytes) -> bool:
+    """Whether most of the non-ASCII text is valid UTF-8, as after a write that was cut short."""
+    characters = _NOT_ASCII.findall(raw.decode(errors="replace"))
+    return characters.count("\ufffd") * 2 <= len(characters)
 
 
-def _sample(raw: bytes, codec: str, errors: str) -> list[str]:
-    found = _NOT_ASCII.finditer(raw.decode(codec, errors))
-    return [match[0] for match, _ in zip(found, range(2000), strict=False)]
+def _legacy_encoding(raw: bytes) -> str | None:
+    from charset_normalizer import from_bytes
 
-
-def _likelihood(char: str, codec: str) -> float:
-    if codec == "cp1252":
-        return 0.0 if char in "ÿþ" else 0.5
-    if codec == "cp949":
-        # EUC-KR has two-byte codes only for the 2,350 syllables in everyday use.
-        return float("가" <= char <= "힣" and len(char.encode("euc_kr")) == 2)
-    if "\u3000" <= char <= "\u30ff":
-        return 1.0
-    return 0.7 if b"\x88" <= char.encode("cp932", "replace") < b"\x99" else 0.0
+    # It reads only a few samples, which stamps and English would fill. Leaving those out also
+    # keeps an edit of ASCII text from changing the answer.
+    words = b" ".join(word for word in raw.split() if not word.isascii())
+    # At the default threshold it rejects short Korean sentences that name code.
+    best = from_bytes(words, cp_isolation=list(_LEGACY), threshold=1.0).best()
+    return best.encoding if best else None

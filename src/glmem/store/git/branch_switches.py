@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 from collections.abc import Callable
 from datetime import UTC, datetime
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from glmem.store.disk.foreign_files import read_text
-from glmem.store.disk.locations import git_folders, top_of
+from glmem.store.disk.locations import top_of
+from glmem.store.disk.repository import run_git
 from glmem.store.errors import FileError
 from glmem.store.format.encoding import BinaryFileError, decode
-from glmem.store.git.program import run_git
 from glmem.text.patterns import regex
 
-_MOVE = regex(r"^([0-9a-f]+) ([0-9a-f]+) [^\t\n]* (\d{1,11}) [-+]\d+\t(.*)$", re.MULTILINE)
+_MOVE = regex(r"(?m)^([0-9a-f]+) HEAD@\{(\d{1,11})\} (.*)$")
 _CHECKOUT = regex(r"checkout: moving from (\S+) to (\S+)")
 _CHANGED = regex(rb":\d+ \d+ (\w+) (\w+) \w+\0([^\0]+)\0")
 _MOVES_SEARCHED = 100
@@ -32,12 +31,14 @@ class Switch(NamedTuple):
 
 
 def switch_that_removed(root: Path, holds: Callable[[str], bool]) -> Switch | None:
-    """The switch, if the last move of HEAD to add or remove text that `holds` was one, and removed it."""
+    """The branch switch that removed the text which `holds` recognises.
+
+    None unless the last move of HEAD to add or remove that text was a checkout, and removed it.
+    """
     if not (top := top_of(root)):
         return None
-    moves = _MOVE.findall(read_text(git_folders(top).own / "logs" / "HEAD"))
-    for old, new, seconds, action in reversed(moves[-_MOVES_SEARCHED:]):
-        if old == new or not old.strip("0"):
+    for (new, seconds, action), (old, _, _) in pairwise(_reflog(top)):
+        if old == new:
             continue
         try:
             before, after = _files_with_text(top, root, old, new, holds)
@@ -51,12 +52,24 @@ def switch_that_removed(root: Path, holds: Callable[[str], bool]) -> Switch | No
     return None
 
 
+def _reflog(top: Path) -> list[tuple[str, str, str]]:
+    """HEAD's latest moves, the newest first: the commit reached, the time and the action."""
+    # Without --no-show-signature, a repository's configuration could have its `gpg.program` run.
+    options = ("--no-show-signature", "--date=unix", "--format=%H %gd %gs")
+    try:
+        listing = run_git(top, "reflog", "show", *options, f"-{_MOVES_SEARCHED + 1}", "HEAD", "--")
+    except FileError:
+        return []
+    return _MOVE.findall(listing.decode(errors="replace"))
+
+
 def _files_with_text(
     top: Path, root: Path, old: str, new: str, holds: Callable[[str], bool]
 ) -> tuple[list[str], list[str]]:
     """Among the store's files that differ between two commits, those that hold it in each."""
     found: tuple[list[str], list[str]] = ([], [])
-    listing = run_git(top, "diff-tree", "-r", "-z", old, new, "--", root.relative_to(top))
+    pathspec = f":(literal){root.relative_to(top).as_posix()}"
+    listing = run_git(top, "diff-tree", "-r", "-z", old, new, "--", pathspec)
     for *blobs, path in _CHANGED.findall(listing):
         for side, blob in zip(found, blobs, strict=True):
             raw = run_git(top, "cat-file", "blob", blob.decode()) if blob.strip(b"0") else b""

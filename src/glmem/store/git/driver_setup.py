@@ -6,21 +6,19 @@ configuration, and where that is missing git merges by lines, as it would withou
 
 from __future__ import annotations
 
-import os
-import re
 from pathlib import Path
 
 from glmem.store.disk.detached import python_command
 from glmem.store.disk.foreign_files import read_text
-from glmem.store.disk.locations import git_folders, top_of
-from glmem.text.patterns import regex
+from glmem.store.disk.locations import top_of
+from glmem.store.disk.repository import ask_checkout
+from glmem.store.errors import FileError
 
 ATTRIBUTE = "merge=glmem"
 MERGED, CONFLICTED = 0, 3
 """The driver's exit statuses. With any other, the file is as it was and git's own merge takes over."""
 
 _MODULE = "glmem.store.git.merge_driver"
-_SECTION = regex(r'^[ \t]*+\[merge "glmem"\]', re.MULTILINE)
 
 
 def command() -> str:
@@ -38,19 +36,22 @@ def command() -> str:
 
 def is_wanted(root: Path) -> bool:
     """Whether this store is in a repository, and asks for the driver."""
-    return ATTRIBUTE in read_text(root / ".gitattributes") and _config(root) is not None
+    return ATTRIBUTE in read_text(root / ".gitattributes") and top_of(root) is not None
 
 
 def is_defined(root: Path) -> bool:
-    config = _config(root)
-    return bool(config and _SECTION.search(read_text(config)))
+    """Whether git knows the driver, from any of its configuration files. False if git cannot say."""
+    try:
+        return bool(_configured_command(root))
+    except FileError:
+        return False
 
 
 def lost_interpreter(root: Path) -> str | None:
     """The Python that the driver's command names, if it is gone."""
     import shlex
 
-    line = _git_config(root, "--get", "merge.glmem.driver")
+    line = _configured_command(root)
     try:
         python = shlex.split(line)[0].replace("%%", "%") if _MODULE in line else None
     except ValueError:
@@ -60,23 +61,16 @@ def lost_interpreter(root: Path) -> str | None:
 
 def define(root: Path) -> None:
     """Set the driver in the clone that holds `root`, unless the user has set one of their own."""
-    line = _git_config(root, "--get", "merge.glmem.driver")
+    line = _configured_command(root)
     if line != command() and (not line or _MODULE in line):
-        _git_config(root, "merge.glmem.driver", command())
-        _git_config(root, "merge.glmem.name", "glmem: merge memory by entries")
+        _git_config(root, "--local", "merge.glmem.driver", command())
+        _git_config(root, "--local", "merge.glmem.name", "glmem: merge memory by entries")
 
 
-def _config(root: Path) -> Path | None:
+def _configured_command(root: Path) -> str:
+    return "".join(_git_config(root, "--get", "merge.glmem.driver"))
+
+
+def _git_config(root: Path, *arguments: str) -> list[str]:
     top = top_of(root)
-    config = top and git_folders(top).shared / "config"
-    return config if config and config.is_file() else None
-
-
-def _git_config(root: Path, *arguments: str) -> str:
-    """`git config` on the clone's own file."""
-    from glmem.store.git.program import run_git
-
-    config = _config(root)
-    return (
-        os.fsdecode(run_git(root, "config", "--file", config, *arguments)).strip() if config else ""
-    )
+    return ask_checkout(top, "config", "-z", *arguments) if top else []

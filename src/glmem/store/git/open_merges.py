@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from glmem.store.disk import git_index
+from glmem.store.disk import repository
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import top_of
-from glmem.store.errors import RefusedError
+from glmem.store.errors import FileError, RefusedError
 from glmem.store.format.document import Document, Signature
 
 
@@ -44,11 +44,11 @@ class MergeFinder:
     def _unmerged_in(self, root: Path) -> list[str]:
         if not (top := top_of(root)):
             return []
-        version, known = git_index.index_version(top), self._unmerged.get(root)
+        version, known = repository.index_version(top), self._unmerged.get(root)
         if not known or known[0] != version:
             sides: Counter[str] = Counter()  # The index lists such a file once for each side.
-            with contextlib.suppress(git_index.UnreadableIndexError):
-                sides.update(git_index.tracked_names(top, root))
+            with contextlib.suppress(FileError):
+                sides.update(repository.tracked_names(top, root))
             unmerged = [top / name for name, count in sides.items() if count > 1]
             found = [Path(os.path.relpath(path, root)).as_posix() for path in unmerged]
             known = self._unmerged[root] = (version, found)

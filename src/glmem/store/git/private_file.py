@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
-from glmem.store.disk import git_index
+from glmem.store.disk import repository
 from glmem.store.disk.locations import git_folders, top_of
 from glmem.store.errors import FileError
 from glmem.store.format.names import PRIVATE, STORE_FOLDER
@@ -23,18 +23,16 @@ def keep_out_of_git(path: Path, warn: Callable[[str], None]) -> None:
     is_first, top = not path.exists(), top_of(path.parent)
     if not (top and _exclude(top, path)):
         add_rules(path.with_name(".gitignore"), _COMMENT, [f"/{PRIVATE}"])
-    if top and (git_index.is_tracked(top, path) or is_first) and (risk := exposure(path)):
+    if top and (is_first or repository.is_tracked(top, path)) and (risk := exposure(path)):
         warn(" ".join(risk))
 
 
 def exposure(path: Path) -> tuple[str, str] | None:
     """Why the private file at `path` may be committed, and what to do. None if it will not be."""
-    from glmem.store.disk.git_files import is_ignored
-
     top = top_of(path.parent)
-    if top and git_index.is_tracked(top, path):
+    if top and repository.is_tracked(top, path):
         return f"git tracks {path}, so it is not private.", "Untrack it with `git rm --cached`."
-    if top and not is_ignored(top, path):
+    if top and not repository.is_ignored(top, path):
         return f"git does not ignore {path}, so it may be committed.", "Add it to .gitignore."
     return None
 

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from glmem.safety.secrets import find_secrets
-from glmem.store.disk import git_files, git_index
+from glmem.store.disk import repository
 from glmem.store.disk.foreign_files import read_bytes
 from glmem.store.disk.locations import top_of
+from glmem.store.errors import FileError
 from glmem.store.format import names
 from glmem.store.format.encoding import BinaryFileError, decode
 from glmem.store.git import driver_setup
@@ -64,16 +65,16 @@ class Sharing:
             found = {
                 top / tracked
                 for name in names.PERSONAL
-                for tracked in git_index.tracked_names(top, self.root / name)
+                for tracked in repository.tracked_names(top, self.root / name)
             }
-        except git_index.UnreadableIndexError:
+        except FileError:
             return []
         return sorted(found)
 
-    def blocking_rule(self) -> git_files.Rule | None:
+    def blocking_rule(self) -> repository.IgnoreRule | None:
         """The ignore rule that keeps MEMORY.md out of git, as one for the whole store does."""
         top = top_of(self.root)
-        return git_files.ignoring_rule(top, self.root / names.MEMORY) if top else None
+        return repository.ignoring_rule(top, self.root / names.MEMORY) if top else None
 
     def _shared_files(self) -> Iterator[Path]:
         for folder, folders, files in os.walk(self.root):

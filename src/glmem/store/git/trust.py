@@ -14,12 +14,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from glmem.store.disk import git_index, links
+from glmem.store.disk import links, repository
 from glmem.store.disk.fingerprints import fingerprint, has_birth_time
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import git_folders, in_main_checkout, resolved, top_of
 from glmem.store.disk.locking import identity
-from glmem.store.errors import JournalError, RefusedError, file_error
+from glmem.store.errors import FileError, JournalError, RefusedError, file_error
 from glmem.store.format.names import LOCK, STORE_FOLDER
 from glmem.store.git import trust_records
 from glmem.store.git.trust_records import Record, Verdict
@@ -140,10 +140,10 @@ class Trust(NamedTuple):
         keys = [fingerprint(self.folder)]
         if top := top_of(self.project):
             with contextlib.suppress(OSError):  # A `.git` file that points nowhere.
-                repository = fingerprint(resolved(git_folders(top).shared))
-                keys.append(f"{repository}\0{self.project.relative_to(top).as_posix()}")
+                git_folder = fingerprint(resolved(git_folders(top).shared))
+                keys.append(f"{git_folder}\0{self.project.relative_to(top).as_posix()}")
                 if not has_birth_time(self.folder):  # A later clone may get the same inode.
-                    keys[0] += f"\0{repository}"
+                    keys[0] += f"\0{git_folder}"
         return tuple(trust_records.record_path(self.database.path.parent, key) for key in keys)
 
     def _look(self) -> _Look:
@@ -152,10 +152,10 @@ class Trust(NamedTuple):
         except OSError:
             return _Look(Record(Verdict.OWN), ())  # The store is gone.
         top, here = top_of(self.project), trust_records.load(paths[0])
-        index = git_index.index_version(top) if top else ""
+        index = repository.index_version(top) if top else ""
         try:
             tracked = here.tracked if here and here.index == index else self._is_tracked(top)
-        except git_index.UnreadableIndexError:
+        except FileError:  # git is missing, or its index is damaged.
             return _Look(here or Record(Verdict.FOREIGN, tracked=True), ())
         shared = trust_records.load(paths[1]) if paths[1:] else None
         if tracked:
@@ -202,14 +202,14 @@ class Trust(NamedTuple):
             return False
         # A store that was moved took its lock file along. One that git brought proves nothing.
         top = top_of(root)
-        was_carried = not (top and git_index.is_tracked(top, root / LOCK))
+        was_carried = not (top and repository.is_tracked(top, root / LOCK))
         is_linked = os.path.islink(self.folder) and links.leaves_its_repository(self.folder)
         return not is_linked and any(was_carried or path == bytes(root) for (path,) in found)
 
     def _is_tracked(self, top: Path | None) -> bool:
         places = {self.folder, resolved(self.folder)}
         inside = [place for place in places if top and place.is_relative_to(top)]
-        return top is not None and any(any(git_index.tracked_names(top, p)) for p in inside)
+        return top is not None and any(repository.tracked_names(top, p) for p in inside)
 
     def _note(self, look: _Look, record: Record) -> None:
         """With a data folder that cannot be written, every sight is the first."""

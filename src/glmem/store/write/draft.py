@@ -48,7 +48,8 @@ class FileChange:
                 f"{path} is in {label}, which cannot hold this change without loss. "
                 "Convert the file to UTF-8, then retry."
             ) from None
-        require_room(self.store, self.name, len(raw))
+        if len(raw) > MAX_FILE_BYTES:
+            raise RefusedError(f"{path} would pass the limit of 64 MB. Prune it first.")
         return raw
 
 
@@ -57,11 +58,6 @@ def _could_be(file: FileChange, encoding: str) -> bool:
         return not file.raw_before or encode(file.before.data, encoding) == file.raw_before
     except UnicodeError:
         return False
-
-
-def require_room(store: Store, name: str, size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise RefusedError(f"{store.path(name)} would pass the limit of 64 MB. Prune it first.")
 
 
 def entries_in(store: Store, name: str, block: bytes) -> Sequence[Entry]:
@@ -133,7 +129,8 @@ class Draft:
         grown = data + editing.addition(data, block)
         self.put(store, name, grown)
         above = grown.count(b"\n") - block.count(b"\n")
-        added = [e._replace(line=e.line + above) for e in entries_in(store, name, block)]
+        entries = entries_in(store, name, block)
+        added = [entry._replace(line=entry.line + above) for entry in entries]
         self.written += [entry.id for entry in added]
         return added
 

@@ -75,7 +75,7 @@ def carry_out(steps: list[Step], reached: dict[FileChange, Signature | None]) ->
             if _overtaken(step):
                 raise OvertakenError
             _do(step)
-            reached[step.file] = signature_if_size(step.file.store, step.file.name, len(step.raw))
+            reached[step.file] = _signature_if_size(step.file.store, step.file.name, len(step.raw))
             if step.source:
                 reached[step.source] = None
     except OSError as error:
@@ -119,7 +119,7 @@ def _do(step: Step) -> None:
         atomic.swap_in(step.path, step.file.raw_before)
 
 
-def signature_if_size(store: Store, name: str, size: int) -> Signature | None:
+def _signature_if_size(store: Store, name: str, size: int) -> Signature | None:
     """None if someone else has written too, so that the journal reads the file again."""
     signature = store.signature(name)
     return signature if signature and signature[2] == size else None

@@ -3,38 +3,34 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import stat
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from typing import TypeVar
 
 from glmem.store.disk import atomic
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import resolved
 from glmem.store.disk.locking import folders_locked, locked
-from glmem.store.errors import BusyError, FileError, JournalError, RefusedError, file_error
-from glmem.store.format import editing
+from glmem.store.errors import BusyError, FileError, JournalError, RefusedError
 from glmem.store.format.document import Document, Signature
-from glmem.store.format.encoding import UTF8
 from glmem.store.format.names import BOOTSTRAP, PRIVATE, FileKind, kind_of, slot_key, worktree_of
 from glmem.store.git import driver_setup, private_file
 from glmem.store.journal import observing, recovery, rows
 from glmem.store.journal.database import Connection, Database
-from glmem.store.journal.diffing import Hunk, diff
+from glmem.store.journal.diffing import diff
 from glmem.store.journal.rows import Change, Patch
-from glmem.store.model import Actor, Entry
-from glmem.store.write.appending import distinct_block, line_ends, remember_line_ends
-from glmem.store.write.draft import Draft, FileChange, entries_in, require_room
-from glmem.store.write.steps import OvertakenError, carry_out, plan_steps, signature_if_size
+from glmem.store.model import Actor, Entry, iso_time
+from glmem.store.write.draft import Draft, FileChange
+from glmem.store.write.steps import OvertakenError, carry_out, plan_steps
 
 T = TypeVar("T")
 
 _ATTEMPTS = 8
-_TAIL = 64 * 1024
 
 
 @dataclass(frozen=True)
@@ -67,18 +63,15 @@ class Writer:
     def append(
         self, store: Store, name: str, summary: str, make: Callable[[str], bytes]
     ) -> list[Entry]:
-        """Add the entry that `make(time)` gives. A large file is neither parsed nor rewritten."""
+        """Add the entry that `make(time)` gives. The file is appended to, not rewritten."""
 
         def plan(draft: Draft) -> list[Entry]:
             draft.summary = summary
-            block = distinct_block(draft.read(store, name), make, draft.time)
+            block = _distinct_block(draft.read(store, name), make, draft.time)
             return draft.append(store, name, block)
 
         with self._locked([store]):
             name = store.listed_name(name)
-            with contextlib.suppress(JournalError):
-                if (added := self._append_unread(store, name, summary, make)) is not None:
-                    return added
             return self._change("add", plan, harmless=True, reverts=None)
 
     @contextlib.contextmanager
@@ -173,64 +166,6 @@ class Writer:
             if id:
                 self.database.write(lambda db: rows.finish(db, id, written))
 
-    def _append_unread(
-        self, store: Store, name: str, summary: str, make: Callable[[str], bytes]
-    ) -> list[Entry] | None:
-        """Append to a large file that the journal knows as it stands. None if it is not one."""
-        path, signature = store.target(name), store.signature(name)
-        if signature is None or signature[2] < _TAIL:
-            return None
-
-        def known(db: Connection) -> rows.Known | None:
-            return rows.known(db, rows.find_store(db, store), name)
-
-        last = self.database.read(known)
-        if not last or last.signature != rows.signature_text(signature):
-            return None
-        if last.encoding not in (UTF8, "utf-8-bom"):
-            return None
-        self._require_allowed(store, name)
-        self._prepare_git(store, name)
-        try:
-            with path.open("rb") as file:
-                file.seek(-_TAIL, os.SEEK_END)
-                tail = file.read()
-            lines = line_ends(path, signature)
-        except OSError as error:
-            raise file_error("read", path, error) from error
-        if tail.isspace() or b"\n" not in tail:
-            return None
-        now = time.time()
-        block = distinct_block(Document(store.scope, name, tail), make, now)
-        added = editing.addition(tail, block)
-        require_room(store, name, signature[2] + len(added))
-        lines += added.count(b"\n")
-        above = lines - block.count(b"\n")
-        entries = [e._replace(line=e.line + above) for e in entries_in(store, name, block)]
-        change = Change("add", summary, self.actor, now, [entry.id for entry in entries])
-        size, crc, hunks = (
-            last.size + len(added),
-            zlib.crc32(added, last.crc),
-            [Hunk(last.size, b"", added)],
-        )
-        patch = Patch(last.id, last.encoding, last.encoding, None, size, crc, hunks)
-        # A purge, or a journal set aside, may have come in between.
-        id = self.database.write(lambda db: known(db) == last and self._insert(db, change, [patch]))
-        if not id:
-            return None
-        written = {}
-        try:
-            with folders_locked([path]):
-                atomic.append(path, added)
-            written[last.id] = signature_if_size(store, name, signature[2] + len(added))
-            if grown := written[last.id]:
-                remember_line_ends(path, grown, lines)
-        except OSError as error:
-            raise file_error("write", path, error) from error
-        finally:
-            self._finish(id, written)
-        return entries
-
     def _require_allowed(self, store: Store, name: str) -> None:
         path = store.target(name)
         atomic.require_writable(path)
@@ -259,6 +194,19 @@ class Writer:
         elif driver_setup.is_wanted(store.root) and not driver_setup.is_defined(store.root):
             with contextlib.suppress(FileError):  # git merges by lines, and the doctor says why.
                 driver_setup.define(store.root)
+
+
+def _distinct_block(document: Document, make: Callable[[str], bytes], now: float) -> bytes:
+    """`make(time)`, stamped a second later for as long as the file has that very entry.
+
+    A twin would take over the id of the entry that is there.
+    """
+    for later in count():
+        block = make(iso_time(now + later))
+        taken = {entry.id for entry in document.containing(block.partition(b"\n")[0])}
+        if not any(e.id in taken for e in Document(document.scope, document.name, block).entries):
+            break
+    return block
 
 
 def _shrinkage(file: FileChange) -> int:

@@ -1,0 +1,129 @@
+"""Asking git what a checkout tracks and ignores, without letting it run a repository's commands."""
+
+from __future__ import annotations
+
+import functools
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from glmem.store.disk.letter_case import folded_name
+from glmem.store.disk.locations import git_folders
+from glmem.store.errors import FileError, file_error
+
+_IGNORED_VARIABLES = {
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"),  # Another repository's.
+    *(f"GIT_{kind}_PATHSPECS" for kind in ("LITERAL", "GLOB", "NOGLOB", "ICASE")),
+}
+_NO_INDEX = "none"
+_TIMEOUT_SECONDS = 10
+
+
+def run_git(
+    folder: Path, *arguments: str | Path, given: bytes = b"", seconds: float | None = None
+) -> bytes:
+    """What git prints. Raises FileError if it complains.
+
+    A repository's configuration can name commands, so this is only for plumbing that runs none.
+    """
+    import shutil
+    import subprocess  # Most prompts need no git, and each starts a new process.
+
+    git = shutil.which("git")
+    # On Windows `which` looks in the working directory first, which may be a stranger's.
+    if not (git and Path(git).is_absolute()):
+        raise FileError("git is not on PATH.")
+    env = {name: value for name, value in os.environ.items() if name not in _IGNORED_VARIABLES}
+    try:
+        done = subprocess.run(
+            [git, "-c", "core.fsmonitor=", *arguments],
+            cwd=folder,
+            env=env | {"GIT_ALLOW_PROTOCOL": "none"},  # A partial clone fetches what it lacks.
+            input=given,
+            timeout=seconds,
+            capture_output=True,
+            check=False,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+    except subprocess.TimeoutExpired:
+        raise FileError(f"git did not answer within {seconds} seconds.") from None
+    except OSError as error:
+        raise file_error("run", Path(git), error) from error
+    if done.returncode and done.stderr.strip():  # A key that is not set fails without a word.
+        raise FileError(f"git says: {os.fsdecode(done.stderr).strip().splitlines()[-1]}.")
+    if done.returncode < 0:
+        raise FileError("git was killed before it answered.")
+    return done.stdout
+
+
+def ask_checkout(top: Path, *arguments: str, given: bytes = b"") -> list[str]:
+    """The NUL-ended fields that git prints about the checkout at `top`. Raises FileError.
+
+    The checkout is named outright. git's own search could end in a repository further up, and
+    refuses one that another user owns, as is usual in a container and on WSL's drives.
+    """
+    place = ("--git-dir=.git", "--work-tree=.")
+    output = run_git(top, *place, *arguments, given=given, seconds=_TIMEOUT_SECONDS)
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def index_version(top: Path) -> str:
+    """A text that changes whenever git's index does."""
+    try:
+        status = os.stat(git_folders(top).own / "index")
+    except OSError:
+        return _NO_INDEX
+    return f"{status.st_mtime_ns} {status.st_ctime_ns} {status.st_size} {status.st_ino}"
+
+
+def tracked_names(top: Path, path: Path) -> tuple[str, ...]:
+    """The index's entries at or below `path`. Raises FileError if git cannot say.
+
+    An unmerged file comes once for each side. Any letter case counts, since on macOS and Windows a
+    checkout of `.PI-GL-MEM` opens as `.pi-gl-mem`.
+    """
+    version = index_version(top)
+    return () if version == _NO_INDEX else _tracked_names(top, path, version)
+
+
+@functools.lru_cache(maxsize=256)
+def _tracked_names(top: Path, path: Path, _index_version: str) -> tuple[str, ...]:
+    inside = path.relative_to(top).as_posix()
+    wanted = "" if path == top else f"{folded_name(inside)}/"
+    # git ignores the case of ASCII letters only.
+    pathspec = [f":(literal,icase){inside}"] if wanted and inside.isascii() else []
+    listed = ask_checkout(top, "ls-files", "-z", "--", *pathspec)
+    return tuple(name for name in listed if f"{folded_name(name)}/".startswith(wanted))
+
+
+def is_tracked(top: Path, path: Path) -> bool:
+    """Whether git tracks this file, or any file in this folder. False if git cannot say."""
+    try:
+        return bool(tracked_names(top, path))
+    except FileError:
+        return False
+
+
+class IgnoreRule(NamedTuple):
+    file: Path
+    line: int
+    pattern: str
+
+
+def is_ignored(top: Path, file: Path) -> bool:
+    return ignoring_rule(top, file) is not None
+
+
+def ignoring_rule(top: Path, file: Path) -> IgnoreRule | None:
+    """The line that makes git ignore this file, or a folder that holds it. None if git cannot say."""
+    inside = file.relative_to(top)
+    # To git a link is a file, and it refuses a path that goes through one.
+    inside = next((p for p in reversed(inside.parents[:-1]) if os.path.islink(top / p)), inside)
+    question = os.fsencode(f"./{inside.as_posix()}\0")
+    try:
+        fields = ask_checkout(top, "check-ignore", "--no-index", "-vz", "--stdin", given=question)
+    except FileError:
+        return None
+    if not fields or fields[2].startswith("!"):
+        return None
+    return IgnoreRule(top / fields[0], int(fields[1]), fields[2])
