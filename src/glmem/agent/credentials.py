@@ -48,7 +48,7 @@ def _masked_throughout(value: object) -> object:
 
 
 def with_credentials_of(old: str, new: str) -> str:
-    """The agent saw `old` masked, and must not write the dots back over a credential."""
+    """`new` with the credentials of `old` put back, where the agent copied the dots that it saw."""
     from glmem.safety.unmasking import unmasked
 
     if (restored := unmasked(new, old)) is None:
@@ -60,7 +60,7 @@ def with_credentials_of(old: str, new: str) -> str:
 
 
 def holds_credential(arguments: object) -> bool:
-    """Whether a call's arguments do. An error may quote a piece too short for `masked` to know."""
+    """Whether a call's arguments hold a credential. An error may quote too little of it to mask."""
     pieces = [*arguments, *arguments.values()] if isinstance(arguments, dict) else [arguments]
     texts = (str(piece)[:MAX_WRITE_BYTES] for piece in pieces)
     return any(masked(text) != text for text in texts)

@@ -21,7 +21,7 @@ def fetch_context(session: Session) -> Context:
 
 
 def as_text(session: Session, context: Context, text: str | None = None) -> str:
-    """For a model, which has no other way to learn why memory is missing."""
+    """The context with its warnings: a model has no other way to learn why memory is missing."""
     if not context.injection.active:
         return f"glmem has no memory to offer. Tell the user: {no_project(session.memory)}"
     text = "\n\n".join(

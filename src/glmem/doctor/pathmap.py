@@ -94,7 +94,7 @@ def _hooked(found: HookedClient, tools: str, last: datetime | None, files: Cell)
 
 
 def _callers(clients: Sequence[Client]) -> dict[str, list[str]]:
-    """Evidence by program. That of disabled servers belongs to none."""
+    """The MCP servers' lines of evidence, by program. A disabled server counts for no program."""
     found: dict[str, list[str]] = {}
     for client in clients:
         found.setdefault(client.program if client.enabled else "", []).append(client.evidence)

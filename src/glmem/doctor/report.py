@@ -22,7 +22,7 @@ class Layer(StrEnum):
 
 
 class Way(StrEnum):
-    """Each is also the interface that the journal records for its calls."""
+    """An entry point for agents. Its value is the interface that the journal records for its calls."""
 
     PI = "pi"
     MCP = "mcp"
@@ -51,7 +51,7 @@ class Status(StrEnum):
 @dataclass(frozen=True)
 class Cell:
     status: Status
-    """Apart from any problems: `PathMap.status` counts those in."""
+    """The status before problems are counted. `PathMap.status` counts them."""
     summary: str
     evidence: tuple[str, ...] = ()
 

@@ -20,7 +20,7 @@ _DIGITS = string.digits + string.ascii_lowercase
 
 
 def find_folder(directory: Path, project: Path | None) -> Path:
-    """The one that its settings name, else the repository's, the directory's or the project's."""
+    """Claude Code's memory folder: from its settings, else the repository's, directory's or project's."""
     config = CLAUDE_CODE_FOLDER.find()
     top = next((f for f in (directory, *directory.parents) if os.path.exists(f / ".git")), None)
     places = list(filter(None, [top and main_checkout(top), top, directory, project]))
@@ -47,16 +47,16 @@ def _configured(config: Path, places: Sequence[Path]) -> Iterator[Path]:
 
 
 def _slugs(path: str) -> Iterator[str]:
-    """The names that a path may have become. JavaScript counts an emoji as two characters."""
+    """The folder names that Claude Code may give a path. JavaScript counts an emoji as two characters."""
     for spelling in dict.fromkeys([unicodedata.normalize("NFC", path), path]):
         units = memoryview(spelling.encode("utf-16", "surrogatepass")).cast("H")[1:]
         slug = re.sub(r"[^A-Za-z0-9]", "-", "".join(map(chr, units)))
         yield slug if len(slug) <= _LONGEST_SLUG else f"{slug[:_LONGEST_SLUG]}-{_hash(units)}"
-    yield re.sub(r"[/\\:.]", "-", path)  # Early versions replaced only these.
+    yield re.sub(r"[/\\:.]", "-", path)  # Claude Code's early versions replaced only these.
 
 
 def _hash(units: Sequence[int]) -> str:
-    """The size of Java's signed 32-bit string hash, in base 36."""
+    """The absolute value of Java's signed 32-bit string hash, in base 36."""
     value = 0
     for unit in units:
         value = (value * 31 + unit) % 2**32

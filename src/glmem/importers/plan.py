@@ -98,7 +98,7 @@ class _Import:
     def _is_new(
         self, file: Incoming, time: str | None, tag: str, texts: list[tuple[str, Trail]]
     ) -> list[bool]:
-        """For the parts of one entry. If none is new, the outcome counts why."""
+        """Whether each part of one entry is new. If none is, the outcome counts why."""
         place, rewritten = (file.scope, file.name), (time or "").encode() in file.rewritten
         here, earlier = (
             [seen.has(place, time, tag, *text, rewritten=rewritten) for text in texts]
@@ -177,7 +177,7 @@ class _Import:
 
 
 def _with_head(data: bytes, head: bytes) -> bytes:
-    """Unstamped text goes above the first stamp: below one, it would join that entry."""
+    """The file with unstamped text added above its first stamp: below one, it would join that entry."""
     first = STAMP.search(data)
     above, newline = data[: first.start()] if first else data, newline_of(data)
     if above.strip() and head[:1].isspace():

@@ -35,7 +35,7 @@ def words(raw: bytes) -> str:
 
 
 def _mark(time: str, tag: str) -> tuple[int, str, str]:
-    """What is left of a stamp in any time zone: their offsets are multiples of 15 minutes."""
+    """The part of a stamp that is the same in every time zone: offsets are multiples of 15 minutes."""
     return int(time[14:16]) % 15, time[17:19], tag
 
 
@@ -82,5 +82,5 @@ class Seen:
             is_task = place[1] == names.SCRATCHPAD
             return trail in in_file or (not is_task and (text, trail) in self._by_person)
         known = self._stamped.get((_mark(time, tag), text), set())
-        # Earlier versions left headings behind when they imported or moved a part.
+        # A part that an earlier release imported or moved may be stored without its headings.
         return any(found <= trail for found in (known | in_file if rewritten else known))

@@ -41,7 +41,7 @@ def edited(proposal: Proposal, text: str) -> Proposal:
 
 
 def accept(memory: Memory, proposals: Sequence[Proposal]) -> list[Proposal]:
-    """Gives those that were applied. Of two that concern the same entry, the second is withdrawn."""
+    """Apply proposals, and give those applied. Of two about the same entry, the second is withdrawn."""
     inbox = Proposals(memory)
     scopes = {scope for proposal in proposals for scope in proposal.scopes}
     stores = {scope: memory.store(scope) for scope in scopes}
@@ -84,7 +84,7 @@ def _compatible(candidates: Iterable[Waiting]) -> list[Waiting]:
 
 
 def _guard(memory: Memory, waiting: Waiting) -> None:
-    """No new credential gets in this way either. One that the old text had may stay."""
+    """Refuse a proposal that brings in a credential. One that the old text had may stay."""
     text = waiting.proposal.text
     for entry in waiting.entries if text else ():
         for secret in find_secrets(entry.text):
@@ -93,7 +93,7 @@ def _guard(memory: Memory, waiting: Waiting) -> None:
 
 
 def _set_cues(draft: Draft, stores: Stores, chosen: Sequence[Waiting]) -> None:
-    """Each file is rewritten once, since there can be hundreds."""
+    """Apply the proposals of cues. Each file is rewritten once, since there can be hundreds."""
     by_file: defaultdict[tuple[Scope, str], dict[Entry, tuple[str, ...]]] = defaultdict(dict)
     for proposal, (entry,), _ in chosen:
         by_file[entry.scope, entry.file][entry] = proposal.cues
@@ -148,7 +148,7 @@ def _rewrite(draft: Draft, stores: Stores, proposal: Proposal, entries: Sequence
 
 
 def _marks(proposal: Proposal, old: Sequence[Entry]) -> Marks:
-    """The proposal's, filled up with those of the entries that it takes the place of."""
+    """The new entry's marks: the proposal's, filled up with those of the entries that it replaces."""
     type = proposal.type or next((entry.type for entry in old if entry.type), None)
     return Marks(type, cues=fitting_cues([*proposal.cues, *(cue for e in old for cue in e.cues)]))
 

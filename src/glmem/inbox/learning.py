@@ -13,7 +13,7 @@ from typing import Literal
 import msgspec
 
 from glmem.inbox.declined import declined_texts
-from glmem.inbox.likeness import Likeness, wording
+from glmem.inbox.likeness import MOST_RELATED, RELATED_COSINE, Likeness, wording
 from glmem.inbox.model import prompts, replies
 from glmem.inbox.model.prompts import inert, listed, tagged
 from glmem.inbox.model.replies import UnfitError
@@ -33,12 +33,17 @@ from glmem.transcripts.reader import Message, Transcript
 LEARNER = Actor(Who.AGENT, "learn", "learn")
 
 _CALL_TOKENS = 24_000
-_MEMORY_TOKENS, _WAITING_TOKENS, _DECLINED_TOKENS = 3000, 1000, 1000
-_RELATED, _NEAREST = 0.12, 4
+_MEMORY_TOKENS = 3000
+_WAITING_TOKENS = 1000
+_DECLINED_TOKENS = 1000
 _MOST_PROPOSALS = 20
-_SHORTEST_QUOTE_TOKENS, _LONGEST_QUOTE = 3, 1000
-_EARLIER = 600
-_SAME_AS_SAVED, _SAME_AS_PROPOSED = 0.8, 0.5
+_SHORTEST_QUOTE_TOKENS = 3
+_LONGEST_QUOTE = 1000
+_LONGEST_EARLIER = 600
+_SAME_AS_SAVED = 0.8
+"""The share of terms in common from which a proposal repeats a saved or declined text."""
+_SAME_AS_PROPOSED = 0.5
+"""The same threshold for repeating another proposal."""
 _LONGEST_FROM_USER = 4000
 _LONGEST_FROM_ASSISTANT = 2000
 _LONGEST_CODE = 400
@@ -73,7 +78,7 @@ class _Stretch:
     def tag(self) -> str:
         lines = [tagged("user" if m.by_user else "assistant", inert(m.text)) for m in self.messages]
         if self.earlier:
-            lines.insert(0, tagged("earlier", inert(_clipped(self.earlier.text, _EARLIER))))
+            lines.insert(0, tagged("earlier", inert(_clipped(self.earlier.text, _LONGEST_EARLIER))))
         return listed("conversation", lines, date=self.messages[-1].day)
 
 
@@ -119,7 +124,7 @@ class _Call:
 
     @cached_property
     def _entries(self) -> dict[str, Entry]:
-        """By the short ids of the prompt, so that a reply can name no other entry."""
+        """The entries sent, by their short ids in the prompt, so that a reply can name no other."""
         entries = self.known.entries
         chosen = self._related(self.known.like_entries, [e.text for e in entries], _MEMORY_TOKENS)
         return {f"e{number}": entries[index] for number, index in enumerate(chosen, 1)}
@@ -144,10 +149,10 @@ class _Call:
         )
 
     def _related(self, likeness: Likeness, texts: list[str], room: int) -> list[int]:
-        """The numbers of the texts that are closest to any one message, as far as there is room."""
+        """The indexes of the texts that are closest to any one message, as far as there is room."""
         best: dict[int, float] = {}
         for message in (m for stretch in self.stretches for m in stretch.messages if texts):
-            for index, score in likeness.nearest(message.text, _NEAREST, _RELATED):
+            for index, score in likeness.nearest(message.text, MOST_RELATED, RELATED_COSINE):
                 best[index] = max(best.get(index, 0), score if message.by_user else score / 2)
         chosen = []
         for index in sorted(best, key=lambda index: -best[index]):
@@ -208,7 +213,7 @@ class _Call:
 
 
 def plan_learning(memory: Memory, most_calls: int = MOST_CALLS, *, idle_for: float = 0) -> Plan:
-    """The latest conversations come first. With `idle_for`, only those silent for so many seconds."""
+    """Plan the calls, the latest conversations first. `idle_for` takes only those silent so many seconds."""
     memory.store(Scope.LOCAL)
     return Plan.of(memory, "learn", _calls(memory, idle_for), most_calls)
 
@@ -233,7 +238,7 @@ def _unread(memory: Memory, idle_for: float) -> Iterator[_Stretch]:
 
 
 def _shortened(message: Message) -> Message:
-    """Give it a message that is masked already: half a credential would not be known for one."""
+    """The message without long code, cut to length. Mask it first: half a credential is not detected."""
     if message.by_user:
         return message._replace(text=_clipped(message.text, _LONGEST_FROM_USER))
     text = _CODE.sub(lambda m: m[0] if len(m[0]) <= _LONGEST_CODE else "[code]", message.text)
@@ -241,14 +246,14 @@ def _shortened(message: Message) -> Message:
 
 
 def _clipped(text: str, longest: int) -> str:
-    """The middle goes, since the point of a pasted log or a long report is before or after it."""
+    """The text without its middle, since the point of a pasted log or a report is at either end."""
     if len(text) <= longest:
         return text
     return f"{text[: longest // 2]}\n[…]\n{text[-longest // 2 :]}"
 
 
 def _packed(unread: Iterable[_Stretch]) -> Iterator[list[_Stretch]]:
-    """Short conversations share a call. One is cut only if it would not fit into a call of its own."""
+    """The text of each call. Short conversations share one; only one that fills a call is cut."""
     batch, room = list[_Stretch](), _CALL_TOKENS
     for whole in unread:
         costs = [estimate_tokens(message.text) + 6 for message in whole.messages]
@@ -273,7 +278,7 @@ def _lead(before: Sequence[Message]) -> Message | None:
 
 
 def _plain(text: str) -> str:
-    """A model seldom copies spacing, quotation marks and Markdown's emphasis exactly."""
+    """Text folded for finding a quote. A model seldom copies spacing, quotation marks and emphasis."""
     return _MARKUP.sub("", normal(html.unescape(text))).casefold()
 
 

@@ -10,6 +10,11 @@ from glmem.store.model import Entry
 from glmem.text.terms import normal, tokens
 from glmem.text.wording import NOT, gist
 
+RELATED_COSINE = 0.12
+"""The threshold from which two texts count as being about the same thing."""
+MOST_RELATED = 4
+"""How many related texts are sent to the model along with one message or entry."""
+
 _LONGEST = 8000
 _MOST_HOLDERS = 300
 """A term in more texts than this says little, and would make a large store slow."""
@@ -40,7 +45,7 @@ class Likeness:
         self._sizes = [sum(self._weights[term] for term in sorted(terms)) for terms in self._terms]
 
     def nearest(self, text: str, count: int, floor: float) -> list[tuple[int, float]]:
-        """The numbers of the closest texts, each with its cosine, which is at least `floor`."""
+        """The indexes of the closest texts, each with its cosine, which is at least `floor`."""
         terms = sorted(_terms(text) & self._weights.keys())
         shared: defaultdict[int, float] = defaultdict(float)
         for term in terms:
@@ -52,7 +57,7 @@ class Likeness:
         return [(index, score) for index, score in scores.most_common(count) if score >= floor]
 
     def has_repeat_of(self, text: str, overlap: float) -> bool:
-        """Whether one has this share of its terms in common with `text`, and no other number or `not`."""
+        """Whether a text shares this `overlap` of terms with `text`, and differs in no number or `not`."""
         terms = _terms(text)
         for index, _ in self.nearest(text, 5, 0):
             theirs = self._terms[index]

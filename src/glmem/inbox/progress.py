@@ -26,7 +26,7 @@ class Progress:
     memory: StoreAccess
 
     def bookmarks(self) -> dict[str, Bookmark]:
-        """By the key of each of this project's conversations."""
+        """How far each of this project's conversations has been read, by its key."""
 
         def find(db: Connection) -> dict[str, Bookmark]:
             sql = "SELECT conversation, lines, size FROM conversations_read WHERE store = ?"
@@ -61,7 +61,7 @@ class Progress:
             db.execute(sql, (stores[entry.scope], entry.id))
 
     def count_call(self, *, automatic: bool) -> None:
-        """Before the call is made, so that one that crashes counts too."""
+        """Record a call before it is made, so that one that crashes counts too."""
         sql = "INSERT INTO model_calls (time, automatic) VALUES (?, ?)"
         self.memory.database.write(lambda db: db.execute(sql, (time.time(), automatic)))
 
@@ -69,7 +69,7 @@ class Progress:
         return self._count("1")
 
     def automatic_calls_today(self) -> int:
-        """In the last 24 hours, in all projects."""
+        """How many calls `auto_learn` made in the last 24 hours, in all projects."""
         return self._count(f"automatic AND time > {time.time() - _DAY}")
 
     def _count(self, condition: str) -> int:

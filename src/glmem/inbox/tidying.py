@@ -10,7 +10,7 @@ from functools import cached_property
 
 import msgspec
 
-from glmem.inbox.likeness import Likeness, wording
+from glmem.inbox.likeness import MOST_RELATED, RELATED_COSINE, Likeness, wording
 from glmem.inbox.model import prompts, replies
 from glmem.inbox.model.replies import UnfitError
 from glmem.inbox.model.runs import MOST_CALLS, Plan
@@ -30,7 +30,6 @@ _CALL_TOKENS = 16_000
 _CUE_TOKENS = 100
 """Counted for each entry that wants cues, so that the reply too stays within a model's limit."""
 _LONGEST_TOKENS = 2000
-_RELATED, _NEAREST = 0.12, 4
 _MOST_PROPOSALS = 100
 _ACTIONS = (Action.DELETE, Action.REPLACE, Action.MERGE, Action.ARCHIVE)
 
@@ -52,14 +51,14 @@ class _Reply(msgspec.Struct):
 class _Call:
     memory: Memory
     entries: Sequence[Entry]
-    """Of one file, in its order, so that no text crosses from a private file to a shared one."""
+    """All from one file, in order, so that no text crosses from a private file to a shared one."""
     new: set[str]
     """The ids of those that were never sent. The others are here to be compared with."""
     subjects = ()
 
     @cached_property
     def _by_id(self) -> dict[str, Entry]:
-        """By the short ids of the prompt, so that a reply can name no other entry."""
+        """The entries sent, by their short ids in the prompt, so that a reply can name no other."""
         return {f"e{number}": entry for number, entry in enumerate(self.entries, 1)}
 
     @cached_property
@@ -171,7 +170,7 @@ def _calls(memory: Memory) -> Iterator[_Call]:
 
 
 def _batches(entries: Sequence[Entry], new: set[int]) -> Iterator[tuple[set[int], set[int]]]:
-    """The numbers of each batch's new entries, and of the related ones that go along.
+    """The indexes of each batch's new entries, and of the related ones that go along.
 
     A batch grows by the entry that is closest to one in it. The latest entries start batches.
     """
@@ -187,7 +186,7 @@ def _batches(entries: Sequence[Entry], new: set[int]) -> Iterator[tuple[set[int]
             del left[index]
             own.add(index)
             room -= _cost(entries[index]) + (_CUE_TOKENS if _wants_cues(entries[index]) else 0)
-            near = dict(likeness.nearest(wording(entries[index]), _NEAREST + 1, _RELATED))
+            near = dict(likeness.nearest(wording(entries[index]), MOST_RELATED + 1, RELATED_COSINE))
             for other in near.keys() & left.keys():
                 heapq.heappush(closest, (-near[other], other))
                 wanted_by[other].add(index)

@@ -40,7 +40,7 @@ class Project:
     store: Store
     vanished: bool
     settings: Settings
-    """As its file has them: `GLMEM_INJECT_*` belongs to a process, not to a project."""
+    """The settings as its file has them: `GLMEM_INJECT_*` belongs to a process, not to a project."""
     last_activity: datetime | None
     current: bool
 
@@ -52,9 +52,9 @@ class Project:
 @dataclass(frozen=True)
 class Summary:
     entries: int = 0
-    """In the project's own store."""
+    """How many the project's own store has."""
     tokens: int = 0
-    """All that a session there is told, global memory included."""
+    """The size of the snapshot that a session there gets, global memory included."""
     findings: int = 0
 
 
@@ -140,7 +140,7 @@ def forget(memory: Memory, gone: Sequence[Project]) -> None:
 
 
 def summarise(memory: Memory, project: Project) -> Summary:
-    """Reads and reviews the whole store, so it takes as long as `glmem review` does there."""
+    """A project's figures. It reviews the whole store, so it takes as long as `glmem review` there."""
     from glmem.review.queue import review
 
     with Memory(project.path, actor=memory.actor, dirs=memory.dirs) as there:

@@ -49,7 +49,7 @@ class Repeat:
 class Promotion:
     removed: int
     kept: list[Copy]
-    """In projects that are not told global memory, or that cannot be changed."""
+    """The copies that stay: their projects do not inject global memory, or cannot be changed."""
 
 
 def repeated(memory: Memory, projects: Iterable[Project]) -> list[Repeat]:

@@ -30,7 +30,7 @@ class Shared:
 def shared_statements(
     projects: Mapping[Path, Iterable[Entry]], global_entries: Iterable[Entry] = ()
 ) -> list[Shared]:
-    """Those in most projects first, without what global memory already says or must never hold."""
+    """Repeated statements, the commonest first, without what global memory has or must never hold."""
     copies = [
         (project, entry)
         for project, entries in projects.items()

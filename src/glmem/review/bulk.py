@@ -29,7 +29,7 @@ class Pruning:
     """Follows `12 entries`, as in `from logs before 2026-06-01`."""
     entries: tuple[Entry, ...]
     spared: tuple[Entry, ...]
-    """Those that would go too, but are pinned."""
+    """The entries that would go too, but are pinned."""
     kept: tuple[Entry, ...] = ()
     """The copies that stay, without which the duplicates may not go."""
 
@@ -98,12 +98,12 @@ def logs_before(entries: Iterable[Entry], day: date) -> Pruning:
 
 
 def written_by(entries: Iterable[Entry], tag: str, origins: Origins | None = None) -> Pruning:
-    """`tag` is one that `sessions` gives for the same `origins`."""
+    """The entries that one session wrote. `tag` is one that `sessions` gives for the same `origins`."""
     return _pruning(f"written by session {tag}", _by_session(entries, origins or {}).get(tag, []))
 
 
 def _by_session(entries: Iterable[Entry], origins: Origins) -> dict[str, list[Entry]]:
-    """By tag; but pi sessions of one minute share theirs, and then go by their full ids."""
+    """Entries by session tag. pi sessions of one minute share a tag, and then go by their full ids."""
     full_ids: defaultdict[str, set[str]] = defaultdict(set)
     for actor in origins.values():
         if actor.is_agent and actor.session:

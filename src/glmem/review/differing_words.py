@@ -28,7 +28,7 @@ def differing_words(texts: Sequence[str]) -> list[list[Span]]:
 
 
 def _smallest_terms(text: str) -> list[Span]:
-    """Without those that hold another, as `api/v1` holds `v1`."""
+    """The spans of the terms, without those that hold another, as `api/v1` holds `v1`."""
     spans: list[Span] = []
     for start, end in sorted({(t.start, t.end) for t in tokens(text)}, key=lambda s: (s[1], -s[0])):
         if not spans or start > spans[-1][0]:

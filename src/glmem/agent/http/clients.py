@@ -27,7 +27,7 @@ class _Client:
 
 
 class Clients:
-    """For the event loop's thread alone. Callers without a session id share one session."""
+    """Each caller's session; those without an id share one. Only the event loop's thread may use it."""
 
     def __init__(self, host: Session) -> None:
         self._host = host

@@ -21,7 +21,7 @@ _ORIGIN = re.compile("https?://" + _LOOPBACK, re.IGNORECASE)
 
 
 def refusal(status: int, reason: str, headers: Mapping[str, str] | None = None) -> Response:
-    """In the shape of a tool's reply, so that a caller needs one way to read answers."""
+    """An HTTP error in the shape of a tool's reply, so that a caller needs one way to read answers."""
     return JSONResponse({"text": reason, "error": True, "data": None}, status, headers)
 
 

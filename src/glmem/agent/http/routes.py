@@ -146,7 +146,7 @@ class _Endpoints:
 
 
 def _status(name: str, arguments: object) -> int:
-    """Of a failed call: a 4xx if the request was malformed, 200 if the tool ran and said no."""
+    """A failed call's HTTP status: 4xx if the request was malformed, 200 if the tool ran and said no."""
     if name not in registry.TOOLS:
         return 404
     try:

@@ -27,7 +27,7 @@ def runs_hooks(host: Session, client: Client) -> bool:
 def call(
     host: Session, client: Client | None, meta: Mapping[str, Any], name: str, arguments: object
 ) -> Reply:
-    """One server serves a conversation, its subagents and those that follow, so each call is traced."""
+    """Run a tool for the conversation that called it. One server serves several, and their subagents."""
     memory = host.memory
     id = _conversation_of(host, client, meta, name, arguments) if client else ""
     if not (client and id and registry.offered(memory)):

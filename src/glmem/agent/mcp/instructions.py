@@ -25,7 +25,7 @@ _BESIDE_HOOKS = (
 
 
 def compose(session: Session, client: Client | None) -> str:
-    """The model cannot be taken to have read them, so they count for no overwrite."""
+    """The server's instructions. The model may not read them, so their entries do not count as seen."""
     context = build_context(session.memory)
     if not context.injection.active:
         return as_text(session, context)

@@ -31,7 +31,7 @@ Request = ServerRequestContext[Any, Any]
 
 
 def make_server(session_of: Callable[[Request], Session]) -> Server[Any]:
-    """`session_of` tells whose request it is. Work on files runs in threads, since it may wait."""
+    """The MCP server. `session_of` tells whose request it is. Tools run in threads, since they may wait."""
 
     async def instruct(ctx: Request, call_next: CallNext) -> HandlerResult:
         """Give each client the context as it is when that client connects."""
@@ -109,7 +109,7 @@ def _described(tool: Tool[Any]) -> types.Tool:
 
 
 def _empty_server() -> Server[Any]:
-    """It has to answer, since Codex does not start while a required server fails."""
+    """A server with no tools. It has to answer, since Codex does not start while a required server fails."""
 
     async def list_tools(_: Request, __: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[])

@@ -75,7 +75,7 @@ def write_local(session: Session, call: WriteLocal) -> Reply:
 
 
 def _long_term(call: WriteLocal | ReadLocal) -> str:
-    """A model may name the private file instead, and must not then write to the shared one."""
+    """Which long-term file a call means. A model may give the private one's name instead of the flag."""
     return names.PRIVATE if call.private or call.filename.strip() == names.PRIVATE else names.MEMORY
 
 

@@ -193,7 +193,7 @@ def _statement(content: str) -> str:
 
 
 def _under_place_of(old: Entry, text: str) -> str:
-    """A correction of an item under `Never do:` must not become an order."""
+    """The text under `old`'s headings: a correction under `Never do:` must not become an order."""
     if heading_text(text.partition("\n")[0].encode()) is not None:
         return text
     headings = (f"{'#' * min(level, 6)} {title}" for level, title in enumerate(old.headings, 2))
@@ -201,7 +201,7 @@ def _under_place_of(old: Entry, text: str) -> str:
 
 
 def _fits_where_it_stood(old: Entry, new: _New, text: str) -> bool:
-    """More than one plain line could change what the parts below it stand under."""
+    """Whether to correct in place. More than one plain line could change the headings of later parts."""
     is_plain = "\n" not in text and not text.startswith(("#", "```", "~~~", "<!--"))
     if not is_plain or (old.scope, old.file) != (new.store.scope, new.file):
         return False
@@ -251,7 +251,7 @@ def _exact_repeat(document: Document, text: str) -> Entry | None:
 
 
 def _is_unplaced(entry: Entry, document: Document) -> bool:
-    """Under a heading or a lead-in, the same words are another statement; but not under a title."""
+    """Whether no heading or lead-in is above the entry. The file's title does not count."""
     if not entry.trail:
         return True
     from glmem.review.finders.places import place_of

@@ -15,7 +15,7 @@ _AROUND = 16_384
 
 
 def stretch_of(memory: Memory, document: Document, start: int, end: int) -> str:
-    """These bytes of a file. Marker lines are left blank, so that line numbers hold."""
+    """These bytes of a file, masked. Conflict markers' lines are left blank, so that line numbers hold."""
     data, kept, position = document.data, [], start
     for offset in sorted(o for o in merge_markers(data) if start <= o < end):
         kept.append(data[position:offset])
@@ -38,7 +38,7 @@ def warn_of_merge(memory: Memory, document: Document) -> None:
 
 
 def with_origin(memory: Memory, reply: Reply) -> Reply:
-    """For a reply that quotes the local store."""
+    """A reply that quotes the local store, with a warning on top if that store is not trusted."""
     if memory.is_trusted:
         return reply
     note = (

@@ -11,7 +11,7 @@ from glmem.store.model import Entry
 
 
 def shown_by_page(document: Document, page: Page, begun: set[str]) -> list[Entry]:
-    """`begun` carries an entry that one page's end cuts in two over to the next page."""
+    """The entries that a page completes. `begun` holds the ids of those that an earlier page cut."""
     seen = []
     for entry, start, end, *_ in document.locate(document.entries):
         if page.start <= start < page.end < end:
@@ -22,7 +22,7 @@ def shown_by_page(document: Document, page: Page, begun: set[str]) -> list[Entry
 
 
 def shown_by_lines(entries: Iterable[Entry], lines: Mapping[tuple[str, int], str]) -> list[Entry]:
-    """`lines` holds what was shown of each line, by its file and number."""
+    """The entries that were shown whole. `lines` has what was shown, by file and line number."""
     return [
         entry
         for entry in entries

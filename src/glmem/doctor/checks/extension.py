@@ -124,5 +124,5 @@ def _faults(found: Installed) -> Iterator[Problem]:
 
 
 def _code(text: str) -> list[str]:
-    """Without the line that names the interpreter."""
+    """The extension's code, without the line that names the interpreter."""
     return [line for line in text.splitlines() if not line.startswith("const GLMEM = ")]

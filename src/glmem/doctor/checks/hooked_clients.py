@@ -114,6 +114,6 @@ class HookedClient:
 
 
 def find_hooked_clients(dirs: Dirs) -> list[HookedClient]:
-    """Those that are set up, and those on PATH that could be."""
+    """The clients that are set up, and those on PATH that could be."""
     found = (HookedClient.find(client, dirs) for client in every_client())
     return [one for one in found if one.setup or one.damage or one.program]

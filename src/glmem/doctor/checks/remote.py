@@ -25,7 +25,7 @@ def configured_url() -> str:
 
 
 def shown(url: str) -> str:
-    """Without a password that may be in it."""
+    """The address for display, without a password that may be in it."""
     return re.sub(r"//[^/]*@", "//", url)
 
 

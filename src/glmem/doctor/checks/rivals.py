@@ -57,7 +57,7 @@ def _clash(what: str, other: Original, broken: bool, more: str = "") -> Problem:
 
 
 def _extensions(folder: Path, *, in_project: bool) -> Iterator[tuple[str, Path, Original]]:
-    """Each that is turned on: its name, where its code is, and how to remove it."""
+    """Each extension that is turned on: its name, where its code is, and how to remove it."""
     settings = str(folder / "settings.json")
     for source, code in packages(folder):
         if not is_glmem(code):

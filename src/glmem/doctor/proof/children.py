@@ -26,7 +26,7 @@ _processes: WeakSet[subprocess.Popen[bytes]] = WeakSet()
 
 
 def in_thread(work: Callable[[], T]) -> Future[T]:
-    """Not an executor's thread, which Python would wait for before it ends."""
+    """Run in a daemon thread. Python would wait for an executor's thread before it ends."""
     future: Future[T] = Future()
 
     def run() -> None:
@@ -43,7 +43,7 @@ def in_thread(work: Callable[[], T]) -> Future[T]:
 
 
 def outcome(future: Future[T]) -> T:
-    """Wakes now and then: a signal that lands on another thread is handled only when this one runs."""
+    """Wait for the result, waking now and then: Python handles a signal only when this thread runs."""
     while not wait([future], 0.2).done:
         pass
     return future.result()
@@ -57,7 +57,7 @@ def spawn(start: Callable[[], subprocess.Popen[bytes]]) -> subprocess.Popen[byte
 
 
 def kill(process: subprocess.Popen[bytes]) -> None:
-    """With its children, if it leads a process group."""
+    """Kill a process, with its children if it leads a process group."""
     if sys.platform != "win32" and process.poll() is None:
         with contextlib.suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)
@@ -74,7 +74,7 @@ def _unless_ending() -> Iterator[None]:
 
 @atexit.register
 def _end() -> None:
-    """Without its processes each thread fails at once, and removes its folders on the way out."""
+    """Kill all processes at exit. Each thread then fails at once, and removes its folders."""
     with _lock:
         _ending.set()
     for process in list(_processes):

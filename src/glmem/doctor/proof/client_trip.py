@@ -43,7 +43,7 @@ def client_outcomes(setup: Setup, program: str, box: Sandbox) -> Outcomes:
 
 
 def _copy_glmem_alone(setup: Setup, box: Sandbox) -> None:
-    """glmem's entries as they are installed. No other hook or server of the person's may run."""
+    """Copy glmem's hooks and server as installed. No other hook or server of the person's may run."""
     client = setup.client
     paths = client.paths(box.home, None)
     files = {path: ConfigFile(path) for path in paths}

@@ -59,7 +59,7 @@ def run_steps(
 
 
 def _outcomes(box: Sandbox, start: Start) -> Outcomes:
-    """One for each of `STEPS`. No search holds the marker, so an echo cannot pass for a find."""
+    """An outcome for each of `STEPS`. No query holds the marker, so an echo cannot pass for a match."""
     marker, rule = (str(secrets.randbelow(10**9) + 10**9) for _ in range(2))
     file, slot = box.store / names.MEMORY, box.store / names.BOOTSTRAP
     slot.parent.mkdir()

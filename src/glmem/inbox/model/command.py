@@ -31,7 +31,7 @@ DEFAULT = (
 TIMEOUT_SECONDS = 300
 _MAX_REPLY_BYTES = 256 * 1024
 _MAX_ERROR_BYTES = 16 * 1024 * 1024
-"""Codex repeats the prompt and its reasoning there."""
+"""The limit for stderr, where Codex repeats the prompt and its reasoning."""
 _SETTING = "`glmem config set model_command COMMAND` names another model."
 
 
@@ -47,7 +47,7 @@ class StoppedError(GlmemError):
 class ModelCommand:
     words: tuple[str, ...]
     folder: Path
-    """An empty one to run in, so that no project's settings, hooks or programs take part."""
+    """An empty folder to run in, so that no project's settings, hooks or programs take part."""
 
     @classmethod
     def of(cls, memory: StoreAccess) -> ModelCommand:
@@ -65,7 +65,7 @@ class ModelCommand:
         return mask(Path(self.words[0]).name)
 
     def arguments(self) -> list[str]:
-        """With `~` filled in and the program found. Raises RefusedError if it is not."""
+        """The command line, with `~` expanded. Raises RefusedError if the program is not found."""
         program, *rest = map(os.path.expanduser, self.words)
         # A relative path would mean another program in each project, which could bring its own.
         if not os.path.isabs(found := shutil.which(program) or ""):
@@ -76,7 +76,7 @@ class ModelCommand:
         return [found, *rest]
 
     def ask(self, prompt: str, timeout: float, stop: threading.Event) -> str:
-        """Nameless files stand in for pipes, so a command that reads or writes nothing blocks nobody."""
+        """Run the command and give its reply. It gets temporary files, since a full pipe would block."""
         try:
             with (
                 tempfile.TemporaryFile() as given,
@@ -133,7 +133,7 @@ class ModelCommand:
 
 
 def _end(child: subprocess.Popen[bytes]) -> None:
-    """With all that it started, which could otherwise go on spending."""
+    """Kill the command and all that it started, which could otherwise go on spending."""
     if child.poll() is None:
         with contextlib.suppress(OSError):
             if sys.platform == "win32":

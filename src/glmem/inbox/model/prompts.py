@@ -10,7 +10,7 @@ from glmem.store.model import Entry, EntryType
 from glmem.text.display import printable
 
 OPENING = "You help to keep the long-term memory of a coding agent."
-"""How both begin, and so how a conversation that is one of glmem's own calls is known."""
+"""How both prompts begin. `learn` skips a conversation that starts so: it is glmem's own call."""
 
 _TYPES = "|".join(EntryType)
 _CUES = """\
@@ -95,12 +95,12 @@ _OUR_TAG = re.compile(
 
 
 def inert(text: str) -> str:
-    """Masked, and unable to close the tag that it is in."""
+    """The text masked, and unable to close the tag that it is in."""
     return _OUR_TAG.sub("&lt;", printable(mask(text).replace("\r\n", "\n")))
 
 
 def tagged(name: str, body: str, **attributes: object) -> str:
-    """`body` must be inert, or be made of tags."""
+    """`body` inside a tag. It must have been through `inert`, or be made of tags."""
     shown = (
         (key, inert(str(value)).replace('"', "'")) for key, value in attributes.items() if value
     )
@@ -108,7 +108,7 @@ def tagged(name: str, body: str, **attributes: object) -> str:
 
 
 def listed(name: str, lines: Iterable[str], **attributes: object) -> str:
-    """Empty without lines."""
+    """The lines inside a tag; an empty string if there are none."""
     body = "\n".join(lines)
     return body and tagged(name, f"\n{body}\n", **attributes)
 

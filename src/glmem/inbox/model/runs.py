@@ -35,10 +35,10 @@ class Call(Protocol):
 
     @property
     def subjects(self) -> Iterable[str]:
-        """What it reads on in. If it fails, no later call may go on from there."""
+        """The keys of the conversations that it covers. If it fails, later calls about those are skipped."""
 
     def proposals(self, reply: str) -> Iterable[Proposal | UnfitError]:
-        """Raises ReplyError."""
+        """What the reply proposes. Raises ReplyError if none of it can be used."""
 
     def mark_done(self, db: Connection) -> None: ...
 
@@ -98,7 +98,7 @@ class Outcome:
 
 @contextlib.contextmanager
 def only_run(memory: Memory) -> Iterator[None]:
-    """One at a time, in all of the user's projects. Raises BusyError."""
+    """Hold the lock that allows one run at a time, across all projects. Raises BusyError."""
     with contextlib.ExitStack() as held:
         path = make_private(memory.dirs.data) / "model-calls.lock"
         try:
@@ -164,7 +164,7 @@ def run(
 def _make(
     memory: Memory, plan: Plan, call: Call, outcome: Outcome, ask: Callable[[str], str]
 ) -> None:
-    """One call, which shows in Activity however it ends."""
+    """Make one call, which shows in Activity however it ends."""
     kind, result = EventKind.ERROR, "it was interrupted"
     try:
         found = list(call.proposals(ask(call.prompt)))
@@ -187,7 +187,7 @@ def _make(
 
 
 def _new_among(memory: Memory, proposals: list[Proposal]) -> list[Proposal]:
-    """Without what waits or was rejected, in any wording, and what changed during the call."""
+    """The proposals that are not waiting or rejected in any wording, and whose entries are unchanged."""
     inbox, new = Proposals(memory), []
     known = {_aim(one) for one in (*inbox.undecided(), *inbox.rejected())}
     for proposal, _, _ in still_valid(proposals, lambda s, file: memory.store(s).read(file)):

@@ -13,7 +13,7 @@ from glmem.store.model import Entry
 from glmem.text.wording import gist, verbatim
 
 _LONG = 100
-"""Characters. So much text is not the same twice by chance."""
+"""So many characters are not the same twice by chance."""
 _FIELD = re.compile(r"[^\n:：]{1,30}[:：]")
 
 
@@ -41,7 +41,7 @@ def groups(entries: Sequence[Entry], wording: Callable[[str], str] = gist) -> li
 
 
 def _by_file(group: list[int], entries: Sequence[Entry]) -> Iterable[list[int]]:
-    """A note's name and a log's date are part of the place.
+    """Split a group by file, since a note's name and a log's date are part of the place.
 
     But a note's statement that stands under no heading can repeat long-term memory.
     """
@@ -65,7 +65,7 @@ class _Runs:
         self._runs: dict[int, tuple[int, tuple[str, ...]]] = {}
 
     def sure_copies(self, group: list[int]) -> list[int]:
-        """Within one text, a line may come again because a template or a transcript has it so.
+        """The real copies in a group. Within one text, a template or a transcript may repeat a line.
 
         It is a copy only if it stands twice in one list, or all of a long stretch stands twice.
         """

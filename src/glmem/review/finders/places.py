@@ -16,7 +16,7 @@ _STEP = re.compile(r"\d{1,9}[.)] ")
 
 
 def place_of(entry: Entry) -> Place:
-    """Its headings and lead-in. The same words in another place are another statement."""
+    """An entry's headings and lead-in. The same words in another place are another statement."""
     if not entry.headings and not entry.lead_in:
         return ()
     headings = entry.headings
@@ -42,5 +42,5 @@ def stands_alone(entry: Entry) -> bool:
 
 
 def writing_of(entry: Entry) -> object:
-    """The same for the parts of one text, which were written together."""
+    """A key that the parts of one text share, since they were written together."""
     return (entry.scope, entry.file, entry.time, entry.session) if entry.part else entry.id

@@ -39,7 +39,7 @@ _SAYS_GONE = re.compile(
 
 
 def find_stale(entries: Iterable[Entry], directory: Path, project: Path) -> Iterator[Finding]:
-    """`directory` is where the person is, which may be in another worktree than the store."""
+    """Entries that name a file that is gone. `directory` may be in another worktree than the store."""
     if not (checkout := Checkout.around(directory, project)):
         return
     for entry in entries:
@@ -82,7 +82,7 @@ def _is_history(entry: Entry, sentence: str, removal: Removal) -> bool:
 
 
 def _unless_path(run: re.Match[str]) -> str:
-    """The words of `src/delete_user.py` are not the writer's."""
+    """Blank out a path: the words in `src/delete_user.py` are not the writer's."""
     return "" if "/" in run[0] or "." in run[0].rstrip(".") else run[0]
 
 
