@@ -3,7 +3,6 @@ import unicodedata
 import pytest
 
 from glmem.recall.highlighting import match_spans, matching_passage
-from glmem.recall.index import reader
 from glmem.store.errors import RefusedError
 from glmem.text.english import stem
 from tests.support.stores import stamp, stamped, write
@@ -131,9 +130,7 @@ def test_type_and_scope_narrow_the_search(memory, found):
     assert found("tabs", type="bug", scope="global") == []
 
 
-def test_among_thousands_of_matches_the_best_old_entry_is_found(root, found, monkeypatch):
-    for limit in ("_SCORED", "_SAMPLE"):
-        monkeypatch.setattr(reader, limit, 150)
+def test_among_hundreds_of_matches_the_best_old_entry_is_found(root, found):
     old = {
         "worker queue": "The worker and the queue.",
         "worker cron redis": "Long ago, " * 9 + "the worker ran cron on Redis.",

@@ -1,9 +1,8 @@
-import os
+import json
 import unicodedata
 
 import pytest
 
-from glmem.recall import pages, substring
 from glmem.store.errors import RefusedError
 from tests.support.stores import stamped, write
 
@@ -38,14 +37,24 @@ def test_case_and_composition_do_not_matter_in_any_script(root, recall, encoding
     assert lines(recall, unicodedata.normalize("NFD", "설정")) == ["MEMORY.md:4: 설정"]
 
 
-def test_pages_of_results_follow_every_change(root, recall, monkeypatch):
-    monkeypatch.setattr(pages, "_PAGE_BYTES", 50)
-    monkeypatch.setattr(substring, "_KEPT_BYTES", 100)
+@pytest.mark.parametrize("query", ["api", "テスト", "ﾃﾞｰﾀ", "STRASSE"])
+def test_every_substring_search_folds_text_alike(memory, recall, glmem, query):
+    text = "ＡＰＩ の ﾃｽﾄ は データ Straße"
+    entry = memory.add(text)
+    assert [line.text for line in recall.find_text(query).lines] == [text]
+    assert [one["id"] for one in json.loads(glmem("list", query, "--json").stdout)] == [entry.id]
+    memory.scratchpad.add(text)
+    assert memory.scratchpad.set_done(query, True).done
+    assert not memory.scratchpad.set_done(query, False).done
+    memory.delete(entry)
+    assert memory.history.removals(query)
+
+
+def test_pages_of_results_follow_every_change(root, recall):
     content = [f"line {n} {'Échec' if n % 3 else 'fine'}" for n in range(60)]
     for change in (["échec at last"], ["one", "two"], []):
         content = content + change if change else content[7:]
         write(root / "MEMORY.md", "\n".join(content))
-        os.utime(root / "MEMORY.md", (1, 1.5))  # Old enough to be trusted between searches.
         expected = [f"MEMORY.md:{n}: {t}" for n, t in enumerate(content, 1) if "chec" in t]
         assert lines(recall, "échec", 25) + lines(recall, "échec", 25, 25) == expected
         assert [recall.find_text("échec", 25, skip).more for skip in (0, 25)] == [True, False]
@@ -53,14 +62,14 @@ def test_pages_of_results_follow_every_change(root, recall, monkeypatch):
     assert lines(recall, "échec") == []
 
 
-def test_the_long_term_entries_come_with_their_lines(root, memory, recall, monkeypatch):
-    monkeypatch.setattr(pages, "_PAGE_BYTES", 60)
+def test_the_long_term_entries_come_with_their_lines(root, memory, recall):
     write(root / "MEMORY.md", stamped("One.", "Two\nneedle\nneedle.", "Three.", "Needle."))
     assert recall.find_text("needle").entries == memory.entries()[1::2]
 
 
-def test_a_huge_line_is_cut_around_the_match(root, recall):
-    write(root / "MEMORY.md", "a " * 500_000 + "needle" + " b" * 500_000)
+@pytest.mark.parametrize("filler", ["a " * 500_000, "ﾃﾞ ß㍿ a " * 2000], ids=["ascii", "folded"])
+def test_a_huge_line_is_cut_around_the_match(root, recall, filler):
+    write(root / "MEMORY.md", filler + "needle" + " b" * 500_000)
     (line,) = lines(recall, "needle")
     assert "a needle b" in line
     assert len(line) < 2100

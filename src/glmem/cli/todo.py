@@ -67,8 +67,8 @@ def undo(context: typer.Context, text: Match) -> None:
 
 def _the_item(memory: Memory, text: str) -> Item:
     """The item that is `text`, or else the only one that contains it."""
-    from glmem.query.syntax import fold
     from glmem.safety.secrets import mask
+    from glmem.text.folding import fold
 
     if not (needle := fold(text).strip()):
         raise RefusedError("Give some of the item's text.")

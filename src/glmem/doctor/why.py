@@ -12,7 +12,7 @@ from glmem.doctor.checks.storage import making_room, turning_on
 from glmem.doctor.pathmap import survey
 from glmem.doctor.read_only import read_only_view
 from glmem.projects.overview import projects
-from glmem.recall.hits import Request
+from glmem.recall.hits import rank_entries
 from glmem.recall.index.entry_terms import entry_terms
 from glmem.recall.query import Query
 from glmem.safety.secrets import mask
@@ -122,8 +122,7 @@ def _near_matches(memory: Memory, phrase: str) -> list[Entry]:
         shared = sum(weight for term, weight in query.weights.items() if term in terms)
         return shared >= min(2, sum(query.weights.values()) / 2)
 
-    hits = Request(query, _MAX_NEAR_MATCHES, None).answer([], memory.documents()).hits
-    return [hit.entry for hit in hits if hit.direct and shares_enough(hit.entry)]
+    return list(filter(shares_enough, rank_entries(query, memory.entries())[:_MAX_NEAR_MATCHES]))
 
 
 def _with_recall(memory: Memory, context: Context, answer: Answer) -> Answer:

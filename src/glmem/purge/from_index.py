@@ -8,6 +8,7 @@ import sqlite3
 from pathlib import Path
 
 from glmem.recall.index import file_update, index_file
+from glmem.recall.index.store_index import read_listed
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import Dirs
 from glmem.store.disk.locking import WAIT_SECONDS
@@ -56,12 +57,10 @@ def _clean(path: Path) -> bool:
 
 
 def _drop_what_is_gone(db: Connection, store: Store) -> None:
-    """Changed blocks go whole. The next search puts back what is left of them."""
+    """Delete the rows of every entry that is no longer in its file as it was indexed."""
     listed = store.scan().files
     for name, signature in file_update.known_files(db)[0].items():
         if signature is None or signature != listed.get(name):
-            file_update.FileUpdate(store, name, listed=name in listed).plan(db)
-    while file_update.sweep(db):
-        pass
+            file_update.prune_file(db, read_listed(store, name, listed))
     # FTS5 deletes by adding a note that repeats the terms. Only a rebuild is sure to drop both.
     db.execute("INSERT INTO words (words) VALUES ('rebuild')")

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 from glmem.context.prompt_text import cost
 from glmem.context.snapshot import Context, Reason
 from glmem.query.facts import Facts
-from glmem.query.syntax import fold
 from glmem.store.format import names
 from glmem.store.format.document import Document
 from glmem.store.model import Entry, EntryType, Scope
 from glmem.text.display import age, counted
+from glmem.text.folding import fold
 
 # Each of these says that the statement itself will pass. "Temporary files go to tmp/" does not.
 _TEMPORARY = re.compile(

@@ -10,9 +10,9 @@ from fnmatch import fnmatchcase
 from functools import cache
 
 from glmem.query.facts import Facts, time_of
-from glmem.query.syntax import fold
 from glmem.store.errors import RefusedError
 from glmem.store.model import Entry, EntryType, Scope, iso_time
+from glmem.text.folding import fold
 
 Test = Callable[[Entry], bool]
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from glmem.query import filters
 from glmem.query.facts import Facts
 from glmem.query.filters import CHOICES, Test
-from glmem.query.syntax import Term, fold, terms
+from glmem.query.syntax import Term, terms
 from glmem.store.errors import RefusedError
+from glmem.text.folding import fold
 
 # An entry has one of each, so naming two can only mean either.
 _ALTERNATIVES = ("type", "scope", "file")

@@ -11,9 +11,9 @@ from typing import Generic, Protocol, TypeVar
 from glmem.query.facts import Facts
 from glmem.query.filters import Test
 from glmem.query.language import Query, pattern_of
-from glmem.query.syntax import fold
 from glmem.store.format import names
 from glmem.store.model import Entry
+from glmem.text.folding import fold
 
 _IN_NAMES_FROM = 4
 """A word of this many characters may be in the file's name instead of the entry."""

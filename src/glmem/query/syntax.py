@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
+
+from glmem.text.folding import fold
 
 KEYS = ("type", "scope", "file", "is", "before", "after", "older")
 
@@ -29,11 +30,6 @@ class Term(NamedTuple):
     """Whether its closing quote is missing."""
     at_end: bool
     """Whether the text ends in it, so that more of it may be on the way."""
-
-
-def fold(text: str) -> str:
-    """`text` without letter case, full-width forms or decomposed letters."""
-    return (text if text.isascii() else unicodedata.normalize("NFKC", text)).casefold()
 
 
 def terms(text: str) -> Iterator[Term]:

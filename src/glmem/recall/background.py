@@ -7,12 +7,14 @@ import threading
 import time
 from collections.abc import Callable
 
-# Between steps, searches and other processes get their turn at the index.
-BREATH_SECONDS = 0.004
+from glmem.recall.index.indexes import BREATH_SECONDS
+
 _STOP_SECONDS = 2.0
 
 
 class Background:
+    """A thread for work between searches, which ends when there is none left."""
+
     def __init__(self, name: str, step: Callable[[], bool]) -> None:
         """`step` does a little of the work, and gives False if there was none."""
         self._name, self._step = name, step

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from glmem.recall.index.entry_terms import AROUND, label_term
 from glmem.recall.query import Query, may_begin_a_word
-from glmem.store.model import Entry, Scope
+from glmem.store.model import Scope
 
 NEIGHBOURS = {-1: 0.6, 1: 0.6, -2: 0.4, 2: 0.4}
 """What a term counts for in an entry that lacks it, by where the entry that has it stands."""
@@ -36,13 +36,6 @@ class Candidate:
     line: int
     neighbours: dict[int, Candidate] = field(default_factory=dict)
     similarity: float | None = None
-    entry: Entry | None = None
-    """Set where it comes straight from a file, and so has no row to be read from."""
-
-    @classmethod
-    def of(cls, entry: Entry, length: int, terms: str) -> Candidate:
-        place = (entry.id, entry.file, entry.line)
-        return cls(entry.scope, 0, terms, length, entry.time, *place, entry=entry)
 
 
 @dataclass

@@ -6,9 +6,8 @@ import contextlib
 import math
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
-from itertools import chain
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from glmem.recall.automatic import choosing
@@ -16,51 +15,53 @@ from glmem.recall.automatic.matches import Lead, Recalled
 from glmem.recall.automatic.named_files import opened
 from glmem.recall.automatic.pool import Pool
 from glmem.recall.automatic.reading import error_passages, gist, prompt_passages
-from glmem.recall.background import BREATH_SECONDS, Background
+from glmem.recall.background import Background
+from glmem.recall.index.builder import is_building, start_builder
 from glmem.recall.index.index_file import FAULTS
-from glmem.recall.index.indexes import Indexes
+from glmem.recall.index.indexes import Indexes, index_next
 from glmem.recall.index.reader import Reader
 from glmem.recall.index.store_index import Index
 from glmem.recall.semantic.embeddings import Meaning, Semantic
 from glmem.store.disk.folder import Store
 from glmem.store.errors import ConflictError, RefusedError
-from glmem.store.format.document import Document
+from glmem.store.format.names import LONG_TERM
 from glmem.store.journal.connecting import transaction
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, EntryType, Scope
 from glmem.text.patterns import regex
 
 if TYPE_CHECKING:  # Imported on use: a first prompt waits for this module, and searches nothing.
-    from glmem.recall.hits import Request, Results
-    from glmem.recall.substring import TextFinder, TextMatches
+    from glmem.recall.hits import Results
+    from glmem.recall.substring import TextMatches
 
 Progress = Callable[[int, int], None]
 Scopes = Collection[Scope]
 Ids = Collection[str]
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 1.0
-"""How long a search waits for indexing before it reads the remaining files itself."""
+PATIENCE_SECONDS = 1.8
+"""How long a prompt or a search waits for indexing, so that it is answered within 2 s."""
 
-_STEP = regex(r"\s*\d+[.)]\s")
+_NUMBERED_STEP = regex(r"\s*\d+[.)]\s")
 _MOMENT_SECONDS = 0.1
-"""Long enough for another thread to end one step of indexing."""
+"""How long to index when no answer depends on it, or the builder is already at work."""
 _MODEL_SECONDS = 2.0
+"""How long a process's first search waits for the embedding model to load."""
 _WARM_UP_PAUSE_SECONDS = 2.0
 _MAX_LIMIT = 1_000_000
 _BOTH = tuple(Scope)
 
 
 class Recall:
-    """Keep one for as long as the process lives. Threads may share it."""
+    """Search and automatic recall. Keep one for as long as the process lives; threads may share it."""
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._indexes, self._finder_lock = Indexes(memory), threading.Lock()
+        self._indexes = Indexes(memory)
         self._semantic = Semantic(memory, self._indexes)
-        self._indexing = Background("glmem-index", self._index_in_background)
         self._loading = Background("glmem-model", self._load_model)
         self._embedding = Background("glmem-embed", lambda: bool(self._semantic.embed_some()))
+        self._scanned: set[Store] = set()
         self._warming: threading.Timer | None = None
         self._closed = self._is_warm = self._has_vectors = False
 
@@ -74,7 +75,7 @@ class Recall:
         self._closed = True
         if self._warming:
             self._warming.cancel()
-        for work in (self._indexing, self._loading, self._embedding):
+        for work in (self._loading, self._embedding):
             work.stop()
         with self._indexes.turn(PATIENCE_SECONDS) as is_free:
             for index in self._indexes if is_free else ():
@@ -88,7 +89,7 @@ class Recall:
         scope: Scope | str | None = None,
     ) -> Results:
         """The entries that match best, as the files are at this moment."""
-        from glmem.recall.hits import Request
+        from glmem.recall.hits import Request, Results
         from glmem.recall.query import Query
 
         if not query.strip():
@@ -99,27 +100,12 @@ class Recall:
         stores = [self._memory.store(_scope(scope))] if scope else self._memory.stores
         self._wait_for_the_model()
         elsewhere = self._memory.slots_elsewhere()
-        found = self._search(Request(parsed, min(limit + len(elsewhere), _MAX_LIMIT), kind), stores)
-        return found._replace(hits=[h for h in found.hits if h.entry.file not in elsewhere][:limit])
-
-    def _search(self, request: Request, stores: Sequence[Store]) -> Results:
-        parsed, kind = request.query, request.type
+        request = Request(parsed, min(limit + len(elsewhere), _MAX_LIMIT), kind)
         meaning = self._semantic.meaning(parsed.text) if parsed.weights else None
-        # The second round is for an index that proves corrupt as it is read.
-        for _ in range(2):
-            if not self._catch_up(stores):
-                break
-            with self._indexes.turn(PATIENCE_SECONDS) as is_free:
-                if not is_free:
-                    break
-                indexes = self._indexes.of(stores)
-                for index in indexes:
-                    index.finish_if_little()  # Another thread may have just seen a change.
-                if results := self._read(indexes, kind, meaning, request.answer):
-                    if self._semantic.embedder:
-                        self._embedding.start()
-                    return results
-        return request.answer([], _documents(stores))._replace(complete=False)
+        found = self._answer(stores, kind, meaning, request.answer) or Results([], complete=False)
+        if self._semantic.embedder:
+            self._embedding.start()
+        return found._replace(hits=[h for h in found.hits if h.entry.file not in elsewhere][:limit])
 
     def for_prompt(self, text: str, *, scopes: Scopes = _BOTH, skip: Ids = ()) -> Recalled:
         """The entries that a prompt calls up, without those whose id is in `skip`."""
@@ -127,7 +113,7 @@ class Recall:
         if not any(passage.words for passage in passages):
             return Recalled()
         meaning = self._semantic.meaning(gist(text))
-        return self._recall(partial(choosing.for_prompt, passages, skip), scopes, meaning, True)
+        return self._recall(partial(choosing.for_prompt, passages, skip), scopes, meaning)
 
     def for_files(
         self,
@@ -150,47 +136,37 @@ class Recall:
         return self._recall(partial(choosing.for_error, passages, skip), scopes)
 
     def procedure_of(self, entry: Entry) -> list[Entry]:
-        """All the steps, if this is a numbered step or what one leads into. Else no file is read."""
-        if entry.part and (_STEP.match(entry.text) or _STEP.match(entry.lead_in)):
+        """All the steps of the numbered procedure that this entry belongs to; none for other entries."""
+        if entry.part and (_NUMBERED_STEP.match(entry.text) or _NUMBERED_STEP.match(entry.lead_in)):
             with contextlib.suppress(ConflictError):
                 return self._memory.store(entry.scope).read(entry.file).procedure(entry)
         return []
 
     def index_detached(self) -> None:
-        """Leave what is still to be indexed to a process of its own. Call it before exiting."""
+        """Get the index ready for the next prompt without waiting. A hook calls it before it exits."""
+        deadline = time.monotonic() + _MOMENT_SECONDS
         with self._indexes.turn(_MOMENT_SECONDS) as is_free:
-            indexes = self._indexes.of(self._memory.stores) if is_free else []
-            for index in (index for index in indexes if not index.has_looked):
-                index.look()
-                index.catch_up_briefly()
-            if any(index.can_work and not index.file.is_temporary for index in indexes):
-                from glmem.recall.index.builder import start_builder
-
-                start_builder(self._memory)
+            if is_free and not self._closed:
+                unscanned = [store for store in self._memory.stores if store not in self._scanned]
+                self._catch_up(unscanned, deadline)
 
     def find_text(self, query: str, limit: int = 20, offset: int = 0) -> TextMatches:
-        """The local store's file names and lines that hold `query`, ignoring case."""
-        # The turn only pauses indexing: a busy thread would slow each of thousands of system calls.
-        with self._finder_lock, self._indexes.turn(PATIENCE_SECONDS):
-            return self._finder.find(query, limit, offset)
+        """The local store's file names and lines that hold `query`, ignoring case and width."""
+        from glmem.recall.substring import find_text
 
-    @cached_property
-    def _finder(self) -> TextFinder:
-        from glmem.recall.substring import TextFinder
-
-        return TextFinder(self._memory)
+        return find_text(self._memory, query, limit, offset)
 
     def sync(self, progress: Progress | None = None) -> None:
         """Bring the index up to date and load the model, if it is on. Progress is in bytes."""
-        with self._indexes.turn():
-            self._indexes.look(self._memory.stores)
-        total, more = self._indexes.bytes_left(), True
-        while more:
-            more = self._indexes.step()
+        total = 0
+
+        def report(left: int) -> None:
+            nonlocal total
+            total = max(total, left)
             if progress and total:
-                progress(max(0, total - self._indexes.bytes_left()), total)
-            if more:
-                time.sleep(BREATH_SECONDS)
+                progress(total - left, total)
+
+        self._indexes.update(report)
         self._semantic.load()
 
     def embed(self, progress: Progress | None = None, at_most: float = math.inf) -> None:
@@ -208,14 +184,13 @@ class Recall:
         return self._semantic.coverage()
 
     def warm_up(self) -> None:
-        """Get ready in the background, once the program that calls this has had time to start."""
+        """Update the index and load the model in the background, once the caller has had time to start."""
 
         def begin() -> None:
-            with self._indexes.turn():
-                if not self._closed:
-                    self._indexes.look(self._memory.stores)
+            self.index_detached()
             self._is_warm = True
-            self._indexing.start()
+            if self._memory.config.semantic:
+                self._loading.start()
 
         if self._warming is None:
             self._warming = threading.Timer(_WARM_UP_PAUSE_SECONDS, begin)
@@ -223,50 +198,53 @@ class Recall:
             self._warming.start()
 
     def _recall(
-        self,
-        choose: Callable[[Pool], Recalled],
-        scopes: Scopes,
-        meaning: Meaning | None = None,
-        look: bool = False,
+        self, choose: Callable[[Pool], Recalled], scopes: Scopes, meaning: Meaning | None = None
     ) -> Recalled:
-        """Answer from what is indexed and a quick read of the rest, waiting for neither."""
+        def answer(readers: Sequence[Reader]) -> Recalled:
+            is_complete = not any(reader.index.pending for reader in readers)
+            return choose(Pool(readers))._replace(complete=is_complete)
+
         stores = [store for store in self._memory.stores if store.scope in scopes]
-
-        def answer(readers: Sequence[Reader], unindexed: Iterable[Document]) -> Recalled:
-            return choose(Pool(readers, unindexed))
-
-        found = None
-        with self._indexes.turn(_MOMENT_SECONDS) as is_free:
-            indexes = {i.store.scope: i for i in self._indexes.of(stores)} if is_free else {}
-            # The second round is for a corrupt index, or a change that a glance did not see.
-            for is_second in (False, True) if is_free else ():
-                for index in indexes.values():
-                    index.look() if look or is_second else index.glance()
-                    index.catch_up_briefly()
-                found = self._read(list(indexes.values()), None, meaning, answer)
-                if found and all(indexes[e.scope].is_as_listed(e.file) for e in found.entries):
-                    found = found._replace(complete=not any(i.pending for i in indexes.values()))
-                    break
-                found = None
-        found = found or answer([], _documents(stores))._replace(complete=False)
-        # A process that ends within the pause, as a hook does, starts no thread and loads no model.
+        found = self._answer(stores, None, meaning, answer) or Recalled(complete=False)
+        # A process that ends within the warm-up's pause, as a hook does, loads no model.
         if not self._is_warm:
             self.warm_up()
-        elif not found.complete or (look and self._memory.config.semantic):
-            self._indexing.start()
+        elif self._memory.config.semantic:
+            self._loading.start()
         return found
 
-    def _catch_up(self, stores: Sequence[Store]) -> bool:
+    def _answer(
+        self,
+        stores: Sequence[Store],
+        type: EntryType | None,
+        meaning: Meaning | None,
+        answer: Callable[[Sequence[Reader]], T],
+    ) -> T | None:
+        """Catch up with the files, and answer from the indexes. None if they cannot be read."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
         with self._indexes.turn(PATIENCE_SECONDS) as is_free:
-            if not is_free:
-                return False
-            is_behind = self._indexes.look(stores)
-        if is_behind:
-            self._indexing.start()
-            # A build that has already taken long will not end in one more second.
-            spent = time.monotonic() - self._indexing.started
-            self._indexing.wait(max(PATIENCE_SECONDS - spent, PATIENCE_SECONDS / 8))
-        return True
+            # Each index may prove corrupt as it is read, and is then rebuilt for the next round.
+            for _ in range(len(stores) + 1) if is_free else ():
+                indexes = self._catch_up(stores, deadline)
+                if (found := self._read(indexes, type, meaning, answer)) is not None:
+                    return found
+        return None
+
+    def _catch_up(self, stores: Sequence[Store], deadline: float) -> list[Index]:
+        """Index what has changed until the deadline, and leave the rest to the builder."""
+        indexes = self._indexes.of(stores)
+        for index in indexes:
+            index.scan()
+        self._scanned.update(stores)
+        # While a build goes on, every prompt and tool call would otherwise wait the whole time.
+        lacks_long_term = any(name in index.pending for index in indexes for name in LONG_TERM)
+        if not lacks_long_term and is_building(self._memory):
+            deadline = min(deadline, time.monotonic() + _MOMENT_SECONDS)
+        while index_next(indexes, deadline) and time.monotonic() < deadline:
+            pass
+        if any(index.can_work and not index.file.is_temporary for index in indexes):
+            start_builder(self._memory)
+        return indexes
 
     def _wait_for_the_model(self) -> None:
         if self._semantic.should_load:
@@ -278,7 +256,7 @@ class Recall:
         indexes: Sequence[Index],
         type: EntryType | None,
         meaning: Meaning | None,
-        answer: Callable[[Sequence[Reader], Iterable[Document]], T],
+        answer: Callable[[Sequence[Reader]], T],
     ) -> T | None:
         """Answer from one state of the indexes. None if one failed, which is then started afresh."""
         readers: list[Reader] = []
@@ -286,22 +264,14 @@ class Recall:
             with contextlib.ExitStack() as transactions:
                 for index in indexes:
                     db = transactions.enter_context(transaction(index.file.open()))
-                    index.follow_others(db)
                     near = meaning and self._semantic.compare(index, db, meaning)
                     readers.append(Reader(index, db, type, near))
-                return answer(readers, chain.from_iterable(i.unindexed() for i in indexes))
+                return answer(readers)
         except FAULTS as error:
-            # Past the opening it is the reader that was used last.
+            # The index that failed is the one being opened, or else the one that was read last.
             unopened = indexes[len(readers) :]
             (unopened[0] if unopened else max(readers, key=lambda r: r.used_at).index).failed(error)
             return None
-
-    def _index_in_background(self) -> bool:
-        if self._indexes.step():
-            return True
-        if self._memory.config.semantic:
-            self._loading.start()
-        return False
 
     def _load_model(self) -> bool:
         self._semantic.load()
@@ -313,10 +283,6 @@ class Recall:
                 )
         self._embedding.start()
         return False
-
-
-def _documents(stores: Sequence[Store]) -> Iterator[Document]:
-    return chain.from_iterable(store.documents() for store in stores)
 
 
 def _scope(word: Scope | str) -> Scope:

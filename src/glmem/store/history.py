@@ -19,6 +19,7 @@ from glmem.store.errors import (
     RefusedError,
 )
 from glmem.store.format import jsonc
+from glmem.store.format.markdown import comparable
 from glmem.store.format.names import SETTINGS, FileKind
 from glmem.store.journal import observing, recovery, rows
 from glmem.store.journal.database import Connection
@@ -166,10 +167,10 @@ class History:
 
     def removals(self, text: str) -> list[Change]:
         """The changes that took out a line which holds `text`, ignoring case. Newest first."""
-        needle = " ".join(text.casefold().split())
+        needle = comparable(text)
 
         def count(passages: Sequence[str]) -> int:
-            return sum(" ".join(passage.casefold().split()).count(needle) for passage in passages)
+            return sum(comparable(passage).count(needle) for passage in passages)
 
         return [
             change

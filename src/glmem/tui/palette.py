@@ -14,6 +14,7 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.screen import Screen
 
+from glmem.text.folding import fold
 from glmem.tui.keys import MOVING, actions
 from glmem.tui.widgets.dialogs import Choose, Dialog
 from glmem.tui.widgets.fields import LineField
@@ -67,12 +68,10 @@ class Palette(Dialog):
         self.set_focus(self._input)
 
     def on_input_changed(self) -> None:
-        if self._typed != (typed := self._input.value.casefold()):
+        if self._typed != (typed := fold(self._input.value)):
             self._typed, words = typed, typed.split()
             found = [
-                c
-                for c in self._commands
-                if all(w in f"{c.name} {c.help}".casefold() for w in words)
+                c for c in self._commands if all(w in fold(f"{c.name} {c.help}") for w in words)
             ]
             self._list.show(sorted(found, key=lambda c: not c.name.startswith(typed.strip())))
             self._list.go_to(0)

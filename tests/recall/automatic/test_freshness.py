@@ -7,12 +7,13 @@ import time
 import pytest
 
 from glmem.recall import searching
-from glmem.recall.index import store_index
+from glmem.recall.index.builder import is_building
 from glmem.recall.index.index_file import index_path
 from glmem.recall.searching import Recall
 from tests.support.stores import HANG_SECONDS, stamped, write
 
 SIGNING = "Rotate the signing certificate in gateway/tls.py only after draining."
+LOGGED = "Rounded the totals in billing/ledger.py."
 PROMPT = "rotate the certificate"
 
 
@@ -22,57 +23,86 @@ def matched(recalled):
 
 @pytest.fixture
 def large(root):
-    """A store that cannot be indexed in a moment."""
+    """A store whose notes and logs take more than one step to index."""
     facts = [f"Fact number {n}, which is one of a great many." for n in range(1500)]
-    write(root / "MEMORY.md", stamped(*facts[:700], SIGNING, *facts[700:]))
+    write(root / "MEMORY.md", stamped(SIGNING))
+    write(root / "notes/many.md", stamped(*facts))
+    write(root / "daily/2026-06-21.md", stamped(LOGGED))
+    for file in root.rglob("*.md"):
+        os.utime(file, (1, 1.5))
 
 
-def is_indexed(memory):
-    with Recall(memory) as recall:
-        return recall.for_prompt(PROMPT).complete
+@pytest.fixture
+def builders(monkeypatch):
+    """Notes each request for a builder process, and starts none."""
+    asked = []
+    monkeypatch.setattr(searching, "start_builder", asked.append)
+    return asked
 
 
-def wait_until(condition):
+def wait_for_the_builder(memory):
     deadline = time.monotonic() + HANG_SECONDS
-    while not condition():
+    while is_building(memory):
         assert time.monotonic() < deadline
         time.sleep(0.05)
 
 
-def test_a_large_store_answers_before_it_is_indexed(large, memory, recall):
-    (entry,) = [entry for entry in memory.entries() if entry.text == SIGNING]
-    for found in (recall.for_prompt(PROMPT), recall.for_files(["gateway/tls.py"])):
-        assert [match.entry for match in found.matches] == [entry]
-        assert not found.complete
+def test_the_first_prompt_waits_for_the_index(large, recall, builders):
+    found = recall.for_prompt(PROMPT)
+    assert (matched(found), found.complete, builders) == ([SIGNING], True, [])
 
 
-def test_a_process_that_stays_builds_the_index_itself(large, memory, recall, monkeypatch):
-    monkeypatch.setattr(searching, "_WARM_UP_PAUSE_SECONDS", 0)
-    wait_until(lambda: recall.for_prompt(PROMPT).complete)
-    assert matched(recall.for_prompt(PROMPT)) == [SIGNING]
+def test_long_term_memory_is_indexed_first_and_the_builder_does_the_rest(
+    large, memory, recall, monkeypatch
+):
+    monkeypatch.setattr(searching, "PATIENCE_SECONDS", 0)
+    found = recall.for_prompt(PROMPT)
+    assert (matched(found), found.complete) == ([SIGNING], False)
+    assert is_building(memory)
+    wait_for_the_builder(memory)
+    found = recall.for_files(["billing/ledger.py"])
+    assert (matched(found), found.complete) == ([LOGGED], True)
 
 
-def test_a_process_that_ends_leaves_the_index_to_another(large, memory):
-    with Recall(memory) as recall:
-        recall.index_detached()
-    marker = index_path(memory.dirs, memory.local).with_suffix(".building")
-    wait_until(lambda: not marker.exists())
-    assert is_indexed(memory)
-    with Recall(memory) as recall:
-        recall.index_detached()
-    assert not marker.exists()
+def test_a_file_that_the_deadline_cut_short_is_searched_and_then_completed(
+    root, memory, recall, builders, monkeypatch
+):
+    monkeypatch.setattr(searching, "PATIENCE_SECONDS", 0)
+    write(root / "MEMORY.md", stamped(*(f"Fact {n}." for n in range(1200))))
+    rounds = [recall.search("fact", 2000) for _ in range(3)]
+    assert [(len(r.hits), r.complete) for r in rounds] == [
+        (500, False),
+        (1000, False),
+        (1200, True),
+    ]
+    assert sorted((hit.entry for hit in rounds[-1].hits), key=lambda e: e.line) == memory.entries()
 
 
-def test_an_index_that_another_process_holds_is_not_waited_for(root, memory, save, recall):
+def test_a_process_that_ends_leaves_the_index_to_the_builder(large, memory, monkeypatch):
+    monkeypatch.setattr(searching, "_MOMENT_SECONDS", 0)
+    for is_needed in (True, False):
+        with Recall(memory) as recall:
+            recall.index_detached()
+        assert is_building(memory) == is_needed
+        wait_for_the_builder(memory)
+
+
+def test_a_prompt_gives_up_on_an_index_that_another_process_holds(
+    root, memory, save, recall, builders, monkeypatch
+):
     save("Rotate the certificate whenever you like.")
+    monkeypatch.setattr(searching, "PATIENCE_SECONDS", 0.1)
     with contextlib.closing(sqlite3.connect(index_path(memory.dirs, memory.local))) as other:
         other.execute("BEGIN IMMEDIATE")
         write(root / "MEMORY.md", stamped(SIGNING))
-        assert matched(recall.for_prompt(PROMPT)) == [SIGNING]
+        found = recall.for_prompt(PROMPT)
+    assert (matched(found), found.complete) == ([], False)
+    assert matched(recall.for_prompt(PROMPT)) == [SIGNING]
 
 
-def test_an_index_that_another_thread_holds_is_not_waited_for(save, recall):
+def test_a_prompt_gives_up_on_an_index_that_another_thread_holds(save, recall, monkeypatch):
     save(SIGNING)
+    monkeypatch.setattr(searching, "PATIENCE_SECONDS", 0.1)
     began, answered = threading.Event(), threading.Event()
 
     def hold():
@@ -84,17 +114,22 @@ def test_an_index_that_another_thread_holds_is_not_waited_for(save, recall):
     began.wait()
     found = recall.for_prompt(PROMPT)
     answered.set()
-    assert (matched(found), found.complete) == ([SIGNING], False)
+    assert (matched(found), found.complete) == ([], False)
 
 
-def test_a_tool_call_sees_new_files_and_gets_no_entry_that_is_gone(root, recall, monkeypatch):
-    monkeypatch.setattr(store_index, "_WATCHED", 1)
+def test_of_equal_matches_long_term_memory_is_not_crowded_out_by_logs(root, recall):
+    write(root / "MEMORY.md", stamped("Keep billing/ledger.py free of floats."))
+    logs = [f"Touched billing/ledger.py in round {n}." for n in range(60)]
+    write(root / "daily/2026-06-21.md", stamped(*logs))
+    assert recall.for_files(["billing/ledger.py"]).entries[0].file == "MEMORY.md"
+
+
+def test_a_tool_call_sees_new_files_and_gets_no_entry_that_is_gone(root, recall):
     for age, (name, text) in enumerate({"old": SIGNING, "new": "Other."}.items()):
         os.utime(write(root / f"notes/{name}.md", text), (1, 1.5 + age))
     assert matched(recall.for_files(["gateway/tls.py"])) == [SIGNING]
     write(root / "notes/old.md", "Nothing about it.")
     assert matched(recall.for_files(["gateway/tls.py"])) == []
-    time.sleep(0.02)  # Past a tick of the file system's clock.
     write(root / "notes/third.md", SIGNING)
     assert matched(recall.for_files(["gateway/tls.py"])) == [SIGNING]
 

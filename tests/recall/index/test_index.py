@@ -14,7 +14,6 @@ from glmem.purge.from_index import purge_indexes
 from glmem.recall import searching
 from glmem.recall.index.index_file import index_path
 from glmem.recall.searching import Recall
-from glmem.store.format import chunks
 from glmem.store.initialising import init_project
 from glmem.store.memory import Memory
 from tests.conftest import SESSION
@@ -57,9 +56,7 @@ _BLOCKS = st.builds(
 )
 
 
-def test_after_any_edits_the_hits_are_the_entries_of_the_file(root, memory, recall, monkeypatch):
-    monkeypatch.setattr(chunks, "_SIZE", 100)
-
+def test_after_any_edits_the_hits_are_the_entries_of_the_file(root, memory, recall):
     @settings(max_examples=25)
     @given(
         st.lists(_BLOCKS, max_size=12), st.lists(st.tuples(st.integers(0, 12), _BLOCKS), max_size=4)
@@ -78,13 +75,12 @@ def test_after_any_edits_the_hits_are_the_entries_of_the_file(root, memory, reca
 def test_a_change_to_a_large_file_leaves_the_other_rows_alone(root, memory, recall, path):
     write(root / "MEMORY.md", stamped(*(f"Fact number {n} of many." for n in range(1500))))
     first = recall.search("0").hits[0].entry
-    before = set(rows(path, "SELECT key, block FROM memories"))
+    before = set(rows(path, "SELECT key, id FROM memories"))
     memory.add("Appended.")
     memory.delete(first)
     assert recall.search("appended").hits[0].entry == memory.entries()[-1]
-    after = set(rows(path, "SELECT key, block FROM memories"))
-    assert len(before & after) > 900
-    assert len(dict(before).keys() ^ dict(after).keys()) == 2
+    after = set(rows(path, "SELECT key, id FROM memories"))
+    assert (len(before & after), len(before ^ after)) == (1499, 2)
 
 
 def test_the_index_knows_the_session_and_the_interface(agent, recall, path):
@@ -146,18 +142,21 @@ def test_search_answers_without_a_usable_cache_folder(memory, found):
     assert "Cannot keep the search index" in memory.take_warnings()[0]
 
 
-def test_while_the_index_cannot_catch_up_the_files_answer(root, recall, path, monkeypatch):
+def test_while_the_index_cannot_catch_up_no_outdated_entry_is_found(
+    root, recall, path, monkeypatch
+):
     write(root / "MEMORY.md", stamped("The old invoice rule."))
+    os.utime(write(root / "notes/a.md", "An invoice has a number."), (1, 1.5))
     recall.sync()
+    monkeypatch.setattr(searching, "start_builder", lambda _: None)
     monkeypatch.setattr(searching, "PATIENCE_SECONDS", 0.2)
     with contextlib.closing(sqlite3.connect(path)) as other:
         other.execute("BEGIN IMMEDIATE")
         write(root / "MEMORY.md", stamped("Unrelated.", "New rules for invoices."))
         results = recall.search("invoice rule")
-    assert [(hit.entry.text, hit.entry.line) for hit in results.hits] == [
-        ("New rules for invoices.", 5)
-    ]
+    assert [hit.entry.text for hit in results.hits] == ["An invoice has a number."]
     assert "still being built" in results.note
+    assert recall.search("invoice rule").hits[0].entry.text == "New rules for invoices."
 
 
 def test_sync_gives_up_on_an_index_that_a_suspended_process_holds(
@@ -234,8 +233,7 @@ def test_the_index_of_an_earlier_version_is_left_alone_until_a_purge(memory, fou
     assert (earlier.exists(), path.exists()) == (False, True)
 
 
-def test_a_file_with_an_open_merge_is_indexed_as_it_is_parsed(root, memory, recall, monkeypatch):
-    monkeypatch.setattr(chunks, "_SIZE", 10)
+def test_a_file_with_an_open_merge_is_indexed_as_it_is_parsed(root, memory, recall):
     for opening in ("", "<<<<<<< HEAD\n"):
         sections = stamped(f"{opening}word one", "word two\n=======\nword three", "word four")
         write(root / "MEMORY.md", sections)

@@ -23,7 +23,7 @@ from glmem.text.display import counted, excerpt
 from glmem.text.patterns import regex
 
 if TYPE_CHECKING:
-    from glmem.recall.substring import Line
+    from glmem.recall.substring import MatchingLine
 
 _MAX_LINES = 1000
 _MAX_FILES = 50
@@ -75,7 +75,7 @@ def search(session: Session, call: Search) -> Reply:
     return with_origin(session.memory, reply) if lines else reply
 
 
-def _places(memory: Memory, lines: Sequence[Line]) -> list[str]:
+def _places(memory: Memory, lines: Sequence[MatchingLine]) -> list[str]:
     """They come after the lines, whose form programs rely on."""
     numbers: dict[tuple[str, tuple[str, ...]], list[str]] = {}
     for line in lines:
@@ -89,7 +89,7 @@ def _places(memory: Memory, lines: Sequence[Line]) -> list[str]:
     return found
 
 
-def _fit_to_show(memory: Memory, lines: Sequence[Line]) -> list[Line]:
+def _fit_to_show(memory: Memory, lines: Sequence[MatchingLine]) -> list[MatchingLine]:
     """A line has lost what stood around it, so it may be the middle of a key, or cut inside one."""
     from glmem.safety.fragments import mask_fragment
 
@@ -99,7 +99,7 @@ def _fit_to_show(memory: Memory, lines: Sequence[Line]) -> list[Line]:
         warn_of_merge(memory, document)
         return without_markers(document.data).split(b"\n")
 
-    def fit(line: Line) -> str:
+    def fit(line: MatchingLine) -> str:
         if MARKER.match(line.text.encode(errors="replace")):
             is_text = any(clean_lines(line.file)[line.number - 1 : line.number])
             return line.text if is_text else "[a marker of an open merge]"

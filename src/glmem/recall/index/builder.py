@@ -1,4 +1,4 @@
-"""A process that builds the indexes and ends, for a caller that lives too briefly to do it."""
+"""The builder: a process that indexes what a search had no time for, and then ends."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import sys
 import time
 from pathlib import Path
 
-from glmem.recall.background import BREATH_SECONDS
 from glmem.recall.index.index_file import index_path
 from glmem.recall.index.indexes import Indexes
 from glmem.store.disk.detached import module_command, start_detached
@@ -19,14 +18,20 @@ _SILENT_SECONDS = 30
 """A builder that has not touched its marker for this long is taken to have been killed."""
 
 
+def is_building(memory: Memory) -> bool:
+    """Whether a builder process is at work on this project's indexes."""
+    try:
+        return abs(time.time() - _marker(memory).stat().st_mtime) < _SILENT_SECONDS
+    except OSError:
+        return False
+
+
 def start_builder(memory: Memory) -> None:
-    """Start one unless one is at work. If it cannot start, each later call indexes a little."""
-    marker = _marker(memory)
-    with contextlib.suppress(OSError):
-        if marker.exists() and abs(time.time() - marker.stat().st_mtime) < _SILENT_SECONDS:
-            return
-        marker.touch(0o600)
-        start_detached(module_command(__name__, memory.directory, memory.dirs))
+    """Start the builder process unless one is at work. If none starts, each search indexes more."""
+    if not is_building(memory):
+        with contextlib.suppress(OSError):
+            _marker(memory).touch(0o600)
+            start_detached(module_command(__name__, memory.directory, memory.dirs))
 
 
 def _marker(memory: Memory) -> Path:
@@ -40,11 +45,7 @@ def _build(directory: str, *folders: str) -> None:
         indexes, marker = Indexes(memory), _marker(memory)
         # Without the marker the cache was deleted, and that is no time to make it again.
         with contextlib.suppress(FileNotFoundError):
-            os.utime(marker)
-            indexes.look(memory.stores)
-            while indexes.step():
-                time.sleep(BREATH_SECONDS)
-                os.utime(marker)
+            indexes.update(lambda _: os.utime(marker))
         for index in indexes:
             index.file.close()
         marker.unlink(missing_ok=True)

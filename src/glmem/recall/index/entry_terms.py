@@ -17,8 +17,6 @@ AROUND = "\t"
 """Stands between the terms of the text, lead-in and cues, and those of headings, type and comments."""
 LASTING = "_lasting"
 """Marks every entry outside the logs."""
-BRIEF = "_brief"
-"""Marks the entries that are short enough to score well on any word they have."""
 CHANGE = "_change"
 """Marks the entries that say that something has changed, and so may correct an earlier one."""
 PATH = "_/"
@@ -34,7 +32,6 @@ _SAYS_CHANGE = regex(
 _NOT_IN_A_TERM = regex(rf"(?![\w{re.escape(OPERATORS)}])[\0-\x7f]")
 _OPENING_CHARACTERS = 120
 _MAX_PATHS = 200
-_BRIEF_TERMS = 12
 _LABEL = regex(r"(?:[-*+] )?\**([^\s:：*]{1,30})\**(?::\**\s|：)")
 _MAX_CHARACTERS = 1_000_000
 
@@ -86,8 +83,6 @@ def entry_terms(entry: Entry) -> tuple[int, str]:
         marks.append(month_term(entry.time[:4], entry.time[5:7]))
     if kind is not FileKind.DAILY:
         marks.append(LASTING)
-    if (length := own.count(" ") + 1) <= _BRIEF_TERMS:
-        marks.append(BRIEF)
     # A lead-in is the first half of the sentence that its list items end.
     said = terms_of(f"{entry.lead_in} {cues}")
-    return length, f" {own} {said} {AROUND} {' '.join(marks)} "
+    return own.count(" ") + 1, f" {own} {said} {AROUND} {' '.join(marks)} "

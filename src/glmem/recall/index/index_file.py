@@ -24,10 +24,10 @@ from glmem.store.journal.connecting import (
 )
 from glmem.text.terms import OPERATORS
 
-VERSION = 3
+VERSION = 4
 """Raise it when the schema or the terms of any text change: every index is then rebuilt.
 
-It is part of the file's name, so that two versions of glmem can run side by side.
+It is part of the file's name, so that a process which outlives an upgrade does not fight over it.
 """
 
 FAULTS = (sqlite3.Error, ValueError, TypeError, KeyError)
@@ -38,17 +38,14 @@ _SCHEMA = f"""
 CREATE TABLE about (
     root BLOB NOT NULL, scope TEXT NOT NULL, entries INTEGER NOT NULL, length INTEGER NOT NULL,
     model TEXT);
-CREATE TABLE files (key INTEGER PRIMARY KEY, name BLOB NOT NULL UNIQUE, signature BLOB, problem TEXT);
-CREATE TABLE blocks (
-    key INTEGER PRIMARY KEY, file INTEGER NOT NULL, line INTEGER NOT NULL, lines INTEGER NOT NULL,
-    size INTEGER NOT NULL, head INTEGER NOT NULL, crc INTEGER NOT NULL);
-CREATE INDEX blocks_by_file ON blocks (file);
+CREATE TABLE files (
+    key INTEGER PRIMARY KEY, name BLOB NOT NULL UNIQUE, importance INTEGER NOT NULL, signature BLOB,
+    problem TEXT);
 CREATE TABLE memories (
-    key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL, block INTEGER, time TEXT, tag TEXT,
+    key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL, time TEXT, tag TEXT,
     type TEXT, pinned INTEGER NOT NULL, length INTEGER NOT NULL, terms TEXT NOT NULL,
     details TEXT NOT NULL, text TEXT NOT NULL);
 CREATE INDEX memories_by_id ON memories (id);
-CREATE INDEX memories_by_block ON memories (block);
 CREATE TABLE sources (
     key INTEGER PRIMARY KEY, file INTEGER NOT NULL, line INTEGER NOT NULL, session TEXT,
     interface TEXT);
@@ -84,7 +81,7 @@ class IndexFile:
         self.is_temporary = False
 
     def open(self) -> Connection:
-        """Raises sqlite3.Error, which is for `recover`."""
+        """The connection. Raises sqlite3.Error, which the caller hands to `recover`."""
         if self._db and (self.is_temporary or self._inode == inode_of(self.path)):
             return self._db
         self.close()

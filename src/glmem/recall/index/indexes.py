@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 
+from glmem.recall.index.file_update import importance
 from glmem.recall.index.store_index import Index
 from glmem.store.disk.folder import Store
 from glmem.store.memory import Memory
 
+BREATH_SECONDS = 0.004
+"""The pause between two steps of long work, in which searches and other processes get the index."""
+
 
 class Indexes:
-    """An `Index` is for one thread at a time, so use them inside a `turn`."""
+    """The indexes of a project's stores. Threads share them, so use them inside a `turn`."""
 
     def __init__(self, memory: Memory) -> None:
         self._memory, self._lock = memory, threading.Lock()
@@ -29,7 +35,7 @@ class Indexes:
 
     @contextlib.contextmanager
     def turn(self, patience: float = -1) -> Iterator[bool]:
-        """False if another thread kept them for longer, as one huge unstamped text can."""
+        """Lock the indexes. Gives False if another thread held them for over `patience` seconds."""
         is_mine = self._lock.acquire(timeout=patience)
         try:
             yield is_mine
@@ -37,21 +43,25 @@ class Indexes:
             if is_mine:
                 self._lock.release()
 
-    def look(self, stores: Sequence[Store]) -> bool:
-        """Compare the files with the indexes. True if there is work to do."""
-        indexes = self.of(stores)
-        for index in indexes:
-            index.look()
-        return any(index.can_work for index in indexes)
+    def update(self, pause: Callable[[int], None]) -> None:
+        """Index all that has changed, however long it takes. It takes its own turns.
 
-    def bytes_left(self) -> int:
+        `pause` is called with the number of bytes left: at the start, and after each step.
+        """
         with self.turn():
-            return sum(index.bytes_left for index in self)
+            indexes = self.of(self._memory.stores)
+            for index in indexes:
+                index.scan()
+        while True:
+            pause(sum(index.bytes_left for index in indexes))
+            with self.turn():
+                if not index_next(indexes, math.inf):
+                    return
+            time.sleep(BREATH_SECONDS)
 
-    def step(self) -> bool:
-        """Index for a moment. True if there is more to do."""
-        with self.turn():
-            behind = [index for index in self if index.can_work]
-            if behind:
-                behind[0].step()
-            return any(index.can_work for index in behind)
+
+def index_next(indexes: Sequence[Index], deadline: float) -> bool:
+    """One step in the index whose next file matters most. False if none has work to do."""
+    if behind := [index for index in indexes if index.can_work]:
+        max(behind, key=lambda index: importance(index.pending[-1])).step(deadline)
+    return bool(behind)

@@ -1,53 +1,50 @@
-"""One store's index, and the files that it has yet to catch up with."""
+"""One store's index, kept fresh by comparing each file's signature with the one that was indexed."""
 
 from __future__ import annotations
 
-import heapq
-import math
-import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Sequence
 
-from glmem.recall.freshness import changed
-from glmem.recall.index import file_update
-from glmem.recall.index.file_update import FileUpdate
+from glmem.recall.index.file_update import (
+    importance,
+    insert_entries,
+    known_files,
+    mark_indexed,
+    prune_file,
+)
 from glmem.recall.index.index_file import FAULTS, IndexFile
-from glmem.recall.index.vocabulary import Vocabulary
-from glmem.store.disk.folder import Store, signature_of
+from glmem.store.disk.folder import Store
 from glmem.store.disk.locking import WAIT_SECONDS
 from glmem.store.errors import JournalError
 from glmem.store.format import names
 from glmem.store.format.document import Document, Signature
-from glmem.store.format.names import FileKind
 from glmem.store.journal.connecting import is_busy, transaction
 from glmem.store.journal.database import Connection
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Entry
 
 _STEP_SECONDS = 0.05
-_LITTLE_BYTES = 256 * 1024
-_MOMENT_BYTES = 64 * 1024
-_FEW_FILES = 4
-_WATCHED = 100
+"""After this long a transaction begins no further file, so that others can write."""
+_BATCH_ENTRIES = 500
+"""How many entries are inserted between two checks of the deadline."""
 _MAX_FAILURES = 4
+_SECOND_NS = 1_000_000_000
 
 
 class Index:
-    """For one thread at a time. No method raises for an index that cannot be used."""
+    """One store's index. For one thread at a time. No method raises for an unusable index."""
 
     def __init__(self, memory: Memory, store: Store) -> None:
         self.store, self._memory = store, memory
         self.file = IndexFile(memory.dirs, store, memory.warn)
         self.pending: list[str] = []
-        """The files to index, the next one last."""
-        self.vocabulary = Vocabulary()
+        """The files to index, the next one last: long-term memory, notes, then the newest logs."""
         self._listed: dict[str, Signature] = {}
-        self._folders: list[Signature | None] = []
-        self._watched: list[str] | None = None
         self._known: dict[str, Signature | None] = {}
         self._problems: dict[str, str] = {}
-        self._seen: tuple[Connection, int] | None = None
-        self._update: FileUpdate | None = None
+        self._db: Connection | None = None
+        self._data_version = 0
+        self._cut_short: str | None = None
         self._failures = 0
         self._blocked_since: float | None = None
 
@@ -56,153 +53,111 @@ class Index:
         return self._failures < _MAX_FAILURES
 
     @property
-    def has_looked(self) -> bool:
-        return bool(self._folders)
-
-    @property
     def can_work(self) -> bool:
         return bool(self.pending) and self.is_usable
 
     @property
     def bytes_left(self) -> int:
-        sizes = (self._listed[name][2] for name in self.pending if name in self._listed)
-        return max(0, sum(sizes) - (self._update.bytes_done if self._update else 0))
+        return sum(self._listed[name][2] for name in self.pending if name in self._listed)
 
-    def unindexed(self) -> Iterator[Document]:
-        """The pending files, those that matter most first."""
-        for name in self.pending:
-            is_open = self._update and self._update.document.name == name
-            yield self._update.document if self._update and is_open else self.store.read(name)
+    @property
+    def outdated_files(self) -> set[str]:
+        """The files whose rows must not be shown, because the text may have left the file."""
+        return {name for name in self.pending if name != self._cut_short}
 
-    def look(self) -> None:
-        """Find out which files differ from what is indexed."""
+    def scan(self) -> None:
+        """List the store's files, and find out which differ from what is indexed."""
         self._failures, self._blocked_since = 0, None
         try:
-            self._reload(self.file.open())
+            self._load_known(self.file.open())
         except FAULTS as error:
             self.failed(error)
-        self._compare()
+        self._find_pending()
         for name, problem in self._problems.items():
             if name not in self.pending:
                 self._memory.warn(problem)
 
-    def glance(self) -> None:
-        """`look`, but only if a folder, long-term memory or a recently written file has changed.
-
-        Listing thousands of logs takes too long to do after every tool call.
-        """
-        if len(self._listed) > _WATCHED and not self.pending:
-            if self._watched is None:
-                recent = heapq.nlargest(_WATCHED, self._listed, self._listed.__getitem__)
-                self._watched = [*recent, *self._listed.keys() & names.LONG_TERM]
-            root, known = self.store.root, self._known
-            if self._folders == self._folder_signatures() and all(
-                _signature(f"{root}/{name}") == known.get(name) for name in self._watched
-            ):
-                return
-        self.look()
-
-    def is_as_listed(self, name: str) -> bool:
-        return self.store.signature(name) == self._listed.get(name)
-
-    def follow_others(self, db: Connection) -> None:
-        """Begin a transaction with this: another process may have indexed more, or purged."""
-        if self._reload(db):
-            self._compare()
-
-    def step(self, largest: float = math.inf) -> None:
-        """Index for a moment, in one transaction. It stops at a chunk of over `largest` bytes."""
+    def step(self, deadline: float) -> None:
+        """Index the next few files in one transaction. Only the `deadline` cuts a file short."""
         try:
             with transaction(self.file.open(), write=True) as db:
-                self.follow_others(db)
-                self._blocked_since, deadline = None, time.monotonic() + _STEP_SECONDS
-                while self.pending and time.monotonic() < deadline:
-                    update = self._next_update(db)
-                    if update.next_bytes > largest:
+                self._blocked_since = None
+                self._follow_other_processes(db)
+                pause = min(deadline, time.monotonic() + _STEP_SECONDS)
+                while self.pending:
+                    self._index_next_file(db, deadline)
+                    if time.monotonic() >= pause:
                         break
-                    self._advance(db, update)
-                self.vocabulary.follow(db)
         except FAULTS as error:
             self.failed(error)
 
-    def finish_if_little(self) -> None:
-        """Catch up now if that is quick. A few steps at most, as the index may be held."""
-        for _ in range(4):
-            if self.can_work and len(self.pending) < 50 and self.bytes_left < _LITTLE_BYTES:
-                self.step()
-
-    def catch_up_briefly(self) -> None:
-        """Take in a little text, or a change to a file that is indexed, but begin no long build."""
-        is_edit = len(self.pending) <= _FEW_FILES and not self._known.keys().isdisjoint(
-            self.pending
-        )
-        if self.can_work and (is_edit or self.bytes_left < _MOMENT_BYTES):
-            self.step(_MOMENT_BYTES)
-
     def failed(self, error: Exception) -> None:
+        """Rebuild a damaged index, and give up on one that stays locked or keeps failing."""
         if is_busy(error):
-            # A process that was suspended in the middle of a step holds the index for good.
+            # A process that was suspended in the middle of a step holds the lock for good.
             self._blocked_since = self._blocked_since or time.monotonic()
             if time.monotonic() - self._blocked_since > WAIT_SECONDS:
                 self._failures = _MAX_FAILURES
         else:
             self._failures += 1
             self.file.recover(error)
-            self._known, self._seen, self._update = {}, None, None
-            self._compare()
+            self._known, self._db = {}, None
+            self._find_pending()
         if not self.is_usable:
             self._memory.warn(f"Cannot update the search index {self.file.path}: {error}.")
 
-    def _next_update(self, db: Connection) -> FileUpdate:
-        name = self.pending[-1]
-        if self._update is None or self._update.document.name != name:
-            self._update = FileUpdate(self.store, name, listed=name in self._listed)
-            self._update.plan(db)
-        return self._update
-
-    def _advance(self, db: Connection, update: FileUpdate) -> None:
-        if not update.advance(db, self._origins):
-            return
-        document, name = update.document, update.document.name
+    def _index_next_file(self, db: Connection, deadline: float) -> None:
+        name, read_at = self.pending[-1], time.time_ns()
+        document = read_listed(self.store, name, self._listed)
+        file, missing = prune_file(db, document)
+        for start in range(0, len(missing), _BATCH_ENTRIES):
+            if start and time.monotonic() >= deadline:
+                self._known[name], self._cut_short = None, name  # Its rows so far are reused.
+                return
+            batch = missing[start : start + _BATCH_ENTRIES]
+            insert_entries(db, file, batch, self._origins(batch))
+        signature = _settled(document.signature, read_at)
+        mark_indexed(db, file, document, signature)
         self._problems.pop(name, None)
         if document.problem:
             self._problems[name] = document.problem
             self._memory.warn(document.problem)
         if document.exists:
-            self._known[name] = update.signature
+            self._known[name] = signature
         else:
             self._known.pop(name, None)
-        self._update = None
         self.pending.pop()
 
-    def _reload(self, db: Connection) -> bool:
-        """Read anew what is indexed if another process has written. True if one has."""
-        seen = (db, db.execute("PRAGMA data_version").fetchone()[0])
-        if seen == self._seen:
-            return False
-        self._known, self._problems = file_update.known_files(db)
-        self._seen, self._update = seen, None
-        self.vocabulary = Vocabulary()
-        self.vocabulary.follow(db)
-        return True
+    def _follow_other_processes(self, db: Connection) -> None:
+        """Skip the files that another process has indexed. Start over if it replaced the index."""
+        is_replaced = db is not self._db
+        self._load_known(db)
+        if is_replaced:
+            self._find_pending()
+        else:
+            self.pending = [name for name in self.pending if self._is_changed(name)]
 
-    def _folder_signatures(self) -> list[Signature | None]:
-        return [_signature(f"{self.store.root}/{folder}") for folder in ("", *names.FOLDERS)]
+    def _load_known(self, db: Connection) -> None:
+        """Read the files' signatures from the index, if another connection has written to it."""
+        (version,) = db.execute("PRAGMA data_version").fetchone()
+        if db is not self._db or version != self._data_version:
+            self._known, self._problems = known_files(db)
+            self._db, self._data_version = db, version
 
-    def _compare(self) -> None:
-        self._folders, self._watched = self._folder_signatures(), None
+    def _find_pending(self) -> None:
         listing = self.store.scan()
         for problem in listing.problems:
             self._memory.warn(problem)
-        self._listed = listing.files
+        self._listed, self._cut_short = listing.files, None
         for name in (names.SCRATCHPAD, names.SETTINGS):
             self._listed.pop(name, None)
-        # Logs go in oldest first and long-term memory last, so that a higher key matters more.
-        self.pending = sorted(changed(self._listed, self._known), key=_importance, reverse=True)
-        if update := self._update:
-            name = update.document.name
-            if self.pending[-1:] != [name] or update.signature != self._listed.get(name):
-                self._update = None
+        changed = filter(self._is_changed, self._listed.keys() | self._known.keys())
+        self.pending = sorted(changed, key=lambda name: (importance(name), name))
+
+    def _is_changed(self, name: str) -> bool:
+        if name not in self._listed:
+            return name in self._known
+        return self._known.get(name) != self._listed[name]
 
     def _origins(self, entries: Sequence[Entry]) -> dict[str, Actor]:
         try:
@@ -213,12 +168,14 @@ class Index:
             return {}
 
 
-def _signature(path: str) -> Signature | None:
-    try:
-        return signature_of(os.stat(path))
-    except (OSError, UnicodeError):
+def read_listed(store: Store, name: str, listed: Container[str]) -> Document:
+    """A file that the store does not list counts as deleted, even if its name can be opened."""
+    return store.read(name) if name in listed else Document(store.scope, name)
+
+
+def _settled(signature: Signature | None, read_at: int) -> Signature | None:
+    """The signature, unless a later write could fall in the same tick of the file system's clock."""
+    if signature is None:
         return None
-
-
-def _importance(name: str) -> tuple[bool, bool, str]:
-    return name in names.LONG_TERM, names.kind_of(name) is not FileKind.DAILY, name
+    tick = _SECOND_NS // 50 if signature[0] % _SECOND_NS else 2 * _SECOND_NS
+    return None if -tick < read_at - signature[0] < tick else signature

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Iterator
 
+from glmem.text.folding import fold, normalized
 from glmem.text.patterns import regex
 
 SPACE = rb"(?:[ \t]|\xc2\xa0|\xe3\x80\x80)"
 """Pasted text brings no-break spaces, and a Japanese input method types full-width ones."""
 
-_SLICE = 256
 _LINE = regex(rb"[^\n]*\n|[^\n]+")
 _HEADING = regex(rb" {0,3}#{1,6}(?:%b|$)" % SPACE)
 _FENCE = regex(rb"[ \t]*(?:(?:[-*+]|\d{1,9}[.)])[ \t]+)?(`{3,}+(?![^`]*`)|~{3,})")
@@ -62,24 +61,13 @@ def plain(raw: bytes) -> str:
 
 
 def composed(text: str) -> str:
-    """NFC, a slice at a time, because Python sorts a run of combining marks in quadratic time."""
-    if len(text) <= _SLICE or text.isascii():
-        return unicodedata.normalize("NFC", text)
-    slices, start = [], 0
-    while start < len(text):
-        end = start + _SLICE
-        for char in text[end : end + 32]:
-            if unicodedata.category(char)[0] != "M" and not "\u1160" <= char <= "\u11ff":
-                break  # Neither a mark nor the rest of a Hangul syllable.
-            end += 1
-        slices.append(unicodedata.normalize("NFC", text[start:end]))
-        start = end
-    return "".join(slices)
+    """`text` in NFC, as entries are read."""
+    return normalized("NFC", text)
 
 
 def comparable(text: str) -> str:
-    """What is left of a phrase without its letter case, line breaks and decomposed letters."""
-    return " ".join(composed(text).casefold().split())
+    """A phrase folded for a substring match, with every run of white space as one space."""
+    return " ".join(fold(text).split())
 
 
 def heading_text(line: bytes) -> str | None:
