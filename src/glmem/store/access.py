@@ -34,7 +34,7 @@ class StoreAccess:
     """The stores that apply in `directory`, with their settings and journal. Threads may share one."""
 
     notes_trust = True
-    """Whether finding a store counts as glmem's first sight of it. The doctor leaves no trace."""
+    """Whether finding a store saves its trust record. The doctor turns this off, to leave no trace."""
 
     def __init__(
         self,
@@ -109,7 +109,7 @@ class StoreAccess:
 
     @property
     def trust(self) -> Trust | None:
-        """The standing of the local store, if there is one."""
+        """The trust in the local store, if there is one."""
         return self.trust_of(project) if (project := self.project) else None
 
     def trust_of(self, project: Path) -> Trust:
@@ -146,8 +146,8 @@ class StoreAccess:
     def open_merges(self, *, everywhere: bool = False) -> list[tuple[Scope, str]]:
         """The files that hold git's conflict markers.
 
-        Other notes and logs than today's count while git has them as unmerged. To find markers
-        that were committed in one, look `everywhere`, which reads them all.
+        Notes and earlier logs are read only while git lists them as unmerged. `everywhere` reads
+        them all, and so also finds markers that were committed.
         """
         found = []
         for store in self.stores:

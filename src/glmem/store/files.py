@@ -51,7 +51,7 @@ class Files:
         return same[-1] if same else names.slot_name(title)
 
     def slot_to_write(self, title: str) -> str:
-        """What an agent writes in a linked worktree holds only there."""
+        """The file to write for a slot. What an agent writes in a linked worktree holds only there."""
         name = self.slot(title)
         if self.memory.actor.is_agent and names.worktree_of(name) != self.memory.worktree:
             return f"slots/{self.memory.worktree}/{name.removeprefix('slots/')}"

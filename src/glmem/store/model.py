@@ -58,7 +58,7 @@ _SYNONYMS = {
 
 
 class Entry(NamedTuple):
-    """One remembered statement. A tuple, because 100,000 of them must load quickly."""
+    """One remembered statement. A tuple, because thousands of them must load quickly."""
 
     id: str
     scope: Scope
@@ -104,7 +104,7 @@ class Entry(NamedTuple):
 
     @property
     def by_person(self) -> bool:
-        """Unstamped text is a person's, except in a slot that agents can write too."""
+        """Whether a person wrote it. Unstamped text is a person's, except in a slot that agents can write too."""
         if self.file.startswith("slots/"):
             return self.file.casefold() == "slots/bootstrap.md"
         return self.session in (None, HUMAN_TAG)

@@ -19,7 +19,7 @@ def is_private(entry: Entry) -> bool:
 
 
 def exposure(entries: Sequence[Entry], scope: Scope, file: str) -> str:
-    """What the person must agree to before this move, to any project's store; empty if nothing."""
+    """A warning if the move takes entries out of global or private memory; else empty."""
     if scope is Scope.GLOBAL:
         return ""
     is_shared, said = file != names.PRIVATE, []

@@ -33,7 +33,7 @@ def run_editor(
     content: bytes,
     around: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext,
 ) -> tuple[bytes, Path]:
-    """What the person made of `content`, and the file with it, which the caller removes when it is safe."""
+    """The edited content, and the temporary file that holds it, to remove once it is saved."""
     command = _command()
     descriptor, name = tempfile.mkstemp(prefix="glmem-", suffix=".md")
     path = Path(name)

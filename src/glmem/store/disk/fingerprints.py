@@ -9,7 +9,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-_AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _STATX_BTIME = -100, 0x100, 0x800
+_AT_FDCWD = -100
+_AT_SYMLINK_NOFOLLOW = 0x100
+_STATX_BTIME = 0x800
 
 
 def fingerprint(path: Path) -> str:
@@ -28,12 +30,12 @@ def fingerprint(path: Path) -> str:
 
 
 def has_birth_time(path: Path) -> bool:
-    """Without one, the fingerprint of any folder but git's may come back with its inode."""
+    """Whether the file system keeps creation times. If not, a reused inode repeats a fingerprint."""
     return bool(_birth_time(path, os.lstat(path)))
 
 
 def _birth_time(path: Path, status: os.stat_result) -> float:
-    """0 on a file system that does not keep it."""
+    """The creation time; 0 on a file system that does not keep it."""
     if sys.platform != "linux":
         return getattr(status, "st_birthtime", status.st_ctime if os.name == "nt" else 0)
     record = _statx()(os.fsencode(path))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
@@ -57,7 +56,7 @@ class Store:
     root: Path
     """Resolved, because locks and history go by it."""
     bars: Callable[[Path], bool] = field(default=leaves_its_repository, compare=False, repr=False)
-    """Whether a link must not be followed. Only a store that knows of trust follows git's."""
+    """Tells whether a link must not be followed. By default, any that git brought and that leads out."""
 
     @property
     def exists(self) -> bool:
@@ -98,22 +97,17 @@ class Store:
         return listing
 
     def logs(self) -> list[str]:
-        """The names in `daily/`, the latest first. Years of them take `scan` too long to look at."""
-        try:
-            found = (
-                [] if self.barred_link("daily/") else os.listdir(self.root_of("daily/") / "daily")
-            )
-        except OSError:
-            return []
-        bases = sorted(map(names.logical, found), reverse=True)
-        return [f"daily/{base}" for base in bases if base.endswith(".md")]
+        """The names of the daily logs, the latest first."""
+        listing = Listing()
+        self._scan_folder("daily/", listing)
+        return sorted(listing.files, reverse=True)
 
     def _scan_folder(self, prefix: str, listing: Listing) -> None:
         folder = self.root_of(prefix) / prefix
         if self.barred_link(prefix):
             return
         try:
-            with _children(folder) as children:
+            with os.scandir(folder) as children:
                 self._list(children, folder, prefix, listing)
         except (FileNotFoundError, NotADirectoryError):
             return
@@ -127,10 +121,6 @@ class Store:
         any_name = prefix == "notes/" and not os.path.islink(folder)
         files = listing.files
         for child in children:
-            # Thousands of logs are listed before every search, and need none of the checks below.
-            if prefix and _is_plain_markdown(child) and (status := _status(child)):
-                files[prefix + child.name] = signature_of(status)
-                continue
             base = names.logical(child.name)
             if not prefix and names.fixed_spelling(base) not in (None, base):
                 base = names.logical(self.listed_name(child.name))
@@ -293,23 +283,6 @@ class Store:
 
     def entries(self) -> list[Entry]:
         return [entry for document in self.documents() for entry in document.entries]
-
-
-@contextlib.contextmanager
-def _children(folder: Path) -> Iterator[list[os.DirEntry[str]]]:
-    """A folder's entries. Listed through a descriptor, each `stat` is spared the folder's path."""
-    with contextlib.ExitStack() as stack:
-        where: Path | int = folder
-        if os.scandir in os.supports_fd:
-            where = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-            stack.callback(os.close, where)
-        yield list(stack.enter_context(os.scandir(where)))
-
-
-def _is_plain_markdown(child: os.DirEntry[str]) -> bool:
-    name = child.name
-    is_usual = name[-3:] == ".md" and name[0] != "." and name.isascii()
-    return is_usual and child.is_file(follow_symlinks=False)
 
 
 def _is_worktree_folder(child: os.DirEntry[str]) -> bool:

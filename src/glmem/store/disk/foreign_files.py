@@ -10,7 +10,7 @@ _MAX_BYTES = 256 * 1024 * 1024
 
 
 def read_bytes(path: Path) -> bytes:
-    """Nothing, unless it is a regular file of a sane size that can be read."""
+    """The file's bytes; empty unless it is a readable, regular file under 256 MB."""
     try:
         return path.read_bytes() if path.is_file() and path.stat().st_size < _MAX_BYTES else b""
     except (OSError, ValueError):

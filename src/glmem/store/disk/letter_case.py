@@ -23,7 +23,7 @@ def as_on_disk(path: Path) -> Path:
 
 
 def _has_other_spellings(folder: str | Path, name: str) -> bool:
-    """Whether the folder has to be listed to tell. On a disk that minds case, it rarely has."""
+    """Whether `name` may be spelled otherwise on disk. On a case-sensitive disk that is rare."""
     probes = (name.swapcase(), name) if name.isascii() else (name,)
     return all(os.path.lexists(os.path.join(folder, probe)) for probe in probes)
 

@@ -57,7 +57,7 @@ def expanded(path: str | Path) -> Path:
 
 
 def resolved(path: Path) -> Path:
-    """The one name of a place, whatever links or letter case led to it."""
+    """The canonical path: links followed, and each part in the letter case that it has on disk."""
     return as_on_disk(Path(os.path.realpath(path)))
 
 
@@ -83,10 +83,11 @@ def top_of(folder: Path) -> Path | None:
 class GitFolders(NamedTuple):
     own: Path
     shared: Path
-    """The one that all worktrees share. It is `own`, except in a linked worktree."""
+    """The git folder that all worktrees share. It is `own`, except in a linked worktree."""
 
 
 def git_folders(top: Path) -> GitFolders:
+    """Where git keeps a checkout's data. Every prompt asks, so no `git rev-parse` is started."""
     link = _first_line(top / ".git")
     own = top / (link.removeprefix("gitdir:").strip() if link.startswith("gitdir:") else ".git")
     # A submodule also has a `.git` file, but no `commondir`.

@@ -6,7 +6,7 @@ import re
 
 from glmem.text.patterns import regex
 
-_DROPPINGS = regex(
+_NOT_A_NOTE = regex(
     r"\.(glmem-|git|_|#|~|nfs|fuse_hidden|syncthing|goutputstream).*"
     r"|\.(ds_store|keep|directory)|thumbs\.db|desktop\.ini"
     r"|.*(~|\.(bak|sw[a-p]|swx|orig|icloud|png|jpe?g|gif|webp|pdf))",
@@ -18,4 +18,4 @@ def is_note(base: str) -> bool:
     """False for attachments, and for what editors, git and file managers leave about."""
     if base.endswith(".md"):
         return not base.startswith(("._", ".#"))
-    return not _DROPPINGS.fullmatch(base)
+    return not _NOT_A_NOTE.fullmatch(base)

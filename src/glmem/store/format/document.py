@@ -1,4 +1,4 @@
-"""One file as it was read. Entries are parsed only when asked for, and only as far as needed."""
+"""One file as it was read. Its entries are parsed when they are first asked for."""
 
 from __future__ import annotations
 
@@ -14,13 +14,10 @@ from glmem.store.format.encoding import UTF8
 from glmem.store.format.merge_markers import merge_markers
 from glmem.store.format.names import FileKind, holds_entries, kind_of
 from glmem.store.format.parsing import Parser, Section, Span, placed_id, tell_twins_apart
-from glmem.store.format.stamps import stamp_line
 from glmem.store.model import Entry, Scope
 
 Signature = tuple[int, int, int, int]
 """A file's mtime, ctime, size and inode: if they are the same, so is the file."""
-
-_FEW = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,11 +107,11 @@ class Document:
         return self.find_all({id}).get(id)
 
     def find_all(self, ids: Set[str]) -> dict[str, Entry]:
-        """Those of the ids that name an entry here, or a part of one."""
+        """The entries and parts of entries in this file that have one of these ids."""
         found = {entry.id: entry for entry in self.entries if entry.id in ids}
         if len(found) == len(ids):
             return found
-        parts = self._by_id(self._sections(), split=True)
+        parts = self._part_spans
         return {id: parts[id].entry for id in ids if id in parts} | found
 
     def entry_at(self, offset: int, *, part: bool = False) -> Entry | None:
@@ -125,10 +122,9 @@ class Document:
 
     def locate(self, entries: Sequence[Entry]) -> list[Span]:
         """Where these entries stand now. Raises ConflictError if one was changed or removed."""
-        candidates = self._sections_stamped_like(entries)
-        found = self._by_id(candidates, split=False)
+        found = self._entry_spans
         if any(entry.id not in found for entry in entries):
-            found = self._by_id(candidates, split=True) | found
+            found = self._part_spans | found
         ids = [e.id if e.id in found or not e.part else placed_id(e) for e in entries]
         if any(id not in found for id in ids):
             raise ConflictError(
@@ -156,22 +152,15 @@ class Document:
         parts = self._parser().parts(span.section, span.layout)
         return [part.entry for part in parts if part.block and part.block.index in steps]
 
-    def _sections_stamped_like(self, entries: Sequence[Entry]) -> list[Section]:
-        times = {entry.time for entry in entries}
-        if None in times or len(times) > _FEW:
-            return list(self._sections())
-        needles = {
-            stamp_line(time, "")[: len("<!-- 2026-06-21 09:14:03")] for time in times if time
-        }
-        return sorted({s for needle in needles for s in parsing.sections_with(self.data, needle)})
+    @cached_property
+    def _entry_spans(self) -> dict[str, Span]:
+        return _by_id(self._spans(self._sections()))
 
-    def _by_id(self, sections: Iterable[Section], *, split: bool) -> dict[str, Span]:
-        spans = list(self._spans(sections, split=split))[::-1]
-        entries = tell_twins_apart(span.entry for span in spans)
-        found = {e.id: span._replace(entry=e) for e, span in zip(entries, spans, strict=True)}
-        if split:
-            return {placed_id(s.entry): s for s in found.values() if s.entry.part} | found
-        return found
+    @cached_property
+    def _part_spans(self) -> dict[str, Span]:
+        """Each part under its id, and under the id that it has while a twin stands elsewhere."""
+        found = _by_id(self._spans(self._sections(), split=True))
+        return {placed_id(s.entry): s for s in found.values() if s.entry.part} | found
 
     def _sections(self) -> Iterator[Section]:
         if self.kind is FileKind.SLOT:
@@ -188,6 +177,12 @@ class Document:
 
     def _parser(self) -> Parser:
         return Parser(self.scope, self.name, self.data)
+
+
+def _by_id(spans: Iterable[Span]) -> dict[str, Span]:
+    last_first = list(spans)[::-1]
+    entries = tell_twins_apart(span.entry for span in last_first)
+    return {e.id: span._replace(entry=e) for e, span in zip(entries, last_first, strict=True)}
 
 
 def _distinct(entries: list[Entry]) -> list[Entry]:

@@ -87,7 +87,7 @@ def replace_text(data: bytes, span: Span, text: str) -> bytes:
 
 
 def _still_an_item(layout: Layout, block: Block, text: str) -> str:
-    """Without its bullet, an item would join the one above it, or lead into those below."""
+    """`text` with the item's bullet put back. Without it, an item would join the one above it, or lead into those below."""
     bullet = BULLET.match(layout.raw(block)) if block.kind is Kind.ITEM else None
     around = layout.blocks[max(0, block.index - 1) : block.index + 2]
     in_list = block.lead_in or sum(other.kind is Kind.ITEM for other in around) > 1
@@ -196,7 +196,7 @@ def _needing_a_rule(layout: Layout, gone: Container[int]) -> Iterator[int]:
 
 
 def _by_section(spans: Iterable[Span]) -> dict[Section, list[Span]]:
-    """In the order of the file, each once. A whole entry stands for its parts."""
+    """Spans grouped by section, in file order, each once. A whole entry stands for its parts."""
     found: defaultdict[Section, dict[int, Span]] = defaultdict(dict)
     for span in sorted(spans, key=lambda span: span.start):
         found[span.section][span.start if span.block else -1] = span

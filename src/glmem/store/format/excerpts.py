@@ -10,7 +10,7 @@ from glmem.store.format.markdown import Fence, indent_of, lines, plain
 from glmem.store.format.marks import Marks
 
 RULE = b"***"
-"""Unlike `---`, it cannot make a heading of the line above."""
+"""A horizontal rule. Unlike `---`, it cannot make a heading of the line above."""
 
 
 def excerpt_of(
@@ -41,7 +41,7 @@ def marked(layout: Layout, part: Block, marks: Marks, newline: bytes) -> bytes:
 
 
 def lines_above(layout: Layout, offset: int) -> list[str]:
-    """What a reader needs who starts at `offset`, outermost first.
+    """The earlier lines that the text at `offset` needs as context, outermost first.
 
     That is its headings and lead-ins, then its table's header, its code's opening fence or the
     list items that it is nested in.

@@ -116,7 +116,7 @@ def container(data: bytes, path: Sequence[str | int]) -> tuple[list[Member], int
 
 
 def index_of(found: Sequence[Member], key: str | int) -> int:
-    """Of two members with one name, the last counts."""
+    """The position of the member with this name. Of two with one name, the last counts."""
     return key if isinstance(key, int) else max(n for n, m in enumerate(found) if m.key == key)
 
 

@@ -59,12 +59,12 @@ class Block:
     number: int | None = None
     """A heading's level, or the number of a step."""
     title: str = ""
-    """What it adds to the place of others: a heading's text, or the line that leads in."""
+    """The text that parts below it show in their trail: a heading's, or a list's lead-in."""
     marks: Marks = NO_MARKS
     marks_at: tuple[int, int] | None = None
     """The bytes that hold the marks, and are no part of the text."""
     index: int = 0
-    """Among all blocks of the layout."""
+    """Its position among all blocks of the layout."""
     headings: tuple[Block, ...] = ()
     lead_in: Block | None = None
     procedure: range | None = None
@@ -254,7 +254,7 @@ def _cut(data: bytes, start: int, end: int, markers: Set[int]) -> list[Block]:
                 fence.holds(line)
             last.end, after_blank = stop, False
             continue
-        if _PLAIN_ITEM.fullmatch(line) and not below_marks:  # Most lines, so spare them the rest.
+        if _PLAIN_ITEM.fullmatch(line) and not below_marks:  # Most lines are simple items.
             found.append(last := Block(Kind.ITEM, offset, stop))
             item_indent, after_blank = 0, False
             continue

@@ -16,7 +16,8 @@ MAX_CUE_CHARACTERS = 300
 
 MARK = rb"<!-- (?:glmem\b|cues:)[^\n<>]*-->"
 _MARK = regex(MARK)
-_ATTRIBUTES, _CUES = b"<!-- glmem", b"<!-- cues:"
+_ATTRIBUTES = b"<!-- glmem"
+_CUES = b"<!-- cues:"
 _TYPES = {f"type={member}".encode(): member for member in EntryType}
 _BETWEEN_CUES = regex(r"[，、\n]")
 _NOT_IN_CUES = regex(r"[<>\x00-\x1f\x7f\ud800-\udfff]")
@@ -35,13 +36,13 @@ class Marks(NamedTuple):
 
     @classmethod
     def read(cls, attributes: bytes | None, cues: bytes | None) -> Marks:
-        """From what stands inside the two comments."""
+        """Parse the insides of the `glmem` comment and the `cues` comment."""
         type, pinned, unknown = _read_attributes(attributes or b"")
         found = split_cues(cues.decode(errors="replace")) if cues else ()
         return cls(type, pinned, found, unknown)
 
     def over(self, outer: Marks) -> Marks:
-        """What holds for a part that has these marks, below a stamp that has the `outer` ones."""
+        """A part's effective marks: these, with the `outer` ones of its stamp as defaults."""
         type, pinned = self.type or outer.type, self.pinned or outer.pinned
         return Marks(type, pinned, self.cues or outer.cues, self.unknown)
 

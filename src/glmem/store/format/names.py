@@ -25,7 +25,7 @@ SHARED_NOTE = "glmem: MEMORY.md and notes/ are shared. These are each person's o
 """The comment in `.gitignore` by which a shared store is known."""
 
 FILLERS = "\u115f\u1160\u3164\uffa0"
-"""Letters to Unicode, and blank to the eye."""
+"""The Hangul fillers, which Unicode counts as letters but which show as blanks."""
 
 _MAX_NAME_BYTES = 200
 _UNPORTABLE = regex(r'[\x00-\x1f\x7f-\x9f\ud800-\udfff/\\<>:"|?*]')
@@ -97,7 +97,7 @@ def day_of(name: str) -> date | None:
 
 
 def note_key(name: str) -> str:
-    """The same for names that differ only in case, spaces, dashes or the suffix."""
+    """A key that is equal for note names that differ only in case, spaces, dashes or the suffix."""
     base = unicodedata.normalize("NFKC", name).casefold().removeprefix("notes/")
     return re.sub(r"[\s_\-\u2010-\u2015]+", "", base.removesuffix(".md"))
 

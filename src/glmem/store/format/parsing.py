@@ -48,7 +48,7 @@ class Span(NamedTuple):
     end: int
     section: Section
     block: Block | None = None
-    """For a part, as is the layout of its section."""
+    """For a part, its block in the `layout` of its section. Both are None for a whole entry."""
     layout: Layout | None = None
 
 
@@ -225,8 +225,7 @@ def _told_apart_by_place(spans: list[Span]) -> list[Span]:
 def tell_twins_apart(last_first: Iterable[Entry]) -> Iterator[Entry]:
     """Give entries with the same stamp and text their own ids.
 
-    Twins are counted from the end of the file, so that the id of an appended entry, and of
-    entries read newest first, is known without reading the rest.
+    Twins are counted from the end of the file, so the last of them has the plain id.
     """
     seen: dict[str, int] = {}
     for entry in last_first:

@@ -19,7 +19,7 @@ HEADER = regex(
     + rb"[ \t\r]*(?:\n(?:<!-- glmem\b([^\n>]{0,200})-->%b)?(?:<!-- cues:([^\n<>]*)-->%b)?)?"
     % (_LINE_END, _LINE_END)
 )
-# What has a meaning at the start of a line, and a mark, which has one at the end too.
+# What `escape` guards: stamps, marks and conflict markers at a line's start, and marks at its end.
 _AT_START = rf"<!-- (?:glmem\b|cues:|{_STAMP.decode()})|(?:<{{7}}|>{{7}})(?:\s|$)"
 _AT_END = rf"{MARK.decode()}[^\S\n]*$"
 # ASCII, so that `\b` means here what it means in the bytes that HEADER reads.

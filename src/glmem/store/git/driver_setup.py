@@ -15,8 +15,9 @@ from glmem.store.disk.repository import ask_checkout
 from glmem.store.errors import FileError
 
 ATTRIBUTE = "merge=glmem"
-MERGED, CONFLICTED = 0, 3
-"""The driver's exit statuses. With any other, the file is as it was and git's own merge takes over."""
+# The driver's exit statuses. With any other, the file is as it was and git's own merge takes over.
+MERGED = 0
+CONFLICTED = 3
 
 _MODULE = "glmem.store.git.merge_driver"
 

@@ -23,7 +23,7 @@ class MergeFinder:
         self._unmerged: dict[Path, tuple[str, list[str]]] = {}
 
     def find(self, store: Store, suspects: Iterable[str]) -> list[str]:
-        """Those with markers, among `suspects` and the files that git lists as unmerged."""
+        """The files with conflict markers, among `suspects` and the files that git lists as unmerged."""
         names = sorted({*suspects, *self._unmerged_in(store.root)})
         return [name for name in names if self._has_markers(store, name)]
 

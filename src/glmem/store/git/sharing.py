@@ -35,7 +35,7 @@ class Sharing:
     """The store's folder, resolved."""
 
     def credentials(self) -> Iterator[Credential]:
-        """Those in every file that a commit would hold, personal ones that git tracks included."""
+        """The credentials in every file that a commit would hold, personal ones that git tracks included."""
         for path in (*self._shared_files(), *self.tracked_personal_files()):
             try:
                 raw = b"" if os.path.islink(path) else read_bytes(path)

@@ -1,6 +1,6 @@
 """Whether a project's store is the person's own, or came with a repository.
 
-A verdict is noted twice: for the store's folder, so that it holds before there is a repository
+A verdict is recorded twice: for the store's folder, so that it holds before there is a repository
 and after the files are untracked, and for its place in the repository, so that it holds in every
 worktree and after a checkout has made the folder anew. Neither goes by path, so a verdict moves
 with its project, and a clone that is put in its place has none.
@@ -28,19 +28,20 @@ from glmem.store.model import Actor, Scope
 from glmem.text.display import counted
 
 
-class _Look(NamedTuple):
+class _Standing(NamedTuple):
+    """A store's trust record as it holds now, and the files in which a change to it is saved."""
+
     record: Record
     paths: tuple[Path, ...]
-    """The files that keep the record."""
 
 
 class Trust(NamedTuple):
-    """The standing of the store in `project`. Each question is answered as things are now."""
+    """Whether the store in `project` is trusted. Nothing is cached between calls."""
 
     project: Path
     database: Database
-    takes_notes: bool = True
-    """False to answer without the look counting as a sight of the store."""
+    saves_records: bool = True
+    """False to save no trust record, as for the doctor. The first record saved fixes the verdict."""
 
     @property
     def folder(self) -> Path:
@@ -48,18 +49,18 @@ class Trust(NamedTuple):
 
     @property
     def is_trusted(self) -> bool:
-        return self._look().record.verdict is Verdict.OWN
+        return self._standing().record.verdict is Verdict.OWN
 
     def store(self) -> Store:
         """The store, following only the links that it may."""
-        self._look()  # The first sight counts, so it comes before any write.
+        self._standing()  # The first verdict stays, so it is recorded before any write.
         is_barred = os.path.islink(self.folder) and self.bars(self.folder)
         return Store(Scope.LOCAL, self.folder if is_barred else resolved(self.folder), self.bars)
 
     def bars(self, link: Path) -> bool:
         """Whether this link must not be followed."""
-        look = self._look()
-        record, name, end = look.record, self._name(link), resolved(link)
+        standing = self._standing()
+        record, name, end = standing.record, self._name(link), resolved(link)
         is_own = record.verdict is Verdict.OWN
         if record.links.get(name) == str(end):
             return not is_own
@@ -70,13 +71,15 @@ class Trust(NamedTuple):
             is_barred = links.leaves_its_repository(link)
         else:  # Taking a stranger's files out of git changes nothing.
             is_barred = not (is_own or end.is_relative_to(top or self.project))
-        # Noted, so that committing one's own link or untracking a stranger's leaves it as it is.
+        # Recorded, so that committing one's own link or untracking a stranger's leaves it as it is.
         if is_barred != is_own:
-            self._note(look, replace(record, links=record.links | {name: str(end)}))
+            self._save(standing, replace(record, links=record.links | {name: str(end)}))
         return is_barred
 
     def barred_links(self) -> list[Path]:
-        record = self._look().record
+        return self._barred_links(self._standing().record)
+
+    def _barred_links(self, record: Record) -> list[Path]:
         if record.verdict is Verdict.OWN and not record.tracked:
             return []
         barred: list[Path] = []
@@ -90,8 +93,11 @@ class Trust(NamedTuple):
     @property
     def notice(self) -> str:
         """What the person should be told about this store; empty if all is well."""
-        count = len(self.barred_links())
-        if not self.is_trusted:
+        return self._notice(self._standing().record)
+
+    def _notice(self, record: Record) -> str:
+        count = len(self._barred_links(record))
+        if record.verdict is not Verdict.OWN:
             also = ", and its links out of the project are not followed" if count else ""
             return (
                 f"This project's memory came with the repository, so it is given to the model as "
@@ -106,11 +112,14 @@ class Trust(NamedTuple):
 
     def take_notice(self, interface: str) -> str:
         """The notice, unless `interface` (`pi`, `tui`) has already shown it for this store."""
-        notice = self.notice
-        look = self._look()
-        if look.record.told.get(interface, "") == notice:
+        record = self._standing().record
+        notice = self._notice(record)
+        if record.told.get(interface, "") == notice:
             return ""
-        self._note(look, replace(look.record, told=look.record.told | {interface: notice}))
+        standing = self._standing()  # Again, since judging the links may have added to the record.
+        self._save(
+            standing, replace(standing.record, told=standing.record.told | {interface: notice})
+        )
         return notice
 
     def grant(self, actor: Actor) -> list[Path]:
@@ -125,10 +134,10 @@ class Trust(NamedTuple):
     def _decide(self, actor: Actor, verdict: Verdict, accepted: dict[str, str]) -> None:
         if actor.is_agent:
             raise RefusedError("Only the user can trust a store, or revoke that. Ask them.")
-        look = self._look()
-        record = replace(look.record, verdict=verdict, links=accepted, told={})
+        standing = self._standing()
+        record = replace(standing.record, verdict=verdict, links=accepted, told={})
         try:
-            for path in look.paths or self._record_paths()[:1]:
+            for path in standing.paths or self._record_paths()[:1]:
                 trust_records.save(path, record)
         except OSError as error:
             raise file_error("note the trust in", self.database.path.parent, error) from error
@@ -146,33 +155,33 @@ class Trust(NamedTuple):
                     keys[0] += f"\0{git_folder}"
         return tuple(trust_records.record_path(self.database.path.parent, key) for key in keys)
 
-    def _look(self) -> _Look:
+    def _standing(self) -> _Standing:
         try:
             paths = self._record_paths()
         except OSError:
-            return _Look(Record(Verdict.OWN), ())  # The store is gone.
+            return _Standing(Record(Verdict.OWN), ())  # The store is gone.
         top, here = top_of(self.project), trust_records.load(paths[0])
         index = repository.index_version(top) if top else ""
         try:
             tracked = here.tracked if here and here.index == index else self._is_tracked(top)
         except FileError:  # git is missing, or its index is damaged.
-            return _Look(here or Record(Verdict.FOREIGN, tracked=True), ())
+            return _Standing(here or Record(Verdict.FOREIGN, tracked=True), ())
         shared = trust_records.load(paths[1]) if paths[1:] else None
         if tracked:
             record = self._of_tracked(here, shared, paths)
         elif here:
             record, paths = here, paths[:1]
         elif top and (_is_checking_out(top) or (shared and shared.verdict is not Verdict.OWN)):
-            # Not noted, since the repository's files may be about to arrive in this folder.
-            return _Look(Record(Verdict.OWN), ())
+            # Not recorded, since the repository's files may be about to arrive in this folder.
+            return _Standing(Record(Verdict.OWN), ())
         else:
             record, paths = Record(Verdict.OWN, self._present_links()), paths[:1]
         record = replace(record, index=index, tracked=tracked)
         if record != here:
-            self._note(_Look(record, paths[:1]), record)
+            self._save(_Standing(record, paths[:1]), record)
         if tracked and (shared is None or shared.verdict is not record.verdict):
-            self._note(_Look(record, paths[1:]), record)
-        return _Look(record, paths)
+            self._save(_Standing(record, paths[1:]), record)
+        return _Standing(record, paths)
 
     def _of_tracked(
         self, here: Record | None, shared: Record | None, paths: tuple[Path, ...]
@@ -182,8 +191,8 @@ class Trust(NamedTuple):
         if here:
             return here
         if paths[1:] and (main := in_main_checkout(self.project)):
-            # The main checkout may not have been looked at since its store was committed.
-            there = self._replace(project=main)._look()
+            # glmem may not have run in the main checkout since its store was committed.
+            there = self._replace(project=main)._standing()
             if there.paths[1:] == paths[1:]:
                 return there.record
         if self._was_changed_before_trust():
@@ -211,10 +220,10 @@ class Trust(NamedTuple):
         inside = [place for place in places if top and place.is_relative_to(top)]
         return top is not None and any(repository.tracked_names(top, p) for p in inside)
 
-    def _note(self, look: _Look, record: Record) -> None:
-        """With a data folder that cannot be written, every sight is the first."""
+    def _save(self, standing: _Standing, record: Record) -> None:
+        """Save the record. If the data folder cannot be written, each call judges the store anew."""
         with contextlib.suppress(OSError):
-            for path in look.paths if self.takes_notes else ():
+            for path in standing.paths if self.saves_records else ():
                 trust_records.save(path, record)
 
     def _present_links(self) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""What glmem has noted about one store or repository: a small file in the user's data folder."""
+"""The trust record of one store or repository: a small JSON file in the user's data folder."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Record:
     told: dict[str, str] = field(default_factory=dict)
     """The last notice that each interface showed."""
     index: str = ""
-    """The version of git's index at the last look."""
+    """The version of git's index when it was last asked."""
     tracked: bool = False
     """Whether that version tracked the store."""
 
@@ -38,7 +38,7 @@ def record_path(data: Path, key: str) -> Path:
 
 
 def load(path: Path) -> Record | None:
-    """None if there is none, or if it is damaged: the store is then seen for the first time."""
+    """None if there is none, or if it is damaged: the store is then judged anew."""
     found = json_object(path)
     try:
         return Record(

@@ -47,7 +47,7 @@ class Config:
 
 class Option(NamedTuple):
     parse: Callable[[object], object]
-    """Gives None for a value that it does not accept."""
+    """Converts a value from the file; gives None for one that it does not accept."""
     expects: str
     help: str
 
@@ -69,7 +69,8 @@ def _one_of(*words: str) -> Callable[[object], str | None]:
     return lambda value: word if (word := str(value).strip().casefold()) in words else None
 
 
-_NUMBER, _SWITCH = "a whole number, 0 or more", "true or false"
+_NUMBER = "a whole number, 0 or more"
+_SWITCH = "true or false"
 OPTIONS = {
     "budget": Option(whole_number, _NUMBER, "Tokens of memory to inject; 0 is unlimited."),
     "global_everywhere": Option(switch, _SWITCH, "Give agents global memory outside projects too."),

@@ -121,7 +121,7 @@ def _located(
 
 
 def _staying_together(spans: Sequence[Span]) -> list[list[Span]]:
-    """What becomes one entry when it is moved: all parts of a section that have a place."""
+    """The groups that each become one entry when moved. Parts under a heading or lead-in stay together."""
     groups: defaultdict[object, list[Span]] = defaultdict(list)
     for span in spans:
         block = span.block

@@ -120,6 +120,6 @@ def _do(step: Step) -> None:
 
 
 def _signature_if_size(store: Store, name: str, size: int) -> Signature | None:
-    """None if someone else has written too, so that the journal reads the file again."""
+    """The file's signature; None if someone else has written too, so the journal reads it again."""
     signature = store.signature(name)
     return signature if signature and signature[2] == size else None
