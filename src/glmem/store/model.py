@@ -104,7 +104,7 @@ class Entry(NamedTuple):
 
     @property
     def by_person(self) -> bool:
-        """Whether a person wrote it. Unstamped text is a person's, except in a slot that agents can write too."""
+        """Whether a person wrote it. Unstamped text counts, except in a slot that agents write too."""
         if self.file.startswith("slots/"):
             return self.file.casefold() == "slots/bootstrap.md"
         return self.session in (None, HUMAN_TAG)

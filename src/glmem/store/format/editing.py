@@ -87,7 +87,7 @@ def replace_text(data: bytes, span: Span, text: str) -> bytes:
 
 
 def _still_an_item(layout: Layout, block: Block, text: str) -> str:
-    """`text` with the item's bullet put back. Without it, an item would join the one above it, or lead into those below."""
+    """`text` with its bullet put back, or it would join the item above or lead into those below."""
     bullet = BULLET.match(layout.raw(block)) if block.kind is Kind.ITEM else None
     around = layout.blocks[max(0, block.index - 1) : block.index + 2]
     in_list = block.lead_in or sum(other.kind is Kind.ITEM for other in around) > 1
