@@ -1,15 +1,16 @@
-"""Everything that a program may rely on, as one fact a line. It runs under the release too.
+"""The names that a program may rely on, as one fact a line. It runs under the release too.
 
 A fact is worded so that adding something leaves it true, and removing or renaming something does not.
 """
 
 import contextlib
-import dataclasses
 import importlib
+import importlib.util
 import inspect
 import io
 import json
 import pkgutil
+import re
 import shutil
 from importlib.metadata import distribution
 from pathlib import Path
@@ -24,7 +25,27 @@ from tests.support.server import serving
 REPORTS = [
     *("list", "todo", "inject", "config list", "context", "search pnpm", "review", "history"),
     *("projects", "projects --repeats", "doctor --quick", "doctor --why pnpm"),
+    *("inbox", "activity", "file list", "semantic status", "export"),
 ]
+NAME = re.compile(r"[\w-]+")
+ENTRY_FIELDS = "id scope file line text time session type pinned headings lead_in cues trail"
+METHODS = {
+    "memory": {
+        "entries": "scope",
+        "get": "id",
+        "daily": "",
+        "take_warnings": "",
+        "add": "text scope file type pinned cues",
+        "edit": "entry text cues",
+        "delete": "",
+        "set_cues": "cues",
+        "move": "scope file",
+        "pin": "pinned",
+    },
+    "scratchpad": {"items": "", "add": "text", "set_done": "item done", "clear_done": ""},
+    "history": {"changes": "", "undo": "", "redo": "", "revert": "id"},
+}
+"""The methods that docs/files.md shows, with the parameters that it shows."""
 CALLS = {
     "write_global_memory": [{"content": "Answer briefly."}],
     "read_global_memory": [{}],
@@ -59,7 +80,8 @@ def commands(command=None, path="glmem"):
         for flag in (*option.opts, *option.secondary_opts):
             yield f"{path} {flag}{'' if option.is_flag else ' VALUE'}"
     for name, child in getattr(command, "commands", {}).items():
-        yield from commands(child, f"{path} {name}")
+        if not child.hidden:
+            yield from commands(child, f"{path} {name}")
 
 
 def fields(value, path):
@@ -104,7 +126,6 @@ def tools():
 
 
 def routes():
-    hello = {"op": "hello", "client": "c", "session": "s", "env": {}}
     start = {"protocolVersion": "2025-06-18", "capabilities": {}}
     start["clientInfo"] = {"name": "test", "version": "1"}
     requests = [
@@ -113,15 +134,12 @@ def routes():
         ("POST", "/tools/memory_recall", {"query": "pnpm"}),
         ("POST", "/tools/memory_recall", {}),
         ("POST", "/tools/unknown", {}),
-        ("POST", "/bridge", hello),
-        ("POST", "/bridge", hello | {"op": "prompt", "renew": False}),
         ("POST", "/mcp", {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": start}),
     ]
     headers = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
     with serving(Path.cwd()) as server:
         for method, path, body in requests:
             status, answer = server.request(method, path, body, **headers)
-            answer.pop("tools", None)  # Their schemas have facts of their own.
             yield f"{method} {path} {status}"
             yield from fields(answer, f"{method} {path} {status} ")
 
@@ -136,36 +154,40 @@ def key_ids():
 
 
 def python_names():
-    yield from (f"glmem.{name}" for name in glmem.__all__ if getattr(glmem, name))
+    yield from (f"glmem.{name}" for name in ("Memory", "GlmemError") if hasattr(glmem, name))
     yield from (f"script {script.name}" for script in distribution("glmem").entry_points)
-    yield from (
-        f"{kind.__name__}.{m.name} = {m}" for kind in (glmem.Scope, glmem.EntryType) for m in kind
-    )
-    yield from (f"Entry[{index}] is {name}" for index, name in enumerate(glmem.Entry._fields))
-    yield from parameters("Memory", glmem.Memory)
+    # The clients' settings and pi's installed extension hold these two.
+    for module in ("glmem.agent.hooks", "glmem.agent.bridge"):
+        if importlib.util.find_spec(module):
+            yield f"python -m {module}"
+    yield from parameters("Memory", glmem.Memory, ["directory"])
     with glmem.Memory() as memory:
-        change = memory.history.changes()[0]
-        values = [memory, memory.scratchpad, memory.history, memory.files, memory.activity]
-        values += [memory.entries()[0], memory.scratchpad.items()[0], change, change.actor]
-        values += [memory.settings(), memory.config, memory.local, memory.read("local")]
-        for value in values:
-            names = {*dir(value)} - {*dir(())}
-            if dataclasses.is_dataclass(value):  # What its repr hides is its own business.
-                names -= {field.name for field in dataclasses.fields(value) if not field.repr}
-            for name in (name for name in names if not name.startswith("_")):
-                yield (path := f"{type(value).__name__}.{name}")
-                if inspect.ismethod(member := getattr(value, name)):
-                    yield from parameters(path, member)
+        entry = memory.entries()[0]
+        yield from (f"entry.{name}" for name in ENTRY_FIELDS.split() if hasattr(entry, name))
+        for owner, methods in METHODS.items():
+            value = memory if owner == "memory" else getattr(memory, owner)
+            for name, shown in methods.items():
+                yield from parameters(f"{owner}.{name}", getattr(value, name), shown.split())
 
 
-def parameters(path, function):
+def parameters(path, function, shown):
     found = inspect.signature(function).parameters.values()
     needed = [p.name for p in found if p.default is p.empty and p.kind is not p.VAR_POSITIONAL]
     yield from requires(path, needed)
     for position, parameter in enumerate(found, 1):
-        yield f"{path}({parameter.name})"
-        if parameter.kind is not parameter.KEYWORD_ONLY:
-            yield f"{path}({parameter.name}) is argument {position}"
+        if parameter.name in shown:
+            yield f"{path}({parameter.name})"
+            if parameter.kind is not parameter.KEYWORD_ONLY:
+                yield f"{path}({parameter.name}) is argument {position}"
+
+
+def names_in(area, fact):
+    """The names that the docs have to show for this fact to be a promise."""
+    if area in (routes, json_output):
+        return re.findall(r"\.([\w-]+)", fact)
+    if area is commands:
+        return re.findall(r"(?<= )-[\w-]+", fact)
+    return NAME.findall(fact) if area is key_ids else []
 
 
 AREAS = [commands, tools, key_ids, python_names, routes, json_output]
