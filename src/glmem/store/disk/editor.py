@@ -4,10 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shlex
-import shutil
-import subprocess
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,7 +11,10 @@ from glmem.store.errors import FileError, RefusedError, cause
 from glmem.store.format.encoding import BinaryFileError, decode
 
 
-def _command() -> list[str]:
+def _editor_command() -> list[str]:
+    import shlex
+    import shutil
+
     chosen = os.environ.get("VISUAL") or os.environ.get("EDITOR")
     chosen = chosen or next(filter(shutil.which, ("nano", "vi", "notepad")), "")
     try:
@@ -34,7 +33,9 @@ def run_editor(
     around: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext,
 ) -> tuple[bytes, Path]:
     """The edited content, and the temporary file that holds it, to remove once it is saved."""
-    command = _command()
+    import tempfile
+
+    command = _editor_command()
     descriptor, name = tempfile.mkstemp(prefix="glmem-", suffix=".md")
     path = Path(name)
     try:
@@ -56,6 +57,8 @@ def run_editor(
 
 def _run(command: list[str]) -> str:
     """Why the editor failed, if it did. An exception here would leave the UI suspended."""
+    import subprocess
+
     try:
         code = subprocess.call(command)
     except OSError as error:
