@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from glmem.agent.pi.dispatch import Bridges
 from glmem.agent.pi.install import child_command
-from glmem.agent.pi.messages import Message
+from glmem.agent.pi.messages import BridgeMessage
 from glmem.agent.pi.stdio import MAX_LINE_BYTES, answer
 from glmem.agent.session import Session
 from glmem.recall.searching import Recall
@@ -47,7 +47,7 @@ def test_bad_lines_are_answered_and_the_child_goes_on(memory):
 
 
 NOT_FOR_THE_START = """
-    typer rich mcp textual numpy rapidfuzz markdown_it subprocess asyncio msgspec
+    typer rich mcp textual numpy rapidfuzz markdown_it subprocess asyncio
     glmem.agent.registry glmem.recall.substring glmem.recall.hits glmem.store.presence
     glmem.cli glmem.doctor glmem.inbox glmem.review glmem.purge glmem.query glmem.importers
     glmem.store.activity glmem.store.files glmem.store.history glmem.store.proposals
@@ -91,7 +91,12 @@ def test_the_first_prompt_waits_for_no_module_that_it_does_not_need(memory):
     ],
 )
 def test_a_field_of_the_wrong_kind_is_named(bridges, field, value):
-    assert f"`{field}` must be" in bridges.handle({"op": "hello", field: value})["error"]
+    assert f"`$.{field}" in bridges.handle({"op": "hello", field: value})["error"]
+
+
+def test_an_extension_of_another_version_is_told_to_install_again(bridges):
+    reply = bridges.handle({"op": "hello", "client": "a"})
+    assert "Run `glmem install` again" in reply["error"]
 
 
 def test_any_message_gets_an_answer(bridges):
@@ -100,7 +105,7 @@ def test_any_message_gets_an_answer(bridges):
         st.none() | st.booleans() | st.integers() | words,
         lambda inner: st.lists(inner, max_size=2) | st.dictionaries(words, inner, max_size=2),
     )
-    fields = dict.fromkeys(Message._fields[1:], values)
+    fields = dict.fromkeys(BridgeMessage.__struct_fields__[1:], values)
     ops = st.sampled_from(["hello", "look", "prompt", "call"])
 
     @given(st.fixed_dictionaries({"op": ops}, optional=fields))

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from glmem.context.append_only import AppendOnlyFeed
-from glmem.context.feed import LEAST_ALLOWANCE
+from glmem.context.feed import LEAST_ALLOWANCE, AppendOnly, Feed
+from glmem.store.memory import Memory
 from glmem.store.model import Scope
 from glmem.text.tokens import estimate_tokens
 from tests.support.outgrown import BILLING, RELEASE
@@ -19,7 +19,9 @@ class Hooks:
 
     def __call__(self, prompt="", paths=(), **options):
         state = json.loads(self.saved)
-        feed = AppendOnlyFeed(self.memory, recall=lambda: self.recall, state=state, **options)
+        feed = Feed(
+            self.memory, recall=lambda: self.recall, append_only=AppendOnly(**options), state=state
+        )
         if not paths:
             feed.catch_up(set(), set())
         sent = feed.after_tool("", paths) if paths else feed.deliver(prompt)
@@ -42,6 +44,16 @@ def test_each_thing_is_sent_once_and_the_state_holds_no_text(hook, memory):
     assert BILLING in hook(paths=["src/billing/tax.py"])
     assert hook(ASK) + hook(paths=["src/billing/tax.py"]) == ""
     assert not [word for word in ("Fresh", "laptop", "Status", "tax.py") if word in hook.saved]
+
+
+def test_trust_is_evaluated_once_for_each_event(hook, memory, monkeypatch):
+    asked = []
+    monkeypatch.setattr(Memory, "is_trusted", property(lambda _: not asked.append(1)))
+    memory.add("Fresh news.")
+    asked.clear()
+    assert RELEASE in hook(ASK)
+    assert BILLING in hook(paths=["src/billing/tax.py"])
+    assert len(asked) == 2
 
 
 def test_a_notice_names_what_no_longer_holds_without_its_secret(hook, memory):
@@ -92,7 +104,7 @@ def test_text_stays_within_a_clients_room(memory, recall):
     assert (len(sent) <= 5000, "Left out" in sent, RELEASE in sent) == (True, True, True)
 
 
-@pytest.mark.parametrize("state", ['{"version": 0}', '{"version": 1, "shown": 3}', "{}"])
+@pytest.mark.parametrize("state", ['{"version": 0}', '{"version": 3, "shown": 3}', "{}"])
 def test_a_state_that_cannot_be_used_starts_again(hook, state):
     hook.saved = state
     assert "Status 149" in hook()

@@ -1,24 +1,19 @@
-"""Telling which entries came to a file and which still stand in it, without keeping its text."""
+"""Comparing a file with its last reading, by a checksum of each entry, so that no text is kept."""
 
 from __future__ import annotations
 
 import zlib
 from array import array
-from collections.abc import Container, Iterable, Iterator, Set
+from collections.abc import Container
 from hashlib import blake2b
 from typing import NamedTuple
 
 from glmem.store.format import parsing
 from glmem.store.format.document import Document, Signature
 from glmem.store.format.names import FileKind
-from glmem.store.format.parsing import Parser, Section
-from glmem.store.format.stamps import stamp_time
 from glmem.store.model import Entry, Scope
 
 File = tuple[Scope, str]
-
-MANY = 2000
-"""Past this many new entries the rest are not parsed: no update could hold them."""
 
 
 def key(entry: Entry) -> str:
@@ -28,15 +23,17 @@ def key(entry: Entry) -> str:
     return blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
 
 
-class Change(NamedTuple):
+class FileDiff(NamedTuple):
+    """How a file differs from its last reading."""
+
     arrived: list[Entry]
-    """New, edited or newly pinned since the last reading."""
+    """The entries that are new, edited or newly pinned."""
     dropped: int
-    """How many entries of the last reading are no longer there as they were."""
+    """How many entries are no longer there as they were."""
     bare_headings_differ: bool
     """A heading with nothing below it, such as `## Release: blocked`, is text but no entry."""
-    standing: dict[str, Entry]
-    """The entries with one of the stamp times that were asked for, by `key`."""
+    present: set[str]
+    """The key of every entry that the file has now."""
 
 
 class FileWatch:
@@ -45,97 +42,53 @@ class FileWatch:
     MISSING: Signature = (-1, -1, -1, -1)
 
     def __init__(self, signature: Signature | None = None, checksums: bytes = b"") -> None:
-        """Without a signature the file counts as changed. Without checksums all of it arrives."""
+        """Without a signature the file counts as changed. Without checksums every entry is new."""
         self.signature, self._checksums = signature, checksums
-        self._unpacked: Document | None = None
+        self._unparsed: Document | None = None
 
     @classmethod
     def of(cls, document: Document) -> FileWatch:
         watch = cls(document.signature or cls.MISSING)
-        watch._unpacked = document
+        watch._unparsed = document
         return watch
 
-    def pack(self) -> bytes:
-        """Give the checksums. They are worked out only now, which lets go of the file's text."""
-        if document := self._unpacked:
-            self._unpacked = None
-            units = _units(document, parsing.sections(document.data))
-            self._checksums = array("I", (checksum for checksum, _ in units)).tobytes()
+    @property
+    def checksums(self) -> bytes:
+        """One for each entry, then one for the bare headings. pi's first prompt never needs them."""
+        if document := self._unparsed:
+            first = FileWatch()
+            first.advance(document)
+            self._unparsed, self._checksums = None, first.checksums
         return self._checksums
 
-    def advance(self, document: Document, times: Set[str | None]) -> Change:
-        """Take over a later reading of the file."""
-        arrived: list[Entry] = []
-        asked_for: list[Section] = []
-        before, now = array("I", self.pack()) or array("I", [0]), array("I")
-        known, parser = set(before[:-1]), _parser(document)
-        sections = _noting(parsing.sections(document.data), times, asked_for)
-        for checksum, unit in _units(document, sections):
-            now.append(checksum)
-            if unit and checksum not in known and len(arrived) < MANY:
-                arrived += [unit] if isinstance(unit, Entry) else _entries(parser, unit)
-        known.difference_update(now)
-        self._checksums, self.signature = now.tobytes(), document.signature or self.MISSING
-        standing = {key(entry): entry for entry in _standing(document, times, asked_for)}
-        arrived = list(parsing.tell_twins_apart(reversed(arrived)))[::-1]
-        return Change(arrived, len(known), now[-1] != before[-1], standing)
+    def advance(self, document: Document) -> FileDiff:
+        """Compare a later reading of the file with the last one, which it then replaces."""
+        *before, headings_before = array("I", self.checksums) or [0]
+        entries, headings = _parse(document)
+        keys = [key(entry) for entry in entries]
+        now = [zlib.crc32(k.encode(), entry.pinned) for k, entry in zip(keys, entries, strict=True)]
+        known = set(before)
+        arrived = [e for e, checksum in zip(entries, now, strict=True) if checksum not in known]
+        self.signature = document.signature or self.MISSING
+        self._checksums = array("I", [*now, headings]).tobytes()
+        return FileDiff(arrived, len(known.difference(now)), headings != headings_before, set(keys))
 
 
-def _units(
-    document: Document, sections: Iterable[Section]
-) -> Iterator[tuple[int, Entry | Section | None]]:
-    """Each entry's checksum, and last that of the bare headings. Short sections are not parsed."""
-    data, parser, bare = document.data, _parser(document), 0
-    is_slot = document.kind is FileKind.SLOT
-    yield from ((_checksum(entry), entry) for entry in (document.entries if is_slot else ()))
-    for section in () if is_slot else sections:
-        if section.time is not None and section.end - section.body <= parsing.SPLIT_OVER:
-            is_pinned = b"pinned" in (section.attributes or b"")
-            stamp = zlib.crc32(section.time + section.tag, is_pinned)
-            yield zlib.crc32(data[section.body : section.end].rstrip(), stamp), section
-            continue
+def _parse(document: Document) -> tuple[list[Entry], int]:
+    """A file's entries, and one checksum of all its bare headings."""
+    if document.kind is FileKind.SLOT:
+        return list(document.entries), 0
+    data, headings = document.data, 0
+    entries: list[Entry] = []
+    parser = parsing.Parser(document.scope, document.name, data)
+    for section in parsing.sections(data):
         spans = parser.spans(section)
-        yield from ((_checksum(span.entry), span.entry) for span in spans)
+        entries += (span.entry for span in spans)
         layout = spans[0].layout if spans else parser.layout(section)
         for block in layout.statements if layout else ():
-            bare = bare if block.is_part else zlib.crc32(data[block.start : block.end], bare)
-    yield bare, None
-
-
-def _checksum(entry: Entry) -> int:
-    return zlib.crc32(key(entry).encode(), entry.pinned)
-
-
-def _noting(
-    sections: Iterable[Section], times: Set[str | None], found: list[Section]
-) -> Iterator[Section]:
-    """Passes all on, and adds those of these stamp times to `found`: a large file is cut only once."""
-    for section in sections:
-        if (stamp_time(section.time) if section.time else None) in times:
-            found.append(section)
-        yield section
-
-
-def _standing(document: Document, times: Set[str | None], sections: list[Section]) -> list[Entry]:
-    if document.kind is FileKind.SLOT:
-        return list(document.entries) if times else []
-    parser = _parser(document)
-    return [entry for section in sections for entry in _entries(parser, section)]
-
-
-def _parser(document: Document) -> Parser:
-    return Parser(document.scope, document.name, document.data)
-
-
-def _entries(parser: Parser, section: Section) -> list[Entry]:
-    return [span.entry for span in parser.spans(section)]
-
-
-def others_removed_from(file: File, change: Change, written: Set[str], removed: Set[str]) -> bool:
-    """Whether the file lost more than the agent took out, or lost what the agent had just written."""
-    own = {id for id in removed ^ written if id[:2] == parsing.file_key(*file)}
-    missing = own - set(removed) - {entry.id for entry in change.arrived}
-    return change.dropped > len(own & removed) or bool(missing)
+            if not block.is_part:
+                headings = zlib.crc32(data[block.start : block.end], headings)
+    return list(parsing.tell_twins_apart(reversed(entries)))[::-1], headings
 
 
 def extension_of(keys: Container[str], entry: Entry) -> tuple[str, str] | None:

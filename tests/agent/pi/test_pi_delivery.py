@@ -1,6 +1,7 @@
 """What reaches the model in the real pi: recall, other extensions' text, and the person's commands."""
 
 import json
+import os
 import sys
 
 import pytest
@@ -52,9 +53,9 @@ def test_a_prompt_a_file_and_an_error_bring_old_entries(memory, project, home, s
     first = rig.say("publish release 0.30 from my laptop")
     assert (RELEASE in first.system, RELEASE in first.text) == (False, True)
     quiet = rig.say("ok, go on")
-    second = rig.say(
-        "look", ("read", {"path": "@./src/billing/tax.py"}), ("bash", {"command": FAIL})
-    )
+    # Before 1.11, pi's file tools drop a leading @.
+    path = ("@" if "0.79" in os.environ["PI_BIN"] else "") + "./src/billing/tax.py"
+    second = rig.say("look", ("read", {"path": path}), ("bash", {"command": FAIL}))
     third = rig.say("ok")
     assert (quiet.text.count("<glmem-recalled>"), third.text.count("<glmem-recalled>")) == (1, 3)
     assert second.results[0].startswith("RATE = 1\n")

@@ -20,7 +20,7 @@ from glmem.store.model import Actor, Who
 from glmem.text.display import printable
 
 if TYPE_CHECKING:
-    from glmem.context.append_only import AppendOnlyFeed
+    from glmem.context.feed import Feed
     from glmem.context.updates import Update
     from glmem.recall.searching import Recall
 
@@ -107,8 +107,7 @@ class _Call:
             feed.catch_up(set(state.pop("written", ())), set(state.pop("removed", ())))
             self._sent = feed.deliver(event.prompt)
         else:
-            # A command can name a file and fail as well.
-            self._sent = feed.after_tool("", event.files) + feed.after_tool("", error=event.error)
+            self._sent = feed.after_tool("", event.files, event.error)
         return self._keep(feed, state)
 
     def _begin(self, event: Event, state: Json) -> str:
@@ -144,7 +143,7 @@ class _Call:
                 state.pop("shown", None)
         return parts[self._part] if self._part < len(parts) else ""
 
-    def _snapshot(self) -> tuple[AppendOnlyFeed, list[str]]:
+    def _snapshot(self) -> tuple[Feed, list[str]]:
         from glmem.agent.hooks.splitting import split
 
         each = self._client.room or _NO_LIMIT
@@ -155,15 +154,14 @@ class _Call:
                 return feed, parts
             room = room * 9 // 10
 
-    def _feed(self, saved: Json | None, snapshot_room: int | None) -> AppendOnlyFeed:
-        from glmem.context.append_only import AppendOnlyFeed
+    def _feed(self, saved: Json | None, snapshot_room: int | None) -> Feed:
+        from glmem.context.feed import AppendOnly, Feed
 
-        return AppendOnlyFeed(
+        return Feed(
             self._memory,
             recall=lambda: self._recall,
             state=saved,
-            snapshot_room=snapshot_room,
-            update_room=self._client.room or _NO_LIMIT,
+            append_only=AppendOnly(snapshot_room, self._client.room or _NO_LIMIT),
         )
 
     @property
@@ -171,7 +169,7 @@ class _Call:
         """For a snapshot that one handler must print, beside what its prompt recalls."""
         return self._client.room and self._client.room * 2 // 3
 
-    def _keep(self, feed: AppendOnlyFeed, state: Json) -> str:
+    def _keep(self, feed: Feed, state: Json) -> str:
         state["feed"], state["shown"] = feed.state(), sorted(feed.whole_ids)
         self._problems = feed.problems
         if not feed.injection.is_trusted and (trust := self._memory.trust):

@@ -8,16 +8,17 @@ const { findLaunchers } = require("./launchers.js");
 
 // Milliseconds. A call may wait 10 s for a store's lock before it fails by itself.
 const PATIENCE = { start: 6000, whileDown: 1000, hello: 30000, download: 300000, prompt: 6000, call: 15000 };
+const PROTOCOL = 1; // The same number as in Python.
 const UNAVAILABLE = "memory: unavailable";
 const NOT_INSTALLED = "glmem is not installed";
 
-/** Only decides what is worth doing before Python has answered. Python finds the store. */
+/** Whether a store may apply here: a guess, for before Python has found the store. */
 function mayHaveStore(folder) {
   if (fs.existsSync(path.join(folder, ".pi-gl-mem"))) return true;
   return path.dirname(folder) !== folder && mayHaveStore(path.dirname(folder));
 }
 
-/** It is made again whenever it is lost. A subclass takes the reply to each hello in `greeted`. */
+/** The link to Python, made again whenever it is lost. A subclass takes the reply to each hello in `greeted`. */
 class Connection {
   link; // With `ready`, the reply to its hello.
   ready;
@@ -73,7 +74,7 @@ class Connection {
       this.greeting = link;
       this.mayDownload = launcher.mayDownload;
       try {
-        const hello = link.send({ ...this.identity(), op: "hello", original: this.original });
+        const hello = link.send({ ...this.identity(), op: "hello", protocol: PROTOCOL, original: this.original });
         const reply = await within(launcher.mayDownload ? PATIENCE.download : PATIENCE.hello, hello);
         if (reply.error) throw new Error(reply.error);
         this.link = link;

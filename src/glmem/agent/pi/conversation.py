@@ -1,10 +1,9 @@
-"""The Python side of one pi conversation: the answer to each of the extension's messages."""
+"""The Python side of one pi conversation: the reply to each of the extension's messages."""
 
 from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Mapping
 from contextlib import closing
 from importlib import import_module
 from itertools import islice
@@ -13,7 +12,7 @@ from typing import Any
 from glmem import __version__
 from glmem.agent import catalogue
 from glmem.agent.pi.inbox_count import InboxCount
-from glmem.agent.pi.messages import Message
+from glmem.agent.pi.messages import BridgeMessage, ToolSource
 from glmem.agent.session import Session
 from glmem.context.feed import Feed
 from glmem.context.injection import InjectionSettings
@@ -29,19 +28,20 @@ Json = dict[str, Any]
 
 _PI_MEM_MARK = "<pi-mem-injected>"
 _START_SECONDS = 0.15
-"""How long pi is left the processor after the first reply, before anything else is imported."""
+"""Background work waits this long after the first reply, so that pi has the CPU while it starts."""
 _CHORES_SECONDS = 1.5
+"""How long after the first message the slow chores begin: outside edits, the index, `auto_learn`."""
 _NOT_TRUSTED = "pi does not trust this project, so none of its memory is injected."
 
 
 class Bridge:
-    """One pi session."""
+    """Answers the messages of one pi session, one at a time."""
 
     def __init__(self, session: Session, lease: float | None) -> None:
         self._lease = lease
         self._session, self._memory = session, session.memory
         self._chosen = dict(session.env)
-        """The flags that the person chose for this conversation. pi's distrust goes over them."""
+        """The flags that the person chose for this conversation. pi's distrust overrides local's."""
         self._is_trusted = self._has_tools = True
         self._feed: Feed | None = None
         self._inbox = InboxCount(session.memory)
@@ -51,13 +51,13 @@ class Bridge:
         self._lock = threading.Lock()
         self.last_used = time.monotonic()
 
-    def handle(self, message: Message) -> Json:
+    def handle(self, message: BridgeMessage) -> Json:
         with self._lock:
             self.last_used = time.monotonic()
             self._is_trusted = message.trusted
             if message.tools is not None:
                 self._has_tools = not catalogue.definitions().keys().isdisjoint(message.tools)
-            self._chosen |= {n: v for n, v in (message.env or {}).items() if n in self._chosen}
+            self._chosen |= {n: v for n, v in message.env.items() if n in self._chosen}
             self._apply_flags()
             reply = self._answer(message)
             if message.op != "hello":
@@ -68,7 +68,7 @@ class Bridge:
         self._closed.set()
         self._flags_changed.set()
 
-    def _answer(self, message: Message) -> Json:
+    def _answer(self, message: BridgeMessage) -> Json:
         match message.op:
             case "hello":
                 return self._hello(message.original)
@@ -93,7 +93,7 @@ class Bridge:
             self._session.env.update(env)  # In place: the feed reads the same dictionary.
             self._flags_changed.set()
 
-    def _hello(self, rival: Mapping[str, str] | None) -> Json:
+    def _hello(self, rival: ToolSource | None) -> Json:
         memory = self._memory
         tools = [catalogue.definitions()[name] for name in catalogue.offered_names(memory)]
         warnings = []
@@ -101,10 +101,9 @@ class Bridge:
             from glmem.agent.pi.configuration import Original
 
             # A local package's source is relative to pi's settings, not to where the user is.
-            source = rival.get("source", "")
-            source = printable(rival.get("baseDir", "") if source.startswith(".") else source)
-            place, is_package = printable(rival["path"]), rival.get("origin") == "package"
-            original = Original.package(place, source, in_project=rival.get("scope") == "project")
+            source = printable(rival.base_dir if rival.source.startswith(".") else rival.source)
+            place, is_package = printable(rival.path), rival.origin == "package"
+            original = Original.package(place, source, in_project=rival.scope == "project")
             warnings = [(original if is_package else Original.file(place)).warning]
         watch = [config_path(memory.dirs)]
         watch += [memory.local.root / names.SETTINGS] if memory.local else []
@@ -116,15 +115,14 @@ class Bridge:
             "watch": list(map(str, watch)),
         }
 
-    def _call(self, message: Message) -> Json:
-        """A read does not count for an overwrite in the same reply, nor at all in a script."""
+    def _call(self, message: BridgeMessage) -> Json:
+        """Run a tool. What it reads may be overwritten only in a later reply, and never if a script read it."""
         from glmem.agent import registry
 
         session, known = self._session, len(self._session.shown)
         if message.turn is None or message.turn != self._turn:
             session.unread.clear()
         self._turn = message.turn
-        self._pack()
         result = registry.call(session, message.name, message.arguments)
         learnt = list(islice(reversed(session.shown), len(session.shown) - known))
         read = [id for id in learnt if id not in session.written]
@@ -136,7 +134,7 @@ class Bridge:
             self._feed.note_finished_tasks()
         return {"text": result.text, "failed": result.error}
 
-    def _command(self, message: Message) -> Json:
+    def _command(self, message: BridgeMessage) -> Json:
         from glmem.agent.pi import commands
 
         def status() -> str:
@@ -148,7 +146,7 @@ class Bridge:
         text = commands.run(conversation, message.name, message.text)
         return {"text": printable(text), "env": self._chosen, "status": status()}
 
-    def _after_tool(self, message: Message) -> Json:
+    def _after_tool(self, message: BridgeMessage) -> Json:
         """An empty reply if there is nothing to add, which is the usual case."""
         feed = self._feed
         if not (feed and (sent := feed.after_tool(message.call, message.paths, message.text))):
@@ -190,13 +188,12 @@ class Bridge:
             "system": feed.text,
             "updates": [{"id": u.id, "text": u.text, "call": u.call} for u in feed.updates],
             "hidden": None if feed.injection.injects(Scope.GLOBAL) else _PI_MEM_MARK,
-            "status": self._status(),
+            "status": self._status(feed.injection),
             "warnings": [printable(w) for w in (*warnings, *memory.take_warnings()) if w],
         }
 
     def _send(self, feed: Feed, updates: list[Update]) -> Json:
-        """The reply that carries `updates`. Neither the journal nor its imports may hold it up."""
-
+        """The reply that carries `updates`. They are journalled in a thread, so as not to delay it."""
         pause = 0 if self._presence else _START_SECONDS
 
         def record_all() -> None:
@@ -210,11 +207,15 @@ class Bridge:
             threading.Thread(target=record_all).start()
         return state
 
-    def _status(self) -> str:
-        """The footer. It shows a toggle at once, but leaves the feed as it is until the next prompt."""
-        memory, feed, env = self._memory, self._feed, self._session.env
-        injection = InjectionSettings.of(memory, env)
-        told = feed if feed and feed.injection == injection else build_context(memory, env=env)
+    def _status(self, injection: InjectionSettings | None = None) -> str:
+        """pi's footer. It shows a toggle at once, but leaves the feed as it is until the next prompt."""
+        memory, feed = self._memory, self._feed
+        injection = injection or InjectionSettings.of(memory, self._session.env)
+        told = (
+            feed
+            if feed and feed.is_worded_for(injection)
+            else build_context(memory, injection=injection)
+        )
         scopes = list(Scope) if injection.in_project else [Scope.GLOBAL]
         parts = [
             ", ".join(f"{scope} {'on' if injection.injects(scope) else 'off'}" for scope in scopes),
@@ -226,21 +227,17 @@ class Bridge:
         ]
         return "memory: " + " · ".join(filter(None, parts))
 
-    def _pack(self) -> None:
-        if self._feed:
-            self._feed.pack()
-
     def _stay_present(self) -> None:
         if self._presence and self._presence.is_alive():
             return
-        if InjectionSettings.of(self._memory, self._session.env).active:
+        if self._memory.local or self._memory.config.global_everywhere:
             if not self._presence:
                 threading.Thread(target=self._do_chores, daemon=True).start()
             self._presence = threading.Thread(target=self._show_presence)
             self._presence.start()
 
     def _show_presence(self) -> None:
-        """In a thread and a moment later, because even its imports would show in pi's start."""
+        """Show this pi as attached. It waits a moment first, because its imports would slow pi's start."""
         self._closed.wait(_START_SECONDS)
         while not self._closed.is_set():
             self._flags_changed.clear()
@@ -255,7 +252,5 @@ class Bridge:
     def _do_chores(self) -> None:
         if self._closed.wait(_CHORES_SECONDS):
             return
-        with self._lock:
-            self._pack()
         import_module("glmem.agent.registry")  # So that the first tool call need not.
         self._session.start_chores()

@@ -5,14 +5,20 @@ from __future__ import annotations
 import threading
 import time
 
+import msgspec
+
 from glmem.agent.pi.conversation import Bridge, Json
-from glmem.agent.pi.messages import Message, read_message
+from glmem.agent.pi.messages import PROTOCOL, BridgeMessage
 from glmem.agent.session import Session
 from glmem.store.errors import GlmemError
 from glmem.text.display import printable
 
 _MAX_SESSIONS = 64
 _FORGET_SECONDS = 12 * 3600
+_OUT_OF_DATE = (
+    "pi's extension is from another version of glmem. Run `glmem install` again, or `pi update` if "
+    "pi installed it, and restart pi"
+)
 
 
 class Bridges:
@@ -27,8 +33,8 @@ class Bridges:
     def handle(self, raw: object) -> Json:
         """The reply to one decoded message; it has `error` if the message could not be served."""
         try:
-            message = read_message(raw)
-        except ValueError as error:
+            message = msgspec.convert(raw, BridgeMessage)
+        except (msgspec.ValidationError, UnicodeError) as error:
             reply = {"error": f"Not a bridge message: {error}. Run `glmem install` again."}
         else:
             reply = self._serve(message)
@@ -40,7 +46,9 @@ class Bridges:
             while self._bridges:
                 self._bridges.popitem()[1].close()
 
-    def _serve(self, message: Message) -> Json:
+    def _serve(self, message: BridgeMessage) -> Json:
+        if message.op == "hello" and message.client and message.protocol != PROTOCOL:
+            return {"error": _OUT_OF_DATE}
         with self._lock:
             bridge = self._bridges.pop(message.client, None)
             if message.op == "bye":

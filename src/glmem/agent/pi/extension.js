@@ -8,7 +8,6 @@ const fs = require("node:fs");
 const GLMEM = {"version": "", "command": []};
 
 const { Connection, PATIENCE, UNAVAILABLE, mayHaveStore } = require("./connection.js");
-const { installedSource } = require("./launchers.js");
 const requests = require("./requests.js");
 
 const POLL_EVERY = 400; // Milliseconds.
@@ -174,7 +173,7 @@ class Attachment extends Connection {
     return this.forced ? { systemPrompt: `${event.systemPrompt}\n\n${this.forced}` } : undefined;
   }
 
-  /** Ask what a file or a failure brings to mind. The answer is awaited with the next request. */
+  /** Ask what is recalled for a file or a failed command. The answer is awaited with the next request. */
   noteResult({ toolName, toolCallId, parentToolCallId, input, content, isError }) {
     this.nested.delete(toolCallId);
     // A nested call's result goes to a script, not to the model.
@@ -221,7 +220,7 @@ class Attachment extends Connection {
     return { messages: requests.withSection(updated ?? messages, this.state.system) ?? updated ?? messages };
   }
 
-  /** The last resort, for a system prompt that is fixed for the run: by us, by another, or by pi 0.79. */
+  /** Edit the raw payload, where we, another extension or pi 0.79 fixed the system prompt for the run. */
   withCurrentSnapshot(payload) {
     this.hasSystemEvent ??= false;
     const now = this.state.system;
@@ -237,12 +236,6 @@ class Attachment extends Connection {
   }
 }
 
-/** Whether another copy of this extension has the session. The first release's copy does not say. */
-function isServedElsewhere(session) {
-  const installed = GLMEM.command.length ? "" : installedSource();
-  return SERVED.has(session) || (installed.includes("const GLMEM") && !installed.includes("glmem.served"));
-}
-
 module.exports = function glmem(pi) {
   if (/^(1|true|yes|on)$/i.test(process.env.GLMEM_DISABLED ?? "")) return;
   let memory;
@@ -250,7 +243,7 @@ module.exports = function glmem(pi) {
 
   pi.on("session_start", async (_event, ctx) => {
     await memory?.close();
-    if (isServedElsewhere(ctx.sessionManager.getSessionId())) return;
+    if (SERVED.has(ctx.sessionManager.getSessionId())) return;
     memory = new Attachment(pi, ctx, { file: __filename, command: GLMEM.command });
     SERVED.set(memory.session, memory);
     // Not awaited: pi takes input meanwhile. On failure the user is told, and the next prompt tries again.

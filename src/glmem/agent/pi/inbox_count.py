@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import threading
 
 from glmem.store.errors import JournalError
 from glmem.store.format.names import LONG_TERM
 from glmem.store.journal.open_proposals import open_proposals
 from glmem.store.memory import Memory
 
-_SMALL_BYTES = 256 * 1024
-
 
 class InboxCount:
-    """Telling which are withdrawn means parsing the files, so large ones are counted in a thread."""
+    """The number of waiting proposals. Counting parses the files, so it is cached until they change."""
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
@@ -31,14 +28,8 @@ class InboxCount:
         files = [store.signature(name) for store in self._memory.stores for name in LONG_TERM]
         if self._counted_at != (revision, files):
             self._counted_at = (revision, files)
-            if sum(signature[2] for signature in files if signature) <= _SMALL_BYTES:
-                self._recount()
-            else:
-                threading.Thread(target=self._recount, daemon=True).start()
+            from glmem.store.proposals import Proposals
+
+            with contextlib.suppress(JournalError):
+                self._count = len(Proposals(self._memory).waiting())
         return self._count
-
-    def _recount(self) -> None:
-        from glmem.store.proposals import Proposals
-
-        with contextlib.suppress(JournalError):
-            self._count = len(Proposals(self._memory).waiting())

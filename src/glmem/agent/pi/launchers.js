@@ -7,16 +7,12 @@ const path = require("node:path");
 const BRIDGE = ["-P", "-E", "-X", "utf8", "-m", "glmem.agent.bridge"];
 const BINDING = /^const GLMEM = (\{.*\});\r?$/m;
 
-/** The file that `glmem install` wrote; "" if there is none. */
-function installedSource() {
+/** The command that `glmem install` bound its own copy to, if there is one. */
+function installedCommand() {
   const moved = process.env.PI_CODING_AGENT_DIR?.replace(/^~(?=$|[/\\])/, os.homedir());
   const file = path.join(moved || path.join(os.homedir(), ".pi", "agent"), "extensions", "glmem.js");
-  return fs.existsSync(file) ? fs.readFileSync(file, "utf8") : "";
-}
-
-function installedCommand() {
   try {
-    return JSON.parse(BINDING.exec(installedSource())[1]).command;
+    return JSON.parse(BINDING.exec(fs.readFileSync(file, "utf8"))[1]).command;
   } catch {
     return undefined;
   }
@@ -43,4 +39,4 @@ function findLaunchers(project, checkout) {
   ].filter(Boolean);
 }
 
-module.exports = { findLaunchers, installedSource };
+module.exports = { findLaunchers };

@@ -18,8 +18,7 @@ function within(ms, promise) {
 
 /** The Python child. It exits when its input closes, so it cannot outlive even a killed pi. */
 function childLink({ command: [python, ...args], cwd, env: more }, onLost) {
-  // Without this, glibc holds on to the memory of every large file that was once read.
-  const env = { MALLOC_MMAP_THRESHOLD_: "1048576", ...process.env, ...more };
+  const env = { ...process.env, ...more };
   const child = spawn(python, args, { cwd, env, windowsHide: true });
   const waiting = []; // Replies come in the order of the messages.
   const kill = () => child.kill("SIGKILL");
