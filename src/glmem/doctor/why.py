@@ -58,7 +58,7 @@ class Answer:
 
 
 def explain(memory: Memory, text: str) -> list[Answer]:
-    """At least one answer, the most telling first. It changes nothing."""
+    """Why a query is not remembered: one answer or more, the most telling first. It changes nothing."""
     if not (phrase := comparable(text)):
         raise RefusedError("Give some of the text that it should remember.")
     with read_only_view(memory) as view:
@@ -113,11 +113,11 @@ def _explain(memory: Memory, phrase: str) -> list[Answer]:
 
 
 def _near_matches(memory: Memory, phrase: str) -> list[Entry]:
-    """Ranked straight from the files, since a search would write the index."""
+    """The closest entries, ranked straight from the files, since a search would write the index."""
     query = Query.parse(phrase)
 
     def shares_enough(entry: Entry) -> bool:
-        """Two of the words, or half of them."""
+        """Whether the text has two of the query's words, or half of them."""
         terms = set(entry_terms(entry)[1].split())
         shared = sum(weight for term, weight in query.weights.items() if term in terms)
         return shared >= min(2, sum(query.weights.values()) / 2)
@@ -126,7 +126,7 @@ def _near_matches(memory: Memory, phrase: str) -> list[Entry]:
 
 
 def _with_recall(memory: Memory, context: Context, answer: Answer) -> Answer:
-    """What is not injected at the start may still come with a prompt."""
+    """Add what automatic recall does: an entry outside the snapshot may still come with a prompt."""
     entry = answer.entry
     is_left_out = answer.verdict in (Verdict.NOT_INJECTED, Verdict.OVER_BUDGET)
     if not (entry and is_left_out and context.injection.injects(entry.scope)):

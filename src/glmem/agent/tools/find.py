@@ -76,7 +76,7 @@ def search(session: Session, call: Search) -> Reply:
 
 
 def _places(memory: Memory, lines: Sequence[MatchingLine]) -> list[str]:
-    """They come after the lines, whose form programs rely on."""
+    """The headings above the matches. They come after the lines, whose form programs rely on."""
     numbers: dict[tuple[str, tuple[str, ...]], list[str]] = {}
     for line in lines:
         if line.above and line.file != SCRATCHPAD:
@@ -90,7 +90,7 @@ def _places(memory: Memory, lines: Sequence[MatchingLine]) -> list[str]:
 
 
 def _fit_to_show(memory: Memory, lines: Sequence[MatchingLine]) -> list[MatchingLine]:
-    """A line has lost what stood around it, so it may be the middle of a key, or cut inside one."""
+    """The lines masked. Out of its context, a line may be the middle of a key, or be cut inside one."""
     from glmem.safety.fragments import mask_fragment
 
     @cache
@@ -151,7 +151,7 @@ def _passage(text: str, query: str) -> tuple[str, bool]:
 
 
 def _describe(entry: Entry, text: str, is_whole: bool, *, trusted: bool) -> str:
-    """The text is indented, so that none of it can pass for another hit."""
+    """One hit for the model. Its text is indented, so that none of it can pass for another hit."""
     standing = (entry.pinned and "pinned") if trusted else FROM_REPOSITORY
     facts = [(entry.time or "undated")[:10], entry.place, entry.type, standing]
     levels = (excerpt(level, 200) for level in (*entry.headings, entry.lead_in) if level)

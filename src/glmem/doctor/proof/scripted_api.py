@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from glmem.doctor.proof.piped import Json
 
@@ -45,8 +45,7 @@ class ScriptedApi(ThreadingTCPServer):
                 text += step
             else:
                 # A script that has been through JSON has no tuples left to tell a call by.
-                calls = [step] if isinstance(step[0], str) else step
-                return _ModelReply(text, cast("list[Call]", calls))
+                return _ModelReply(text, [step] if isinstance(step[0], str) else step)
         return _ModelReply(text or self.answer)
 
     def close(self) -> None:
