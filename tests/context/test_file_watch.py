@@ -1,7 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from glmem.context.file_watch import FileWatch, key
+from glmem.context.file_watch import FileWatch
+from glmem.context.updates import key
 from tests.support.stores import document, stamped
 from tests.support.strategies import contents
 

@@ -22,16 +22,18 @@ if TYPE_CHECKING:
 
 MOST_ENTRIES = {Cause.PROMPT: 5, Cause.FILE: 3, Cause.ERROR: 2}
 MOST_TOKENS = 600
+"""The most that one recall may add to the conversation."""
 _LONG_ENTRY_TOKENS = 450
 """Of a longer entry only the passage that matched is given, with a word on how to read the rest."""
 _SHORTEST_PASSAGE = 100
+"""In characters."""
 _CUT = " [Cut: memory_recall gives all of it.]"
 _ONE_STEP = "\n  [One of several numbered steps: read the others in its file before you follow it.]"
 
 
 class Outcome(NamedTuple):
     update: Update
-    """It has no items if nothing matched."""
+    """The recalled entries; it has no items if nothing matched."""
     near_misses: list[Item]
     """What almost matched, or matched and did not fit."""
     leads: Mapping[str, Lead]
@@ -47,7 +49,7 @@ def bring(
     skip: Set[str],
     leads: Mapping[str, Lead],
 ) -> Outcome:
-    """What a prompt, the paths of files, or an error brings, without the ids in `skip`."""
+    """Recall entries for a prompt, the paths of files or an error, leaving out the ids in `skip`."""
     scopes, text = [scope for scope in Scope if injection.injects(scope)], "\n".join(texts)
     if cause is Cause.FILE:
         found = recall.for_files(texts, scopes=scopes, skip=skip, leads=leads)
@@ -97,7 +99,7 @@ def _item(match: Match, injection: InjectionSettings) -> Item:
 def _with_procedure(
     item: Item, steps: Sequence[Entry], injection: InjectionSettings, room: int
 ) -> Item:
-    """A step with all the others, or else with a warning: by itself it seems all there is to do."""
+    """Add the other steps to a numbered step, or a warning if they do not fit: alone it seems complete."""
     whole = item.entry._replace(text="\n".join(s.text for s in steps), lead_in=steps[0].lead_in)
     text = prompt_text.single(whole, injection, with_id=True)
     if estimate_tokens(text + "\n") > room:
@@ -126,7 +128,7 @@ class Preview(NamedTuple):
 def preview(
     recall: Recall, context: Context, prompt: str = "", files: Iterable[str] = ()
 ) -> Preview:
-    """It records nothing, and answers whether or not `auto_recall` is on."""
+    """Try a prompt and some files. It records nothing, and works even with `auto_recall` off."""
     skip, updates, missed = set(context.ids), [], []
     leads: Mapping[str, Lead] = {}
     for cause, text in [(Cause.PROMPT, prompt), *((Cause.FILE, file) for file in files)]:

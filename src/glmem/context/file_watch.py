@@ -5,22 +5,15 @@ from __future__ import annotations
 import zlib
 from array import array
 from collections.abc import Container
-from hashlib import blake2b
 from typing import NamedTuple
 
+from glmem.context.updates import key
 from glmem.store.format import parsing
 from glmem.store.format.document import Document, Signature
 from glmem.store.format.names import FileKind
 from glmem.store.model import Entry, Scope
 
 File = tuple[Scope, str]
-
-
-def key(entry: Entry) -> str:
-    """A digest of what must stay the same for an entry to be the one that a model was shown."""
-    where = (entry.scope, entry.file, entry.time or "", entry.session or "")
-    text = "\0".join((*where, *entry.headings, entry.lead_in, entry.text))
-    return blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
 
 
 class FileDiff(NamedTuple):

@@ -21,11 +21,14 @@ _FORMS = (
     rf"(?<![\d.]){_DAY}[-/.]{_MONTH}[-/.]{_YEAR}",
 )
 _ANY_YEAR = regex(_YEAR)
-_SAMPLE, _OPENING = 50, 30
+_SAMPLED_BLOCKS = 50
+"""How many blocks of a list are checked for a date."""
+_OPENING_BYTES = 30
+"""How far into a block its date is looked for."""
 
 
 def newest_first(layout: Layout, blocks: Sequence[Block]) -> list[Block]:
-    """The `blocks` of the layout. Without dates, the later in the text counts as the newer.
+    """Sort `blocks` by the dates in their headings. Without dates, the later counts as the newer.
 
     What has no dated heading above it goes with the dated text before it, and what stands before
     all dates, such as rules on top of a diary, goes with the newest.
@@ -43,8 +46,8 @@ def newest_first(layout: Layout, blocks: Sequence[Block]) -> list[Block]:
 
 def _lines_run_backwards(layout: Layout, blocks: Sequence[Block]) -> bool:
     """Whether it is a list such as `- 2026-05-28: …` with the newest on top, going by a sample."""
-    sample = blocks[:: len(blocks) // _SAMPLE + 1]
-    openings = (layout.data[b.start : min(b.end, b.start + _OPENING)] for b in sample)
+    sample = blocks[:: len(blocks) // _SAMPLED_BLOCKS + 1]
+    openings = (layout.data[b.start : min(b.end, b.start + _OPENING_BYTES)] for b in sample)
     days = [day for text in openings if (day := date_in(text.decode(errors="ignore")))]
     return len(days) * 2 > len(sample) and _runs_backwards(days)
 
@@ -54,7 +57,7 @@ def _runs_backwards(days: Iterable[Date]) -> bool:
 
 
 def date_in(heading: str) -> Date | None:
-    """`2026-05-28`, `2026年5月28日`, `May 28, 2026`, `28.05.2026` and the like."""
+    """Parse a date: `2026-05-28`, `2026年5月28日`, `May 28, 2026`, `28.05.2026` and the like."""
     for form in _FORMS if _ANY_YEAR.search(heading) else ():
         if found := re.search(form, heading.lower()):
             name, day = found["month"], int(found["day"] or 0)

@@ -13,7 +13,8 @@ from glmem.store.format.markdown import uncommented
 from glmem.text.display import excerpt
 from glmem.text.tokens import estimate_tokens
 
-_MOST_TASKS, _MOST_NOTES = 10, 30
+_MOST_TASKS = 10
+_MOST_NOTES = 30
 _TASK_WIDTH = 120
 
 
@@ -35,7 +36,7 @@ class Overview(NamedTuple):
         return cls(tasks[:_MOST_TASKS], notes[:_MOST_NOTES], len(tasks), len(notes))
 
     def within(self, tokens: float, rules: Rules) -> Overview:
-        """As much as fits. Whichever list is longer gives way first."""
+        """The overview cut to fit `tokens`. Whichever list is longer is cut first."""
         fitted = self
         while (fitted.tasks or fitted.notes) and estimate_tokens(
             fitted.text(rules) + "\n"

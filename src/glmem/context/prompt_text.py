@@ -29,7 +29,7 @@ class Section(StrEnum):
 
 
 class Rules(Protocol):
-    """What the wording depends on."""
+    """The settings that rendering depends on: masking and trust."""
 
     @property
     def masks(self) -> bool: ...
@@ -81,7 +81,7 @@ def label(*words: object) -> str:
 
 
 def label_words(entry: Entry, rules: Rules) -> list[object]:
-    """What the model is told about an entry. Nothing of a stranger's store has authority."""
+    """The words of an entry's label. In an untrusted store nothing is labelled pinned or bootstrap."""
     is_trusted = rules.trusts(entry.scope)
     if names.kind_of(entry.file) is FileKind.SLOT:
         key = names.slot_key(entry.file)
@@ -114,7 +114,7 @@ def single(entry: Entry, rules: Rules, *, with_id: bool = False) -> str:
 
 
 def inert(line: str) -> str:
-    """A line of ours that quotes stored text."""
+    """Mask and defuse a line of glmem's own that quotes stored text."""
     return defused(line, masks=True)
 
 
@@ -125,12 +125,13 @@ def cost(entry: Entry) -> int:
 
 
 def listing(section: Section, rules: Rules, *texts: str) -> str:
+    """One section of the snapshot: its tags, the sentence that introduces it, and `texts`."""
     is_trusted = rules.trusts(Scope.GLOBAL if section is Section.GLOBAL else Scope.LOCAL)
     return tagged(section, _ABOUT[section] if is_trusted else _ABOUT_UNTRUSTED, *texts)
 
 
 def guide(missing: int, *, in_project: bool, has_tools: bool = True) -> str:
-    """Empty if the model has no memory tools and misses nothing."""
+    """The section on how to use memory. Empty if the model has no tools and no entry is `missing`."""
     lines = [_GUIDE if in_project else _GLOBAL_GUIDE] if has_tools else []
     if missing:
         lines.append(left_out(missing, in_project=in_project, has_tools=has_tools))
@@ -148,5 +149,5 @@ def tagged(name: str, *lines: str) -> str:
 
 
 def _name(name: str, rules: Rules) -> str:
-    """A file's name, which must not end the label or add a word to it."""
+    """A file's name for a label, without characters that could end the label or add a word to it."""
     return _NOT_IN_NAMES.sub("_", defused(name, masks=rules.masks))

@@ -68,13 +68,14 @@ class Selection:
 
     @property
     def spare(self) -> int:
-        """What can be spent without taking from a pool's share."""
+        """The tokens that can be spent without taking from a pool's share."""
         return self._room - sum(pool.owed for pool in self._pools if pool.head)
 
     def spend(self, tokens: int) -> None:
         self._room -= tokens
 
     def take(self, lowest: Tier = Tier.AGENT_LOG) -> None:
+        """Show statements, best first, down to the `lowest` tier or until the room is spent."""
         while heads := [(pool, *pool.head) for pool in self._pools if pool.head]:
             pool, (tier, _), (passage, _, block) = max(heads, key=itemgetter(1))
             if tier < lowest:
@@ -91,7 +92,7 @@ class Selection:
             pool.head = next(pool.waiting, None) if self._room > 0 else None
 
     def _ranked(self, file: FilePassages) -> Iterator[tuple[Rank, Statement]]:
-        """Each statement once, and a procedure by its best step. Working slots are not among them."""
+        """A file's statements, best first. A procedure ranks as its best step; working slots are left out."""
         seen: set[object] = set()
         for tier, statement in self._by_tier(file):
             passage, entry, block = statement

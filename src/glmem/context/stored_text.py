@@ -51,7 +51,7 @@ def _without_tag(match: re.Match[str]) -> str:
 
 
 def _seen_as(char: str) -> str:
-    """What a character counts for in a tag: nothing if it is blank, invisible or a slash."""
+    """A character as `_OUR_TAG` matches it: "" if blank, invisible or a slash; `?` if a possible lookalike."""
     category = unicodedata.category(char)
     if category == "Pd" or char in "_−":
         return "-"

@@ -6,9 +6,9 @@ import base64
 from collections.abc import Iterable, Mapping, Set
 from typing import Any, NamedTuple
 
-from glmem.context.file_watch import File, FileDiff, FileWatch, extension_of, key
+from glmem.context.file_watch import File, FileDiff, FileWatch, extension_of
 from glmem.context.injection import InjectionSettings, long_term_files
-from glmem.context.updates import Update
+from glmem.context.updates import Update, key
 from glmem.store.format.document import Document
 from glmem.store.format.markdown import uncommented
 from glmem.store.format.names import FileKind, kind_of

@@ -5,17 +5,26 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from enum import StrEnum
+from hashlib import blake2b
 from typing import NamedTuple
 
 from glmem.context import prompt_text
-from glmem.context.file_watch import key
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, EventKind
 from glmem.text.display import counted
 from glmem.text.tokens import estimate_tokens
 
 
+def key(entry: Entry) -> str:
+    """A digest of what must stay the same for an entry to be the one that a model was shown."""
+    where = (entry.scope, entry.file, entry.time or "", entry.session or "")
+    text = "\0".join((*where, *entry.headings, entry.lead_in, entry.text))
+    return blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+
+
 class Cause(StrEnum):
+    """Why a message is sent."""
+
     START = "start"
     NEWS = "news"
     PROMPT = "prompt"
@@ -59,7 +68,7 @@ class Item(NamedTuple):
 
     @property
     def entries(self) -> tuple[Entry, ...]:
-        """All that the text holds."""
+        """The entries that the text holds: the procedure's steps, or else the one entry."""
         return self.steps or (self.entry,)
 
 
@@ -72,7 +81,7 @@ class Update:
         self.cause, self.id = cause, os.urandom(6).hex()
         self.items = {key(item.entry): item for item in items}
         self.trigger = trigger
-        """For a person: the start of the prompt or the error, or the file. It is masked."""
+        """What caused a recall, masked, for Activity: the start of the prompt or error, or the path."""
         self.more = more
         """Text that follows the entries. For the snapshot, it is all of the text."""
         self.call = ""
@@ -95,11 +104,11 @@ class Update:
 
     @property
     def whole_entries(self) -> list[Entry]:
-        """Those that the model has seen in full, and so may overwrite."""
+        """The entries that the model has seen in full, and so may overwrite."""
         return [entry for item in self.items.values() if item.is_whole for entry in item.entries]
 
     def held_by(self, k: str) -> dict[str, Entry]:
-        """By key, the entries that one item's text holds. It stands and falls with each of them."""
+        """By key, the entries that one item's text holds. If one of them goes, the item goes."""
         item = self.items[k]
         return {key(step): step for step in item.steps} | {k: item.entry}
 

@@ -30,7 +30,7 @@ _SIBLING_SECONDS = 60
 
 
 def answer(client: Client, raw: bytes, part: int, out: TextIO) -> None:
-    """`part` counts from 0 the handlers that share this event. Nonsense is passed over in silence."""
+    """Answer one hook's JSON input; bad input gets no reply. `part` numbers an event's handlers from 0."""
     try:
         given = json.loads(raw.decode(errors="replace"))
     except (ValueError, RecursionError):
@@ -45,6 +45,8 @@ def answer(client: Client, raw: bytes, part: int, out: TextIO) -> None:
 
 
 class _Call:
+    """One run of a hook, in a conversation that has memory."""
+
     def __init__(self, client: Client, memory: Memory, id: str, given: Json, part: int) -> None:
         self._client, self._memory, self._given, self._part = client, memory, given, part
         self._conversation = Conversation(memory.dirs, client, memory.project, id)
@@ -134,7 +136,7 @@ class _Call:
         return str(digest) if self._part < count else ""
 
     def _later_part(self, digest: str) -> str:
-        """Built again, so that no text has to be kept on disk."""
+        """This handler's part of a sibling's snapshot. It is built again, so that no text is kept on disk."""
         feed, parts = self._snapshot()
         if _digest(feed.text) != digest:
             # Memory changed in that moment, so it is not known what the parts add up to.
@@ -166,10 +168,11 @@ class _Call:
 
     @property
     def _lone_room(self) -> int | None:
-        """For a snapshot that one handler must print, beside what its prompt recalls."""
+        """The characters for a snapshot that one handler must print, beside what its prompt recalls."""
         return self._client.room and self._client.room * 2 // 3
 
     def _keep(self, feed: Feed, state: Json) -> str:
+        """Put the feed into `state`, and give the text to print."""
         state["feed"], state["shown"] = feed.state(), sorted(feed.whole_ids)
         self._problems = feed.problems
         if not feed.injection.is_trusted and (trust := self._memory.trust):
@@ -177,7 +180,7 @@ class _Call:
         return "\n\n".join(update.text for update in self._sent)
 
     def _print(self, out: TextIO, text: str, state: Json) -> None:
-        """Before the state is saved, so that nothing counts as shown which the client did not get."""
+        """Print the reply. It comes before the state is saved, so that only what was sent counts as shown."""
         reply: Json = {}
         if text:
             reply["hookSpecificOutput"] = {"hookEventName": self._name, "additionalContext": text}

@@ -15,6 +15,8 @@ SERVER = "glmem"
 
 
 class Moment(Enum):
+    """The point in a conversation at which a hook runs."""
+
     START = auto()
     """The model has none of what it was told before: a new conversation, or a compacted one."""
     RESUME = auto()
@@ -24,11 +26,13 @@ class Moment(Enum):
     MEMORY_CALL = auto()
     """One of glmem's own tools is about to run."""
     SUBAGENT_BEGINS = auto()
-    """One whose tool calls the client reports as if they were the conversation's own."""
+    """A subagent starts whose tool calls the client reports as if they were the conversation's own."""
     SUBAGENT_ENDS = auto()
 
 
 class Event(NamedTuple):
+    """A hook's input, in the same terms for every client."""
+
     moment: Moment
     prompt: str = ""
     files: Sequence[str] = ()
@@ -59,7 +63,7 @@ class Client(NamedTuple):
     label: str
     program: str
     mcp_name: str
-    """What it calls itself to an MCP server."""
+    """The name that the client gives to an MCP server."""
     folder: ClientFolder
     paths: Callable[[Path, Path | None], tuple[Path, Path]]
     """From the home folder and `folder.moved()`: the file with its hooks, and the one with its servers."""
@@ -71,7 +75,7 @@ class Client(NamedTuple):
     read: Callable[[Json], Event | None]
     """What a hook's input means; None if it calls for nothing."""
     obstacles: Callable[[Json, Json], Iterable[Obstacle]]
-    """Given what its two files hold."""
+    """Finds the obstacles in its parsed hooks file and servers file."""
     servers_key: str = "mcpServers"
     permission: str = ""
     """The item of `permissions.allow` that lets it call glmem's tools."""
@@ -83,11 +87,11 @@ class Client(NamedTuple):
     room: int | None = None
     """How many UTF-16 units one handler may print."""
     project_variable: str = ""
-    """Names the folder that its MCP servers run in, where the hooks' `cwd` may wander off."""
+    """The environment variable with the project's folder, for a client whose hooks' `cwd` can change."""
     conversation_key: str = ""
     """The key of an MCP request's `_meta` that says which conversation it comes from."""
     call_name: Callable[[str, object, Mapping[str, Any]], str] | None = None
-    """Otherwise: from a call's tool, arguments and `_meta`, the name that its hook knew it by."""
+    """Without that key: from a call's tool, arguments and `_meta`, the name that its hook knew it by."""
     has_forgotten: Callable[[Json, Json], bool] | None = None
     """Where no hook tells of compaction: given a hook's input and its own notes, whether one took place."""
 

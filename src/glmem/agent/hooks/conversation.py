@@ -15,7 +15,7 @@ from glmem.store.disk.locations import Dirs, make_private
 from glmem.store.disk.locking import file_lock
 
 KEPT_DAYS = 30
-"""After its last use. A conversation that is resumed later is given the snapshot again."""
+"""How long a state file is kept after its last use. A later resume is given the snapshot again."""
 
 
 class Conversation:
@@ -25,7 +25,7 @@ class Conversation:
 
     @contextlib.contextmanager
     def state(self) -> Iterator[Json]:
-        """Locked, since hooks run side by side. Saved unless the block raises."""
+        """The state, locked since hooks run side by side. It is saved unless the block raises."""
         make_private(self._dirs.data)
         make_private(self.path.parent.parent)
         make_private(self.path.parent)
@@ -59,7 +59,7 @@ def announcer_of(dirs: Dirs, client: Client, project: Path | None, call: str) ->
 
 
 def clean_up(dirs: Dirs, client: Client, days: float = KEPT_DAYS) -> None:
-    """By age, because a conversation that has ended can still be resumed."""
+    """Delete old state files. It goes by age, because a conversation that has ended can be resumed."""
     oldest = time.time() - days * 86_400
     with contextlib.suppress(OSError), os.scandir(_folder(dirs, client)) as files:
         for file in files:
@@ -73,6 +73,6 @@ def _folder(dirs: Dirs, client: Client) -> Path:
 
 
 def _file(dirs: Dirs, client: Client, project: Path | None, name: str, suffix: str) -> Path:
-    """Named by a hash, since `name` is whatever the client sent."""
+    """A state file's path. It is named by a hash, since `name` is whatever the client sent."""
     key = f"{project}\0{name}".encode(errors="surrogatepass")
     return _folder(dirs, client) / (hashlib.blake2b(key, digest_size=16).hexdigest() + suffix)

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 
 _FOLDERS = ("GLMEM_HOME", "GLMEM_GLOBAL_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
 FORWARDED = (*_FOLDERS, "GLMEM_INJECT_GLOBAL", "GLMEM_INJECT_LOCAL", "GLMEM_DISABLED", "HF_HOME")
-"""What a server needs from a client that passes on only the variables that it is told to."""
+"""The variables that the MCP server needs, for a client that passes on only those that are listed."""
 
 
 def defaults() -> list[str]:
@@ -27,5 +27,5 @@ def apply(assignments: Iterable[str]) -> None:
 
 
 def is_disabled() -> bool:
-    """Set for a model call that glmem itself makes through a client."""
+    """Whether `GLMEM_DISABLED` is on, as it is for a model call that glmem makes through a client."""
     return os.environ.get("GLMEM_DISABLED", "").lower() in ("1", "true", "yes", "on")

@@ -20,11 +20,15 @@ _PASSAGE_START = regex(rf"(?m)^(?={_LABEL.pattern})|(?<=^{re.escape(END_OF_HEADI
 class _Piece(NamedTuple):
     text: str
     place: str = ""
-    """What stands above it, to be said again if it comes to begin a part."""
+    """The label and headings above the piece, which are repeated if it begins a part."""
 
 
 def split(text: str, room: int) -> list[str]:
-    """Each has at most `room` UTF-16 units. A section that is cut is closed, and opened again."""
+    """Cut the snapshot into parts of at most `room` UTF-16 units.
+
+    The parts arrive in no fixed order, so each makes sense alone: a section that is cut is closed,
+    and opened again.
+    """
     if _size(text) <= room:
         return [text]
     parts, held = [], ""
@@ -61,7 +65,7 @@ def _pieces(body: str, small: int) -> Iterator[_Piece]:
 
 
 def _may_cut(layout: Layout, above: Block, block: Block, small: int) -> bool:
-    """Not straight below a heading or a lead-in, nor between numbered steps that fit in one piece."""
+    """Whether to cut above `block`: not below a heading or lead-in, nor within steps that fit one piece."""
     if (steps := block.procedure) and above.index in steps:
         return layout.blocks[steps[-1]].end - layout.blocks[steps[0]].start > small * 2
     return above not in block.place()

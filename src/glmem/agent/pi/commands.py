@@ -20,10 +20,10 @@ _MOST_TASKS = 30
 
 
 class Conversation(NamedTuple):
-    """What a command works on."""
+    """What a slash command works on."""
 
     memory: Memory
-    """Acting as the person."""
+    """The memory, with changes recorded as the person's."""
     env: dict[str, str]
     """The conversation's own flags, which a command may change."""
     feed: Callable[[], Feed]
@@ -32,7 +32,7 @@ class Conversation(NamedTuple):
 
 
 def run(conversation: Conversation, name: str, text: str) -> str:
-    """What to show the person. Raises a GlmemError that says what to do."""
+    """Run a slash command, and give what to show the person. Raises a GlmemError that says what to do."""
     if name not in _COMMANDS:
         raise RefusedError(f"There is no command /{name:.40}. Run `glmem install` again.")
     return _COMMANDS[name](conversation, text.strip())

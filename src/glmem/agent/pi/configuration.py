@@ -58,7 +58,7 @@ def listed(folder: Path, key: str) -> list[Any]:
 
 
 def find_original(project: Path | None = None) -> list[Original]:
-    """Looks in pi's own settings and extensions, and in those of `project`."""
+    """Find pi-gl-mem in pi's own settings and extensions, and in those of `project`."""
     found = list(_find_in(agent_folder(), in_project=False))
     return found + list(_find_in(project / ".pi", in_project=True)) if project else found
 

@@ -66,7 +66,7 @@ def installed() -> Installed | None:
 
 
 def install(memory: Memory) -> bool:
-    """Also creates the global MEMORY.md. Gives whether the extension had to be written."""
+    """Write the extension and create the global MEMORY.md. Gives whether the extension had to be written."""
     before, path = installed(), resolved(extension_path())
     is_needed = not (before and before.current)
     if is_needed:

@@ -21,7 +21,7 @@ Handler = Callable[[object], Mapping[str, object]]
 
 
 def serve(handle: Handler, close: Callable[[], None]) -> NoReturn:
-    """Input is read apart from the work, so that its end is noticed even if the work hangs."""
+    """Answer each line of stdin. The work has its own thread, so the end of input is seen even if it hangs."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches pi too, which decides.
     # Whatever a library prints must not land among the replies.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")

@@ -133,7 +133,10 @@ class Setup:
         return None
 
     def _remove_hooks(self, but: dict[str, Any]) -> dict[str, int]:
-        """Gives the groups that were spared. Codex's approvals go by a hook's position."""
+        """Remove glmem's hooks, but for the first group of each event in `but`, whose position is given.
+
+        Those stay in place because Codex's approvals go by a hook's position.
+        """
         ours = list(commands.our_handlers(self.hooks.value))
         spared: dict[str, int] = {}
         for event, number in reversed(dict.fromkeys(place[:2] for place in ours)):
@@ -155,7 +158,7 @@ class Setup:
         file.set(key, value)
 
     def _remove(self, file: ConfigFile, key: Key) -> None:
-        """With the tables that were made to hold it."""
+        """Remove a key, with the tables that were made to hold it."""
         file.remove(key)
         while (key := key[:-1]) and file.get(key) in ({}, []) and self._before(file, key) is None:
             file.remove(key, quietly=True)

@@ -10,14 +10,12 @@ from typing import Any
 from glmem.store.format import jsonc
 from glmem.store.format.markdown import newline_of
 
-Path = Sequence[str | int]
 _INDENT = re.compile(rb"[ \t]*")
 _FIRST_INDENT = re.compile(rb'\n([ \t]+)"')
-EMPTY = b"{}\n"
 
 
 def loads(data: bytes) -> dict[str, Any]:
-    """Raises ValueError."""
+    """Parse a JSON object that may have comments. Raises ValueError."""
     try:
         if isinstance(plain := json.loads(data), dict):  # Much faster, for a file of megabytes.
             return plain
@@ -29,7 +27,7 @@ def loads(data: bytes) -> dict[str, Any]:
         raise ValueError(f"line {error.line}: {error}") from None
 
 
-def add(data: bytes, path: Path, value: object) -> bytes:
+def add(data: bytes, path: Sequence[str | int], value: object) -> bytes:
     """Put a new member last in its object. With a number for its name, an item in its array."""
     found, start, end = jsonc.container(data, path[:-1])
     name = b"" if isinstance(path[-1], int) else json.dumps(path[-1]).encode() + b": "
@@ -49,15 +47,15 @@ def add(data: bytes, path: Path, value: object) -> bytes:
     return data[: found[-1].end] + b"," + data[found[-1].end : at] + text + data[at:]
 
 
-def replace(data: bytes, path: Path, value: object) -> bytes:
+def replace(data: bytes, path: Sequence[str | int], value: object) -> bytes:
     found = jsonc.container(data, path[:-1])[0]
     old = found[jsonc.index_of(found, path[-1])]
     margin = _margin(data, old.key_start) if b"\n" in data[old.start : old.end] else None
     return data[: old.start] + _encoded(data, value, margin) + data[old.end :]
 
 
-def remove(data: bytes, path: Path) -> bytes:
-    """The reverse of `add`."""
+def remove(data: bytes, path: Sequence[str | int]) -> bytes:
+    """Take a member or an item out, with its comma and the white space that adding it brought."""
     found, start, end = jsonc.container(data, path[:-1])
     index = jsonc.index_of(found, path[-1])
     old = found[index]
@@ -84,7 +82,7 @@ def _step(data: bytes) -> bytes:
 
 
 def _encoded(data: bytes, value: object, margin: bytes | None) -> bytes:
-    """In the file's own style; without a margin, on one line."""
+    """`value` as JSON in the file's own style; without a margin, on one line."""
     indent = None if margin is None else _step(data).decode()
     text = json.dumps(value, indent=indent, ensure_ascii=False).encode(errors="surrogateescape")
     return text.replace(b"\n", newline_of(data) + (margin or b""))

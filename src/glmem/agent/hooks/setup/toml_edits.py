@@ -8,13 +8,7 @@ import tomllib
 from collections.abc import Sequence
 from typing import Any
 
-import tomlkit
-from tomlkit.items import InlineTable
-
 from glmem.store.format.markdown import newline_of
-
-Path = Sequence[str | int]
-EMPTY = b""
 
 
 def loads(data: bytes) -> dict[str, Any]:
@@ -22,8 +16,10 @@ def loads(data: bytes) -> dict[str, Any]:
     return tomllib.loads(data.decode())
 
 
-def add(data: bytes, path: Path, value: object) -> bytes:
-    """A table goes to the end of the file, where `remove` can take it out without a trace."""
+def add(data: bytes, path: Sequence[str | int], value: object) -> bytes:
+    """Add a value. A table goes to the end of the file, where it can be removed without a trace."""
+    import tomlkit  # Slow to import, and the MCP server only reads these files.
+
     if isinstance(value, dict):
         nested = value
         for key in reversed(path):
@@ -36,7 +32,10 @@ def add(data: bytes, path: Path, value: object) -> bytes:
     return replace(data, path, value)
 
 
-def replace(data: bytes, path: Path, value: object) -> bytes:
+def replace(data: bytes, path: Sequence[str | int], value: object) -> bytes:
+    import tomlkit
+    from tomlkit.items import InlineTable
+
     document = tomlkit.parse(data)
     table = _table(document, path[:-1])
     if isinstance(value, dict) and isinstance(table, InlineTable):
@@ -48,8 +47,10 @@ def replace(data: bytes, path: Path, value: object) -> bytes:
     return re.sub(rb"\r?\n", b"\r\n", edited) if has_only_crlf else edited
 
 
-def remove(data: bytes, path: Path) -> bytes:
-    """A table goes key by key, because tomlkit counts the comments below it as part of it."""
+def remove(data: bytes, path: Sequence[str | int]) -> bytes:
+    """Remove a value. A table goes key by key, because tomlkit counts the comments below as part of it."""
+    import tomlkit
+
     document = tomlkit.parse(data)
     table = _table(document, path[:-1])
     name = r"\s*\.\s*".join(f"[\"']?{re.escape(str(key))}[\"']?" for key in path)
@@ -64,7 +65,7 @@ def remove(data: bytes, path: Path) -> bytes:
     return data[: found[-1].start()] + data[found[-1].end() :] if found else data
 
 
-def _table(document: Any, path: Path) -> Any:
+def _table(document: Any, path: Sequence[str | int]) -> Any:
     for key in path:
         document = document[key]
     return document
