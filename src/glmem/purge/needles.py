@@ -12,7 +12,6 @@ from glmem.store.format.markdown import composed
 from glmem.store.format.stamps import STAMP
 
 PURGED = "[purged]"
-_FEW = 32
 _TREE_DEPTH = 60
 
 
@@ -36,9 +35,7 @@ class Needles:
         return self if found == self.texts else Needles(found)
 
     def are_in(self, data: bytes) -> bool:
-        if len(self._spellings) <= _FEW:
-            return any(needle in data for needle in self._spellings)
-        return bool(self._pattern.search(data))
+        return bool(self._spellings and self._pattern.search(data))
 
     def blotted(self, data: bytes) -> bytes:
         """`data` with `[purged]` for each. A stamp stays whole, or its entry would join another."""

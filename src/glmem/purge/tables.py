@@ -21,21 +21,17 @@ class TextTable(NamedTuple):
 
     name: str
     columns: tuple[str, ...]
-    delete: str = ""
-    """What to run with the row's `rowid`, if deleting that row is not enough."""
 
 
 TEXT_TABLES = [
     # What a search found tells what was asked for. Other events only lose the id, below.
-    TextTable("events", ("summary", "CASE kind WHEN 'recall' THEN entries END")),
-    TextTable("event_details", ("detail",), "DELETE FROM events WHERE id = ?"),
+    TextTable("events", ("summary", "detail", "CASE kind WHEN 'recall' THEN entries END")),
     TextTable("proposals", ("body",)),
     TextTable("entries_tidied", ("entry",)),
 ]
 OTHER_TABLES = {
     *("bases", "patches", "changes", "files"),  # `from_journal` rewrites these.
-    *("stores", "project_folders", "fresh_starts", "changed_before_trust", "dismissals"),
-    *("recalls", "automatic_recalls", "migrations", "sqlite_sequence"),
+    *("stores", "changed_before_trust", "dismissals", "recalls", "sqlite_sequence"),
     *("conversations_read", "model_calls"),
 }
 
@@ -75,16 +71,15 @@ def clean_tables(db: Connection, traces: Traces) -> None:
     for table in TEXT_TABLES:
         found = db.execute(f"SELECT rowid, {', '.join(table.columns)} FROM {table.name}").fetchall()
         db.executemany(
-            table.delete or f"DELETE FROM {table.name} WHERE rowid = ?",
+            f"DELETE FROM {table.name} WHERE rowid = ?",
             [(row[0],) for row in found if traces.are_in("\0".join(_strings(list(row[1:]))))],
         )
     for id, entries in db.execute("SELECT id, entries FROM events WHERE entries != ''").fetchall():
         if (others := " ".join(e for e in entries.split() if e not in traces.ids)) != entries:
             db.execute("UPDATE events SET entries = ? WHERE id = ?", (others, id))
-    for name in ("recalls", "automatic_recalls"):
-        sql = f"SELECT rowid, entry FROM {name}"
-        doomed = [(row,) for row, entry in db.execute(sql).fetchall() if entry in traces.ids]
-        db.executemany(f"DELETE FROM {name} WHERE rowid = ?", doomed)
+    found = db.execute("SELECT rowid, entry FROM recalls").fetchall()
+    doomed = [(row,) for row, entry in found if entry in traces.ids]
+    db.executemany("DELETE FROM recalls WHERE rowid = ?", doomed)
 
 
 def _strings(value: object) -> Iterator[str]:

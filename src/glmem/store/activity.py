@@ -13,7 +13,7 @@ from glmem.store.access import StoreAccess
 from glmem.store.errors import JournalError
 from glmem.store.journal import rows
 from glmem.store.journal.database import Connection
-from glmem.store.model import Actor, Entry, Who
+from glmem.store.model import Actor, Entry
 from glmem.store.model import EventKind as EventKind
 
 _MAX_SUMMARY = 500
@@ -61,7 +61,7 @@ class Activity:
         automatic: bool = False,
         detail: Mapping[str, Any] | None = None,
     ) -> None:
-        """Note an event. An unusable journal never fails the call that it belongs to.
+        """Record an event. An unusable journal never fails the call that it belongs to.
 
         `detail` is kept as JSON. Like the summary, it must hold no credential.
         """
@@ -73,25 +73,20 @@ class Activity:
         def insert(db: Connection) -> None:
             ids = {store.scope: rows.store_id(db, store) for store in memory.stores}
             origin, named = ids[memory.stores[-1].scope], " ".join(entry.id for entry in entries)
-            event = db.execute(
-                "INSERT INTO events (time, kind, summary, who, interface, session, origin, entries)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (now, kind, text, actor.who, actor.interface, session, origin, named),
-            ).lastrowid
-            if automatic or detail:
-                db.execute(
-                    "INSERT INTO event_details VALUES (?, ?, ?)", (event, automatic, details)
-                )
-            recalled = [(ids[e.scope], e.id) for e in entries if kind is EventKind.RECALL]
-            db.executemany(
-                "INSERT INTO recalls VALUES (?, ?, 1, ?) ON CONFLICT (store, entry)"
-                " DO UPDATE SET count = count + 1, last = excluded.last",
-                [(*key, now) for key in recalled],
+            db.execute(
+                "INSERT INTO events (time, kind, summary, who, interface, session, origin, entries,"
+                " automatic, detail) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (
+                    *(now, kind, text, actor.who, actor.interface, session),
+                    *(origin, named, automatic, details),
+                ),
             )
+            recalled = entries if kind is EventKind.RECALL else ()
             db.executemany(
-                "INSERT INTO automatic_recalls VALUES (?, ?, 1) ON CONFLICT (store, entry)"
-                " DO UPDATE SET count = count + 1",
-                recalled if automatic else [],
+                "INSERT INTO recalls (store, entry, count, last, automatic) VALUES (?, ?, 1, ?, ?)"
+                " ON CONFLICT (store, entry) DO UPDATE SET count = count + 1, last = excluded.last,"
+                " automatic = automatic + excluded.automatic",
+                [(ids[entry.scope], entry.id, now, automatic) for entry in recalled],
             )
 
         try:
@@ -105,18 +100,16 @@ class Activity:
         def find(db: Connection) -> list[Event]:
             found = db.execute(
                 "SELECT id, time, kind, summary, who, interface, session, entries, automatic, detail"
-                " FROM events LEFT JOIN event_details ON event = id"
-                f" WHERE origin IN {rows.store_ids(db, self.memory.stores)}"
-                f" AND kind IN {rows.one_of(EventKind)} AND who IN {rows.one_of(Who)}"
+                f" FROM events WHERE origin IN {rows.store_ids(db, self.memory.stores)}"
                 " ORDER BY id DESC LIMIT ?",
                 (limit,),
             )
             return [
                 Event(
-                    *(id, at, EventKind(kind), summary, Actor(Who(who), interface, session)),
+                    *(id, at, rows.member(EventKind, kind), summary, rows.stored_actor(*actor)),
                     *(ids.split(), bool(automatic), _parsed(detail)),
                 )
-                for id, at, kind, summary, who, interface, session, ids, automatic, detail in found
+                for id, at, kind, summary, *actor, ids, automatic, detail in found
             ]
 
         return self.memory.database.read(find)
@@ -126,8 +119,7 @@ class Activity:
 
         def find(db: Connection) -> dict[str, Recalls]:
             found = db.execute(
-                "SELECT entry, r.count, coalesce(a.count, 0), last"
-                " FROM recalls r LEFT JOIN automatic_recalls a USING (store, entry)"
+                "SELECT entry, count, automatic, last FROM recalls"
                 f" WHERE store IN {rows.store_ids(db, self.memory.stores)}"
             )
             return {entry: Recalls(*counts) for entry, *counts in found}
@@ -164,8 +156,8 @@ class Activity:
         return self.memory.database.read(lambda db: tuple(db.execute(sql).fetchone()))
 
 
-def _parsed(detail: str | None) -> dict[str, Any]:
+def _parsed(detail: str) -> dict[str, Any]:
     try:
-        return dict(json.loads(detail or "{}"))
+        return dict(json.loads(detail))
     except (TypeError, ValueError):
         return {}

@@ -26,7 +26,7 @@ from glmem.store.journal.database import Connection
 from glmem.store.journal.merging import merge
 from glmem.store.journal.removed import removed_entries
 from glmem.store.journal.rows import Change, Patch, State
-from glmem.store.model import Actor, Entry, Scope, Who, iso_time
+from glmem.store.model import Actor, Entry, Scope, iso_time
 from glmem.store.settings import project as settings
 from glmem.store.write.draft import Draft
 
@@ -139,17 +139,18 @@ class History:
         times = [when.timestamp() for entry in stamped if (when := entry.when)]
         sql = (
             "SELECT time, who, interface, session, entries FROM changes"
-            f" WHERE time >= ? AND time < ? AND entries != '' AND who IN {rows.one_of(Who)}"
-            " ORDER BY id"
+            " WHERE time >= ? AND time < ? AND entries != '' ORDER BY id"
         )
         span = (min(times, default=0), max(times, default=0) + 1)
         by_stamp: defaultdict[tuple[str | None, str | None], list[tuple[Actor, str]]] = defaultdict(
             list
         )
-        for at, who, interface, session, ids in self.memory.database.read(
-            lambda db: db.execute(sql, span).fetchall()
-        ):
-            actor = Actor(Who(who), interface, session)
+
+        def find(db: Connection) -> list[tuple[float, Actor, str]]:
+            found = db.execute(sql, span)
+            return [(at, rows.stored_actor(*actor), ids) for at, *actor, ids in found]
+
+        for at, actor, ids in self.memory.database.read(find):
             by_stamp[iso_time(at), actor.tag].append((actor, ids))
         found = {}
         for entry in stamped:

@@ -89,8 +89,7 @@ def _read(path: Path) -> Agent | None:
     if is_dead:
         path.unlink()
         return None
-    interface, session, store, pid, since, *added = json.loads(record)
-    env = added[0] if added else {}
+    interface, session, store, pid, since, env = json.loads(record)
     actor = Actor(Who.AGENT, interface, session)
     return Agent(
         actor, Path(store) if store else None, pid, datetime.fromtimestamp(since, UTC), dict(env)

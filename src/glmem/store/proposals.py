@@ -187,7 +187,7 @@ def _is_there(proposal: Proposal, document: Document) -> bool:
 
 
 def _parsed(body: str) -> Proposal | None:
-    """None for one that only a newer glmem understands."""
+    """The proposal in a row's JSON. None if that is damaged."""
     try:
         given = json.loads(body)
         by = given["by"]

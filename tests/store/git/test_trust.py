@@ -11,6 +11,7 @@ from glmem.doctor.checks import repository
 from glmem.store.disk import fingerprints
 from glmem.store.disk.repository import is_tracked
 from glmem.store.errors import FileError, RefusedError
+from glmem.store.journal.migrations import empty_journal
 from tests.support.stores import posix_only, texts, tree, write
 
 
@@ -120,6 +121,18 @@ def test_nothing_that_an_agent_does_grants_trust(clone, run, opened, monkeypatch
     assert not opened(clone).is_trusted
 
 
+def as_the_first_release_kept_it(journal):
+    with closing(empty_journal(1)) as old:
+        old.execute("ATTACH ? AS new", (str(journal),))
+        for table in ("stores", "files", "bases", "changes", "patches"):
+            columns = ", ".join(row[1] for row in old.execute(f"PRAGMA main.table_info({table})"))
+            old.execute(f"INSERT INTO main.{table} SELECT {columns} FROM new.{table}")
+        old.execute("DETACH new")
+        journal.unlink()
+        with closing(sqlite3.connect(journal)) as db:
+            old.backup(db)
+
+
 @pytest.mark.parametrize(
     ("by_agent", "is_replaced", "expected"),
     [(False, False, True), (True, False, False), (False, True, False)],
@@ -131,8 +144,7 @@ def test_a_store_that_the_person_changed_before_the_upgrade_is_trusted(
     memory.add("Before the upgrade.")
     memory.close()
     shutil.rmtree(memory.dirs.data / "trust")
-    with closing(sqlite3.connect(memory.database.path)) as db:
-        db.executescript("DROP TABLE changed_before_trust; DROP TABLE migrations")
+    as_the_first_release_kept_it(memory.database.path)
     if is_replaced:
         shutil.rmtree(clone.path)
         repo.clone(clone.path)

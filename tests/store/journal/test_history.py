@@ -12,7 +12,6 @@ from glmem.store.activity import EventKind
 from glmem.store.disk import atomic
 from glmem.store.errors import ConflictError, FileError, JournalError, NotFoundError, RefusedError
 from glmem.store.initialising import init_project
-from glmem.store.journal import removed
 from glmem.store.memory import Memory
 from tests.support.stores import stamp, stamped, texts, write
 
@@ -331,7 +330,7 @@ def test_an_undo_refused_on_another_branch_works_back_on_the_first(memory, git, 
 def test_a_new_project_at_a_moved_ones_path_has_no_history(memory, project, written_to, by_release):
     memory.delete(memory.add("private"))
     if by_release:
-        memory.database.write(lambda db: db.execute("DELETE FROM project_folders"))
+        memory.database.write(lambda db: db.execute("UPDATE stores SET inode = NULL"))
     moved = project.rename(project.with_name("moved"))
     project.mkdir()
     init_project(project)
@@ -416,10 +415,7 @@ def test_deleted_and_edited_entries_are_found_by_their_ids(memory, root):
 
 
 @pytest.mark.parametrize("header", ["", stamp() + "\n"])
-def test_parts_of_a_long_document_are_found_without_parsing_all_of_it(
-    memory, root, monkeypatch, header
-):
-    monkeypatch.setattr(removed, "_PARSED_WHOLE", -1)
+def test_edited_parts_of_a_long_document_are_found_by_their_ids(memory, root, header):
     filler = "".join(f"- filler {n} {'x' * 90}\n" for n in range(200))
     parts = [
         "- item\n  nested",

@@ -10,13 +10,17 @@ import pytest
 
 from glmem.cli.main import main
 from glmem.doctor.read_only import read_only_view
-from glmem.store.activity import EventKind
 from glmem.store.errors import JournalError
 from glmem.store.journal import migrations
 from glmem.store.journal.database import Database
+from glmem.store.memory import Memory
 from tests.support.stores import posix_only, texts, tree
 
 STEP = "CREATE TABLE later (n); INSERT INTO later VALUES ('a;b'); CREATE TABLE last (n);"
+
+
+def add_step(monkeypatch, script):
+    monkeypatch.setattr(migrations, "STEPS", [*migrations.STEPS, script])
 
 
 def query(memory, sql):
@@ -63,34 +67,30 @@ def test_a_missing_table_fails_only_what_needs_it(memory):
         memory.dismissals.keys()
 
 
-@pytest.mark.usefixtures("deleted")
-@pytest.mark.parametrize("column", ["who", "state"])
-def test_rows_and_steps_of_a_newer_glmem_are_skipped_and_kept(memory, agent, column):
-    entry = agent.add("by a newer one")
-    for summary in ("known", "new kind", "new who"):
-        agent.activity.record(EventKind.READ, summary)
-    alter(
-        memory,
-        f"UPDATE changes SET {column} = 'future' WHERE id = 3;"
-        "UPDATE events SET kind = 'future' WHERE id = 2; UPDATE events SET who = 'future' WHERE id = 3;"
-        "INSERT INTO migrations VALUES ('future', 0); ALTER TABLE events ADD COLUMN future",
-    )
-    assert [change.action for change in memory.history.changes(2)] == ["delete", "add"]
-    assert [event.summary for event in memory.activity.events(1)] == ["known"]
-    assert (entry.id in memory.history.origins([entry])) == (column == "state")
-    assert (query(memory, "SELECT count(*) FROM events"), memory.take_warnings()) == ([(3,)], [])
-
-
-def test_a_value_that_glmem_cannot_have_written_is_damage(memory):
+@pytest.mark.parametrize(
+    "damage",
+    ["entries = x'00', summary = CAST(x'ff' AS TEXT)", "who = 'persoN'", "state = 'd0ne'"],
+)
+def test_a_value_that_glmem_cannot_have_written_is_damage(memory, damage):
     memory.add("a")
-    alter(memory, "UPDATE changes SET entries = x'00', summary = CAST(x'ff' AS TEXT)")
+    alter(memory, f"UPDATE changes SET {damage}")
     assert memory.history.changes() == []
     assert "set aside" in memory.take_warnings()[0]
 
 
+def test_a_running_glmem_stops_using_a_journal_that_a_newer_one_has_migrated(memory, monkeypatch):
+    entry = memory.add("precious")
+    with monkeypatch.context() as patch, Memory() as newer:
+        add_step(patch, "ALTER TABLE changes RENAME COLUMN summary TO title")
+        assert query(newer, "SELECT count(title) FROM changes") == [(1,)]
+    with pytest.raises(JournalError, match=r"newer glmem.*Nothing was changed"):
+        memory.delete(entry)
+    assert (memory.entries(), memory.database.set_aside_copies()) == ([entry], [])
+
+
 def test_not_one_byte_of_a_newer_journal_changes(memory):
     memory.add("a")
-    alter(memory, "DROP TABLE migrations; PRAGMA user_version = 2")
+    alter(memory, "PRAGMA user_version = 99")
     before = memory.database.path.read_bytes()
     with pytest.raises(JournalError, match="newer glmem, and is left alone"):
         memory.history.changes()
@@ -98,19 +98,27 @@ def test_not_one_byte_of_a_newer_journal_changes(memory):
 
 
 @pytest.mark.usefixtures("deleted")
-def test_a_step_that_fails_is_taken_back_whole(memory):
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        "CREATE TABLE changes (id)",
+        "ALTER TABLE changes ADD COLUMN more TEXT; INSERT INTO bases SELECT * FROM bases",
+    ],
+    ids=["on any journal", "only where there is history"],
+)
+def test_a_step_that_fails_is_taken_back_whole(memory, mistake):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(migrations.STEPS, "later", f"{STEP} CREATE TABLE changes (id);")
-        with pytest.raises(JournalError, match="already exists"):
+        add_step(patch, f"{STEP} {mistake}")
+        with pytest.raises(JournalError, match=r"already exists|UNIQUE"):
             memory.history.changes()
     assert query(memory, "SELECT name FROM sqlite_master WHERE name = 'later'") == []
 
 
 @posix_only
 @pytest.mark.usefixtures("deleted")
-@pytest.mark.parametrize("before", ["INSERT INTO later", "INSERT OR REPLACE INTO migr", "COMMIT"])
+@pytest.mark.parametrize("before", ["INSERT INTO later", "PRAGMA user_version =", "COMMIT"])
 def test_a_step_that_is_killed_is_applied_whole_by_the_next_start(memory, monkeypatch, before):
-    monkeypatch.setitem(migrations.STEPS, "later", STEP)
+    add_step(monkeypatch, STEP)
     if (pid := os.fork()) == 0:
         try:
             db = sqlite3.connect(memory.database.path, isolation_level=None)
@@ -125,7 +133,7 @@ def test_a_step_that_is_killed_is_applied_whole_by_the_next_start(memory, monkey
 
 
 def test_many_that_start_at_once_apply_each_step_once(tmp_path, monkeypatch):
-    monkeypatch.setitem(migrations.STEPS, "later", STEP)
+    add_step(monkeypatch, STEP)
 
     def start(folder):
         with closing(Database(folder, pytest.fail)) as database:
@@ -138,7 +146,7 @@ def test_many_that_start_at_once_apply_each_step_once(tmp_path, monkeypatch):
 
 @pytest.mark.usefixtures("deleted")
 def test_the_doctor_reads_a_journal_that_needs_a_step_and_leaves_it_so(memory, monkeypatch):
-    monkeypatch.setitem(migrations.STEPS, "later", STEP)
+    add_step(monkeypatch, STEP)
     before = tree(memory.dirs.data)
     with read_only_view(memory) as view:
         assert (query(view, "SELECT n FROM later"), len(view.history.changes())) == ([("a;b",)], 2)

@@ -8,8 +8,8 @@ import zlib
 from contextlib import closing
 from pathlib import Path
 
-from glmem.store.journal.connecting import connect, error_code
-from glmem.store.journal.migrations import empty_journal
+from glmem.store.journal.connecting import connect, error_code, transaction, version_of
+from glmem.store.journal.migrations import STEPS, empty_journal
 
 # A busy, full or read-only disk has a code of its own, and says nothing about the file.
 _SUSPICIOUS = (0, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MISMATCH)
@@ -20,30 +20,36 @@ _COLUMNS = """
 
 
 class DamagedError(sqlite3.DatabaseError):
-    """Stored bytes that fail their checksum."""
+    """Stored bytes that fail their checksum, or a value that glmem cannot have written."""
 
 
 def is_damaged(path: Path, error: Exception) -> bool:
-    """Whether `error` proves damage to the file, or an examination that it prompts finds some."""
+    """Whether the file is damaged: either `error` proves it, or a check of the file then finds it."""
     if isinstance(error, DamagedError | zlib.error | struct.error) or error_code(error) in _DAMAGED:
         return True
     if error_code(error) not in _SUSPICIOUS:
         return False
     try:
-        with closing(empty_journal()) as empty:
-            expected = empty.execute(_COLUMNS).fetchall()
-    except sqlite3.Error:
-        return False  # A step that fails even on an empty journal is itself the mistake.
-    try:
-        with closing(connect(path)) as db:
+        with closing(connect(path)) as db, transaction(db):
             sound = db.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
-            return not sound or _has_garbled_column(db, expected)
+            return not sound or _has_garbled_column(db, _expected_columns(version_of(db)))
     except (sqlite3.Error, UnicodeError) as failure:  # SQLite may quote a garbled schema.
         return error_code(failure) in (*_SUSPICIOUS, *_DAMAGED)
 
 
+def _expected_columns(version: int) -> list[tuple[str, str, str, int]]:
+    """The table, name, type and NOT NULL of each column that a journal of this format has."""
+    if not 0 <= version <= len(STEPS):
+        return []
+    try:
+        with closing(empty_journal(version)) as empty:
+            return empty.execute(_COLUMNS).fetchall()
+    except sqlite3.Error:
+        return []  # A step that fails even on an empty journal is itself the mistake.
+
+
 def _has_garbled_column(db: sqlite3.Connection, expected: list[tuple[str, str, str, int]]) -> bool:
-    """SQLite notices no damage that only alters a column's name, or the type or letters of a value."""
+    """Look for what `integrity_check` misses: a garbled column name, or a value's type or UTF-8."""
     tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
     for table, column, kind, required in expected:
         if table not in tables:

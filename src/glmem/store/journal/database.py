@@ -17,7 +17,7 @@ from glmem.store.errors import JournalError, cause
 from glmem.store.journal import connecting
 from glmem.store.journal.connecting import inode_of, set_patience, transaction
 from glmem.store.journal.damage import is_damaged
-from glmem.store.journal.migrations import empty_journal, migrate
+from glmem.store.journal.migrations import empty_journal, migrate, missing_steps
 
 T = TypeVar("T")
 Connection = sqlite3.Connection
@@ -25,7 +25,7 @@ Connection = sqlite3.Connection
 FILE_NAME = "journal.sqlite3"
 FAULTS = (sqlite3.Error, zlib.error, struct.error)
 _JOT_SECONDS = 0.5
-_SURPRISES = (AttributeError, OverflowError, TypeError, ValueError)
+_WRONG_VALUE_ERRORS = (AttributeError, OverflowError, TypeError, ValueError)
 """What Python raises on a value of the wrong type: damage, or else a mistake in the code."""
 
 
@@ -42,15 +42,15 @@ class Database:
 
     def write(self, work: Callable[[Connection], T]) -> T:
         """Run `work` in one transaction that is on disk on return. Raises JournalError."""
-        return self._run(lambda db: _in_transaction(db, work, write=True))
+        return self._run(lambda db: self._in_transaction(db, work, write=True))
 
     def jot(self, work: Callable[[Connection], object]) -> None:
-        """`write` for what may be lost: it waits neither for the disk nor long for another writer."""
+        """A best-effort `write`, which waits neither for the disk nor long for another writer."""
 
         def hurried(db: Connection) -> None:
             set_patience(db, _JOT_SECONDS, durable=False)
             try:
-                _in_transaction(db, work, write=True)
+                self._in_transaction(db, work, write=True)
             except sqlite3.OperationalError as error:
                 if not connecting.is_busy(error):
                     raise
@@ -62,7 +62,7 @@ class Database:
     def read(self, work: Callable[[Connection], T]) -> T:
         """Run `work` on a snapshot. If there is no journal yet, an empty one stands in for it."""
         if os.path.exists(self.path):
-            return self._run(lambda db: _in_transaction(db, work, write=False))
+            return self._run(lambda db: self._in_transaction(db, work, write=False))
         with contextlib.closing(empty_journal()) as empty:
             return work(empty)
 
@@ -83,13 +83,18 @@ class Database:
         with self._guard:
             try:
                 return work(self._connect())
-            except (*FAULTS, *_SURPRISES) as error:
+            except (*FAULTS, *_WRONG_VALUE_ERRORS) as error:
                 if again and is_damaged(self.path, error):
                     self._set_aside()
                     return self._run(work, again=False)
-                if isinstance(error, _SURPRISES):
+                if isinstance(error, _WRONG_VALUE_ERRORS):
                     raise
                 raise JournalError(f"Cannot use the journal {self.path}: {error}.") from error
+
+    def _in_transaction(self, db: Connection, work: Callable[[Connection], T], *, write: bool) -> T:
+        with transaction(db, write=write):
+            missing_steps(db, self.path)  # Raises if a newer glmem has migrated it meanwhile.
+            return work(db)
 
     def _connect(self) -> Connection:
         if self._connection and self._inode == inode_of(self.path):
@@ -127,8 +132,3 @@ class Database:
             f"The journal was corrupt and is set aside as {aside}. "
             "Memory is intact; history and undo start afresh."
         )
-
-
-def _in_transaction(db: Connection, work: Callable[[Connection], T], *, write: bool) -> T:
-    with transaction(db, write=write):
-        return work(db)

@@ -1,25 +1,24 @@
-"""The journal's schema, as named steps that are each applied once, in one transaction.
+"""The journal's schema, as a list of migrations. SQLite's `user_version` counts those applied.
 
-Every glmem on a machine shares one journal, and an older one may be running beside this one. It
-refuses a higher `user_version`, and takes a kind, who or state that it does not know for damage.
-So a step only adds: tables, indexes and triggers, each `IF NOT EXISTS`. Append new steps to `STEPS`,
-and never change one that has been released.
+To change the schema, append a script to `STEPS`, and never edit one that has been released. It may
+alter or drop anything, in SQL that SQLite 3.31 runs. A new `EventKind`, `Who`, `State` or `Scope`
+needs a step too, if only an empty one: each transaction checks the version, so an older glmem then
+refuses the journal, where it would take the new value for damage.
+
+The releases that wrote format 1 check the version only when they connect. One that is still running
+sets the journal aside if it misses a table or column of `_FORMAT_1`, so those stay.
 """
 
 from __future__ import annotations
 
 import sqlite3
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from glmem.store.errors import JournalError
 from glmem.store.journal.connecting import connect, transaction, use_write_ahead_log, version_of
 
-FORMAT = 1
-"""The `user_version`. Raising it locks every older glmem out of the journal."""
-
-_FIRST_TABLES = """
+_FORMAT_1 = """
 CREATE TABLE IF NOT EXISTS stores (
     id INTEGER PRIMARY KEY, path BLOB UNIQUE, scope TEXT NOT NULL, identity TEXT,
     observed INTEGER NOT NULL DEFAULT 0, listed INTEGER NOT NULL DEFAULT 1);
@@ -51,32 +50,8 @@ CREATE TABLE IF NOT EXISTS dismissals (
     store INTEGER NOT NULL, key TEXT NOT NULL, PRIMARY KEY (store, key));
 """
 
-# The trigger also fires in an older glmem, so its purges and expiry take the details along.
-_EVENT_DETAILS = """
-CREATE TABLE IF NOT EXISTS event_details (
-    event INTEGER PRIMARY KEY, automatic INTEGER NOT NULL, detail TEXT NOT NULL);
-CREATE TRIGGER IF NOT EXISTS details_go_with_event AFTER DELETE ON events
-    BEGIN DELETE FROM event_details WHERE event = old.id; END;
-CREATE TABLE IF NOT EXISTS automatic_recalls (
-    store INTEGER NOT NULL, entry TEXT NOT NULL, count INTEGER NOT NULL,
-    PRIMARY KEY (store, entry));
-"""
-
-# Filled once: after the upgrade, an agent's shell can make a change that passes for a person's.
-_CHANGED_BEFORE_TRUST = """
-CREATE TABLE IF NOT EXISTS changed_before_trust (path BLOB NOT NULL, identity TEXT NOT NULL);
-INSERT INTO changed_before_trust
-    SELECT DISTINCT s.path, s.identity FROM changes c JOIN patches p ON p.change = c.id
-    JOIN files f ON f.id = p.file JOIN stores s ON s.id = f.store
-    WHERE c.who = 'person' AND s.scope = 'local' AND s.path NOT NULL AND s.identity NOT NULL;
-"""
-
-_PROJECT_FOLDERS = """
-CREATE TABLE IF NOT EXISTS project_folders (store INTEGER PRIMARY KEY, inode TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS fresh_starts (store INTEGER PRIMARY KEY, after_change INTEGER NOT NULL);
-"""
-
-_INBOX = """
+# Format 1 may or may not have the tables that are created here `IF NOT EXISTS`.
+_FORMAT_2 = """
 CREATE TABLE IF NOT EXISTS proposals (
     id TEXT PRIMARY KEY, store INTEGER NOT NULL, rejected INTEGER NOT NULL DEFAULT 0,
     body TEXT NOT NULL);
@@ -87,55 +62,81 @@ CREATE TABLE IF NOT EXISTS entries_tidied (
     store INTEGER NOT NULL, entry TEXT NOT NULL, PRIMARY KEY (store, entry));
 CREATE TABLE IF NOT EXISTS model_calls (
     id INTEGER PRIMARY KEY, time REAL NOT NULL, automatic INTEGER NOT NULL);
+
+-- The stores that the person changed before glmem had trust records. It is filled only once,
+-- because later an agent's shell can make a change that passes for a person's.
+CREATE TABLE IF NOT EXISTS changed_before_trust AS
+    SELECT DISTINCT s.path, s.identity FROM changes c JOIN patches p ON p.change = c.id
+    JOIN files f ON f.id = p.file JOIN stores s ON s.id = f.store
+    WHERE c.who = 'person' AND s.scope = 'local' AND s.path NOT NULL AND s.identity NOT NULL;
+
+CREATE TABLE IF NOT EXISTS event_details (event, automatic, detail);
+ALTER TABLE events ADD COLUMN automatic INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE events ADD COLUMN detail TEXT NOT NULL DEFAULT '{}';
+UPDATE events SET (automatic, detail) =
+    (SELECT d.automatic, d.detail FROM event_details d WHERE event = id)
+    WHERE id IN (SELECT event FROM event_details);
+DROP TRIGGER IF EXISTS details_go_with_event;
+DROP TABLE event_details;
+
+CREATE TABLE IF NOT EXISTS automatic_recalls (store, entry, count);
+ALTER TABLE recalls ADD COLUMN automatic INTEGER NOT NULL DEFAULT 0;
+UPDATE recalls SET automatic = coalesce((SELECT a.count FROM automatic_recalls a
+    WHERE a.store = recalls.store AND a.entry = recalls.entry), 0);
+DROP TABLE automatic_recalls;
+
+-- inode: of the project's folder.
+-- made_anew_after: the last change before the store was deleted and made again, or 0.
+CREATE TABLE IF NOT EXISTS project_folders (store, inode);
+CREATE TABLE IF NOT EXISTS fresh_starts (store, after_change);
+ALTER TABLE stores ADD COLUMN inode TEXT;
+ALTER TABLE stores ADD COLUMN made_anew_after INTEGER NOT NULL DEFAULT 0;
+UPDATE stores SET inode = (SELECT p.inode FROM project_folders p WHERE store = id),
+    made_anew_after = coalesce((SELECT after_change FROM fresh_starts WHERE store = id), 0);
+DROP TABLE project_folders;
+DROP TABLE fresh_starts;
+DROP TABLE IF EXISTS migrations;
+
+-- Stops a release of format 1 that already has the journal open. It would take RAISE, which is a
+-- constraint error, for damage. A bad JSON path is a plain error, and SQLite quotes it.
+ALTER TABLE changes ADD COLUMN checks_format INTEGER NOT NULL DEFAULT 0;
+CREATE TRIGGER refuse_older_glmem BEFORE INSERT ON changes WHEN NOT new.checks_format
+    BEGIN SELECT json_extract('{}', 'a newer glmem has upgraded it, so restart this one'); END;
 """
 
-STEPS = {
-    "first tables": f"{_FIRST_TABLES} PRAGMA user_version = {FORMAT};",
-    "event details": _EVENT_DETAILS,
-    "changed before trust": _CHANGED_BEFORE_TRUST,
-    "project folders": _PROJECT_FOLDERS,
-    "inbox": _INBOX,
-}
+STEPS = [_FORMAT_1, _FORMAT_2]
 
 
 def missing_steps(db: sqlite3.Connection, path: Path | str) -> list[str]:
-    """The steps that this journal still needs. Raises JournalError if it is too new to use.
-
-    Steps of a newer glmem are no obstacle, since they only added.
-    """
-    if (version := version_of(db)) > FORMAT:
+    """The steps that this journal still needs. Raises JournalError if it is too new to use."""
+    if not 0 <= (version := version_of(db)) <= len(STEPS):
         raise JournalError(
             f"The journal {path} has format {version}, from a newer glmem, and is left alone. "
-            "Upgrade glmem."
+            "Upgrade glmem, and restart this program."
         )
-    listed = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'migrations'").fetchall()
-    done = db.execute("SELECT name FROM migrations").fetchall() if listed and version else []
-    return [name for name in STEPS if (name,) not in done]
+    return STEPS[version:]
 
 
 def migrate(db: sqlite3.Connection, path: Path | str) -> None:
-    """Apply the missing steps. A journal that has them all is not written to."""
-    if missing := missing_steps(db, path):
+    """Apply the missing steps in one transaction. A journal that has them all is not written to."""
+    if missing_steps(db, path):
         use_write_ahead_log(db)
-    for name in missing:
         with transaction(db, write=True):
-            if name in missing_steps(db, path):  # Another process may have been quicker.
-                _apply(db, name)
+            _apply(db, missing_steps(db, path))  # Another process may have been quicker.
 
 
-def empty_journal() -> sqlite3.Connection:
-    """A journal in RAM, with every table and no history."""
+def empty_journal(version: int | None = None) -> sqlite3.Connection:
+    """A journal in RAM with no history, in the given format or else the latest."""
     db = connect(":memory:")
-    for name in STEPS:
-        _apply(db, name)
+    _apply(db, STEPS[:version])
     return db
 
 
-def _apply(db: sqlite3.Connection, name: str) -> None:
-    for statement in _statements(STEPS[name]):
-        db.execute(statement)
-    db.execute("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY, time REAL NOT NULL)")
-    db.execute("INSERT OR REPLACE INTO migrations VALUES (?, ?)", (name, time.time()))
+def _apply(db: sqlite3.Connection, steps: list[str]) -> None:
+    for step in steps:
+        for statement in _statements(step):
+            db.execute(statement)
+        db.execute(f"PRAGMA user_version = {version_of(db) + 1}")
 
 
 def _statements(script: str) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence, Set
 
 from glmem.store.disk.folder import Store
@@ -14,11 +13,6 @@ from glmem.store.journal import rows
 from glmem.store.journal.database import Connection
 from glmem.store.journal.diffing import Hunk
 from glmem.store.model import Entry
-
-_PARSED_WHOLE = 1 << 20
-"""Bytes. Past them, a long document with many changes is no longer parsed whole for each."""
-_LONG = 1 << 14
-_PART_START = re.compile(rb"\n(?:\r?\n(?=\S)|[-*] )")
 
 
 def removed_entries(stores: Sequence[Store], ids: Set[str], db: Connection) -> dict[str, Entry]:
@@ -52,10 +46,8 @@ def _files(
     """Each file whose ids begin with `key`, and what its patches touched, newest first."""
 
     def passages(store: Store, name: str, file: int) -> Iterator[Document]:
-        budget = _PARSED_WHOLE
         for before, hunks in rows.versions_back(db, file):
-            if passage := b"".join(_changed_sections(name, before, hunks, narrow=budget < 0)):
-                budget -= len(passage)
+            if passage := b"".join(_changed_sections(name, before, hunks)):
                 yield Document(store.scope, name, passage)
 
     for store in stores:
@@ -70,10 +62,8 @@ def adds_entries_only(hunks: Sequence[Hunk]) -> bool:
     return len(hunks) == 1 and not hunks[0].old and bool(STAMP.match(hunks[0].new.lstrip()))
 
 
-def _changed_sections(
-    name: str, before: bytearray, hunks: Sequence[Hunk], *, narrow: bool
-) -> Iterator[bytes]:
-    """The sections that a patch touched. With `narrow`, of a long one only the parts near each hunk."""
+def _changed_sections(name: str, before: bytearray, hunks: Sequence[Hunk]) -> Iterator[bytes]:
+    """The sections that a patch touched, as they read before it."""
     if adds_entries_only(hunks):
         return
     data, position = bytes(before), 0
@@ -83,27 +73,6 @@ def _changed_sections(
     for offset, old, _ in hunks if data else ():
         last = min(offset + len(old), len(data) - 1)
         first, end = parsing.section_at(data, min(offset, last)), parsing.section_at(data, last).end
-        if narrow and end - first.start > _LONG:
-            low = max(first.body, _part_start(data, offset))
-            high = _PART_START.search(data, last + 1, end)
-            high_at = high.start() if high else end
-            if _is_in_code(data, first.body, low):
-                low = _part_start(data, data.rfind(b"```", 0, low))
-            if _is_in_code(data, first.body, high_at):
-                high_at = (
-                    data.find(b"```", high_at, end) + 3 if b"```" in data[high_at:end] else end
-                )
-            # Under a heading, even one paragraph can be asked for as a part.
-            yield b"%b# Part\n%b\n\n" % (data[first.start : first.body], data[low:high_at])
-        elif last >= position:
+        if last >= position:
             yield data[max(first.start, position) : end]
             position = end
-
-
-def _part_start(data: bytes, offset: int) -> int:
-    """The last line before `offset` that surely begins a paragraph or list item."""
-    return max(data.rfind(sign, 0, offset) for sign in (b"\n\n", b"\n\r\n", b"\n- ", b"\n* ")) + 1
-
-
-def _is_in_code(data: bytes, start: int, offset: int) -> bool:
-    return data.count(b"```", start, offset) % 2 == 1

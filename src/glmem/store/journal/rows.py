@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locking import identity
@@ -24,6 +24,8 @@ from glmem.store.journal.damage import DamagedError
 from glmem.store.journal.database import Connection
 from glmem.store.journal.diffing import Hunk
 from glmem.store.model import Actor, Scope, Who, iso_time
+
+E = TypeVar("E", bound=StrEnum)
 
 _MAX_NAMED_ENTRIES = 50
 
@@ -106,7 +108,7 @@ def find_store(db: Connection, store: Store) -> int | None:
     """
     mark, inode, here = identity(store.root), _folder_inode(store.root), os.fsencode(store.root)
     found = db.execute(
-        "SELECT id, path, identity, inode FROM stores LEFT JOIN project_folders ON store = id"
+        "SELECT id, path, identity, inode FROM stores"
         " WHERE path = ? OR identity = ? ORDER BY inode IS ? DESC, path IS ? DESC, id",
         (here, mark, inode, here),
     ).fetchall()
@@ -155,9 +157,11 @@ def store_id(db: Connection, store: Store) -> int:
     db.execute("UPDATE stores SET path = NULL WHERE path = ? AND id IS NOT ?", (path, id))
     if was_made_anew(db, id, store):
         # What the old store held can still be restored on purpose, but no undo brings it in.
-        sql = "INSERT OR REPLACE INTO fresh_starts SELECT ?, coalesce(max(id), 0) FROM changes"
-        db.execute(sql, (id,))
-        db.execute("UPDATE stores SET identity = NULL WHERE id = ?", (id,))
+        db.execute(
+            "UPDATE stores SET identity = NULL,"
+            " made_anew_after = (SELECT coalesce(max(id), 0) FROM changes) WHERE id = ?",
+            (id,),
+        )
     if id is None:
         sql = "INSERT INTO stores (path, scope, identity) VALUES (?, ?, ?)"
         id = db.execute(sql, (path, store.scope, mark)).lastrowid or 0
@@ -168,9 +172,7 @@ def store_id(db: Connection, store: Store) -> int:
     )
     if inode := _folder_inode(store.root):
         db.execute(
-            "INSERT INTO project_folders VALUES (?, ?) ON CONFLICT (store)"
-            " DO UPDATE SET inode = excluded.inode WHERE inode != excluded.inode",
-            (id, inode),
+            "UPDATE stores SET inode = ? WHERE id = ? AND inode IS NOT ?", (inode, id, inode)
         )
     return id
 
@@ -226,7 +228,7 @@ def insert_change(
     actor = change.actor
     id = db.execute(
         "INSERT INTO changes (time, action, summary, who, interface, session, origin, reverts,"
-        " entries, state) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        " entries, state, checks_format) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1)",
         (
             *(change.time, change.action, storable(change.summary), actor.who, actor.interface),
             *(actor.session and storable(actor.session), origin, change.reverts),
@@ -283,24 +285,28 @@ def changes_where(
     """The changes that meet an SQL condition, newest first."""
     rows = db.execute(
         "SELECT id, time, action, summary, who, interface, session, reverts, entries, state"
-        f" FROM changes WHERE ({condition}) AND who IN {one_of(Who)} AND state IN {one_of(State)}"
-        " AND NOT EXISTS (SELECT 1 FROM patches p JOIN files f ON f.id = p.file JOIN stores s"
-        f" ON s.id = f.store WHERE p.change = changes.id AND s.scope NOT IN {one_of(Scope)})"
-        " ORDER BY id DESC LIMIT ?",
+        f" FROM changes WHERE {condition} ORDER BY id DESC LIMIT ?",
         (*arguments, limit),
     ).fetchall()
     return [
         Change(
-            *(action, summary, Actor(Who(who), interface, session), at, entries.split(), reverts),
-            *(id, State(state), _files_of(db, id)),
+            *(action, summary, stored_actor(who, interface, session), at, entries.split(), reverts),
+            *(id, member(State, state), _files_of(db, id)),
         )
         for id, at, action, summary, who, interface, session, reverts, entries, state in rows
     ]
 
 
-def one_of(kind: type[StrEnum]) -> str:
-    """A list for SQL's `IN`, by which rows of a kind that only a newer glmem knows are skipped."""
-    return "(" + ",".join(f"'{member}'" for member in kind) + ")"
+def member(kind: type[E], stored: str) -> E:
+    """The enum member for a stored value. An unknown one is damage, since the format is checked."""
+    try:
+        return kind(stored)
+    except ValueError:
+        raise DamagedError(f"a stored {kind.__name__} is garbled") from None
+
+
+def stored_actor(who: str, interface: str, session: str | None) -> Actor:
+    return Actor(member(Who, who), interface, session)
 
 
 def _files_of(db: Connection, change: int) -> list[tuple[Store, str]]:
@@ -312,7 +318,7 @@ def _files_of(db: Connection, change: int) -> list[tuple[Store, str]]:
     )
     return [
         # A store whose place another has taken has no path. Nothing can be written to devnull.
-        (Store(Scope(scope), Path(os.fsdecode(path or os.devnull))), name_text(name))
+        (Store(member(Scope, scope), Path(os.fsdecode(path or os.devnull))), name_text(name))
         for scope, path, name in rows
     ]
 
@@ -330,8 +336,8 @@ def touching(ids: str, *, other: bool = False) -> str:
 
 
 AFTER_FRESH_START = """NOT EXISTS (
-    SELECT 1 FROM patches p JOIN files f ON f.id = p.file JOIN fresh_starts s ON s.store = f.store
-    WHERE p.change = changes.id AND p.change <= s.after_change)"""
+    SELECT 1 FROM patches p JOIN files f ON f.id = p.file JOIN stores s ON s.id = f.store
+    WHERE p.change = changes.id AND p.change <= s.made_anew_after)"""
 """An SQL condition on `changes`: those whose stores have not been deleted and made anew since."""
 
 
