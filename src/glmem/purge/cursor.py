@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,8 +10,8 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from glmem.purge.needles import spellings_of
 from glmem.purge.revision import Revision, touched
+from glmem.store.format.markdown import composed
 from glmem.store.format.parsing import SPLIT_OVER, Span
 from glmem.store.journal import diffing, rows
 from glmem.store.journal.database import Connection
@@ -25,16 +26,18 @@ BASE = 0
 
 @dataclass
 class Lineage:
+    """Everything that the journal holds of one entry."""
+
     cuts: dict[int, dict[int, Cuts]] = field(default_factory=dict)
     """By file and patch, the byte ranges that the entry takes in the version after that patch."""
     entries: dict[str, Entry] = field(default_factory=dict)
-    """Each way in which it has read, by id."""
+    """Each wording that the entry has had, by id."""
     passages: set[bytes] = field(default_factory=set)
-    """The same as stored, with the cues."""
+    """The stored bytes of each of those wordings, with the cues."""
     changes: set[int] = field(default_factory=set)
-    """Those that added, altered or removed it."""
+    """The ids of the changes that added, altered or removed the entry."""
     beside: set[int] = field(default_factory=set)
-    """Those that touched the text around it, which their summaries may quote."""
+    """The ids of the changes to the text around the entry, whose summaries may quote it."""
 
 
 class _Held(NamedTuple):
@@ -48,6 +51,8 @@ class _Held(NamedTuple):
 
 
 class FileCursor:
+    """One file, stepped back from patch to patch, with the place of an entry in each version."""
+
     def __init__(self, db: Connection, id: int, before_patch: int, found: Lineage) -> None:
         sql = "SELECT scope, name FROM files f JOIN stores s ON s.id = f.store WHERE f.id = ?"
         scope, name = db.execute(sql, (id,)).fetchone()
@@ -79,7 +84,7 @@ class FileCursor:
         return Revision(*self._where, bytes(before), bytes(self._data), self._hunks)
 
     def take_touched(self) -> list[Span]:
-        """Give up the spans that the patch touches, and move the others to their earlier offsets."""
+        """Remove and give the spans that the patch touches, and move the others to their earlier offsets."""
         back = diffing.inverse(self._hunks)
         starts = [hunk.offset for hunk in back]
         shifts = [0, *accumulate(len(hunk.new) - len(hunk.old) for hunk in back)]
@@ -133,6 +138,13 @@ def key_of(entry: Entry) -> tuple[str | None, str | None, str]:
     return entry.time, entry.session, entry.text
 
 
+def spellings_of(text: str) -> set[bytes]:
+    """The bytes that a file may have for `text`: with accents composed or not, and LF or CRLF."""
+    decomposed = "".join(unicodedata.normalize("NFD", char) for char in text)
+    forms = (form.encode(errors="replace") for form in (text, composed(text), decomposed))
+    return {form.replace(b"\n", newline) for form in forms for newline in (b"\n", b"\r\n")}
+
+
 def may_hold(passage: bytes, text: str) -> bool:
     words = sorted(text.replace("\ufffd", " ").split(), key=len)[-3:]
     return all(any(raw in passage for raw in spellings_of(word)) for word in words)
@@ -144,7 +156,7 @@ def _shifted(span: Span, shift: int) -> Span:
 
 
 def _held(data: bytes, span: Span) -> _Held:
-    """The cut takes along the gap above, or the one below where that keeps the neighbours apart."""
+    """Work out what to cut for a span: it and the gap above, or the gap below if its neighbours need that."""
     section = span.section
     is_all = not span.block or (section.time and span.layout and len(span.layout.parts) == 1)
     start, end = (section.start, section.end) if is_all else (span.start, span.end)

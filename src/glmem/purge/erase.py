@@ -33,7 +33,7 @@ from glmem.store.write.draft import Draft
 from glmem.text.display import counted
 
 _SHORTEST_TEXT = 8
-"""Anything shorter is in other files by coincidence."""
+"""Bytes. A shorter entry is not searched for afterwards, since other files have it by coincidence."""
 _SHORTEST_KEY_LINE = 24
 
 
@@ -172,7 +172,7 @@ def _with_key_lines(texts: Iterable[str]) -> Needles:
 
 
 def _relabel(db: Connection, drafts: Iterable[Draft], summary: str) -> None:
-    """Make purges of the changes that these drafts became."""
+    """Relabel as purges the changes that these drafts were journalled as."""
     db.executemany(
         "UPDATE changes SET action = ?, summary = ?"
         " WHERE id = (SELECT max(id) FROM changes WHERE time = ? AND summary = ?)",
@@ -181,7 +181,7 @@ def _relabel(db: Connection, drafts: Iterable[Draft], summary: str) -> None:
 
 
 def _finish(memory: Memory, needles: Needles, purged: Purged) -> Purged:
-    """Clean what is made from the Markdown and the journal, and then look at what is left."""
+    """Clean the indexes and unsaved copies, compact the journal, and search for what is left."""
     dirs, database = memory.dirs, memory.database
     with contextlib.suppress(OSError):  # Running conversations then take a new snapshot.
         (dirs.data / LAST_PURGE).write_bytes(os.urandom(8).hex().encode())
@@ -214,7 +214,10 @@ def _finish(memory: Memory, needles: Needles, purged: Purged) -> Purged:
 
 
 def _in_history(db: Connection, needles: Needles) -> Iterator[Path]:
-    """A search of the journal's bytes would miss what is compressed, or lies across two pages."""
+    """The files whose history has a needle.
+
+    A search of the journal's bytes would miss what is compressed, or lies across two pages.
+    """
     files = {
         file
         for file, base in db.execute("SELECT file, content FROM bases")

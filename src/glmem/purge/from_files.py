@@ -20,7 +20,7 @@ from glmem.store.write.draft import Draft
 
 
 def all_stores(memory: Memory) -> list[Store]:
-    """This project's and the global one, and then every other that the journal knows."""
+    """This project's store and the global one, and then every other that the journal knows."""
     others = [
         memory.trust_of(store.root.parent).store() if store.root.name == STORE_FOLDER else store
         for store in (known.store for known in known_stores(memory.database))
@@ -40,7 +40,7 @@ def holding(store: Store, needles: Needles) -> list[str]:
 
 
 def blot_out(draft: Draft, store: Store, name: str, needles: Needles) -> None:
-    """A file that has a needle in its name is renamed."""
+    """Put `[purged]` for the needles in a file, and rename it if its name has one."""
     document = draft.read(store, name)
     folder, slash, stem = name.removesuffix(".md").rpartition("/")
     if needles.are_in(os.fsencode(stem)):
@@ -61,7 +61,10 @@ def unsaved_copies(dirs: Dirs) -> Iterator[Path]:
 
 
 def clean_copies(dirs: Dirs, needles: Needles) -> None:
-    """The rest of each copy stays, since it may be the only one. The last search names any failure."""
+    """Blot the needles out of the copies of unsaved text. The purge's last search names any failure.
+
+    The rest of each copy stays, since it may be the only one.
+    """
     for path in unsaved_copies(dirs):
         with contextlib.suppress(OSError, BinaryFileError, UnicodeError):
             found = decode(path.read_bytes())

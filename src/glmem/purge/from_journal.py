@@ -86,7 +86,7 @@ def _cleaned(data: bytearray, cuts: Cuts, needles: Needles) -> bytes:
 
 
 def _skip_if_empty(db: Connection, change: int, emptied_patch: int) -> None:
-    """A change that has nothing left to take back must not use up an undo."""
+    """Mark a change as skipped if the purge emptied it, so that it does not use up an undo."""
     others = (patch for patch in rows.patches_of(db, change) if patch.id != emptied_patch)
     if all(hunk.old.strip() == hunk.new.strip() for patch in others for hunk in patch.hunks):
         db.execute(
@@ -95,7 +95,7 @@ def _skip_if_empty(db: Connection, change: int, emptied_patch: int) -> None:
 
 
 def _clean_summaries(db: Connection, lineage: Lineage, needles: Needles, quoting: set[int]) -> None:
-    """A summary quotes the start of a text on one line, cut anywhere."""
+    """Blot the text out of changes' summaries, which quote its start on one line, cut anywhere."""
     parts = {" ".join(entry.text.split()) for entry in lineage.entries.values() if entry.part}
     for id, summary, entries in db.execute("SELECT id, summary, entries FROM changes").fetchall():
         cleaned = needles.blotted(summary.encode()).decode()

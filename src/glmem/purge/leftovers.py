@@ -16,7 +16,7 @@ _OVERLAP = 1 << 20
 
 
 def files_with(paths: Iterable[Path], needles: Needles) -> list[Path] | None:
-    """Those that hold a needle or cannot be read. None if the search itself failed.
+    """The files that hold a needle or cannot be read. None if the search itself failed.
 
     A child reads them, because closing any descriptor of a database would drop this process's locks.
     """

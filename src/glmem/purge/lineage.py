@@ -16,10 +16,12 @@ from glmem.store.journal.aligning import letter_pairs, likeness
 from glmem.store.journal.database import Connection
 from glmem.store.model import Entry
 
-_ALIKE = 0.3
-_ONE_LOOK_SECONDS = 5
+_SOURCE_LIKENESS = 0.3
+"""The similarity at which a removed entry counts as a source of a new one in the same change."""
+_ONE_SCAN_SECONDS = 5
+"""Outside changes recorded this close together were found by one scan of the store."""
 _WHOLESALE = ("outside", "overwrite", "restore")
-"""What such a change brings need have nothing to do with what it takes away."""
+"""The actions whose added text may be unrelated to the text that they removed."""
 
 
 class _Step(NamedTuple):
@@ -49,7 +51,7 @@ def trace(db: Connection, store: int | None, entry: Entry) -> Lineage:
 def _cut_elsewhere(
     db: Connection, files: dict[int, FileCursor], visited: set[int]
 ) -> Iterator[tuple[int, list[Entry]]]:
-    """An entry that no change of ours brought may have been cut from another file in an editor."""
+    """The other files from which an entry may have been cut in an editor, each with the entries to seek."""
     sql = (
         "SELECT p.file, hunks FROM patches p JOIN changes c ON c.id = p.change"
         " JOIN files f ON f.id = p.file WHERE action = 'outside'"
@@ -89,7 +91,7 @@ class _Tracer:
             file.note(BASE)
 
     def _step_back(self, group: list[_Step], action: str) -> None:
-        """`action` is that of the first change in a chain of undos."""
+        """Move the cursors back over one group of patches. For an undo, `action` is the original change's."""
         active = [(step, self.files[step.file]) for step in group if step.file in self.files]
         altered: list[tuple[FileCursor, Span, bool]] = []
         for step, file in active:
@@ -123,12 +125,12 @@ class _Tracer:
 
 
 def _groups(steps: list[_Step]) -> Iterator[list[_Step]]:
-    """The patches of each change. Outside changes seen at one look go together, as a move makes two."""
+    """The patches of each change. Outside changes found by one scan go together, as a move makes two."""
     group: list[_Step] = []
     files: set[int] = set()
     for step in steps:
         if group and step.change != group[-1].change:
-            is_soon = abs(group[0].time - step.time) < _ONE_LOOK_SECONDS
+            is_soon = abs(group[0].time - step.time) < _ONE_SCAN_SECONDS
             if not (is_soon and step.action == group[0].action == "outside") or step.file in files:
                 yield group
                 group, files = [], set()
@@ -162,7 +164,8 @@ def _sources(
     return found + [
         one
         for one in (gone if 1 in counts or is_batch else ())
-        if likeness(pairs, letter_pairs(one[2].entry.text.encode(errors="replace"))) >= _ALIKE
+        if likeness(pairs, letter_pairs(one[2].entry.text.encode(errors="replace")))
+        >= _SOURCE_LIKENESS
     ]
 
 

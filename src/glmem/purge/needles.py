@@ -3,22 +3,15 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import groupby
 
-from glmem.store.format.markdown import composed
+from glmem.purge.cursor import spellings_of
 from glmem.store.format.stamps import STAMP
 
 PURGED = "[purged]"
 _TREE_DEPTH = 60
-
-
-def spellings_of(text: str) -> set[bytes]:
-    decomposed = "".join(unicodedata.normalize("NFD", char) for char in text)
-    forms = (form.encode(errors="replace") for form in (text, composed(text), decomposed))
-    return {form.replace(b"\n", newline) for form in forms for newline in (b"\n", b"\r\n")}
 
 
 class Needles:
@@ -30,7 +23,7 @@ class Needles:
 
     @cached_property
     def lines(self) -> Needles:
-        """Their single lines: a patch may hold only some lines of a text."""
+        """Needles for each line of these texts, since a patch may hold only some lines of a text."""
         found = {line.strip() for text in self.texts for line in text.split("\n")}
         return self if found == self.texts else Needles(found)
 
@@ -53,7 +46,7 @@ class Needles:
 
 
 def _tree(needles: Sequence[bytes], depth: int) -> bytes:
-    """A pattern for these sorted needles that branches letter by letter, and prefers the longest."""
+    """A regex for these sorted needles, shaped as a trie, that prefers the longest match."""
     if len(needles) <= 4 or not depth:
         return b"|".join(map(re.escape, sorted(needles, key=len, reverse=True)))
     branches = [

@@ -14,8 +14,8 @@ from glmem.store.journal.aligning import Unit
 from glmem.store.journal.diffing import Hunk
 from glmem.store.model import Scope
 
-_LEAST_LIKENESS = 0.15
-"""Where more texts went from a spot than came to it, or fewer, one this unlike is not an edit."""
+_EDIT_LIKENESS = 0.15
+"""The similarity at which a new text counts as an edit of a removed one, where their numbers differ."""
 
 
 class Version:
@@ -45,7 +45,7 @@ class Version:
 
 
 def touched(data: bytes, hunks: Sequence[Hunk]) -> list[Section]:
-    """The sections from the first hunk to the last, and those that only a gap keeps from one."""
+    """The sections from the first hunk to the last, and any that only white space separates from a hunk."""
     if not data or not hunks:
         return []
     low, end, found = hunks[0].offset, hunks[-1].offset + len(hunks[-1].old), []
@@ -60,6 +60,8 @@ def touched(data: bytes, hunks: Sequence[Hunk]) -> list[Section]:
 
 
 class Revision:
+    """One patch, seen as entries: which went, which came, and what each one read before."""
+
     def __init__(
         self, scope: Scope, name: str, before: bytes, after: bytes, hunks: Sequence[Hunk]
     ) -> None:
@@ -150,7 +152,7 @@ class Revision:
 
 def _origins(before: Sequence[Span], after: Sequence[Span]) -> dict[int, Span]:
     """From the start of each later span to the earlier one that it is, or is an edit of."""
-    found = aligning.align(list(map(_unit, before)), list(map(_unit, after)), least=_LEAST_LIKENESS)
+    found = aligning.align(list(map(_unit, before)), list(map(_unit, after)), least=_EDIT_LIKENESS)
     return {after[j].start: before[i] for i, j in (found.in_place | found.moved).items()}
 
 

@@ -24,26 +24,28 @@ class TextTable(NamedTuple):
 
 
 TEXT_TABLES = [
-    # What a search found tells what was asked for. Other events only lose the id, below.
+    # A recall that found the entry goes whole, as its query hints at the text. Others lose the id.
     TextTable("events", ("summary", "detail", "CASE kind WHEN 'recall' THEN entries END")),
     TextTable("proposals", ("body",)),
     TextTable("entries_tidied", ("entry",)),
 ]
 OTHER_TABLES = {
-    *("bases", "patches", "changes", "files"),  # `from_journal` rewrites these.
+    *("bases", "patches", "changes", "files"),  # `clean_history` rewrites these.
     *("stores", "changed_before_trust", "dismissals", "recalls", "sqlite_sequence"),
     *("conversations_read", "model_calls"),
 }
 
 _FRAGMENT = 8
+"""The fewest characters of a text or token that give it away."""
 _START = 30
+"""How many of a text's first characters are searched for."""
 _ID = re.compile(r"\b[0-9a-f]{12}\b")
 _WORDS = (re.compile(r"[^\s“”\"'`…]+"), re.compile(r"[\w+/-]+"))
 _CODE = re.compile(r"[\w+/-]{12,}")
 
 
 class Traces:
-    """What gives a purged text away. A query holds it in any case, and often only a stretch of it."""
+    """Recognises a purged text in a query or summary, in any letter case and from only a part of it."""
 
     def __init__(self, secrets: Iterable[str], texts: Iterable[str], ids: Set[str]) -> None:
         secrets, texts = ([comparable(text) for text in found] for found in (secrets, texts))

@@ -33,7 +33,7 @@ class Credential:
 
 
 def find_for_purge(memory: Memory, id: str) -> Entry | Credential:
-    """Also an entry that is already deleted, and a credential that only history holds."""
+    """The entry or credential with this id, even one that only the history still holds."""
     try:
         return memory.get(id)
     except NotFoundError:
@@ -50,7 +50,7 @@ def find_for_purge(memory: Memory, id: str) -> Entry | Credential:
 
 
 def credentials_of(memory: Memory, change: Change) -> list[Credential]:
-    """Those in the text that a change added or removed."""
+    """The credentials in the text that a change added or removed."""
     texts = (
         text
         for found in memory.history.differences(change)
@@ -64,7 +64,7 @@ def credentials_in(text: str) -> Iterator[str]:
 
 
 def checked_text(text: str) -> str:
-    """A string that is safe to erase everywhere."""
+    """`text`, stripped. Raises RefusedError if it is too short to erase everywhere safely."""
     if len(text.strip().encode(errors="replace")) < _SHORTEST:
         raise RefusedError(
             f"Give at least {_SHORTEST} characters: fewer would be erased from other words too. "

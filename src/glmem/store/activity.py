@@ -106,8 +106,8 @@ class Activity:
             )
             return [
                 Event(
-                    *(id, at, rows.member(EventKind, kind), summary, rows.stored_actor(*actor)),
-                    *(ids.split(), bool(automatic), _parsed(detail)),
+                    *(id, rows.stored_time(at), rows.member(EventKind, kind), summary),
+                    *(rows.stored_actor(*actor), ids.split(), bool(automatic), _parsed(detail)),
                 )
                 for id, at, kind, summary, *actor, ids, automatic, detail in found
             ]
@@ -143,7 +143,10 @@ class Activity:
                 f"SELECT interface, max(time) FROM (SELECT interface, time FROM events WHERE {here}"
                 f" UNION ALL SELECT interface, time FROM changes WHERE {here}) GROUP BY interface"
             )
-            return {interface: datetime.fromtimestamp(at, UTC) for interface, at in found}
+            return {
+                interface: datetime.fromtimestamp(rows.stored_time(at), UTC)
+                for interface, at in found
+            }
 
         return self.memory.database.read(find)
 

@@ -55,7 +55,7 @@ class History:
             recovery.settle_if_abandoned(memory.database, memory.stores)
             for store in memory.stores:
                 observing.observe(memory.database, store, (listings or {}).get(store))
-            if not memory.config.problems:  # The default could be shorter than what was meant.
+            if not memory.config.problems:  # The default retention could be shorter than meant.
                 observing.expire(memory.database, memory.config.retention_days)
         except JournalError as error:
             memory.warn(f"{error} History is not being kept.")
@@ -188,7 +188,10 @@ class History:
     def _where(
         self, condition: str, *arguments: object, limit: int = -1, own: bool = False
     ) -> list[Change]:
-        """The changes made here or to these stores. One made elsewhere is `own` if it touched no others."""
+        """The changes that meet an SQL condition, and were made from this project or to its stores.
+
+        With `own`, one made from another project is left out if it also wrote to other stores.
+        """
 
         def find(db: Connection) -> list[Change]:
             ids = rows.store_ids(db, self.memory.stores)
@@ -205,7 +208,7 @@ class History:
         return self.memory.database.read(find)
 
     def _next(self, condition: str, *arguments: object) -> Change | None:
-        """The newest such change that stands. One refused before counts only if it would work now."""
+        """The newest matching change that is not reverted. A skipped one counts if its conflict is gone."""
         condition += f" AND {rows.AFTER_FRESH_START}"
         done = self._where(f"{condition} AND state = 'done'", *arguments, limit=1, own=True)
         refused = f"{condition} AND state = 'skipped' AND id > ?"
@@ -242,7 +245,7 @@ class History:
 
     def _plan_revert(self, change: Change, draft: Draft) -> None:
         versions = self._versions(change)
-        # What an edit or a move took away may only come back in exchange for what it brought.
+        # Undoing an edit or a move needs the new text still there, or it would revive a deleted entry.
         is_exchange = any(hunk.old.strip() for version in versions for hunk in version[2].hunks)
         for store, name, patch, before, after in versions:
             now, place = draft.read(store, name), f"{store.scope} {name}"
@@ -289,7 +292,7 @@ class History:
 
 
 def _revert_keys(before: bytes, after: bytes, now: bytes, store: Store) -> bytes:
-    """The settings fit on one line, so they are merged by key and not by line."""
+    """Revert a change to the settings file by key, not by line, since they all fit on one line."""
     with contextlib.suppress(jsonc.JsonError):
         old, new = settings.values(before or settings.DEFAULT), settings.values(after)
         changed = {

@@ -24,7 +24,7 @@ from glmem.store.model import Actor, Entry, EntryType, Scope, Who, iso_time
 
 
 class Action(StrEnum):
-    """In the order in which the inbox lists them."""
+    """What a proposal would do, in the order in which the inbox lists them."""
 
     REPLACE = "replace"
     ADD = "add"
@@ -58,9 +58,9 @@ class Proposal:
     type: EntryType | None = None
     cues: tuple[str, ...] = ()
     entries: tuple[Reference, ...] = ()
-    """Those that it changes or removes."""
+    """The entries that the proposal changes or removes."""
     basis: tuple[Reference, ...] = ()
-    """Those that it rests on and leaves alone, such as the newer side of a contradiction."""
+    """The entries that it rests on and leaves alone, such as the newer side of a contradiction."""
     quote: str = ""
     said_in: str = ""
     """Who said the quote, in which conversation."""
@@ -83,7 +83,7 @@ class Proposal:
 
     @property
     def substance(self) -> object:
-        """The same for two proposals that would make the same change."""
+        """A key that is equal for two proposals that would make the same change."""
         return self.action, self.scope, self.file, self.text, frozenset(self.entries)
 
 
@@ -109,14 +109,14 @@ class Proposals:
     memory: StoreAccess
 
     def waiting(self) -> list[Waiting]:
-        """Those of this project and of global memory. One whose entries have changed is withdrawn."""
+        """The open proposals for this project and global memory, except where the entries have changed."""
         found = still_valid(
             self.undecided(), lambda scope, file: self.memory.store(scope).read(file)
         )
         return sorted(found, key=lambda waiting: list(Action).index(waiting.proposal.action))
 
     def undecided(self) -> list[Proposal]:
-        """The withdrawn ones too, which come back if the change to their entries is undone."""
+        """All open proposals, also those whose entries have changed: an undo makes them valid again."""
         return self._load(rejected=False)
 
     def rejected(self) -> list[Proposal]:
@@ -137,7 +137,7 @@ class Proposals:
             )
 
     def reject(self, proposals: Iterable[Proposal]) -> None:
-        """They are kept, so that the same is not proposed again."""
+        """Mark proposals as rejected. They are kept, so that the same is not proposed again."""
         self._for_each(proposals, "UPDATE proposals SET rejected = 1 WHERE id = ?")
 
     def reopen(self, proposals: Iterable[Proposal]) -> None:
@@ -162,7 +162,7 @@ class Proposals:
 def still_valid(
     proposals: Sequence[Proposal], read: Callable[[Scope, str], Document]
 ) -> Iterator[Waiting]:
-    """Those whose entries are as they were and unpinned, or whose text is not there yet."""
+    """The proposals whose entries are unchanged and unpinned, or whose new text is not there yet."""
     wanted: defaultdict[tuple[Scope, str], set[str]] = defaultdict(set)
     for proposal in proposals:
         for scope, file, id in (*proposal.entries, *proposal.basis):

@@ -69,7 +69,12 @@ def test_a_missing_table_fails_only_what_needs_it(memory):
 
 @pytest.mark.parametrize(
     "damage",
-    ["entries = x'00', summary = CAST(x'ff' AS TEXT)", "who = 'persoN'", "state = 'd0ne'"],
+    [
+        "entries = x'00', summary = CAST(x'ff' AS TEXT)",
+        "who = 'persoN'",
+        "state = 'd0ne'",
+        "time = 1e300",
+    ],
 )
 def test_a_value_that_glmem_cannot_have_written_is_damage(memory, damage):
     memory.add("a")

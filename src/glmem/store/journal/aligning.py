@@ -14,8 +14,9 @@ from glmem.store.format.markdown import heading_text, indent_of, lines
 from glmem.store.format.stamps import HEADER, STAMP
 from glmem.store.journal.diffing import matches
 
-PARAGRAPH, LIST_ITEM = 7, 8
-"""Depths below those of the six levels of heading."""
+# Depths in a text's outline, below those of the six levels of heading.
+PARAGRAPH = 7
+LIST_ITEM = 8
 
 _BULLET = re.compile(rb"[ \t]*+(?:[-*+]|\d{1,9}[.)])[ \t]")
 _ATTRIBUTES = re.compile(rb"<!-- (?:glmem\b|cues:)[^\n>]{0,1500}-->\n?")
@@ -46,7 +47,7 @@ class Units(NamedTuple):
 
 
 def comparable(text: bytes) -> bytes:
-    """Without trailing spaces and carriage returns."""
+    """`text` without the spaces and carriage returns at the ends of its lines."""
     if b"\n" not in text:
         return text.rstrip()
     return b"\n".join([line.rstrip() for line in text.split(b"\n")])
@@ -161,8 +162,9 @@ class Alignment(NamedTuple):
 def align(
     base: Sequence[Unit], later: Sequence[Unit], added: Set[bytes] = frozenset(), least: float = 0
 ) -> Alignment:
-    """A unit whose identity is in `added` is known to be new, and so is no edit of another.
+    """Match each unit of `base` with the same unit, or an edit of it, in `later`.
 
+    A unit whose identity is in `added` is known to be new, and so is no edit of another.
     Where unequal numbers of units went and came at one spot, an edit needs the `least` likeness.
     """
     same = matches([unit.identity for unit in base], [unit.identity for unit in later])
@@ -188,7 +190,7 @@ def align(
 def _by_kind(
     units: Sequence[Unit], indexes: Iterable[int]
 ) -> dict[tuple[bytes, int], dict[int, bytes]]:
-    """An edit keeps the stamp, and leaves a heading a heading and a list item a list item."""
+    """Group units by stamp and depth: an edit keeps the stamp, and a heading stays a heading."""
     found: defaultdict[tuple[bytes, int], dict[int, bytes]] = defaultdict(dict)
     for index in indexes:
         unit = units[index]
@@ -216,5 +218,5 @@ def letter_pairs(text: bytes) -> set[tuple[str, str]]:
 
 
 def likeness(a: set[tuple[str, str]], b: set[tuple[str, str]]) -> float:
-    """The share of their pairs of letters that two texts have in common, which needs no spaces."""
+    """The Jaccard similarity of two sets of letter pairs. It works for languages without spaces."""
     return len(a & b) / (len(a | b) or 1)

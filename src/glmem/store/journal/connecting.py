@@ -1,4 +1,4 @@
-"""The one way to open a SQLite file: the journal, a search index, or a look at either."""
+"""The one way to open a SQLite file: the journal or a search index."""
 
 from __future__ import annotations
 
@@ -111,7 +111,7 @@ def is_busy(error: Exception) -> bool:
 
 
 def inode_of(path: Path) -> int | None:
-    """By this a connection notices that its file was deleted or replaced."""
+    """The file's inode, by which a connection notices that its file was deleted or replaced."""
     try:
         return path.stat().st_ino
     except OSError:

@@ -17,6 +17,7 @@ _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _COLUMNS = """
     SELECT t.name, c.name, lower(c.type), c."notnull" OR c.pk
     FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' AND c.type != ''"""
+_TRIGGERS = "SELECT name, sql FROM sqlite_master WHERE type = 'trigger'"
 
 
 class DamagedError(sqlite3.DatabaseError):
@@ -32,24 +33,26 @@ def is_damaged(path: Path, error: Exception) -> bool:
     try:
         with closing(connect(path)) as db, transaction(db):
             sound = db.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
-            return not sound or _has_garbled_column(db, _expected_columns(version_of(db)))
+            return not sound or _is_garbled(db)
     except (sqlite3.Error, UnicodeError) as failure:  # SQLite may quote a garbled schema.
         return error_code(failure) in (*_SUSPICIOUS, *_DAMAGED)
 
 
-def _expected_columns(version: int) -> list[tuple[str, str, str, int]]:
-    """The table, name, type and NOT NULL of each column that a journal of this format has."""
-    if not 0 <= version <= len(STEPS):
-        return []
+def _is_garbled(db: sqlite3.Connection) -> bool:
+    """Look for what `integrity_check` misses, by comparing with an empty journal of the same format."""
+    if not 0 <= (version := version_of(db)) <= len(STEPS):
+        return False
     try:
         with closing(empty_journal(version)) as empty:
-            return empty.execute(_COLUMNS).fetchall()
+            columns, triggers = empty.execute(_COLUMNS).fetchall(), dict(empty.execute(_TRIGGERS))
     except sqlite3.Error:
-        return []  # A step that fails even on an empty journal is itself the mistake.
+        return False  # A step that fails even on an empty journal is itself the mistake.
+    has_other_trigger = any(triggers.get(name, sql) != sql for name, sql in db.execute(_TRIGGERS))
+    return has_other_trigger or _has_garbled_column(db, columns)
 
 
 def _has_garbled_column(db: sqlite3.Connection, expected: list[tuple[str, str, str, int]]) -> bool:
-    """Look for what `integrity_check` misses: a garbled column name, or a value's type or UTF-8."""
+    """Whether a value has the wrong type. Raises on a garbled column name, or on bad UTF-8."""
     tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
     for table, column, kind, required in expected:
         if table not in tables:

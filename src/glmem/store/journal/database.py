@@ -26,7 +26,7 @@ FILE_NAME = "journal.sqlite3"
 FAULTS = (sqlite3.Error, zlib.error, struct.error)
 _JOT_SECONDS = 0.5
 _WRONG_VALUE_ERRORS = (AttributeError, OverflowError, TypeError, ValueError)
-"""What Python raises on a value of the wrong type: damage, or else a mistake in the code."""
+"""What Python raises on a stored value of the wrong type. It means damage, or a bug in glmem."""
 
 
 class Database:

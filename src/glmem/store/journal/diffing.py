@@ -29,7 +29,7 @@ class Hunk(NamedTuple):
 
 
 def units(data: bytes) -> list[bytes]:
-    """Pieces that join up to `data` again."""
+    """Split `data` into the units that a diff compares. Joined, they give `data` again."""
     return [unit for match in _UNIT.finditer(data) if (unit := match[0])]
 
 
@@ -83,7 +83,7 @@ def _anchors(a: Sequence[bytes], b: Sequence[bytes]) -> list[tuple[int, int]]:
 
 
 def diff(old: bytes, new: bytes) -> list[Hunk]:
-    """Hunks of whole lines, so that they can be shown as they are."""
+    """The hunks that turn `old` into `new`. They are whole lines, so they can be shown as they are."""
     head = max(0, old.rfind(b"\n", 0, _shared(old, new, 1)))
     while head and old[head - 1] in b"\r\n":
         head -= 1

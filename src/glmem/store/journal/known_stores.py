@@ -24,19 +24,24 @@ class KnownStore:
 
 
 def known_stores(database: Database) -> list[KnownStore]:
+    """Every project's store that the journal knows, by path."""
     sql = """
         SELECT path, max(time), listed FROM stores LEFT JOIN (
             SELECT origin, max(time) AS time FROM changes GROUP BY origin
             UNION ALL SELECT origin, max(time) FROM events GROUP BY origin
         ) ON origin = id WHERE scope = 'local' AND path NOT NULL GROUP BY id ORDER BY path"""
-    return [
-        KnownStore(
-            Store(Scope.LOCAL, Path(os.fsdecode(path))),
-            datetime.fromtimestamp(at, UTC) if at else None,
-            bool(listed),
-        )
-        for path, at, listed in database.read(lambda db: db.execute(sql).fetchall())
-    ]
+
+    def find(db: Connection) -> list[KnownStore]:
+        return [
+            KnownStore(
+                Store(Scope.LOCAL, Path(os.fsdecode(path))),
+                datetime.fromtimestamp(rows.stored_time(at), UTC) if at else None,
+                bool(listed),
+            )
+            for path, at, listed in db.execute(sql)
+        ]
+
+    return database.read(find)
 
 
 def set_listed(database: Database, stores: Iterable[Store], listed: bool = True) -> None:

@@ -21,12 +21,14 @@ from glmem.store.journal.aligning import LIST_ITEM, Unit, Units, comparable
 from glmem.store.journal.diffing import matches
 
 T = TypeVar("T")
-_OURS, _THEIRS = 0, 1
+_OURS = 0
+_THEIRS = 1
 _LEAST_LIKENESS = 0.4
+"""A text less similar than this to its base counts as rewritten, and may be another entry."""
 
 
 class Conflict(NamedTuple):
-    """Whole lines, without the last line end. A side that has no such entry is empty."""
+    """Three versions of a text: whole lines, without the last line end. A side that lacks it is empty."""
 
     base: bytes
     ours: bytes
@@ -114,7 +116,7 @@ class _Merger:
     def units(
         self, cuts: list[Units], both_changed: Callable[[Conflict], Pieces], *, tight: bool = False
     ) -> Pieces:
-        """`tight` units need no blank line between them."""
+        """Merge the base's, our and their units. `tight` ones need no blank line between them."""
         found = _Lists(cuts, self.strict, both_changed).merged()
         merged = _brought_home([m for m in found if any(m.pieces)])
         pieces: Pieces = [_changed(*(c.head for c in cuts))]
@@ -125,7 +127,7 @@ class _Merger:
         return [*pieces, _changed(*(c.tail for c in cuts))]
 
     def _gap(self, cuts: list[Units], previous: _Merged, this: _Merged, tight: bool) -> bytes:
-        """The gap that these two had as neighbours, or else one that keeps them apart."""
+        """The white space between two units: what they had as neighbours, or enough to keep them apart."""
         own, as_neighbours = [], []
         for cut, above, index in zip(cuts, previous.indexes, this.indexes, strict=True):
             own.append(None if index is None else cut.units[index].gap)
@@ -151,7 +153,7 @@ class _Merger:
         return [both] if is_one_entry and _joined(pieces) is None else [header, *pieces]
 
     def _header(self, headers: Sequence[bytes]) -> bytes | None:
-        """One side may have pinned the entry while the other gave it cues."""
+        """Merge an entry's header by lines: one side may have pinned it while the other gave it cues."""
         found = [
             {line[:10]: line for line in comparable(header).splitlines()} for header in headers
         ]
@@ -196,7 +198,7 @@ def _is_rewritten(bodies: Sequence[bytes]) -> bool:
 
 
 def _typed_below(both: Conflict, header: bytes) -> bytes | None:
-    """Text typed at the end of a file joins the last entry, and stays when that entry goes."""
+    """The text that one side typed below an entry which the other deleted, with that entry's stamp."""
     kept = both.ours or both.theirs
     added = kept.removeprefix(both.base)
     gap = added[: len(added) - len(added.lstrip())]

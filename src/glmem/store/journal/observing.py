@@ -38,7 +38,7 @@ def observe(database: Database, store: Store, listing: Listing | None = None) ->
 
 
 def follow_move(database: Database, store: Store) -> None:
-    """Changes name their stores by path, so the path of a store that was moved is put right."""
+    """Update the recorded path of a store that was moved, since changes name their stores by path."""
 
     def is_stale(db: Connection) -> bool:
         sql = "SELECT 1 FROM stores WHERE id = ? AND path IS NOT ?"
@@ -60,7 +60,10 @@ def _signatures(store: Store, db: Connection) -> tuple[bool, dict[str, str | Non
 
 
 def _catch_up_some(store: Store, remaining: Iterator[str], db: Connection) -> bool:
-    """Files are read inside the transaction: no writer can then begin, and one who has is pending."""
+    """Record outside changes to files for `_TURN_SECONDS`. True if there may be more to do.
+
+    Files are read inside the transaction: no writer can then begin, and one that has begun is pending.
+    """
     id, deadline = rows.store_id(db, store), time.monotonic() + _TURN_SECONDS
     for name in remaining:
         if (document := store.read(name)).readable:
@@ -72,13 +75,13 @@ def _catch_up_some(store: Store, remaining: Iterator[str], db: Connection) -> bo
 
 
 def catch_up(db: Connection, store: Store, id: int, document: Document) -> Known:
-    """Bring the journal level with a file, recording whatever was done to it outside glmem."""
+    """Record whatever was done to a file outside glmem. Gives the file as the journal now has it."""
     data, encoding = document.data, document.encoding if document.exists else None
     last = rows.known(db, id, document.name)
     if last and last.id in rows.being_written(db):
         return last
     if last is None:
-        # In a store that was seen before, a new file is news. Otherwise it is where history starts.
+        # In a store that was seen before, a new file is a change. Otherwise history starts with it.
         is_news = db.execute("SELECT observed FROM stores WHERE id = ?", (id,)).fetchone()[0]
         base, base_encoding = (b"", None) if is_news else (data, encoding)
         file = db.execute(

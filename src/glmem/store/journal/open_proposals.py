@@ -8,7 +8,10 @@ from glmem.store.journal.database import Database
 
 
 def open_proposals(database: Database) -> str:
-    """The ids of the undecided proposals of all projects, as one text that is empty without any."""
+    """The ids of all projects' undecided proposals as one text, which tells when the inbox has changed.
+
+    It is here, and not in `store.proposals`, so that pi's start need not load that.
+    """
     if not os.path.exists(database.path):
         return ""
     sql = "SELECT group_concat(id) FROM proposals WHERE NOT rejected"

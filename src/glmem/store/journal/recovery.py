@@ -26,7 +26,7 @@ class _File(NamedTuple):
 
 
 def unfinished(database: Database, stores: Iterable[Store]) -> list[Change]:
-    """The pending changes of these stores. To one who holds their locks, these are abandoned."""
+    """The pending changes of these stores. If the caller holds the locks, their writers are dead."""
 
     def find(db: Connection) -> list[Change]:
         if not db.execute("SELECT 1 FROM changes WHERE state = 'pending'").fetchone():
@@ -53,7 +53,7 @@ def settle_if_abandoned(database: Database, stores: list[Store]) -> None:
 
 
 def settle(database: Database, change: Change) -> None:
-    """If any of its files was written, write the rest; if none was, forget the change."""
+    """Recover a pending change: if any of its files was written, write the rest, or else drop it."""
     files = database.read(lambda db: _files(db, change))
     written: dict[int, Signature | None] = {}
     waiting = []

@@ -16,7 +16,7 @@ from glmem.store.model import Entry
 
 
 def removed_entries(stores: Sequence[Store], ids: Set[str], db: Connection) -> dict[str, Entry]:
-    """Each as it read just before the last change that took it out. Their `line` means nothing."""
+    """By id, these entries as they read before they were last removed. Their `line` means nothing."""
     found: dict[str, Entry] = {}
     for key in {id[:2] for id in ids}:
         for now, passages in _files(db, stores, key):
@@ -30,7 +30,7 @@ def removed_entries(stores: Sequence[Store], ids: Set[str], db: Connection) -> d
 
 
 def earlier_entries(stores: Sequence[Store], prefix: str, db: Connection) -> dict[str, Entry]:
-    """By id, the entries and parts with this prefix that a change removed, or stood beside."""
+    """By id, the entries and parts with this prefix in any section that a change touched."""
     return {
         entry.id: entry
         for _, passages in _files(db, stores, prefix[:2])
@@ -59,6 +59,7 @@ def _files(
 
 
 def adds_entries_only(hunks: Sequence[Hunk]) -> bool:
+    """Whether a patch only inserts stamped entries, and so cannot have altered an older one."""
     return len(hunks) == 1 and not hunks[0].old and bool(STAMP.match(hunks[0].new.lstrip()))
 
 

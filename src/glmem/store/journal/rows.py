@@ -28,6 +28,8 @@ from glmem.store.model import Actor, Scope, Who, iso_time
 E = TypeVar("E", bound=StrEnum)
 
 _MAX_NAMED_ENTRIES = 50
+_YEAR_3000 = 32_503_680_000
+"""In seconds since 1970. Windows converts no time much later."""
 
 
 class State(StrEnum):
@@ -35,7 +37,7 @@ class State(StrEnum):
     DONE = "done"
     REVERTED = "reverted"
     SKIPPED = "skipped"
-    """Undo met a conflict here and said so. It now steps over it for as long as that lasts."""
+    """Undoing this change met a conflict, and said so. Undo skips it while the conflict lasts."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Change:
     actor: Actor
     time: float
     entries: Sequence[str] = ()
-    """The ids of the entries that it wrote."""
+    """The ids of the entries that the change wrote."""
     reverts: int | None = None
     id: int = 0
     state: State = State.PENDING
@@ -101,9 +103,9 @@ def store_ids(db: Connection, stores: Iterable[Store | None]) -> str:
 
 
 def find_store(db: Connection, store: Store) -> int | None:
-    """The store's row, which follows it when it is moved, and passes to no copy or successor.
+    """The id of the store's row. A moved store keeps its row; a copy or a new store does not get it.
 
-    A store is told by the identity in its lock file. Copies share that, and a new store has none
+    A store is recognised by the identity in its lock file. Copies share that, and a new store has none
     yet, so the inode of the project's folder decides between them.
     """
     mark, inode, here = identity(store.root), _folder_inode(store.root), os.fsencode(store.root)
@@ -152,7 +154,7 @@ def was_made_anew(db: Connection, id: int | None, store: Store) -> bool:
 
 
 def store_id(db: Connection, store: Store) -> int:
-    """The store's row, made or brought up to date."""
+    """The id of the store's row, which is inserted or updated as needed."""
     id, path, mark = find_store(db, store), os.fsencode(store.root), identity(store.root)
     db.execute("UPDATE stores SET path = NULL WHERE path = ? AND id IS NOT ?", (path, id))
     if was_made_anew(db, id, store):
@@ -244,7 +246,7 @@ def insert_change(
 
 
 def storable(text: str) -> str:
-    """SQLite takes no lone surrogates, which undecodable file names and cut JSON strings bring."""
+    """`text` without lone surrogates, which SQLite refuses. Undecodable file names and cut JSON have them."""
     return text.encode(errors="replace").decode()
 
 
@@ -290,7 +292,8 @@ def changes_where(
     ).fetchall()
     return [
         Change(
-            *(action, summary, stored_actor(who, interface, session), at, entries.split(), reverts),
+            *(action, summary, stored_actor(who, interface, session), stored_time(at)),
+            *(entries.split(), reverts),
             *(id, member(State, state), _files_of(db, id)),
         )
         for id, at, action, summary, who, interface, session, reverts, entries, state in rows
@@ -305,12 +308,19 @@ def member(kind: type[E], stored: str) -> E:
         raise DamagedError(f"a stored {kind.__name__} is garbled") from None
 
 
+def stored_time(seconds: float) -> float:
+    """A stored time. One that no date can show is damage."""
+    if not 0 <= seconds < _YEAR_3000:
+        raise DamagedError("a stored time is garbled")
+    return seconds
+
+
 def stored_actor(who: str, interface: str, session: str | None) -> Actor:
     return Actor(member(Who, who), interface, session)
 
 
 def _files_of(db: Connection, change: int) -> list[tuple[Store, str]]:
-    """In the order of `patches_of`."""
+    """The store and name of each file that a change wrote, in the order of `patches_of`."""
     rows = db.execute(
         "SELECT s.scope, s.path, f.name FROM patches p JOIN files f ON f.id = p.file"
         " JOIN stores s ON s.id = f.store WHERE p.change = ? ORDER BY p.id",
