@@ -80,7 +80,7 @@ class Ui:
 
     async def settle(self):
         """Wait until the stores are loaded and no background work is left."""
-        await self.until(lambda: self.workspace.contents.version)
+        await self.until(lambda: self.workspace.is_started)
         while True:
             await self.until(lambda: not any(job.busy for job in list(JOBS)), 120)
             await self.pilot.pause()
@@ -93,7 +93,7 @@ async def running(memory, size=(120, 36), label="", notifications=False, may_fai
     app = GlmemApp(memory.acting_as(Actor(interface="tui")), label)
     async with app.run_test(size=size, notifications=notifications) as pilot:
         ui = Ui(app, pilot)
-        await ui.until(lambda: ui.workspace.contents.version)
+        await ui.until(lambda: ui.workspace.is_started)
         await pilot.pause()
         yield ui
     assert may_fail or not app.faults.seen, "\n\n".join(app.faults.seen)

@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from glmem.review.finding import Finding
 
 _RECENT_CHANGES = 1000
-_COUNTED_UP_TO = 10_000
-"""Of more long-term entries the need is estimated: counting would take seconds on each change."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,7 @@ class Injection:
     needs: Mapping[tuple[Scope, str], int]
     """The tokens that each long-term file would take if all of it were injected."""
     needed: int
+    """The budget that would leave no long-term entry out."""
     merges: Sequence[Document]
     """The files in which git has left a conflict."""
 
@@ -50,22 +49,10 @@ def injection_of(memory: Memory, contents: Contents) -> Injection:
         for name in LONG_TERM
         if (file := contents.file(scope, name))
     }
-    needs = {place: _need_of(entries) for place, entries in lasting.items()}
-    if sum(map(len, lasting.values())) <= _COUNTED_UP_TO:
-        needed = context.needed
-    elif context.long_term_left_out:
-        told = (need for (scope, _), need in needs.items() if context.injection.injects(scope))
-        needed = max(context.budget + 1, sum(told))
-    else:
-        needed = context.tokens
+    needs = {place: sum(map(cost, entries)) for place, entries in lasting.items()}
     documents = [*contents.documents, *filter(None, [contents.scratchpad])]
     merges = [document for document in documents if document.has_conflict]
-    return Injection(context, needs, needed, merges)
-
-
-def _need_of(entries: Sequence[Entry]) -> int:
-    sample = entries[:: 1 + len(entries) // _COUNTED_UP_TO * 5]
-    return sum(map(cost, sample)) * len(entries) // max(1, len(sample))
+    return Injection(context, needs, context.needed, merges)
 
 
 def findings_of(memory: Memory, contents: Contents, injection: Injection) -> Sequence[Finding]:
@@ -76,7 +63,7 @@ def findings_of(memory: Memory, contents: Contents, injection: Injection) -> Seq
 
 def provenance(memory: Memory, entry: Entry) -> list[str]:
     """Who wrote an entry and how, how often it was recalled, and the prompt that led to it."""
-    from glmem.agent.pi.transcripts import prompt_for
+    from glmem.transcripts.conversations import prompt_for
 
     actor = memory.history.origins([entry]).get(entry.id)
     if kind_of(entry.file) is FileKind.SLOT:  # It has no stamp to go by.

@@ -86,6 +86,9 @@ class GlmemApp(Guarded, App[None]):
         self._exit_renderables.insert(0, Text(printable(note)))
 
     async def on_event(self, event: events.Event) -> None:
+        is_input = isinstance(event, events.Key | events.MouseDown)
+        if is_input and self.screen_stack and isinstance(self.screen, ProjectScreen):
+            self.screen.workspace.start()  # A key typed ahead must act on the whole of the stores.
         keys = keys_behind(event.character or "") if isinstance(event, events.Key) else ""
         if keys and not self._is_typing:
             await self._press(keys)

@@ -32,13 +32,16 @@ def groups_of(name: str) -> tuple[str, str]:
 class File:
     """A document with all that the trees and the filter ask of it, worked out once."""
 
-    def __init__(
-        self, document: Document, entries: Sequence[Entry], folded: Sequence[str] = ()
-    ) -> None:
-        """`folded` has what a filter looks at in each entry. The first glimpse goes without."""
-        self.document, self.entries, self.name = document, entries, document.name
+    def __init__(self, document: Document) -> None:
+        self.document, self.entries, self.name = document, document.entries, document.name
         self.folder, self.month = groups_of(self.name)
-        self.folded = folded
+
+    @cached_property
+    def folded(self) -> Sequence[str]:
+        """The text that a filter searches, for each entry."""
+        from glmem.query.matching import searched_text
+
+        return [searched_text(entry) for entry in self.entries]
 
     @cached_property
     def columns(self) -> Columns:
@@ -67,7 +70,7 @@ class File:
 @dataclass(frozen=True, eq=False)
 class Contents:
     version: int = 0
-    """0 for the first glimpse, which has only the top of each MEMORY.md."""
+    """Counts the scans that found a change; 0 before the first."""
     files: Mapping[Scope, Mapping[str, File]] = field(default_factory=dict)
     """The files that hold entries. Without a local store there is no local key."""
     scratchpad: Document | None = None
@@ -131,12 +134,9 @@ class Reader:
         self._memory = memory
         self.last = Contents()
 
-    def glimpse(self) -> Contents:
-        """Enough for the first frame, in a time that does not depend on the stores' size."""
-        files: dict[Scope, dict[str, File]] = {}
-        for store in self._stores():
-            top = store.read_top(names.MEMORY)
-            files[store.scope] = {names.MEMORY: File(top, top.entries)}
+    def read_memory_files(self) -> Contents:
+        """Only each store's MEMORY.md, so that the first frame does not wait for all the logs."""
+        files = {s.scope: {names.MEMORY: File(s.read(names.MEMORY))} for s in self._stores()}
         self.last = Contents(0, files, settings=self._memory.settings(env={}))
         return self.last
 
@@ -179,12 +179,9 @@ class Reader:
     def _files(
         self, store: Store, listing: Listing, arrivals: dict[str, Entry] | None
     ) -> dict[str, File]:
-        last = self.last
-        known = last.files.get(store.scope, {}) if last.version else {}
-        earlier = last.listings.get(store)
-        same_names = earlier is not None and earlier.files.keys() == listing.files.keys()
+        known = self.last.files.get(store.scope, {})
         files = {}
-        for name in known if same_names else dict.fromkeys([names.MEMORY, *listing.entry_files()]):
+        for name in dict.fromkeys([names.MEMORY, *listing.entry_files()]):
             old, signature = known.get(name), listing.files.get(name)
             is_same = old and old.document.signature == signature
             files[name] = old if old and is_same else _reread(store.read(name), old, arrivals)
@@ -192,19 +189,11 @@ class Reader:
 
 
 def _reread(document: Document, old: File | None, arrivals: dict[str, Entry] | None) -> File:
-    from glmem.query.matching import searched_text
-
-    before = old.entries if old else ()
-    entries = document.parse_after(old.document) if old else document.entries
-    # After an append, all but the last few entries are the very same objects.
-    same = min(len(before), len(entries))
-    while same and entries[same - 1] is not before[same - 1]:
-        same -= 1
+    """Parse a changed file, and add its new entries to `arrivals`."""
     if arrivals is not None:
-        ids = {entry.id for entry in before[same:]}
-        arrivals.update((entry.id, entry) for entry in entries[same:] if entry.id not in ids)
-    folded = [*(old.folded[:same] if old else ()), *map(searched_text, entries[same:])]
-    return File(document, entries, folded)
+        ids = {entry.id for entry in old.entries} if old else set()
+        arrivals.update((entry.id, entry) for entry in document.entries if entry.id not in ids)
+    return File(document)
 
 
 def _new_tasks(before: Document | None, now: Document | None) -> set[Hashable]:

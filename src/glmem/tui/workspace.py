@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import gc
-import sys
 import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
@@ -34,9 +33,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_REVIEW_UNASKED_UP_TO = 20_000
-"""In a larger store the review runs only while its tab is open: it would keep a core busy."""
-
 
 class Topic(Enum):
     FILES = auto()
@@ -52,7 +48,7 @@ class Workspace:
         self.memory = memory
         self._owner, self._changed = owner, changed
         self._reader = Reader(memory)
-        self.contents = self._reader.glimpse()
+        self.contents = self._reader.read_memory_files()
         self.injection: Injection | None = None
         self.findings: Sequence[Finding] | None = None
         self.dismissed: list[tuple[float, Callable[[Memory], object]]] = []
@@ -76,7 +72,8 @@ class Workspace:
         self.working = False
         """Whether a change is taking long, as one that waits for a lock does."""
         self.reveal = False
-        self.wants_findings = False
+        self.is_started = False
+        """False until the first frame is drawn."""
         self._basis: object = None
         self._reported: set[str] = set()
         self._watcher = Watcher(memory, self._rescan, self._poll)
@@ -89,7 +86,19 @@ class Workspace:
         self._counting = Job["list[Agent]"](owner, self._set_agents)
 
     def start(self) -> None:
-        _return_large_blocks()
+        """Read the stores in full and begin the background work, after the first frame. Runs once."""
+        if self.is_started:
+            return
+        self.is_started = True
+        self._rescan()
+        self.contents = self._reader.last
+        gc.freeze()  # Or every full collection would walk all the entries: a visible hitch.
+        gc.enable()
+        self._changed(Topic.FILES)
+        self._report()
+        self.count_agents()
+        self.check_standing()
+        self.analyse()
         self._watcher.start()
         self._owner.set_interval(3, self.count_agents)
         self._owner.set_interval(3, self.inbox.look)
@@ -120,11 +129,6 @@ class Workspace:
             after = self._reader.last
             self.restored = list(after.arrivals.values()) if after.version > version else []
             self._adopt(after)
-
-    async def load(self) -> None:
-        """Wait for more than the first glimpse, before acting on "all" of anything."""
-        if not self.contents.version:
-            await self.change(lambda _: None)
 
     async def attempt(
         self, work: Callable[[Memory], T], done: str | Callable[[T], str] = ""
@@ -172,9 +176,8 @@ class Workspace:
 
             return injection_of(self.memory, contents)
 
-        if contents.version:
-            self.inbox.look(files_changed=True)
-            self._injecting.request(work)
+        self.inbox.look(files_changed=True)
+        self._injecting.request(work)
 
     def analyse_if_outdated(self) -> None:
         """The day and the user's settings decide what is injected too, and neither is in a store."""
@@ -258,11 +261,6 @@ class Workspace:
 
     def _adopt(self, contents: Contents) -> None:
         if contents.version > self.contents.version:
-            if not self.contents.version:
-                gc.freeze()  # Or every full collection would walk all the entries: a visible hitch.
-                gc.enable()
-                self.count_agents()
-                self.check_standing()
             self.contents = contents
             if not contents.is_own:
                 self.fresh.update(contents.arrivals)
@@ -304,10 +302,8 @@ class Workspace:
 
         self.injection = injection
         self._changed(Topic.INJECTION)
-        # Only now, when the last injection has let go of its copy of a file that may be large.
         self._observing.request(self.memory.history.observe)
-        if self.wants_findings or self.contents.count() <= _REVIEW_UNASKED_UP_TO:
-            self._reviewing.request(review)
+        self._reviewing.request(review)
 
     def _set_findings(self, findings: Sequence[Finding]) -> None:
         self.findings = findings
@@ -317,13 +313,3 @@ class Workspace:
         if agents != self.agents:
             self.agents = agents
             self._changed(Topic.STATUS)
-
-
-def _return_large_blocks() -> None:
-    """Left to itself, glibc keeps a freed copy of a large file for every thread that has read it."""
-    if sys.platform == "linux":
-        import ctypes
-
-        mmap_threshold = -3
-        with contextlib.suppress(OSError, AttributeError):
-            ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 20)

@@ -167,7 +167,6 @@ class EntryList(RowList[T]):
         self.marks_changed()
 
     async def action_mark(self) -> None:
-        await self.workspace.load()
         if self.is_ranging:
             await self.action_mark_range()
         elif (row := self.current) is not None:
@@ -177,11 +176,9 @@ class EntryList(RowList[T]):
             self.go_to(self.cursor + bool(self.entry))
 
     async def action_mark_all(self) -> None:
-        await self.workspace.load()
         self._toggle_marks(self.all_entries())
 
     async def action_mark_range(self) -> None:
-        await self.workspace.load()
         if self.is_ranging or not self.rows:
             self._anchor = None
             self.marks_changed()
@@ -205,7 +202,6 @@ class EntryList(RowList[T]):
         return EntryCommands(self)
 
     async def action_do(self, command: str) -> None:
-        await self.workspace.load()
         try:
             await getattr(self.commands(), command)()
         except GlmemError as error:

@@ -56,7 +56,7 @@ class Preview(Detail):
         """`whole` is the entry that was opened into this part."""
         workspace = self._workspace
         status = workspace.injection.status(whole or entry) if workspace.injection else ""
-        loaded, author = bool(workspace.contents.version), self._author(entry)
+        loaded, author = workspace.is_started, self._author(entry)
         if not self._turn_to(entry, (entry, status, author, remark, workspace.reveal, loaded)):
             return
         facts = [f"{entry.file}:{entry.line}", local_time(entry.when), author, entry.id]

@@ -117,12 +117,8 @@ class ReviewTab(ProposalActions):
         yield self._case
 
     def enter(self) -> None:
-        self.workspace.wants_findings = True
         self.workspace.analyse()
         super().enter()
-
-    def leave(self) -> None:
-        self.workspace.wants_findings = False
 
     def update_view(self, topic: Topic) -> None:
         findings = self.workspace.findings
@@ -316,7 +312,6 @@ class ReviewTab(ProposalActions):
         self.workspace.analyse()
 
     async def action_bulk(self) -> None:
-        await self.workspace.load()
         await self.app.push_screen(bulk_dialog(self.workspace, self.size.width))
 
     async def action_go_to_finding(self) -> None:

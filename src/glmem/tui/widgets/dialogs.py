@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING, Generic, TypeVar, cast
+from typing import Generic, Protocol, TypeVar, cast
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -20,9 +20,6 @@ from glmem.tui.safe_text import one_line, plain
 from glmem.tui.widgets.chip import Chip
 from glmem.tui.widgets.fields import LineField
 from glmem.tui.widgets.row_list import Line, RowList
-
-if TYPE_CHECKING:
-    from glmem.tui.app import GlmemApp
 
 T = TypeVar("T")
 
@@ -178,6 +175,12 @@ def _option_line(label: str) -> Line:
     return Line([(one_line(name), "")], [(one_line(remark, 46), "muted")])
 
 
+class _TextKeeper(Protocol):
+    """What a dialog needs of the app, which widgets do not import."""
+
+    def keep_unsaved(self, text: str) -> None: ...
+
+
 class TextDialog(Dialog):
     """Text is typed into it, and is never dropped without the person being asked twice."""
 
@@ -200,7 +203,7 @@ class TextDialog(Dialog):
 
     def on_unmount(self) -> None:
         if self._has_unsaved_text:
-            cast("GlmemApp", self.app).keep_unsaved(self.signs.undo(self.typed))
+            cast(_TextKeeper, self.app).keep_unsaved(self.signs.undo(self.typed))
 
     def may_discard(self) -> bool:
         """False the first time that it is asked about unsaved text, which it then points out."""

@@ -23,7 +23,6 @@ from glmem.tui.workspace import Workspace
 
 if TYPE_CHECKING:
     from glmem.query.language import Query
-    from glmem.query.matching import Matcher
     from glmem.query.ordering import Order
     from glmem.tui.entries.entry_commands import EntryCommands
 
@@ -61,7 +60,6 @@ class StorePane(EntryList[Node]):
         self.fresh_files: set[str] = set()
         self._folds, self._filter_folds = Folds(), Folds(everything_open=True)
         self._question = ""
-        self._matcher: Matcher[File] | None = None
         self._has_opened = False
 
     @property
@@ -116,11 +114,7 @@ class StorePane(EntryList[Node]):
                     by_file[entry.file].add(entry.id)
             for name, ids in by_file.items():
                 file = contents.file(self.scope, name)
-                for entry in reversed(file.entries if file else ()):
-                    ids.discard(entry.id)
-                    if not ids:
-                        break
-                for id in ids:
+                for id in ids - {entry.id for entry in (file.entries if file else ())}:
                     del held[id]
 
     def rebuild(self) -> None:
@@ -146,11 +140,8 @@ class StorePane(EntryList[Node]):
         if self.filter:
             from glmem.query.matching import Matcher
 
-            self._matcher = self._matcher or Matcher()
-            searchable = files.values() if self.workspace.contents.version else ()
-            self.shown = self._matcher.match(self.filter, searchable, self.workspace.facts)
+            self.shown = Matcher[File]().match(self.filter, files.values(), self.workspace.facts)
         else:
-            self._matcher = None
             self.shown = {name: file.entries for name, file in files.items()}
         if len(files) == 1 and not any(f.entries or f.document.problem for f in files.values()):
             return Outline()
@@ -166,14 +157,14 @@ class StorePane(EntryList[Node]):
 
     def _fold_long_files(self, files: Mapping[str, File]) -> None:
         """On opening, so that the newest entries and what follows the file are in sight."""
-        newest, is_loaded = self._folds.newest, bool(self.workspace.contents.version)
+        newest = self._folds.newest
         long = [f for name in names.LONG_TERM if (f := files.get(name))]
         if not self._has_opened:
-            self._has_opened = is_loaded
-            newest.clear()
+            self._has_opened = True
             newest.update((f.name, set()) for f in long if len(f.entries) >= GAP_FROM)
         others = len({file.folder or file.name for file in files.values()}) if newest else 0
-        for file in long if is_loaded else ():
+        # Before the first frame the pane has no height to fill.
+        for file in long if self.workspace.is_started else ():
             if file.name in newest and self._folds.gap_end(file) == len(file.entries):
                 room, count = self.size.height - others - 1 - _rows(file.entries[:HEAD]), HEAD
                 while count < len(file.entries) and _rows(file.entries[-count - 1 :]) <= room:
@@ -196,7 +187,7 @@ class StorePane(EntryList[Node]):
             parts.append(one_line(project.name, 40))
         if self.scope in workspace.contents.files:
             noun = ("match", "matches") if self.is_narrowed else ("entry", "entries")
-            parts.append(counted(self.outline.total, *noun) if workspace.contents.version else "…")
+            parts.append(counted(self.outline.total, *noun) if workspace.is_started else "…")
         parts += [self.marks_label, self.order.label if self.order else ""]
         self.border_title = plain(" · ".join(filter(None, parts)))
         news = [entry for entry in workspace.fresh.values() if entry.scope is self.scope]

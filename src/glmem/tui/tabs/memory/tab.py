@@ -179,7 +179,6 @@ class MemoryTab(Tab):
     async def action_order(self) -> None:
         from glmem.query.ordering import Order
 
-        await self.workspace.load()
         await self.workspace.read_facts()
         orders = [None, *Order, None]
         order = orders[orders.index(self.pane.order) + 1]

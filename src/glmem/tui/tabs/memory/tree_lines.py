@@ -49,8 +49,7 @@ def branch_line(pane: StorePane, node: Node, width: int) -> Line:
     indent = ("  " * node.depth, "")
     if node.is_gap:
         size = counted(node.total, "more entry", "more entries")
-        words = f"{size}; enter shows them" if pane.workspace.contents.version else ""
-        return Line([indent, (f"⋯ {words}", "muted")])
+        return Line([indent, (f"⋯ {size}; enter shows them", "muted")])
     left = [indent, ("▾ " if node.is_open else "▸ ", "muted")]
     if node.stretch:
         return Line([*left, *_heading(node.label, width)], [(f"{node.total:,}", "muted")])

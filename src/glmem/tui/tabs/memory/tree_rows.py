@@ -58,13 +58,6 @@ class _Run(NamedTuple):
     whole: Entry | None = None
 
 
-class _Deferred(NamedTuple):
-    """Files that are all open, whose rows are laid out only if one of them is looked at."""
-
-    depth: int
-    files: Sequence[File]
-
-
 @dataclass
 class Folds:
     """What the person has opened and closed."""
@@ -100,7 +93,7 @@ class Outline(Sequence[Node]):
         """`arrange` puts a file's entries into another order than their own."""
         self._shown, self._folds, self._arrange = shown or {}, folds or Folds(), arrange
         self._starts: list[int] = []
-        self._pieces: list[Node | _Run | _Deferred] = []
+        self._pieces: list[Node | _Run] = []
         self._length = 0
         self.total = sum(map(len, self._shown.values()))
         """How many entries it holds, in open files or not."""
@@ -140,10 +133,7 @@ class Outline(Sequence[Node]):
         is_open = folds.is_open(key)
         self._add(Node(key, depth, key.split("/")[-2], files, total, is_open), 1)
         if is_open and with_files:
-            if folds.everything_open and not (folds.toggled or folds.split):
-                self._add(_Deferred(depth + 1, files), len(files) + total)
-            else:
-                self._add_files(files, depth + 1)
+            self._add_files(files, depth + 1)
         return is_open
 
     def _add_files(self, files: Sequence[File], depth: int) -> None:
@@ -202,20 +192,11 @@ class Outline(Sequence[Node]):
     def _add_run(self, depth: int, file: File, entries: Sequence[Entry]) -> None:
         self._add(_Run(depth, file, entries), len(entries))
 
-    def _add(self, piece: Node | _Run | _Deferred, size: int) -> None:
+    def _add(self, piece: Node | _Run, size: int) -> None:
         if size:
             self._starts.append(self._length)
             self._pieces.append(piece)
             self._length += size
-
-    def _piece(self, at: int) -> Node | _Run:
-        """Laying out a deferred piece moves those after it."""
-        while isinstance(piece := self._pieces[at], _Deferred):
-            inner = Outline(None, Folds(everything_open=True), self._arrange)
-            inner._shown, inner._length = self._shown, self._starts[at]
-            inner._add_files(piece.files, piece.depth)
-            self._starts[at : at + 1], self._pieces[at : at + 1] = inner._starts, inner._pieces
-        return piece
 
     def __len__(self) -> int:
         return self._length
@@ -229,17 +210,15 @@ class Outline(Sequence[Node]):
             return [self[i] for i in range(*index.indices(len(self)))]
         if not 0 <= index < self._length:
             raise IndexError(index)
-        self._piece(bisect_right(self._starts, index) - 1)
         at = bisect_right(self._starts, index) - 1
-        if isinstance(piece := self._piece(at), Node):
+        if isinstance(piece := self._pieces[at], Node):
             return piece
         entry = piece.entries[index - self._starts[at]]
         return Node(entry.id, piece.depth, "", (piece.file,), entry=entry, whole=piece.whole)
 
     def find(self, key: str, file: str = "") -> int | None:
         """The row of a file or group; or of an entry, given its file."""
-        for at, start in enumerate(self._starts):
-            piece = self._piece(at)
+        for start, piece in zip(self._starts, self._pieces, strict=True):
             if isinstance(piece, Node):
                 if piece.key == key:
                     return start

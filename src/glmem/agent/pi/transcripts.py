@@ -1,3 +1,0 @@
-from glmem.transcripts.conversations import prompt_for
-
-__all__ = ["prompt_for"]
