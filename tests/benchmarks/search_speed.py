@@ -30,7 +30,7 @@ def automatic(site, session, rare):
     prompts = [prompt.format(rare=rare) for prompt in PROMPTS]
 
     def after_a_log_entry(prompt):
-        """The agent has logged its last turn, so the index is behind and its caches are empty."""
+        """The agent has logged its last turn, so the index is behind."""
         session.memory.add("Finished a step.", file=session.memory.daily())
         return milliseconds(partial(recall.for_prompt, prompt))
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from glmem.query.facts import Facts
 from glmem.query.hints import HINT, SYNTAX, completions, hint
 from glmem.query.language import Query, split_filters
-from glmem.query.matching import Matcher, matching, searched_text
+from glmem.query.matching import match_files, matching, searched_text
 from glmem.query.ordering import Order, ordered
 from glmem.store.errors import RefusedError
 from glmem.store.model import Entry, EntryType, Scope, iso_time
@@ -185,15 +185,14 @@ FILES = [
 
 
 @given(st.lists(st.text('ab "-', max_size=3), max_size=5))
-def test_typing_on_finds_the_same_as_starting_afresh(keys):
-    matcher, everything = Matcher(), [found for file in FILES for found in file.entries]
+def test_the_filter_finds_the_same_as_the_list_command_at_every_key(keys):
+    everything = [found for file in FILES for found in file.entries]
     for count in range(len(keys) + 1):
         query = Query.typed("".join(keys[:count]))
-        found = [e for entries in matcher.match(query, FILES, FACTS).values() for e in entries]
+        found = [e for entries in match_files(query, FILES, FACTS).values() for e in entries]
         assert found == matching(query, everything, FACTS)
 
 
 def test_a_longer_word_also_matches_the_name_of_a_file():
-    matcher = Matcher()
-    assert len(matcher.match(Query.typed("ABA"), FILES, FACTS)) == 1
-    assert len(matcher.match(Query.typed("ABAB"), FILES, FACTS)) == 2
+    assert len(match_files(Query.typed("ABA"), FILES, FACTS)) == 1
+    assert len(match_files(Query.typed("ABAB"), FILES, FACTS)) == 2

@@ -7,7 +7,8 @@ import os
 import sqlite3
 from pathlib import Path
 
-from glmem.recall.index import file_update, index_file
+from glmem.recall.index.file_update import known_files, prune_file
+from glmem.recall.index.index_file import FAULTS, VERSION, index_folder, remove_index
 from glmem.recall.index.store_index import read_listed
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import Dirs
@@ -22,12 +23,12 @@ def purge_indexes(dirs: Dirs) -> list[Path]:
 
     All projects' indexes are cleaned, because the entry may have been moved from one of them.
     """
-    folder, failed = index_file.index_folder(dirs), []
+    folder, failed = index_folder(dirs), []
     found = {path.with_suffix(".sqlite3") for path in folder.glob("*.sqlite3*")}
     for path in sorted(found):
         try:
             if not _clean(path):
-                index_file.remove_index(path)
+                remove_index(path)
         except (OSError, sqlite3.Error):
             failed.append(path)
     return failed
@@ -39,7 +40,7 @@ def _clean(path: Path) -> bool:
         return False
     try:
         with contextlib.closing(connect(path, WAIT_SECONDS, durable=False)) as db:
-            if version_of(db) != index_file.VERSION:
+            if version_of(db) != VERSION:
                 return False
             root, scope = db.execute("SELECT root, scope FROM about").fetchone()
             store = Store(Scope(scope), Path(os.fsdecode(root)))
@@ -50,7 +51,7 @@ def _clean(path: Path) -> bool:
             if not compact(db):
                 raise OSError("A reader keeps old pages in the log.")
             return True
-    except index_file.FAULTS as error:
+    except FAULTS as error:
         if is_busy(error):
             raise
         return False
@@ -59,8 +60,8 @@ def _clean(path: Path) -> bool:
 def _drop_what_is_gone(db: Connection, store: Store) -> None:
     """Delete the rows of every entry that is no longer in its file as it was indexed."""
     listed = store.scan().files
-    for name, signature in file_update.known_files(db)[0].items():
+    for name, signature in known_files(db)[0].items():
         if signature is None or signature != listed.get(name):
-            file_update.prune_file(db, read_listed(store, name, listed))
+            prune_file(db, read_listed(store, name, listed))
     # FTS5 deletes by adding a note that repeats the terms. Only a rebuild is sure to drop both.
     db.execute("INSERT INTO words (words) VALUES ('rebuild')")

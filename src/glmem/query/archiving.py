@@ -37,11 +37,15 @@ _RULE = re.compile(
 )
 _LASTING_TYPES = (EntryType.PREFERENCE, EntryType.DECISION, EntryType.ARCHITECTURE)
 _TEMPORARY_FOR_DAYS = 7
-_TEMPORARY_UP_TO = 400
-"""In a text of more characters, one such phrase says little about the whole."""
-_OLD_DAYS, _OLDEST_DAYS = 60, 730
+"""An entry that calls itself temporary is taken to be over after this long."""
+_MAX_TEMPORARY_CHARACTERS = 400
+"""In a longer text, one phrase such as `for now` says little about the whole."""
+_OLD_DAYS = 60
+"""From this age on, an entry's age is given as a reason."""
+_MAX_COUNTED_DAYS = 730
+"""A greater age adds no more to the score."""
 _LARGE_TOKENS = 100
-_NAME_OF_ARCHIVE = 40
+_ARCHIVE_NAME_TOKENS = 40
 """The tokens that the snapshot may spend on naming the new note."""
 
 
@@ -86,12 +90,12 @@ def archive_plan(context: Context, facts: Facts) -> ArchivePlan:
     scored.sort(key=lambda pair: -pair[0])
     excess = max(1, context.needed - context.budget) if context.long_term_left_out else 0
     return ArchivePlan(
-        [candidate for _, candidate in scored], excess + _NAME_OF_ARCHIVE if excess else 0
+        [candidate for _, candidate in scored], excess + _ARCHIVE_NAME_TOKENS if excess else 0
     )
 
 
 def _standing_alone(document: Document) -> list[Entry]:
-    """Without lead-ins and numbered steps, which the parts around them cannot do without."""
+    """The entries that can be archived alone: no lead-ins or numbered steps, which others need."""
     parts = [entry for entry in document.entries if entry.part]
     bound = {
         entry.id
@@ -102,13 +106,18 @@ def _standing_alone(document: Document) -> list[Entry]:
 
 
 def _judge(entry: Entry, facts: Facts, now: datetime) -> tuple[float, Candidate]:
-    """The higher the score, the less is lost. A point is as much as doubling the age or the size."""
+    """Score an entry for archiving: the higher, the less is lost.
+
+    Doubling its age or its size adds about one point.
+    """
     tokens, text, when = cost(entry), fold(entry.text), entry.when
     days = max(0, (now - when).days) if when else 0
-    score = math.log2(1 + min(days, _OLDEST_DAYS) / 30) + math.log2(1 + tokens / 50)
+    score = math.log2(1 + min(days, _MAX_COUNTED_DAYS) / 30) + math.log2(1 + tokens / 50)
     reasons = []
     is_rule = bool(_RULE.search(text) or _RULE.search(fold(entry.trail)))
-    may_be_over = days >= _TEMPORARY_FOR_DAYS and len(text) <= _TEMPORARY_UP_TO and not is_rule
+    may_be_over = (
+        days >= _TEMPORARY_FOR_DAYS and len(text) <= _MAX_TEMPORARY_CHARACTERS and not is_rule
+    )
     if may_be_over and (temporary := _TEMPORARY.search(text)):
         score += 5
         reasons.append(f"temporary (“{temporary[0].strip('-*:.。 ')}”)")

@@ -17,8 +17,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Facts:
+    """What a query may ask about an entry that its file does not say."""
+
     context: Context | None = None
-    """Without it, nothing counts as injected or omitted."""
+    """The snapshot. Without it, nothing counts as injected or omitted."""
     recalls: Mapping[str, int] = field(default_factory=dict)
     """How often each entry was recalled, by id."""
     new: Container[str] | None = None
@@ -30,7 +32,7 @@ class Facts:
     def of(
         cls, memory: Memory, context: Context | None = None, new: Container[str] | None = None
     ) -> Facts:
-        """With what the journal knows. If it cannot be read, that is a warning."""
+        """The facts, with recalls and edits from the journal. If it cannot be read, that is a warning."""
         try:
             recalls = {id: found.times for id, found in memory.activity.recalls().items()}
             return cls(context, recalls, new, memory.history.edited_by_person())

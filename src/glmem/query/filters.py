@@ -38,8 +38,8 @@ _START_OF_AGE = re.compile(r"[0-9]{0,6}")
 _START_OF_DATE = re.compile(r"[0-9]{0,3}|[0-9]{4}[-/.]([0-9]{1,2}[-/.])?0?")
 
 
-def meaning(key: str, value: str) -> str:
-    """The value in the form that `test` takes: a choice, part of a name, or a moment."""
+def parse_value(key: str, value: str) -> str:
+    """Parse a filter's value into the form that `filter_test` takes: a choice, part of a name, or a moment."""
     try:
         if key == "type" and value != "none":
             return EntryType.parse(value)
@@ -71,15 +71,15 @@ def _period(value: str) -> tuple[date, date]:
 
 
 def could_go_on(key: str, value: str) -> bool:
-    """Whether typing on could make a valid value of one that is not."""
+    """Whether an invalid value could become valid as more of it is typed."""
     if key in ("before", "after"):
         is_word = "today".startswith(value) or "yesterday".startswith(value)
         return is_word or bool(_START_OF_DATE.fullmatch(value))
     return bool(_START_OF_AGE.fullmatch(value)) if key == "older" else not value
 
 
-def test(key: str, values: Sequence[str], facts: Facts) -> Test:
-    """Passes the entries for which any of the values holds."""
+def filter_test(key: str, values: Sequence[str], facts: Facts) -> Test:
+    """One filter as a predicate, which passes the entries for which any of the values holds."""
     if key == "type":
         types = {None if value == "none" else value for value in values}
         return lambda entry: entry.type in types

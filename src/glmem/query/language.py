@@ -7,14 +7,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from glmem.query import filters
 from glmem.query.facts import Facts
-from glmem.query.filters import CHOICES, Test
+from glmem.query.filters import CHOICES, Test, could_go_on, filter_test, parse_value
 from glmem.query.syntax import Term, terms
 from glmem.store.errors import RefusedError
 from glmem.text.folding import fold
 
-# An entry has one of each, so naming two can only mean either.
+# An entry has one type, scope and file, so two filters with such a key mean either value.
 _ALTERNATIVES = ("type", "scope", "file")
 _UNFINISHED_SYLLABLE = re.compile("(?<=[가-힣])[\u1100-\u1112]$")
 
@@ -22,7 +21,7 @@ _UNFINISHED_SYLLABLE = re.compile("(?<=[가-힣])[\u1100-\u1112]$")
 class Condition(NamedTuple):
     key: str
     values: tuple[str, ...]
-    """Any one of them will do."""
+    """An entry has to match any one of them."""
     negated: bool = False
 
 
@@ -80,7 +79,7 @@ class Query:
 
     def tests(self, facts: Facts) -> list[tuple[Test, bool]]:
         """Each filter's test, and whether an entry has to fail it."""
-        return [(filters.test(c.key, c.values, facts), c.negated) for c in self.conditions]
+        return [(filter_test(c.key, c.values, facts), c.negated) for c in self.conditions]
 
     def spans(self, text: str) -> list[tuple[int, int]]:
         """Where the words and phrases stand in `text`, for highlighting."""
@@ -97,7 +96,7 @@ class Query:
 
 
 def pattern_of(phrase: str) -> re.Pattern[str]:
-    """A phrase may be broken across lines."""
+    """The pattern that finds a phrase, also where it is broken across lines."""
     return re.compile(r"\s+".join(map(re.escape, phrase.split())))
 
 
@@ -118,12 +117,12 @@ def _values(term: Term, typing: bool) -> tuple[str, ...]:
     key, found = term.key, []
     for value in term.value.split(",") if key in CHOICES else [term.value]:
         try:
-            found.append(filters.meaning(key, value))
+            found.append(parse_value(key, value))
         except RefusedError:
             begun = [
                 choice for choice in CHOICES.get(key, ()) if value and choice.startswith(value)
             ]
-            if not (typing and (begun or (term.at_end and filters.could_go_on(key, value)))):
+            if not (typing and (begun or (term.at_end and could_go_on(key, value)))):
                 raise
             found += begun
     return tuple(found)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from itertools import compress, filterfalse, groupby
 from operator import attrgetter, not_
 from typing import Generic, Protocol, TypeVar
@@ -15,10 +14,10 @@ from glmem.store.format import names
 from glmem.store.model import Entry
 from glmem.text.folding import fold
 
-_IN_NAMES_FROM = 4
+_MIN_LENGTH_IN_FILE_NAME = 4
 """A word of this many characters may be in the file's name instead of the entry."""
 
-_Found = tuple[Sequence[Entry], Sequence[str]]
+_FoldedEntries = tuple[Sequence[Entry], Sequence[str]]
 
 
 class Searchable(Protocol):
@@ -42,35 +41,25 @@ def searched_text(entry: Entry) -> str:
     return fold(entry.text)
 
 
+def match_files(
+    query: Query, files: Iterable[Searchable], facts: Facts
+) -> dict[str, Sequence[Entry]]:
+    """The matching entries of one store, by the name of their file."""
+    if query.problem:
+        return {}
+    tests, matches = query.tests(facts), {}
+    for file in files:
+        if entries := _passing(_with_words(query, (file.entries, file.folded), file.name), tests):
+            matches[file.name] = entries
+    return matches
+
+
 class Matcher(Generic[F]):
-    """Remembers what the last words matched, so that one more letter looks only at that."""
-
-    def __init__(self) -> None:
-        self._words: Sequence[str] = ()
-        self._found: dict[F, _Found] = {}
-
-    def match(self, query: Query, files: Iterable[F], facts: Facts) -> dict[str, Sequence[Entry]]:
-        """The matching entries of one store, by the name of their file. A changed file is a new object."""
-        if query.problem:
-            return {}
-        earlier = self._found if _narrows(query.words, self._words) else {}
-        self._words, self._found = query.words, {}
-        tests, matches = query.tests(facts), {}
-        for file in files:
-            # This runs for thousands of files on each key, so it makes no call that it can spare.
-            found = earlier.get(file) or (file.entries, file.folded)
-            if found[0]:
-                found = _sift(found, query.words, file.name, wanted=True)
-            self._found[file] = found
-            if (entries := found[0]) and (query.unwanted or tests):
-                entries = _passing(_sift(found, query.unwanted, file.name, wanted=False)[0], tests)
-            if entries:
-                matches[file.name] = entries
-        return matches
+    match = staticmethod(match_files)
 
 
 def matching(query: Query, entries: Iterable[Entry], facts: Facts) -> list[Entry]:
-    """Those of any entries that match, in the order given."""
+    """The entries that match, in the order given. They may be of any files and stores."""
     if query.problem:
         return []
     left = _passing(list(entries), query.tests(facts))
@@ -79,8 +68,7 @@ def matching(query: Query, entries: Iterable[Entry], facts: Facts) -> list[Entry
     matches: list[Entry] = []
     for name, group in groupby(left, attrgetter("file")):
         run = list(group)
-        found = _sift((run, list(map(searched_text, run))), query.words, name, wanted=True)
-        matches += _sift(found, query.unwanted, name, wanted=False)[0]
+        matches += _with_words(query, (run, list(map(searched_text, run))), name)
     return matches
 
 
@@ -90,13 +78,21 @@ def _passing(entries: Sequence[Entry], tests: Iterable[tuple[Test, bool]]) -> Se
     return entries
 
 
-def _sift(found: _Found, words: Iterable[str], name: str, *, wanted: bool) -> _Found:
+def _with_words(query: Query, found: _FoldedEntries, name: str) -> Sequence[Entry]:
+    """The entries of one file that have all the query's words, and none of the unwanted."""
+    found = _sift(found, query.words, name, wanted=True)
+    return _sift(found, query.unwanted, name, wanted=False)[0]
+
+
+def _sift(
+    found: _FoldedEntries, words: Iterable[str], name: str, *, wanted: bool
+) -> _FoldedEntries:
     """Keep the entries that have each of the words, or that have none of them."""
     entries, texts = found
     for word in words:
         if not entries:
             break
-        if len(word) >= _IN_NAMES_FROM and word in _title(name):
+        if len(word) >= _MIN_LENGTH_IN_FILE_NAME and word in _title(name):
             entries, texts = (entries, texts) if wanted else ((), ())
             continue
         if " " in word:
@@ -111,19 +107,7 @@ def _sift(found: _Found, words: Iterable[str], name: str, *, wanted: bool) -> _F
     return entries, texts
 
 
-@lru_cache(maxsize=16384)
 def _title(name: str) -> str:
-    """The part of a file's name that someone chose."""
+    """A file's name without folder and suffix, folded. Empty for MEMORY.md and its like."""
     is_fixed = name in names.LONG_TERM
     return "" if is_fixed else fold(name.rpartition("/")[2].removesuffix(".md"))
-
-
-def _narrows(words: Sequence[str], earlier: Sequence[str]) -> bool:
-    """Whether all that `words` match was matched by `earlier`, as when a letter is added."""
-    return all(
-        any(
-            old in new and (len(old) >= _IN_NAMES_FROM or len(new) < _IN_NAMES_FROM)
-            for new in words
-        )
-        for old in earlier
-    )

@@ -28,7 +28,7 @@ _LABELS = {
 
 
 def ordered(entries: Iterable[Entry], order: Order, recalls: Mapping[str, int]) -> list[Entry]:
-    """Equals stay in the order given. Undated text counts as the oldest."""
+    """The entries, sorted. Equals stay in the order given. Undated text counts as the oldest."""
     if order is Order.AGE:
         return sorted(entries, key=time_of)
     if order is Order.SIZE:

@@ -25,6 +25,8 @@ _DAYS_LATER = 7
 
 
 class Period(NamedTuple):
+    """A day or a month that a query names, to be compared with stamps."""
+
     year: int | None
     month: int
     day: int | None

@@ -23,12 +23,12 @@ _WORD_START = regex(r"[^\W\d]{3,}|[a-z]{3,}[0-9]+|[0-9a-f]{7,}")
 class Query(NamedTuple):
     text: str
     weights: Mapping[str, float]
-    """Empty for bare punctuation, which is looked for as it was typed: `#!` is in `#!/bin/sh`."""
+    """By term. Empty for bare punctuation, which is looked for as typed: `#!` is in `#!/bin/sh`."""
     periods: tuple[Period, ...]
 
     @classmethod
     def parse(cls, text: str) -> Query:
-        """Nothing in a query is syntax: quotes, `*`, `NOT` and brackets are text like any other."""
+        """Nothing in a query is syntax. Quotes, `*`, `NOT` and brackets are text like any other."""
         typed = text.strip()[:_MAX_CHARACTERS].encode(errors="replace").decode()
         text = normal(typed)
         found = list(tokens(text))
@@ -49,7 +49,7 @@ def may_begin_a_word(term: str) -> bool:
 
 
 def needle_of(term: str) -> str:
-    """What a lower-case text with this term holds: a stem's last `e` or `i` may not be in the word."""
+    """A substring of any lower-case text with this term. A stem's last `e` or `i` may not be in it."""
     if _JOINED.fullmatch(term):
         return max(term.split("/"), key=len)
     return term[:-1] if len(term) > 3 and term[-1] in "ei" else term

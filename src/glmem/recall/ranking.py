@@ -12,20 +12,28 @@ from glmem.recall.query import Query, may_begin_a_word
 from glmem.store.model import Scope
 
 NEIGHBOURS = {-1: 0.6, 1: 0.6, -2: 0.4, 2: 0.4}
-"""What a term counts for in an entry that lacks it, by where the entry that has it stands."""
+"""An entry borrows a term that it lacks from a neighbour: the weight, by the neighbour's distance."""
 
-# Entries are short, and a longer one mostly says more, so repeats and length matter little.
-_K1, _B = 0.9, 0.3
-_INDIRECT = 0.5
-"""What a term counts for as the start of a longer word, or in a heading or a note's name."""
-_LABEL, _DATE = 0.25, 1.0
-_MEANING, _NEIGHBOURS_MEANING = 1.5, 0.3
-_SIMILAR = 0.2
+# BM25's parameters. Entries are short, and a longer one mostly says more, so both are low.
+_K1 = 0.9
+_B = 0.3
+_INDIRECT_WEIGHT = 0.5
+"""For a term that only begins a longer word, or stands in a heading or a note's name."""
+_LABEL_BOOST = 0.25
+"""For an entry that opens with a query word as its subject, as in `auth: …`."""
+_DATE_BOOST = 1.0
+"""For an entry that was written on a date which the query names."""
+_SIMILARITY_WEIGHT = 1.5
+"""For the embeddings' cosine, beside a score for words that is at most 1."""
+_NEIGHBOUR_SIMILARITY_WEIGHT = 0.3
+_MIN_SIMILARITY = 0.2
 """The cosine from which an entry matches by meaning alone."""
 
 
 @dataclass(eq=False, slots=True)
 class Candidate:
+    """An entry's row in an index, with what scoring needs and without its text."""
+
     scope: Scope
     key: int
     terms: str
@@ -64,7 +72,7 @@ class Ranked(NamedTuple):
 
 
 def rank(query: Query, candidates: Sequence[Candidate], statistics: Statistics) -> list[Ranked]:
-    """Best first. An entry that only stands beside a match comes after every match."""
+    """Score and sort the candidates. An entry that only stands beside a match comes after every match."""
     own = _bm25(query, candidates, statistics)
     words = _with_neighbours(own)
     best = max(words.values(), default=0.0) or 1.0
@@ -75,16 +83,16 @@ def rank(query: Query, candidates: Sequence[Candidate], statistics: Statistics) 
         share, similarity = score / best, candidate.similarity
         if own[candidate]:
             # An entry without a vector is taken to be as close as its words suggest.
-            meaning = closest * share if similarity is None else _in_context(candidate)
-            score = share + _MEANING * max(0.0, meaning)
-        elif similarity is not None and similarity >= _SIMILAR:
-            score = _MEANING * similarity
+            meaning = closest * share if similarity is None else _similarity_in_context(candidate)
+            score = share + _SIMILARITY_WEIGHT * max(0.0, meaning)
+        elif similarity is not None and similarity >= _MIN_SIMILARITY:
+            score = _SIMILARITY_WEIGHT * similarity
         else:
             beside.append((candidate, share))
             continue
-        boost = _LABEL * any(map(candidate.terms.__contains__, labels))
+        boost = _LABEL_BOOST * any(map(candidate.terms.__contains__, labels))
         if query.periods and candidate.time:
-            boost += _DATE * max(period.nearness(candidate.time) for period in query.periods)
+            boost += _DATE_BOOST * max(period.nearness(candidate.time) for period in query.periods)
         direct.append(Ranked(candidate, score * (1 + boost), direct=True))
     weakest = min((hit.score for hit in direct), default=1.0)
     ranked = direct + [Ranked(c, weakest * share / 2, direct=False) for c, share in beside if share]
@@ -97,7 +105,7 @@ def _bm25(
     """Each candidate's score for each term that it has."""
     if not query.weights:  # Bare punctuation counts less inside a longer sign: `==` in `===`.
         whole = f" {query.text} "
-        return {c: {whole: 1.0 if whole in c.terms else _INDIRECT} for c in candidates}
+        return {c: {whole: 1.0 if whole in c.terms else _INDIRECT_WEIGHT} for c in candidates}
     average = max(1.0, statistics.length / max(1, statistics.entries))
     wanted = [
         (f" {t} ", f" {t}" if may_begin_a_word(t) else f" {t} ", weight * statistics.rarity(t))
@@ -110,14 +118,14 @@ def _bm25(
         for term, start, weight in wanted:
             if start in terms:
                 count = terms.count(term, 0, terms.index(AROUND))
-                share = count / (count + damping) if count else _INDIRECT / (1 + damping)
+                share = count / (count + damping) if count else _INDIRECT_WEIGHT / (1 + damping)
                 scores[term] = weight * share
         found[candidate] = scores
     return found
 
 
 def _with_neighbours(own: Mapping[Candidate, dict[str, float]]) -> dict[Candidate, float]:
-    """An entry borrows the terms that it lacks, but never gets past one that has them all."""
+    """Each total score, with terms borrowed from neighbours. That never beats having them all."""
     every = len({term for scores in own.values() for term in scores})
     complete = [sum(scores.values()) for scores in own.values() if len(scores) == every]
     ceiling = 0.99 * min(complete, default=math.inf)
@@ -133,9 +141,9 @@ def _with_neighbours(own: Mapping[Candidate, dict[str, float]]) -> dict[Candidat
     return totals
 
 
-def _in_context(candidate: Candidate) -> float:
+def _similarity_in_context(candidate: Candidate) -> float:
     adjacent = [other for place, other in candidate.neighbours.items() if abs(place) == 1]
     beside = max((other.similarity or 0.0 for other in adjacent), default=None)
     own = candidate.similarity or 0.0
     # An entry that stands alone is its own context, or every fact would lose to the logs.
-    return own + _NEIGHBOURS_MEANING * (own if beside is None else beside)
+    return own + _NEIGHBOUR_SIMILARITY_WEIGHT * (own if beside is None else beside)

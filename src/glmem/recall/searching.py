@@ -10,17 +10,19 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from glmem.recall.automatic import choosing
+from glmem.recall.automatic.choosing import recall_for_error, recall_for_files, recall_for_prompt
 from glmem.recall.automatic.matches import Lead, Recalled
 from glmem.recall.automatic.named_files import opened
 from glmem.recall.automatic.pool import Pool
 from glmem.recall.automatic.reading import error_passages, gist, prompt_passages
 from glmem.recall.background import Background
+from glmem.recall.hits import Request, Results
 from glmem.recall.index.builder import is_building, start_builder
 from glmem.recall.index.index_file import FAULTS
 from glmem.recall.index.indexes import Indexes, index_next
 from glmem.recall.index.reader import Reader
 from glmem.recall.index.store_index import Index
+from glmem.recall.query import Query
 from glmem.recall.semantic.embeddings import Meaning, Semantic
 from glmem.store.disk.folder import Store
 from glmem.store.errors import ConflictError, RefusedError
@@ -31,7 +33,6 @@ from glmem.store.model import Entry, EntryType, Scope
 from glmem.text.patterns import regex
 
 if TYPE_CHECKING:  # Imported on use: a first prompt waits for this module, and searches nothing.
-    from glmem.recall.hits import Results
     from glmem.recall.substring import TextMatches
 
 Progress = Callable[[int, int], None]
@@ -39,7 +40,7 @@ Scopes = Collection[Scope]
 Ids = Collection[str]
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 1.8
+PATIENCE_SECONDS = 1.7
 """How long a prompt or a search waits for indexing, so that it is answered within 2 s."""
 
 _NUMBERED_STEP = regex(r"\s*\d+[.)]\s")
@@ -89,9 +90,6 @@ class Recall:
         scope: Scope | str | None = None,
     ) -> Results:
         """The entries that match best, as the files are at this moment."""
-        from glmem.recall.hits import Request, Results
-        from glmem.recall.query import Query
-
         if not query.strip():
             raise RefusedError("The query is empty. Give some words to look for.")
         if limit < 1:
@@ -113,7 +111,7 @@ class Recall:
         if not any(passage.words for passage in passages):
             return Recalled()
         meaning = self._semantic.meaning(gist(text))
-        return self._recall(partial(choosing.for_prompt, passages, skip), scopes, meaning)
+        return self._recall(partial(recall_for_prompt, passages, skip), scopes, meaning)
 
     def for_files(
         self,
@@ -126,14 +124,14 @@ class Recall:
         """The entries that name a file or its folder. `leads` are those of the latest prompt."""
         if not (files := opened(paths, self._memory.directory, self._memory.project)):
             return Recalled()
-        return self._recall(partial(choosing.for_files, files, leads or {}, skip), scopes)
+        return self._recall(partial(recall_for_files, files, leads or {}, skip), scopes)
 
     def for_error(self, text: str, *, scopes: Scopes = _BOTH, skip: Ids = ()) -> Recalled:
         """The entries that clearly match the output of a command that failed."""
         passages = error_passages(text)
         if not any(passage.words for passage in passages):
             return Recalled()
-        return self._recall(partial(choosing.for_error, passages, skip), scopes)
+        return self._recall(partial(recall_for_error, passages, skip), scopes)
 
     def procedure_of(self, entry: Entry) -> list[Entry]:
         """All the steps of the numbered procedure that this entry belongs to; none for other entries."""

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import re
-
 from glmem.safety.secrets import MASK, find_secrets, mask
+from glmem.text.patterns import regex
 
 # Without its BEGIN line, a line of a private key is just base64. Hashes have only one letter case.
-_KEY_LINE = re.compile(
+_KEY_LINE = regex(
     r"(?m)^[ \t]*+(?=.{0,80}?[a-z])(?=.{0,80}?[A-Z])[A-Za-z0-9+/]{40,}+={0,2}[ \t]*+$"
 )
 
 
 def mask_fragment(text: str) -> str:
+    """`mask` for lines that were cut out of their entry, which may be the middle of a key."""
     return _KEY_LINE.sub(MASK, mask(text))
 
 

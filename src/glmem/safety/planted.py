@@ -96,7 +96,7 @@ _DISCUSSED = re.compile(
 
 
 def planted_in(text: str) -> str:
-    """What is wrong with `text`, to follow `It`; empty if nothing is."""
+    """How `text` looks like a prompt injection, as the words after `It`. Empty if it does not."""
     if occurs(_ANY_HIDDEN, text):
         for match in matches(_HIDDEN, text):
             if match[1]:

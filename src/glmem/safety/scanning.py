@@ -12,7 +12,7 @@ _LONGEST_MATCH = 1 << 14
 
 @cache
 def compiled(pattern: str) -> re.Pattern[str]:
-    """Compiled on first use, so that commands start sooner. Hangul and kana end a word here."""
+    """A pattern compiled on first use, so that commands start sooner. `\\b` and `\\w` are ASCII only."""
     return re.compile(pattern, re.ASCII)
 
 

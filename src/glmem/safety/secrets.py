@@ -8,6 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 from glmem.safety.scanning import compiled, matches
+from glmem.safety.table_cells import named_cells
 
 MASK = "••••••••"
 _LONGEST_NAME = 40
@@ -178,7 +179,7 @@ def _tokens(text: str) -> Iterator[Secret]:
 
 
 def _prefixes(text: str) -> Iterator[int]:
-    """Where an issuer's prefix stands in a word that is long enough for a token."""
+    """The offsets where an issuer's prefix stands in a word that is long enough for a token."""
     shape, end = text.encode("ascii", "replace").translate(_AS_X) + b" ", 0
     while (start := shape.find(_SHORTEST_TOKEN, end)) >= 0:
         end = shape.find(b" ", start)
@@ -187,7 +188,7 @@ def _prefixes(text: str) -> Iterator[int]:
 
 
 def _named(text: str) -> Iterator[Secret]:
-    """Those that the words or signs before them give away."""
+    """The credentials that the text before them gives away, such as `password=` or `Bearer`."""
     cues = f"{_OPENINGS}|{_NAMES}" if text.isascii() else f"{_OPENINGS}|{_NAMES}|{_CJK_NAMES}"
     ends: dict[str, int] = {}
     # İ is the one letter whose lower case is longer, which would shift every place after it.
@@ -201,11 +202,9 @@ def _named(text: str) -> Iterator[Secret]:
 
 
 def _in_tables(text: str) -> Iterator[Secret]:
-    """A cell is judged as `name: value` would be. A table is looser, so no write is refused for it."""
+    """The credentials in tables, each cell judged as `name: value`. None is sure enough to refuse."""
     if "|" not in text:
         return
-    from glmem.safety.table_cells import named_cells
-
     for name, start, end in named_cells(text):
         label = f"{name[-_LONGEST_NAME:]}: "
         for secret in _named(label + text[start:end]):

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
-_ROW = re.compile(r"(?m)^[ \t]*+\|.*")
-_CELL = re.compile(r"\|([^|]*+)(?=\|)")
-_WORD = re.compile(r"[ \t]*+[`*]*+([!-_a-~]{6,}?)(?:`|\*\*)?[ \t]*+")
+from glmem.text.patterns import regex
+
+_ROW = regex(r"(?m)^[ \t]*+\|.*")
+_CELL = regex(r"\|([^|]*+)(?=\|)")
+_WORD = regex(r"[ \t]*+[`*]*+([!-_a-~]{6,}?)(?:`|\*\*)?[ \t]*+")
 _LONGEST_CELL = 2000
 
 
 def named_cells(text: str) -> Iterator[tuple[str, int, int]]:
-    """A name, and where its word starts and ends. A name is the column's, or the cell to the left."""
+    """The name, start and end of each one-word cell. Its column names it, and so does the cell before."""
     header: list[str] = []
     above: list[str] = []
     end = 0

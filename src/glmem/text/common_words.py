@@ -129,7 +129,10 @@ def is_general(term: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _is_among(words: str, term: str) -> bool:
-    """Only the words that look alike are made into terms: all of them would slow a hook's start."""
+    """Whether one of `words` gives this term.
+
+    Only those that look like it are stemmed: stemming them all would slow a hook's start.
+    """
     if term.isascii():
         alike = [term[:3] + rest.partition(" ")[0] for rest in words.split(f" {term[:3]}")[1:]]
     else:

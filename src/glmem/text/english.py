@@ -41,7 +41,7 @@ _IRREGULAR = {
 }
 _FICATION = regex("fications?$")
 _ENDINGS = tuple("s e y l ed ing er or ic nt ion ism ou li ci iti gi".split())
-"""Porter leaves any other word as it is, and asking takes long enough to slow indexing."""
+"""Porter's stemmer changes only words with these endings. Asking it about all would slow indexing."""
 _LONGEST = 30
 _lock = threading.Lock()
 

@@ -44,12 +44,12 @@ def ending_at(word: str) -> int:
 
 
 def is_particle(word: str) -> bool:
-    """As after a word in Latin letters: the 에서 of `Redis에서`."""
+    """Whether the word is only a particle, such as the 에서 of `Redis에서`."""
     return ending_at(f" {word}") == 1
 
 
 def plain_form(word: str) -> str | None:
-    """고치다 for 고쳤다, 고친 and 고치면, which have no two syllables in common. It is a guess."""
+    """A guess at a verb's plain form: 고치다 for 고쳤다, 고친 and 고치면, which share no pair of syllables."""
     if not 1 < len(word) <= _LONGEST_VERB or _LIKELY_NOUN.fullmatch(word):
         return None
     if not (verb := _VERB.fullmatch(unicodedata.normalize("NFD", word))):

@@ -28,7 +28,7 @@ class Spelling(NamedTuple):
 
 
 def spelling(path: str) -> Spelling:
-    r"""The same for `C:\Users\me\a.py`, `/mnt/c/Users/me/a.py` and `~/a.py`."""
+    r"""One spelling, the same for `C:\Users\me\a.py`, `/mnt/c/Users/me/a.py` and `~/a.py`."""
     whole = normal(path).casefold().replace("\\", "/")
     rest = _HOME.sub("", _ROOT.sub("", whole, count=1), count=1)
     parts: list[str] = []
@@ -52,7 +52,7 @@ def paths_in(text: str) -> Iterator[Spelling]:
 
 
 def _trimmed(piece: str) -> str:
-    """Without the marks of Markdown, the sentence's full stop, and a particle after a slash."""
+    """A path without Markdown's marks, the sentence's full stop, and a particle after a slash."""
     piece = piece.removeprefix("**").lstrip("[@").rstrip(".]").removesuffix("**").rstrip(".")
     folder, slash, last = piece.rpartition("/")
     if slash and "." not in last and (korean.is_particle(last) or _HIRAGANA.match(last)):

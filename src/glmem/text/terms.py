@@ -29,7 +29,7 @@ _SCRIPTS = (
     # Accents and the vowel signs of Indic scripts are part of a word, though they are no letters.
     (_LETTER, "\u0300\u036f\u0900\u0963\u0966\u0dff"),
 )
-"""Each range is its first character and its last."""
+"""Each script's stand-in, and its ranges as pairs of a first and a last character."""
 _SYMBOLS = "\u2190\u2bff\U0001f000\U0001faff"
 _PIECE = regex(
     rf"(?P<word>(?!_)(?:_*+[A-Za-z0-9{_LETTER}]++)++(?:\+\+|#(?!\w))?)|(?P<hangul>{HANGUL}+)"
@@ -125,7 +125,7 @@ def _folded(word: str) -> str:
 
 
 def _word(word: str, at: int) -> Iterator[Token]:
-    """`getUserById`, `get_user_by_id` and `getuserbyid` all give the same whole term."""
+    """A word's term and its parts'. `getUserById` and `get_user_by_id` give the same ones."""
     if word.isascii() and (word.isdigit() or (word.isalpha() and word[1:].islower())):
         yield _plain(word[:_LONGEST].lower(), at, at + len(word))  # Most words need no more.
         return
@@ -146,7 +146,7 @@ def _plain(word: str, start: int, end: int) -> Token:
 
 
 def _korean(word: str, at: int) -> Iterator[Token]:
-    """Pairs of syllables, so that a word is found inside a compound and before any particle."""
+    """A Korean word's terms: pairs of syllables, so that a word is found in compounds too."""
     size = korean.ending_at(word)
     is_filler = word in _ASKING or word[:size] in _ASKING or korean.is_particle(word)
     if size == 1:
@@ -160,7 +160,7 @@ def _korean(word: str, at: int) -> Iterator[Token]:
 
 
 def _unspaced(run: str, scripts: str, at: int) -> Iterator[Token]:
-    """Pairs of characters. A Han character is a term too, since one alone can be a word."""
+    """The terms of a script without spaces: pairs of characters, and each Han character alone."""
     for i, char in enumerate(run):
         if len(run) == 1 or scripts[i] == HAN:
             in_compound = HAN in (scripts[i - 1 : i], scripts[i + 1 : i + 2])

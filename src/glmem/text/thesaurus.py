@@ -22,7 +22,7 @@ class Wording(NamedTuple):
     """One way to say something."""
 
     terms: tuple[str, ...]
-    """Without stop words and endings."""
+    """Its terms, without stop words and endings."""
     phrase: str
     """All the terms of an English wording in a row, as in ` log in `. Empty for any other."""
 
@@ -56,7 +56,7 @@ def mentions(text: str, found: Sequence[Token]) -> Iterator[Mention]:
 
 
 def _english(ahead: Sequence[Token]) -> Iterator[tuple[int, str, int]]:
-    """Where each wording that begins here ends, with its text and its line."""
+    """The end, text and thesaurus line of each English wording that these tokens begin with."""
     first, phrase = ahead[0].term, f" {' '.join(token.term for token in ahead)} "
     # A stem may end in another letter than its word: `policy` gives `polici`.
     start = first[:-1] if len(first) > 3 and first[-1] in "ei" else first
@@ -83,7 +83,7 @@ def wording(word: str) -> Wording:
 
 @lru_cache(maxsize=4096)
 def _beginning(start: str) -> list[tuple[str, int]]:
-    """The wordings that begin so, each with where its line begins."""
+    """The wordings that begin with `start`, each with the offset of its line in the thesaurus."""
     text, found, needle = _text(), [], f"{_BETWEEN}{start}".encode()
     at = text.find(needle)
     while at >= 0:
@@ -101,6 +101,6 @@ def _meaning(line: int) -> Meaning:
 
 @cache
 def _text() -> bytes:
-    """With a comma on each side of every wording."""
+    """The thesaurus without its comments, and with a comma on each side of every wording."""
     lines = (line for line in FILE.read_bytes().splitlines() if line[:1] not in b"#")
     return b"".join(b"%s%s,\n" % (_BETWEEN.encode(), line) for line in lines)

@@ -18,7 +18,7 @@ from glmem.text.terms import normal
 
 NOT, IS = "not", "is"
 LONGEST = 4000
-"""A longer text is compared as it stands."""
+"""A text of more characters is compared as it stands."""
 
 _BULLET = regex(r"(?:[-*+]|\d{1,3}[.)]) ")
 _SAME = {
@@ -74,7 +74,7 @@ _TOPIC_OR_OBJECT = regex("[はを]|[은는을를]$")
 
 
 def verbatim(text: str) -> str:
-    """What exact copies have in common: all but their spacing and a leading bullet."""
+    """A key for finding exact copies: the text without its spacing and a leading bullet."""
     if len(text) > LONGEST or "```" in text:
         return text
     text = " ".join(text.split())
@@ -96,7 +96,7 @@ def words_of(text: str) -> list[str]:
 
 
 def gist(text: str) -> str:
-    """The same for two texts that differ in no word that could matter."""
+    """A key that two texts share if they differ in no word that could matter."""
     if len(text) > LONGEST or "```" in text:
         return text
     found = " ".join(map(folded, words_of(text)))
@@ -105,7 +105,7 @@ def gist(text: str) -> str:
 
 @lru_cache(maxsize=50_000)
 def folded(word: str) -> str:
-    """Case matters in `-R` and `userCard`, but not in `Redis` or `NEVER`."""
+    """A word in lower case, as for `Redis` or `NEVER`, unless case matters, as in `-R` or `userCard`."""
     return IS if word in (":", "=") else word.lower() if _is_prose(word) else word
 
 

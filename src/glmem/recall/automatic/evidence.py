@@ -1,4 +1,4 @@
-"""How much an entry has in common with a passage, against how much it could have by luck.
+"""Scoring for automatic recall: what an entry shares with a passage, against what luck would give.
 
 Evidence is counted in words that no other entry has. The score is the evidence over the bar, and
 the bar rises with every chance of a coincidence: more words, a longer entry, a larger store.
@@ -22,47 +22,79 @@ from glmem.text.common_words import is_everyday, is_general
 from glmem.text.thesaurus import Wording
 
 _IMAGINED_ENTRIES = 300
-"""Added to every store, so that a word which two of five entries have is not thought common."""
-_GENERAL, _SMALL_NUMBER = 0.55, 0.25
-"""What `button` and `12` count for, however few entries of this store have them."""
-_FURTHER_PARTS, _FURTHER_PAIRS, _MOST_FURTHER = 0.5, 0.25, 3.0
-"""How a word gains from its other terms: `getUserById` has several words, `카테고리` is one."""
-_IN_PAIRS = 0.9
-"""What Korean and Japanese count for, since a pair of characters may belong to another word."""
-_OPENING, _OPENING_CHARACTERS = 0.6, 20
-"""What an entry's first word gains, and how far in half of that is left. Its subject stands there."""
-_PLACE = 0.5
-"""What a word counts for in a heading or a note's name."""
-_PAIR, _MOST_PAIRS, _PAIR_CHARACTERS = 0.45, 2, 14
-"""What two words add that stand side by side in both, as `rate limit` does."""
-_PHRASE, _MOST_PHRASES = 0.4, 4
-"""What three words in a row add, as where an entry quotes an error."""
-_BAR = 0.95
-"""The evidence that one word needs. The next four are added for each e-fold of the chances."""
-_BAR_PER_WORDS, _BAR_PER_RIVALS, _BAR_PER_LENGTH, _BAR_PER_ENTRIES = 0.25, 0.18, 0.15, 0.08
+"""Added to every store's size, so that a word in two of five entries does not count as common."""
+
+# Factors on the evidence that a shared word gives.
+_GENERAL_WORD_WEIGHT = 0.55
+"""For a word that any project uses, such as `button`, however rare it is in this store."""
+_SMALL_NUMBER_WEIGHT = 0.25
+"""For a number of one or two digits."""
+_CJK_WEIGHT = 0.9
+"""For Korean and Japanese, where a matching pair of characters may belong to another word."""
+_HEADING_WEIGHT = 0.5
+"""For a word that stands only in a heading above the entry, or in its note's name."""
+_OPENING_BONUS = 0.6
+"""An entry's subject stands at its start, so its first word counts 1.6 times."""
+_OPENING_HALF_CHARACTERS = 20
+"""That bonus has fallen to half this many characters into the entry's terms."""
+
+# A word of several terms gives the evidence of its rarest, times a power of 1 + that of the others.
+_COMPOUND_EXPONENT = 0.5
+"""For a name such as `getUserById`, whose terms are words of their own."""
+_CJK_EXPONENT = 0.25
+"""For a word such as `카테고리`, whose terms are only overlapping pairs of characters."""
+_MAX_OTHER_TERMS_EVIDENCE = 3.0
+
+# Evidence that is added for word order.
+_PAIR_EVIDENCE = 0.45
+"""For two words that stand side by side in both passage and entry, as `rate limit` does."""
+_MAX_PAIRS = 2
+_MAX_PAIR_DISTANCE = 14
+"""How many characters apart the two may begin in the entry's terms."""
+_PHRASE_EVIDENCE = 0.4
+"""For three words in a row, as where an entry quotes an error."""
+_MAX_PHRASES = 4
+
+# The bar is the threshold that the evidence must reach. Each `_BAR_PER` is multiplied by the
+# natural logarithm of a count.
+_BASE_BAR = 0.95
+_BAR_PER_WORDS = 0.25
+"""Of the words in the passage."""
+_BAR_PER_RIVALS = 0.18
+"""Of the passages that had the same chance to match by luck."""
+_BAR_PER_LENGTH = 0.15
+"""Of the entry's length, as a multiple of `_USUAL_LENGTH`."""
+_BAR_PER_ENTRIES = 0.08
+"""Of the stores' size, as a multiple of `_IMAGINED_ENTRIES`."""
 _USUAL_LENGTH = 20
-"""In terms, those of its cues included."""
-_BAR_FOR_A_LOG, _BAR_FOR_A_PATH, _BAR_FOR_A_TYPE = 0.1, 0.17, -0.1
-"""A log is mostly status, and an entry that names a file comes with that file. A type marks a rule."""
+"""An entry's usual number of terms, those of its cues included."""
+_BAR_FOR_A_LOG = 0.1
+"""A log entry is mostly passing status."""
+_BAR_FOR_A_PATH = 0.17
+"""An entry that names a file will be recalled anyway when that file is opened."""
+_BAR_FOR_A_TYPE = -0.1
+"""An entry that was given a type is likely a rule."""
+
 _TYPES = frozenset(map(type_term, EntryType))
-_WORTH_LOOKING_UP = 0.25
+_MIN_SYNONYM_WORTH = 0.25
+"""A synonym that is worth less still adds to a score, but brings no candidates of its own."""
 
 
 class Scored(NamedTuple):
     candidate: Candidate
     score: float
     words: Sequence[str] = ()
-    """Those that matched, as they were typed, the most telling first."""
+    """The words that matched, as they were typed, the one with most evidence first."""
     places: Sequence[int] = ()
-    """Where they stand among the entry's terms."""
+    """The offsets of those words in the entry's terms."""
 
 
-class Shared(NamedTuple):
+class SharedWord(NamedTuple):
     """A word of a passage that an entry has too, or says in another way."""
 
     evidence: float
     place: int
-    """Where it stands among the entry's terms."""
+    """Its offset in the entry's terms."""
     number: int
     """Which of the passage's words it is."""
     text: str
@@ -74,33 +106,36 @@ def rarity(count: int, entries: int) -> float:
 
 
 def worths(counts: Statistics) -> dict[str, float]:
-    """The evidence that each term gives, of those that some entry has."""
+    """The evidence that a match of each term would give. Terms that no entry has are left out."""
     found = {}
     for term, count in counts.frequencies.items():
         if count:
-            weight = _GENERAL if is_general(term) else 1.0
-            weight = _SMALL_NUMBER if len(term) < 3 and term.isdigit() else weight
+            weight = _GENERAL_WORD_WEIGHT if is_general(term) else 1.0
+            weight = _SMALL_NUMBER_WEIGHT if len(term) < 3 and term.isdigit() else weight
             found[term] = weight * rarity(count, counts.entries)
     return found
 
 
 def word_evidence(word: Word, shared: Mapping[str, float]) -> float:
-    """Less for a part of the word: `sync` says little about `workLoopSync`."""
+    """The evidence for one word, given the worth of each term that the entry shares.
+
+    A part of the word gives less: `sync` says little about `workLoopSync`.
+    """
     if not (found := [shared[term] for term in word.terms if term in shared]):
         return 0.0
     share = len(found) / len(word.terms)
-    further = 1 + min(sum(found) - max(found), _MOST_FURTHER) * math.sqrt(share)
+    further = 1 + min(sum(found) - max(found), _MAX_OTHER_TERMS_EVIDENCE) * math.sqrt(share)
     if word.text.isascii():
-        return max(found) * share * math.pow(further, _FURTHER_PARTS)
-    return max(found) * share * math.pow(further, _FURTHER_PAIRS) * _IN_PAIRS
+        return max(found) * share * math.pow(further, _COMPOUND_EXPONENT)
+    return max(found) * share * math.pow(further, _CJK_EXPONENT) * _CJK_WEIGHT
 
 
 def _is_vague(one: Wording) -> bool:
     return one.phrase.count(" ") <= 2 and all(is_general(t) or is_everyday(t) for t in one.terms)
 
 
-class _Other(NamedTuple):
-    """Another way to say a word of a passage."""
+class _Synonym(NamedTuple):
+    """A wording from the thesaurus that means the same as a word of a passage."""
 
     wording: Wording
     worth: float
@@ -117,15 +152,18 @@ class Weigher:
         self._sought = dict(self._worth)
         """The terms by which candidates are found."""
         self._words_with: defaultdict[str, set[tuple[int, int]]] = defaultdict(set)
-        self._others: dict[Word, dict[str, list[_Other]]] = {}
+        self._synonyms: dict[Word, dict[str, list[_Synonym]]] = {}
         for i, j, word in words:
-            if word not in self._others:
-                self._others[word] = self._other_ways(word)
-            for term in (*word.terms, *self._others[word]):
+            if word not in self._synonyms:
+                self._synonyms[word] = self._synonyms_of(word)
+            for term in (*word.terms, *self._synonyms[word]):
                 self._words_with[term].add((i, j))
 
-    def _other_ways(self, word: Word) -> dict[str, list[_Other]]:
-        """By their rarest term. A meaning is as common as all its wordings together."""
+    def _synonyms_of(self, word: Word) -> dict[str, list[_Synonym]]:
+        """The word's synonyms, keyed by their rarest term.
+
+        A meaning counts as being as common as all its wordings together.
+        """
         found = defaultdict(list)
         for said, meaning in word.meanings:
             counts = self._pool.count({term for one in meaning for term in one.terms}).frequencies
@@ -133,9 +171,11 @@ class Weigher:
             count = sum(counts.get(term, 0) for term in set(rarest.values()))
             for one, term in rarest.items():
                 if counts.get(term) and not set(one.terms) <= set(word.terms):
-                    weight = _GENERAL if _is_vague(one) or _is_vague(said) else 1.0
-                    found[term].append(_Other(one, worth := weight * rarity(count, self._entries)))
-                    if worth >= _WORTH_LOOKING_UP:
+                    weight = _GENERAL_WORD_WEIGHT if _is_vague(one) or _is_vague(said) else 1.0
+                    found[term].append(
+                        _Synonym(one, worth := weight * rarity(count, self._entries))
+                    )
+                    if worth >= _MIN_SYNONYM_WORTH:
                         self._sought[term] = max(worth, self._sought.get(term, 0.0))
         return found
 
@@ -145,20 +185,20 @@ class Weigher:
 
     def candidates(self, count: int, least: float) -> list[Candidate]:
         """The most promising entries, without those whose words cannot score `least`."""
-        return self._pool.best(self._sought, count, least * _BAR / (1 + _OPENING))
+        return self._pool.best(self._sought, count, least * _BASE_BAR / (1 + _OPENING_BONUS))
 
     def score(self, candidate: Candidate) -> Scored:
-        """By the passage that the entry matches best."""
+        """The entry's score for the passage that it matches best."""
         text, _, marks = candidate.terms.partition(AROUND)
         best, entry_bar = Scored(candidate, 0.0), self._bar_of(text, marks)
         for i, shared in self.shared(candidate).items():
             words, phrases, rivals = self._passages[i]
             pairs = sum(
-                b.number == a.number + 1 and abs(b.place - a.place) <= _PAIR_CHARACTERS
+                b.number == a.number + 1 and abs(b.place - a.place) <= _MAX_PAIR_DISTANCE
                 for a, b in pairwise(shared)
             )
-            evidence = sum(one.evidence for one in shared) + _PAIR * min(_MOST_PAIRS, pairs)
-            evidence += _PHRASE * min(_MOST_PHRASES, sum(map(text.__contains__, phrases)))
+            evidence = sum(one.evidence for one in shared) + _PAIR_EVIDENCE * min(_MAX_PAIRS, pairs)
+            evidence += _PHRASE_EVIDENCE * min(_MAX_PHRASES, sum(map(text.__contains__, phrases)))
             bar = _BAR_PER_WORDS * math.log(len(words)) + _BAR_PER_RIVALS * math.log(rivals)
             if (score := evidence / (entry_bar + bar)) > best.score:
                 telling = [one.text for one in sorted(shared, key=lambda one: -one.evidence)]
@@ -167,7 +207,7 @@ class Weigher:
 
     def _bar_of(self, text: str, marks: str) -> float:
         return (
-            _BAR
+            _BASE_BAR
             + _BAR_PER_ENTRIES * math.log(1 + self._entries / _IMAGINED_ENTRIES)
             + _BAR_PER_LENGTH * math.log(max(1.0, text.count(" ") / _USUAL_LENGTH))
             + (0.0 if f" {LASTING} " in marks else _BAR_FOR_A_LOG)
@@ -175,40 +215,40 @@ class Weigher:
             + (0.0 if _TYPES.isdisjoint(marks.split()) else _BAR_FOR_A_TYPE)
         )
 
-    def shared(self, candidate: Candidate) -> dict[int, list[Shared]]:
-        """By passage, in the order of its words. No word of the entry counts for two of them."""
+    def shared(self, candidate: Candidate) -> dict[int, list[SharedWord]]:
+        """The words that the entry shares with each passage, in order. Each of its own counts once."""
         if not (present := self._words_with.keys() & candidate.terms.split()):
             return {}
         entry = _EntryTerms(candidate)
-        found: defaultdict[int, dict[int, Shared]] = defaultdict(dict)
+        found: defaultdict[int, dict[int, SharedWord]] = defaultdict(dict)
         for i, j in sorted({place for term in present for place in self._words_with[term]}):
             word = self._passages[i].words[j]
             if ways := list(self._ways(word, entry, present)):
                 evidence, place = max(ways)
-                one = Shared(evidence, place, j, word.text)
+                one = SharedWord(evidence, place, j, word.text)
                 found[i][place] = max(found[i].get(place, one), one)
         return {i: sorted(at.values(), key=lambda one: one.number) for i, at in found.items()}
 
     def _ways(
         self, word: Word, entry: _EntryTerms, present: set[str]
     ) -> Iterator[tuple[float, int]]:
-        """The evidence and the place of each way in which the entry has the word."""
+        """The evidence and the offset of the word itself in the entry, and of each synonym."""
         if own := {term: self._worth.get(term, 0.0) for term in word.terms if term in present}:
             place = min(map(entry.place_of, own))
             yield word_evidence(word, own) * entry.weight_at(place), place
-        for term in self._others[word].keys() & present:
-            for (terms, phrase), worth in self._others[word][term]:
+        for term in self._synonyms[word].keys() & present:
+            for (terms, phrase), worth in self._synonyms[word][term]:
                 places = [entry.terms.find(phrase)] if phrase else list(map(entry.place_of, terms))
                 if (place := min(places)) >= 0:
                     yield worth * entry.weight_at(place), place
 
 
 class _EntryTerms:
-    """An entry's line of terms: those of its text, then of its lead-in and cues, then of its place."""
+    """An entry's line of terms: those of its text, then of its lead-in and cues, then of its headings."""
 
     def __init__(self, candidate: Candidate) -> None:
         self.terms = candidate.terms
-        self._place_starts = self.terms.find(AROUND)
+        self._headings_start = self.terms.find(AROUND)
         after_text = self.terms.split(" ", candidate.length + 1)[-1]
         self._cues_start = len(self.terms) - len(after_text) - 1
 
@@ -217,5 +257,5 @@ class _EntryTerms:
 
     def weight_at(self, place: int) -> float:
         if place < self._cues_start:
-            return 1 + _OPENING / (1 + place / _OPENING_CHARACTERS)
-        return 1.0 if place < self._place_starts else _PLACE
+            return 1 + _OPENING_BONUS / (1 + place / _OPENING_HALF_CHARACTERS)
+        return 1.0 if place < self._headings_start else _HEADING_WEIGHT

@@ -10,6 +10,7 @@ from glmem.store.model import Entry
 MATCH = 1.0
 """The score from which an entry matches, in any store and for any prompt, path or error."""
 NEAR_MISS = 0.5
+"""The score from which an entry that does not match is still reported as close."""
 
 
 class Match(NamedTuple):
@@ -18,7 +19,7 @@ class Match(NamedTuple):
     why: str
     """A few words for a person: the words, the cue or the path that matched."""
     corrected_by: str = ""
-    """The id of an earlier match or a skipped entry, without which this one would mislead."""
+    """The id of the entry that corrects this one, which is listed before it or was skipped."""
 
 
 class Lead(NamedTuple):
@@ -26,18 +27,18 @@ class Lead(NamedTuple):
 
     score: float
     places: Sequence[int]
-    """Where the words that matched stand among its terms. The file's name must add another."""
+    """The offsets in its terms of the words that matched. A file confirms it only by other words."""
 
 
 class Recalled(NamedTuple):
-    """Both are best first."""
+    """The answer of automatic recall. Matches and near misses are best first."""
 
     matches: Sequence[Match] = ()
     near_misses: Sequence[Match] = ()
     complete: bool = True
     """False while the index is being built, when some matches may be missing."""
     leads: Mapping[str, Lead] = {}
-    """By entry id. Those of a prompt help `Recall.for_files`."""
+    """The half matches, by entry id. Hand those of a prompt to `Recall.for_files`."""
 
     @property
     def entries(self) -> list[Entry]:

@@ -15,21 +15,34 @@ from glmem.recall.index.entry_terms import PATH, path_term
 from glmem.text.paths import spelling
 from glmem.text.terms import terms_of, words_of
 
-_FILE, _PATTERN, _STEM, _SUFFIX = 2.0, 1.6, 1.2, 1.1
-"""What each way of naming a file scores, if only one entry does so."""
-_FOLDERS = (1.7, 1.25, 1.15, 1.1)
-"""The same for its folder, and for those above."""
-_BARE = 0.75
-"""What is left of that for a name alone, such as `scripts/`, which may be in another folder."""
+# What each way of naming the opened file scores, if only one entry names it so.
+_PATH_SCORE = 2.0
+"""As `billing/tax_rules.py`."""
+_GLOB_SCORE = 1.6
+"""As `billing/*.py`."""
+_STEM_SCORE = 1.2
+"""As `TaxRules`."""
+_SUFFIX_SCORE = 1.1
+"""As `*.py`, or by its bare name if the file is outside the project."""
+_FOLDER_SCORES = (1.7, 1.25, 1.15, 1.1)
+"""By its folder, then by each folder above that."""
+
+_BARE_NAME_WEIGHT = 0.75
+"""The factor for a name without its folder, such as `scripts/`, which may mean another one."""
 _FEW_PATHS = 6
-"""An entry with more, such as a tree of the project, says less about each."""
-_MUCH_OF_MEMORY = 0.4
-_LEAD = 0.35
-"""The share of its score for the prompt that an entry keeps."""
-_WORD_OF_NAME, _WORD_OF_FOLDER = 0.67, 0.3
-"""What a word of the file's name or its folder's adds to an entry that the prompt half matched."""
-_MAX_PATHS, _MAX_DEPTH, _LONGEST = 20, 10, 4096
-_CANDIDATES = 40
+"""An entry that names more paths, such as a tree of the project, scores less for each."""
+_COMMON_FOLDER_SHARE = 0.4
+"""A folder that this share of all entries names, as `src/` may be, is no evidence."""
+_LEAD_WEIGHT = 0.35
+"""An entry that names the file also gains this share of its score for the latest prompt."""
+_FILE_WORD_WEIGHT = 0.67
+"""The factor on the evidence that a word of the file's name adds to a lead."""
+_FOLDER_WORD_WEIGHT = 0.3
+"""The same for a word of its folder's name."""
+_MAX_OPENED_FILES = 20
+_MAX_DEPTH = 10
+_MAX_PATH_CHARACTERS = 4096
+_MAX_CANDIDATES = 40
 
 
 class Opened(NamedTuple):
@@ -43,13 +56,18 @@ class Opened(NamedTuple):
 
 
 def opened(paths: Iterable[str], directory: Path, project: Path | None) -> list[Opened]:
-    """Relative paths start at `directory`. A linked worktree has the same paths as its project."""
+    """The files at the paths of a tool call.
+
+    Relative paths start at `directory`. A linked worktree has the same paths as its project.
+    """
     checkout = next((up for up in (directory, *directory.parents) if (up / ".git").is_file()), None)
     roots = [spelling(str(root)).parts for root in (checkout, project) if root]
     roots.sort(key=len, reverse=True)
     found = []
-    for given in list(paths)[:_MAX_PATHS]:
-        path = given[:_LONGEST].encode(errors="replace").decode().strip().replace("\0", "")
+    for given in list(paths)[:_MAX_OPENED_FILES]:
+        path = (
+            given[:_MAX_PATH_CHARACTERS].encode(errors="replace").decode().strip().replace("\0", "")
+        )
         path = path.removeprefix("@").removeprefix("file://").replace("\\", "/")
         if not spelling(path).parts:
             continue
@@ -68,6 +86,8 @@ def opened(paths: Iterable[str], directory: Path, project: Path | None) -> list[
 
 
 class _Naming(NamedTuple):
+    """One way to name a file: the index term to look for, and the path as a person is shown it."""
+
     term: str
     shown: str
     strength: float
@@ -80,7 +100,7 @@ def _namings(file: Opened) -> Iterator[_Naming]:
     """Every way in which an entry could name the file or a folder above it."""
     parts, size = file.parts, len(file.parts)
     suffix = "*" + os.path.splitext(parts[-1])[1]
-    for end, strength in zip(range(size, 1, -1), (_FILE, *_FOLDERS), strict=False):
+    for end, strength in zip(range(size, 1, -1), (_PATH_SCORE, *_FOLDER_SCORES), strict=False):
         slash = "/" if end < size else ""
         whole = parts[:end]
         yield _Naming(
@@ -89,10 +109,10 @@ def _namings(file: Opened) -> Iterator[_Naming]:
         # `src/app.py` in this project's memory is not the `src/app.py` of a library or a sibling.
         for start in range(max(0, end - _MAX_DEPTH), end) if file.in_project else ():
             run = parts[start:end]
-            worth = strength * _BARE if len(run) == 1 and start > 1 else strength
+            worth = strength * _BARE_NAME_WEIGHT if len(run) == 1 and start > 1 else strength
             yield _Naming(path_term(run), "/".join(run) + slash, worth, end < size)
             if end < size and suffix != "*":
-                yield _Naming(path_term((*run, suffix)), "/".join((*run, suffix)), _PATTERN)
+                yield _Naming(path_term((*run, suffix)), "/".join((*run, suffix)), _GLOB_SCORE)
     stem = file.name.rpartition("/")[2].partition(".")[0]
     terms = terms_of(stem).split()
     # `Makefile`, `LineItemsTable` and `tool_formparse` can only mean the file; `state` need not.
@@ -100,15 +120,15 @@ def _namings(file: Opened) -> Iterator[_Naming]:
     if terms and file.in_project and (is_compound or stem.casefold() == parts[-1]):
         # Written with its suffix it is a path, and counts only if that path fits.
         with_suffix = terms_of(parts[-1]).rpartition(" ")[2] if "." in parts[-1] else ""
-        yield _Naming(terms[0], stem, _STEM, unless=with_suffix)
+        yield _Naming(terms[0], stem, _STEM_SCORE, unless=with_suffix)
     if file.in_project and suffix != "*":
-        yield _Naming(path_term((suffix,)), suffix, _SUFFIX)
+        yield _Naming(path_term((suffix,)), suffix, _SUFFIX_SCORE)
     elif not file.in_project:
-        yield _Naming(path_term(parts[-1:]), parts[-1], _SUFFIX)
+        yield _Naming(path_term(parts[-1:]), parts[-1], _SUFFIX_SCORE)
 
 
 def naming(pool: Pool, files: list[Opened], leads: Mapping[str, Lead], more: int) -> list[Scored]:
-    """Scores by how exactly an entry names a file, and by how few others do."""
+    """Score the entries that name one of the files: by how exactly, and by how few others do."""
     namings = {one.term: one for file in files for one in _namings(file)}
     counts = pool.count(namings)
     worth = {}
@@ -116,19 +136,19 @@ def naming(pool: Pool, files: list[Opened], leads: Mapping[str, Lead], more: int
         if count := counts.frequencies[term]:
             if one.is_folder:
                 count += pool.count_beginning(f"{term}/")
-                if count < max(3, _MUCH_OF_MEMORY * counts.entries):
+                if count < max(3, _COMMON_FOLDER_SHARE * counts.entries):
                     worth[term] = one.strength * rarity(count, min(counts.entries, 1000))
             else:
                 worth[term] = one.strength * (1 + rarity(count, counts.entries)) / 2
     found = {}
-    for candidate in pool.best(worth, _CANDIDATES + more):
+    for candidate in pool.best(worth, _MAX_CANDIDATES + more):
         terms = set(candidate.terms.split())
         if fitting := [t for t in worth if t in terms and namings[t].unless not in terms]:
             term = max(fitting, key=worth.__getitem__)
             paths = sum(t.startswith(PATH) and not t.startswith(f"{PATH}/") for t in terms)
             focus = (_FEW_PATHS / max(_FEW_PATHS, paths)) ** (1 / 3)
             lead = leads.get(candidate.id)
-            score = worth[term] * focus + (_LEAD * lead.score if lead else 0.0)
+            score = worth[term] * focus + (_LEAD_WEIGHT * lead.score if lead else 0.0)
             found[candidate.id] = Scored(candidate, score, [namings[term].shown])
     for file in files if leads else ():
         for scored in _confirmed(pool, file, leads):
@@ -138,7 +158,7 @@ def naming(pool: Pool, files: list[Opened], leads: Mapping[str, Lead], more: int
 
 
 def _confirmed(pool: Pool, file: Opened, leads: Mapping[str, Lead]) -> Iterator[Scored]:
-    """The leads that have a word of the file's name or its folder's, which the prompt had not."""
+    """Raise the leads that share a word with the file's name or folder, beyond the prompt's words."""
     folder, _, name = file.name.rpartition("/")
     parts = (name.rpartition(".")[0] or name, folder)
     weigher = Weigher(pool, [passage(words_of(part), reworded=True) for part in parts])
@@ -147,7 +167,7 @@ def _confirmed(pool: Pool, file: Opened, leads: Mapping[str, Lead]) -> Iterator[
         gains: dict[int, tuple[float, str]] = {}
         for part, shared in weigher.shared(candidate).items():
             for one in (one for one in shared if one.place not in places):
-                weight = _WORD_OF_FOLDER if part else _WORD_OF_NAME
+                weight = _FOLDER_WORD_WEIGHT if part else _FILE_WORD_WEIGHT
                 gains.setdefault(one.place, (weight * one.evidence, one.text))
         if gains:
             score += sum(gain for gain, _ in gains.values())

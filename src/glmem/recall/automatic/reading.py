@@ -13,7 +13,7 @@ from glmem.text.terms import HAN, HANGUL, HIRAGANA, KATAKANA, THAI, normal, scri
 from glmem.text.thesaurus import Meaning, Mention, Wording, mentions
 
 _END_CHARACTERS = 1200
-"""Of a long text this much is read at each end, where the question or the verdict stands."""
+"""How much of a long text is read at each end, where the question or the verdict stands."""
 _LINE_CHARACTERS = 240
 _FAILURES = 12
 _FAILURE_SIGNS = (
@@ -28,7 +28,7 @@ _WORD = regex(
     rf"|[^\s(),\"=\[\]{{}}`{KATAKANA}{HAN}{HANGUL}{HIRAGANA}{THAI}]+"
 )
 _MOST_WORDS_REWORDED = 25
-"""A longer passage is mostly pasted output, whose other wordings would match by luck."""
+"""A longer passage gets no synonyms: it is mostly pasted output, and they would match by luck."""
 _LINE = rf"\S.{{0,{_LINE_CHARACTERS}}}"
 _SENTENCE = regex(rf"{_LINE}?(?:[.?!](?=\s)|[。？！]|$)|{_LINE}(?=\s)|{_LINE}", flags=re.MULTILINE)
 _STACK_FRAME = regex(
@@ -51,6 +51,8 @@ class Word(NamedTuple):
 
 
 class Passage(NamedTuple):
+    """A sentence or line that entries are scored against."""
+
     words: list[Word]
     phrases: list[str]
     """Each run of three terms, as it would stand in an entry that quotes the passage."""
@@ -86,7 +88,7 @@ def passage(text: str, rivals: int = 1, *, reworded: bool = False) -> Passage:
 
 
 def _add_meanings(words: list[Word], ends: list[int], found: Iterable[Mention]) -> None:
-    """Each goes to the first word that it touches, so that a meaning counts once."""
+    """Attach each thesaurus mention to the first word that it overlaps, so that it counts once."""
     taken: set[Meaning] = set()
     for one in found:
         n = bisect_right(ends, one.start)
@@ -97,7 +99,7 @@ def _add_meanings(words: list[Word], ends: list[int], found: Iterable[Mention]) 
 
 
 def prompt_passages(text: str) -> list[Passage]:
-    """The prompt as a whole if it is short, and each sentence, so that a log drowns no question."""
+    """A prompt's passages: all of it if it is short, and each sentence, lest a log drown a question."""
     text = text.strip()
     sentences = _sentences_at_the_ends(text)
     is_short = len(text) <= 2 * _END_CHARACTERS
@@ -113,7 +115,7 @@ def prompt_passages(text: str) -> list[Passage]:
 
 
 def is_small_talk(prompt: str) -> bool:
-    """Whether it is no more than "ok, go on"."""
+    """Whether a prompt is no more than "ok, go on"."""
     return len(prompt) <= _LINE_CHARACTERS and not passage(prompt).words
 
 
@@ -126,7 +128,7 @@ def gist(text: str) -> str:
 
 
 def error_passages(text: str) -> list[Passage]:
-    """The lines that say what failed, and the last. The rest names much that went well."""
+    """An error's passages: the lines that report a failure, and the last three. The rest is noise."""
     lines = _distinct([*_failures(text), *_sentences_at_the_ends(text.strip())[-3:]])
     return [passage(_SAID_BY_ANY_PROGRAM.sub("", line), len(lines)) for line in lines]
 
@@ -157,7 +159,7 @@ def _failures(text: str) -> Iterator[str]:
 
 
 def _first_and_last(data: bytes, sign: bytes, first: int) -> Iterator[int]:
-    """A cause tends to come first, and its summary last."""
+    """The offsets of the first and last few `sign`s: a cause tends to come first, its summary last."""
     at, end = first, len(data)
     for _ in range(_FAILURES):
         if at < 0:
@@ -170,7 +172,7 @@ def _first_and_last(data: bytes, sign: bytes, first: int) -> Iterator[int]:
 
 
 def _distinct(lines: list[str]) -> list[str]:
-    """A log repeats itself but for its numbers."""
+    """Without the lines that differ from another only in their digits, as a log's do."""
     return list(
         {line.encode(errors="replace").translate(_NO_DIGITS): line for line in lines}.values()
     )

@@ -14,7 +14,7 @@ from glmem.text.patterns import regex
 from glmem.text.terms import OPERATORS, terms_of
 
 AROUND = "\t"
-"""Stands between the terms of the text, lead-in and cues, and those of headings, type and comments."""
+"""In an entry's terms, parts those of its text, lead-in and cues from those of its headings and marks."""
 LASTING = "_lasting"
 """Marks every entry outside the logs."""
 CHANGE = "_change"
@@ -31,6 +31,7 @@ _SAYS_CHANGE = regex(
 )
 _NOT_IN_A_TERM = regex(rf"(?![\w{re.escape(OPERATORS)}])[\0-\x7f]")
 _OPENING_CHARACTERS = 120
+"""An entry gets the mark `CHANGE` only if it says so this near its start."""
 _MAX_PATHS = 200
 _LABEL = regex(r"(?:[-*+] )?\**([^\s:：*]{1,30})\**(?::\**\s|：)")
 _MAX_CHARACTERS = 1_000_000
@@ -45,7 +46,7 @@ def month_term(year: int | str, month: int | str) -> str:
 
 
 def label_term(term: str) -> str:
-    """Marks the subject that an entry opens with, as in `auth: tokens last an hour`."""
+    """The mark for the subject that an entry opens with, as in `auth: tokens last an hour`."""
     return f"_:{term}"
 
 
@@ -64,7 +65,7 @@ def _path_terms(text: str) -> Iterator[str]:
 
 
 def entry_terms(entry: Entry) -> tuple[int, str]:
-    """The length of an entry's text in terms, and all that it is found by."""
+    """The number of terms in an entry's text, and the line of terms and marks that is indexed."""
     whole, kind = entry.text[:_MAX_CHARACTERS], kind_of(entry.file)
     text = uncommented(whole)
     own = terms_of(text)

@@ -7,7 +7,6 @@ import sqlite3
 from collections.abc import Callable
 from hashlib import blake2b
 from pathlib import Path
-from sqlite3 import Connection
 
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import Dirs, make_private
@@ -22,6 +21,7 @@ from glmem.store.journal.connecting import (
     use_write_ahead_log,
     version_of,
 )
+from glmem.store.journal.database import Connection
 from glmem.text.terms import OPERATORS
 
 VERSION = 4

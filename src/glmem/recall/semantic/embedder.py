@@ -5,13 +5,13 @@ from __future__ import annotations
 import unicodedata
 from collections import Counter
 from functools import cached_property, lru_cache
+from pathlib import Path
 
 import numpy as np
 import onnxruntime  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
-from glmem.recall.semantic.model_files import ModelFiles
 from glmem.store.errors import GlmemError
 
 Vector = NDArray[np.float32]
@@ -25,37 +25,38 @@ _PIECES_PER_FOREIGN_WORD = 1.7
 
 
 class Embedder:
-    """Threads may share one."""
+    """A loaded ONNX model and its tokenizer. Threads may share one."""
 
-    def __init__(self, name: str, files: ModelFiles) -> None:
+    def __init__(self, name: str, files: tuple[Path, Path]) -> None:
         self.name = name
+        tokenizer_file, network_file = files
         options = onnxruntime.SessionOptions()
         # One core, and no spinning while idle: this runs beside the user's own work.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
         try:
-            tokenizer = Tokenizer.from_file(files.tokenizer)
+            tokenizer = Tokenizer.from_file(tokenizer_file)
             tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=_MAX_TOKENS)
             self._tokenizer = tokenizer.compile()
             self._session = onnxruntime.InferenceSession(
-                files.network, options, providers=["CPUExecutionProvider"]
+                network_file, options, providers=["CPUExecutionProvider"]
             )
             self._inputs = {given.name for given in self._session.get_inputs()}
             self._run("a trial")
         except Exception as error:  # ONNX Runtime's errors have no base class of their own.
             reason = " ".join(str(error).split())[:200].rstrip(".")
             raise GlmemError(
-                f"Cannot load the model {name}: {reason}. Replace {files.network.parent}, "
+                f"Cannot load the model {name}: {reason}. Replace {network_file.parent}, "
                 "or choose another embedding_model."
             ) from error
 
     def entry(self, text: str) -> Vector | None:
-        """None for text in a script that the model was not made for, whose vector is noise."""
+        """An entry's vector. None in a script that the model does not know, where it would be noise."""
         text = text[:_MAX_CHARACTERS]
         return self._run(text) if self._can_read(text) else None
 
     def query(self, text: str) -> Vector | None:
-        """Also None for a sentence that falls into scraps, as German does in an English model."""
+        """A query's vector. Also None if it tokenizes into scraps, as German does in an English model."""
         words = [word for word in text.split() if word.isalpha() and _script(word[0]) == _LATIN]
         if len(words) > 2:
             pieces = self._tokenizer.encode(" ".join(words), add_special_tokens=False)
@@ -83,7 +84,10 @@ class Embedder:
 
     @cached_property
     def _other_scripts(self) -> set[str]:
-        """An English model has a few hundred foreign letters; one that knows a script has words."""
+        """The scripts besides Latin that the model knows, going by how many tokens each has.
+
+        An English model has a few hundred foreign letters; one that knows a script has words.
+        """
         last = (token[-1:] for token in self._tokenizer.get_vocab())
         counts = Counter(map(_script, filter(str.isalpha, last)))
         return {s for s, n in counts.items() if n >= _TOKENS_OF_A_KNOWN_SCRIPT} - {_LATIN}

@@ -24,6 +24,8 @@ _WAITING = "FROM memories WHERE key > ?"
 
 
 class Meaning(NamedTuple):
+    """A query's embedding, and the model that made it."""
+
     model: str
     vector: Vector
 
@@ -35,6 +37,8 @@ class Batch(NamedTuple):
 
 
 class Semantic:
+    """Loads the embedding model, and keeps the indexes' vectors up with their entries."""
+
     def __init__(self, memory: Memory, indexes: Indexes) -> None:
         self._memory, self._indexes = memory, indexes
         self._loading = threading.Lock()
@@ -51,7 +55,7 @@ class Semantic:
 
     @property
     def should_load(self) -> bool:
-        """A model that failed is tried again once the settings have been written."""
+        """Whether a model is wanted but not loaded. One that failed waits for the settings to change."""
         config = self._memory.config
         return config.semantic and not self.embedder and self._failed is not config
 
@@ -70,7 +74,7 @@ class Semantic:
                 self._memory.warn(f"Searching without embeddings. {error}")
 
     def meaning(self, text: str) -> Meaning | None:
-        """None unless the model is loaded and can read the text."""
+        """The text's embedding. None unless the model is loaded and can read the text."""
         embedder = self.embedder
         vector = embedder.query(text) if embedder else None
         return None if embedder is None or vector is None else Meaning(embedder.name, vector)

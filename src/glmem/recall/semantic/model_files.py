@@ -21,7 +21,7 @@ class ModelFiles(NamedTuple):
 
 
 def find_model(name: str) -> ModelFiles:
-    """The files, if they are on this machine. It never uses the network."""
+    """A model's files, if they are on this machine. It never uses the network."""
     _require_packages()
     if folder := _folder(name):
         return _gather(
@@ -41,7 +41,7 @@ def find_model(name: str) -> ModelFiles:
 
 
 def download_model(name: str) -> ModelFiles:
-    """Only for a person's own command."""
+    """A model's files, downloaded if need be. Call it only for a person's own command."""
     try:
         return find_model(name)
     except NotFoundError:
@@ -74,7 +74,7 @@ def _gather(locate: Callable[[str], Path | None], missing: str) -> ModelFiles:
 
 
 def _folder(name: str) -> Path | None:
-    """Only an absolute path is a folder, so that no cloned project can stand in for a hub name."""
+    """The folder that `name` means. It must be absolute, so that no project can pose as a hub name."""
     path = Path(os.path.expanduser(name))
     return path if path.is_absolute() else None
 

@@ -14,7 +14,7 @@ _ROWS = 2048
 
 
 def packed(vector: Vector | None) -> bytes:
-    """A byte for each number. No bytes stand for an entry that the model cannot read."""
+    """A vector as it is stored, a byte for each number. Empty if the model cannot read the entry."""
     if vector is None:
         return b""
     return bytes(np.round(vector * 127 / (np.abs(vector).max() or 1)).astype(np.int8).tobytes())
@@ -31,7 +31,7 @@ class Vectors:
         return len(self._keys)
 
     def compare(self, query: Vector) -> Similarities:
-        """Call it inside a transaction. Entries are embedded in the order of their keys."""
+        """Load the vectors that are new, which have the highest keys, and compare. Needs a transaction."""
         sql = "SELECT key, vector FROM embeddings WHERE key > ? ORDER BY key"
         cursor = self.db.execute(sql, (self._last,))
         while rows := cursor.fetchmany(_ROWS):
