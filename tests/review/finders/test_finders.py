@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 
 from glmem.projects.shared_statements import shared_statements
@@ -15,6 +13,7 @@ from tests.review.history import with_history
 from tests.review.labelled import BEYOND_RULES, HELD_OUT, TUNING, score
 from tests.safety.test_secrets import TOKEN
 from tests.support.make_store import make_store
+from tests.support.reference import DOCS
 from tests.support.stores import document, stamped, texts, tree, write
 
 
@@ -30,7 +29,7 @@ def test_every_finder_is_precise_and_finds_most_of_the_labelled_cases(memory):
 
 def test_the_held_out_cases_score_as_published(memory):
     result = score(HELD_OUT, memory)
-    page = (Path(__file__).parents[3] / "docs" / "review.md").read_text(encoding="utf-8")
+    page = (DOCS / "review.md").read_text(encoding="utf-8")
     for kind in Kind:
         right, missed, false = (c[kind] for c in (result.right, result.missed, result.false))
         assert result.precision(kind) >= 0.9, result.mistakes
