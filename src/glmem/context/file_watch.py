@@ -10,7 +10,6 @@ from typing import NamedTuple
 from glmem.context.updates import key
 from glmem.store.format import parsing
 from glmem.store.format.document import Document, Signature
-from glmem.store.format.names import FileKind
 from glmem.store.model import Entry, Scope
 
 File = tuple[Scope, str]
@@ -69,15 +68,10 @@ class FileWatch:
 
 def _parse(document: Document) -> tuple[list[Entry], int]:
     """A file's entries, and one checksum of all its bare headings."""
-    if document.kind is FileKind.SLOT:
-        return list(document.entries), 0
     data, headings = document.data, 0
     entries: list[Entry] = []
-    parser = parsing.Parser(document.scope, document.name, data)
-    for section in parsing.sections(data):
-        spans = parser.spans(section)
+    for _, spans, layout in document.parsed_sections:
         entries += (span.entry for span in spans)
-        layout = spans[0].layout if spans else parser.layout(section)
         for block in layout.statements if layout else ():
             if not block.is_part:
                 headings = zlib.crc32(data[block.start : block.end], headings)

@@ -230,19 +230,14 @@ class FilePassages:
 
 
 def _parse(document: Document, rules: Rules) -> Iterator[Passage]:
-    if document.kind is names.FileKind.SLOT:
-        yield from (WholeEntry(entry, rules) for entry in document.entries)
-        return
-    parser = parsing.Parser(document.scope, document.name, document.data)
-    for section in parsing.sections(document.data):
-        spans = parser.spans(section)
-        if spans and not spans[0].entry.part:
+    for section, spans, layout in document.parsed_sections:
+        if layout is None:
             yield WholeEntry(spans[0].entry, rules)
             continue
         time = stamp_time(section.time) if section.time else None
         session = section.tag.decode(errors="replace") if section.time else None
         head = Entry("", document.scope, document.name, 0, "", time, session, *section.marks[:2])
-        yield Parts(head, (spans and spans[0].layout) or parser.layout(section), spans, rules)
+        yield Parts(head, layout, spans, rules)
 
 
 def joined(passages: Sequence[Passage]) -> str:

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from glmem.agent.pi.install import extension_path
 from glmem.store.model import Scope
 from tests.support.pi_probes import (
     child,
@@ -103,3 +104,12 @@ def test_a_wrong_token_is_reported_once(memory, project, start_pi):
         rig = start_pi(env=server.env | {"GLMEM_TOKEN": "wrong"})
         assert "Known." not in rig.say("one").text
     assert ["answered 401" in notice for notice in notices(rig)] == [True]
+
+
+@uses_newest
+def test_an_outdated_extension_tells_the_person_to_install_again(memory, start_pi):
+    memory.add("Known.")
+    write(extension_path(), extension_path().read_text("utf-8").replace("protocol: PROTOCOL,", ""))
+    rig = start_pi()
+    assert "Known." not in rig.say("one").text + rig.say("two").text
+    assert ["Run `glmem install` again" in notice for notice in notices(rig)] == [True]

@@ -11,6 +11,7 @@ from operator import attrgetter
 from glmem.store.errors import ConflictError
 from glmem.store.format import parsing
 from glmem.store.format.encoding import UTF8
+from glmem.store.format.layout import Layout
 from glmem.store.format.merge_markers import merge_markers
 from glmem.store.format.names import FileKind, holds_entries, kind_of
 from glmem.store.format.parsing import Parser, Section, Span, placed_id, tell_twins_apart
@@ -93,6 +94,18 @@ class Document:
         if self.kind is FileKind.SLOT or not holds_entries(self.name):
             return list(self.entries) if needle in self.data else []
         return _distinct(list(self._parse(parsing.sections_with(self.data, needle))))
+
+    @cached_property
+    def parsed_sections(self) -> list[tuple[Section, list[Span], Layout | None]]:
+        """Each section with its entries, and with its layout unless it is one whole entry.
+
+        Twins still share an id here.
+        """
+        parser, is_slot, found = self._parser(), self.kind is FileKind.SLOT, []
+        for section in self._sections():
+            spans = parser.whole(section) if is_slot else parser.spans(section)
+            found.append((section, spans, spans[0].layout if spans else parser.layout(section)))
+        return found
 
     def parts(self, entry: Entry) -> list[Entry]:
         """The paragraphs and list items of a whole entry; none if it has only one."""
