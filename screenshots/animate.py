@@ -14,7 +14,7 @@ from PIL import Image
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent))
 
-from glmem.tui.demo.running import LABEL, staged  # noqa: E402
+from glmem.tui.demo.session import LABEL, staged  # noqa: E402
 from screenshots.drawing import png  # noqa: E402
 from tests.support.ui import running  # noqa: E402
 

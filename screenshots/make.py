@@ -16,7 +16,7 @@ sys.path.insert(0, str(HERE.parent))
 import glmem  # noqa: E402
 from glmem.tui import safe_text  # noqa: E402
 from glmem.tui.demo.content import TURNS  # noqa: E402
-from glmem.tui.demo.running import LABEL, staged  # noqa: E402
+from glmem.tui.demo.session import LABEL, staged  # noqa: E402
 from glmem.tui.tabs.tab import TABS  # noqa: E402
 from screenshots.drawing import png  # noqa: E402
 from tests.support.ui import running  # noqa: E402

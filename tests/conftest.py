@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from glmem.store.initialising import init_project
+from glmem.store.creation import init_project
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Who
 

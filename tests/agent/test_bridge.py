@@ -7,12 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glmem.agent.pi.dispatch import Bridges
+from glmem.agent.pi.conversation import MAX_LINE_BYTES, BridgeMessage, Bridges, answer
 from glmem.agent.pi.install import child_command
-from glmem.agent.pi.messages import BridgeMessage
-from glmem.agent.pi.stdio import MAX_LINE_BYTES, answer
 from glmem.agent.session import Session
-from glmem.recall.searching import Recall
+from glmem.search.recall import Recall
 from glmem.store.model import Scope
 from glmem.store.presence import attached
 from tests.support.pi_probes import until
@@ -48,15 +46,15 @@ def test_bad_lines_are_answered_and_the_child_goes_on(memory):
 
 NOT_FOR_THE_START = """
     typer rich mcp textual numpy rapidfuzz markdown_it subprocess asyncio
-    glmem.agent.registry glmem.recall.substring glmem.store.presence
+    glmem.agent.registry glmem.search.substring glmem.store.presence
     glmem.cli glmem.doctor glmem.inbox glmem.review glmem.purge glmem.query glmem.importers
     glmem.store.activity glmem.store.files glmem.store.history glmem.store.proposals
-    glmem.store.write.writer glmem.store.journal.rows glmem.store.journal.merging
+    glmem.store.write.writer glmem.store.journal.rows glmem.store.journal.merge
     glmem.safety.planted glmem.text.wording
 """
 FIRST_PROMPT = """
 import sys, threading
-import glmem.agent.pi.stdio
+import glmem.agent.pi.conversation
 
 def serve(handle, close):
     threading.Thread.start = lambda _: None  # Nobody waits for what is done in the background.
@@ -65,7 +63,7 @@ def serve(handle, close):
     assert "drain it first" in reply["updates"][0]["text"]
     print(*sys.modules)
 
-glmem.agent.pi.stdio.serve = serve
+glmem.agent.pi.conversation.serve = serve
 from glmem.agent.bridge import main
 main()
 """

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import pytest
 from anyio.from_thread import start_blocking_portal
 
+from glmem.agent.pi.conversation import PROTOCOL
 from glmem.store.presence import attached
 from tests.support.server import mcp_on_http, mcp_on_stdio, serving
 from tests.support.stores import texts, write
@@ -26,7 +27,7 @@ def bridge_calls(exchange):
         answer = send(op="call", name=name, arguments=arguments)
         return answer["text"], answer["failed"]
 
-    assert len(send(op="hello", env={})["tools"]) == 10
+    assert len(send(op="hello", env={}, protocol=PROTOCOL)["tools"]) == 10
     return call
 
 

@@ -2,7 +2,7 @@
 
 import uuid
 
-from glmem.purge.erase import purge
+from glmem.purge.purge import purge
 from glmem.store.model import Actor, Who
 from tests.benchmarks.harness import Figure, milliseconds
 

@@ -7,8 +7,8 @@ from itertools import cycle
 from statistics import median
 
 from glmem.agent.hooks.client import named
-from glmem.agent.hooks.setup.commands import hook_command
-from glmem.recall.searching import Recall
+from glmem.agent.hooks.install import hook_command
+from glmem.search.recall import Recall
 from tests.benchmarks.harness import Figure, milliseconds
 
 PROMPTS = (

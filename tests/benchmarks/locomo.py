@@ -15,10 +15,10 @@ from pathlib import Path
 
 from glmem.agent.registry import call
 from glmem.agent.session import Session
-from glmem.recall.searching import Recall
-from glmem.recall.semantic.model_files import download_model
+from glmem.search.embeddings import download_model
+from glmem.search.recall import Recall
+from glmem.store.creation import init_project
 from glmem.store.disk.locations import Dirs
-from glmem.store.initialising import init_project
 from glmem.store.memory import Memory
 from glmem.store.settings.user import set_option
 

@@ -13,10 +13,10 @@ from pathlib import Path
 
 from markdown_it import MarkdownIt
 
-from glmem.context.prompt_text import Section
+from glmem.context.render import PromptSection
 from glmem.context.snapshot import build_context
+from glmem.store.creation import init_project
 from glmem.store.format.markdown import front_matter_end
-from glmem.store.initialising import init_project
 from glmem.store.memory import Memory
 
 PINS_PER_FILE = 3
@@ -30,7 +30,7 @@ def headings(data):
 def measure(memory, counts):
     """Adds to the counts, and gives the size of the injected text over that of the file."""
     document = memory.read("local")
-    section = build_context(memory).sections.get(Section.LOCAL, "")
+    section = build_context(memory).sections.get(PromptSection.LOCAL, "")
     text = "\n".join(section.split("\n")[2:-2])
     for heading in headings(document.data):
         counts["headings"] += 1

@@ -5,8 +5,8 @@ import tempfile
 from pathlib import Path
 
 from glmem.review.finding import Kind
+from glmem.store.creation import init_project
 from glmem.store.disk.locations import Dirs
-from glmem.store.initialising import init_project
 from glmem.store.memory import Memory
 from tests.review import neglected
 from tests.review.labelled import HELD_OUT, TUNING, score

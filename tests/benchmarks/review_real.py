@@ -10,7 +10,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from glmem.review.finders.conflicts import find_conflicts
+from glmem.review.conflicts import find_conflicts
 from glmem.review.queue import review
 from glmem.safety.secrets import mask
 from glmem.store.disk.locations import Dirs

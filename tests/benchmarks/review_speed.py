@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from glmem.review.finders.repeats import related
+from glmem.review.conflicts import related
 from glmem.store.model import Scope
 from tests.benchmarks.harness import Figure, median_ms
 

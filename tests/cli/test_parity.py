@@ -1,6 +1,6 @@
 """What the UI's other keys do: tasks, whole files, findings, activity and search."""
 
-from glmem.store.initialising import init_project
+from glmem.store.creation import init_project
 from tests.support.command_line import data, run, said, set_editor
 from tests.support.stores import stamped, texts, write
 

@@ -1,6 +1,6 @@
 import pytest
 
-from glmem.recall.searching import Recall
+from glmem.search.recall import Recall
 from tests.support.outgrown import outgrow
 
 

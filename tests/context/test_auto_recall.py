@@ -4,8 +4,8 @@ import pytest
 
 from glmem.context.auto_recall import MOST_TOKENS, preview
 from glmem.context.feed import Feed
+from glmem.context.render import record
 from glmem.context.snapshot import build_context
-from glmem.context.updates import record
 from glmem.store.model import Scope
 from glmem.store.settings.user import set_option
 from tests.support.outgrown import BILLING, KOREAN, PORT, RELEASE

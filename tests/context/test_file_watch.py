@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from glmem.context.file_watch import FileWatch
-from glmem.context.updates import key
+from glmem.context.render import key
+from glmem.context.tracker import FileWatch
 from tests.support.stores import document, stamped
 from tests.support.strategies import contents
 

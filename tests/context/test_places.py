@@ -7,7 +7,7 @@ from itertools import count
 
 import pytest
 
-from glmem.context.prompt_text import END_OF_HEADINGS, GAP
+from glmem.context.render import END_OF_HEADINGS, GAP
 from glmem.context.snapshot import build_context
 from tests.support.stores import stamp, write
 

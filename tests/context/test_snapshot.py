@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from glmem.context.budget import show_all
 from glmem.context.injection import InjectionSettings
 from glmem.context.passage import FilePassages
-from glmem.context.prompt_text import Section
-from glmem.context.selection import show_all
+from glmem.context.render import PromptSection
 from glmem.context.snapshot import Reason, build_context
 from glmem.store.format.markdown import uncommented
 from glmem.store.format.names import daily_name
@@ -58,12 +58,12 @@ def test_the_budget_holds_and_all_that_is_left_out_is_counted(memory, root, budg
     assert context.long_term_left_out == sum(o.entry.file == "MEMORY.md" for o in context.omitted)
 
 
-@pytest.mark.parametrize("greedy", [Section.GLOBAL, Section.LOCAL, Section.LOGS])
+@pytest.mark.parametrize("greedy", [PromptSection.GLOBAL, PromptSection.LOCAL, PromptSection.LOGS])
 def test_each_part_is_sure_of_a_fifth(memory, root, greedy):
     paths = {
-        Section.GLOBAL: memory.global_store.root / "MEMORY.md",
-        Section.LOCAL: root / "MEMORY.md",
-        Section.LOGS: root / memory.daily(),
+        PromptSection.GLOBAL: memory.global_store.root / "MEMORY.md",
+        PromptSection.LOCAL: root / "MEMORY.md",
+        PromptSection.LOGS: root / memory.daily(),
     }
     for section, path in paths.items():
         text = facts(section)
@@ -118,7 +118,7 @@ def test_the_projects_budget_beats_the_users_and_zero_is_unlimited(memory, root)
 def test_the_guide_stays_when_flags_are_off_or_unreadable(memory, root):
     entry = memory.add("here")
     off = build_context(memory, env={"GLMEM_INJECT_LOCAL": "off"})
-    assert (list(off.sections), off.reason(entry)) == ([Section.GUIDE], Reason.FLAG_OFF)
+    assert (list(off.sections), off.reason(entry)) == ([PromptSection.GUIDE], Reason.FLAG_OFF)
     assert "memory_save" in off.text
     write(root / "pi_gl_settings.json", '{\n"injectLocal": maybe}')
     broken = build_context(memory)

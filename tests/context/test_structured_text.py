@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
-from glmem.context import prompt_text
-from glmem.context.heading_dates import date_in
-from glmem.context.prompt_text import Section
+from glmem.context import render
+from glmem.context.passage import date_in
+from glmem.context.render import PromptSection
 from glmem.context.snapshot import Reason, build_context
 from glmem.store.format.names import daily_name
 from tests.support.stores import stamped, texts, write
@@ -16,7 +16,7 @@ GUIDE = (
 )
 
 
-def body(context, section=Section.LOCAL):
+def body(context, section=PromptSection.LOCAL):
     return "\n".join(context.sections[section].split("\n")[2:-2])
 
 
@@ -104,7 +104,7 @@ def test_without_a_recent_log_the_last_day_is_injected_with_all_its_topics(memor
     write(root / daily_name(day), "Friday")
     write(root / f"daily/{day}-handoff.md", "handoff")
     write(root / memory.daily(), "")
-    assert body(build_context(memory), Section.LOGS) == f"[{day}]\nFriday\n[{day}]\nhandoff"
+    assert body(build_context(memory), PromptSection.LOGS) == f"[{day}]\nFriday\n[{day}]\nhandoff"
     write(root / f"daily/{memory.config.today()}-standup.md", "today")
     assert texts(build_context(memory).entries) == ["today"]
 
@@ -115,9 +115,9 @@ def test_open_tasks_and_note_names_are_listed_briefly(memory, root):
     write(root / "notes/배포.md", "Steps.")
     context = build_context(memory)
     assert context.tasks == [f"Task {n}" for n in range(10)]
-    lines = body(context, Section.OVERVIEW).split("\n")
+    lines = body(context, PromptSection.OVERVIEW).split("\n")
     assert (lines[0], lines[-1]) == ("Open tasks (10 of 40):", "Notes: 배포.md")
-    assert 0 < within(memory, 300).costs[Section.OVERVIEW] <= 50
+    assert 0 < within(memory, 300).costs[PromptSection.OVERVIEW] <= 50
     assert "Task" not in build_context(memory, env={"GLMEM_INJECT_LOCAL": "0"}).text
 
 
@@ -127,7 +127,7 @@ def test_old_preferences_go_before_newer_facts_up_to_a_fifth(memory, root):
     marked = likes.replace("-->\n", "-->\n<!-- glmem type=preference -->\n")
     write(root / "MEMORY.md", f"{marked}\n\n{facts}")
     kept = [entry for entry in within(memory, 1000).entries if entry.type]
-    assert 180 < sum(map(prompt_text.cost, kept)) <= 200
+    assert 180 < sum(map(render.cost, kept)) <= 200
     assert kept[-1].text == "Likes style number 199 best."
 
 
@@ -155,7 +155,7 @@ def test_without_tools_the_text_names_none(memory, root):
 def test_one_entry_by_itself_has_its_id_file_date_and_place(memory, root):
     write(root / "notes/a, pinned].md", GUIDE)
     entry = next(entry for entry in memory.entries() if "Force" in entry.text)
-    assert prompt_text.single(entry, build_context(memory).injection, with_id=True) == (
+    assert render.single(entry, build_context(memory).injection, with_id=True) == (
         f"[{entry.id}, notes/a_pinned_.md, undated] Shop › Sandbox › Database › Never do:\n"
         "  - Force-push"
     )

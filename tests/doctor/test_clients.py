@@ -9,10 +9,9 @@ from pathlib import Path
 import pytest
 
 from glmem.agent.hooks.client import NAMES
-from glmem.agent.hooks.setup.commands import our_handlers
+from glmem.agent.hooks.install import our_handlers
 from glmem.doctor.pathmap import survey
-from glmem.doctor.proof.client_trip import CLIENT_STEPS
-from glmem.doctor.proof.prove import prove
+from glmem.doctor.proof.trips import CLIENT_STEPS, prove
 from glmem.doctor.report import Way
 from tests.support import offline, pi
 from tests.support.clients import program_of, set_up
@@ -43,7 +42,7 @@ def test_each_real_client_is_proved_and_no_other_hook_of_the_user_runs(home, mem
     before, path = tree(home), os.pathsep.join([*folders, pi.search_path()])
     code = (
         "import json; from glmem import Memory; from glmem.doctor.pathmap import survey\n"
-        "from glmem.doctor.proof.prove import Way, prove\n"
+        "from glmem.doctor.proof.trips import Way, prove\n"
         f"print(json.dumps(prove(Memory(), survey(Memory()), ways=map(Way, {NAMES})).to_json()))"
     )
     env = os.environ | {"PATH": path, "NODE_COMPILE_CACHE": pi.COMPILED}

@@ -9,10 +9,10 @@ import pytest
 
 from glmem import __version__
 from glmem.agent.pi import install
-from glmem.doctor.checks.rivals import original_warning
+from glmem.doctor.checks.pi import original_warning
 from glmem.doctor.pathmap import survey
 from glmem.doctor.report import Layer, Status, Way
-from glmem.store.initialising import init_project
+from glmem.store.creation import init_project
 from glmem.store.memory import Memory
 from tests.support.stores import posix_only, stamped, write
 

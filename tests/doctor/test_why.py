@@ -5,7 +5,7 @@ import unicodedata
 import pytest
 
 from glmem.doctor.why import explain
-from glmem.store.initialising import init_project
+from glmem.store.creation import init_project
 from glmem.store.memory import Memory
 from tests.support.stores import stamped, tree, write
 

@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 
 from glmem.store.activity import EventKind
+from glmem.store.creation import init_project
 from glmem.store.disk.locations import Dirs
 from glmem.store.errors import FileError, GlmemError, JournalError
-from glmem.store.initialising import init_project
 from glmem.store.memory import Memory
 from glmem.store.presence import Presence, attached
 from tests.support.stores import (

@@ -12,7 +12,7 @@ from collections import Counter
 
 import pytest
 
-from glmem.purge.erase import purge
+from glmem.purge.purge import purge
 from glmem.store.memory import Memory
 from tests.support.stores import check_journal, stamped, texts, tree, write
 

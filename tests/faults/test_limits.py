@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from glmem.purge.erase import purge
+from glmem.purge.purge import purge
 from glmem.store.disk import locking
 from glmem.store.errors import FileError, RefusedError
 from tests.support.stores import in_child, stamp, stamped, texts, write

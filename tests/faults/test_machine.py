@@ -17,11 +17,11 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from glmem.purge import leftovers
-from glmem.purge.erase import purge
+from glmem.purge import scrub
+from glmem.purge.purge import purge
+from glmem.store.creation import init_project
 from glmem.store.disk.locations import Dirs
 from glmem.store.errors import ConflictError, NotFoundError, RefusedError
-from glmem.store.initialising import init_project
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Who
 from glmem.store.write import draft
@@ -75,7 +75,7 @@ class Machine(RuleBasedStateMachine):
         self.home, self.serial = Path(self.folder.name), itertools.count()
         self.patches = [
             mock.patch.object(draft, "iso_time", return_value="2026-06-21T09:00:00Z"),
-            mock.patch.object(leftovers, "files_with", return_value=[]),  # It starts a process.
+            mock.patch.object(scrub, "files_with", return_value=[]),  # It starts a process.
         ]
         for patch in self.patches:
             patch.start()

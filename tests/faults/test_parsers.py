@@ -11,10 +11,9 @@ from hypothesis import strategies as st
 from glmem.store.errors import ConflictError
 from glmem.store.format import checklist, editing, jsonc
 from glmem.store.format.encoding import BinaryFileError, decode
-from glmem.store.format.marks import Marks
-from glmem.store.format.stamps import escape
-from glmem.store.journal import diffing
-from glmem.store.journal.merging import merge
+from glmem.store.format.marks import Marks, escape
+from glmem.store.journal import diff
+from glmem.store.journal.merge import merge
 from glmem.store.settings import project as settings
 from tests.support.stores import document, in_child, stamp
 from tests.support.strategies import LINES, contents
@@ -50,9 +49,9 @@ def read_settings(data):
 
 def compare(old, new, now):
     content = bytearray(old)
-    diffing.apply(content, hunks := diffing.diff(old, new))
+    diff.apply(content, hunks := diff.diff(old, new))
     assert content == new
-    diffing.apply(content, diffing.inverse(hunks))
+    diff.apply(content, diff.inverse(hunks))
     assert content == old
     with contextlib.suppress(ConflictError):
         merge(old, new, now, "file")

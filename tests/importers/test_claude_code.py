@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from glmem.importers import claude_code, claude_folder, plan
+from glmem.importers import claude_code, plan
 from glmem.review.queue import review
 from glmem.store.errors import NotFoundError
 from tests.support.stores import stamp, tree, write
@@ -90,9 +90,9 @@ def test_the_working_directory_is_tried_too(home, replaced):
     directory = home / "my_app.v2" / "웹"
     (directory.parent / ".git").mkdir(parents=True)
     with pytest.raises(NotFoundError, match="glmem import claude-code PATH"):
-        claude_folder.find_folder(directory, None)
+        claude_code.find_folder(directory, None)
     folder = put(slug(home, directory, replaced))
-    assert claude_folder.find_folder(directory, None) == folder
+    assert claude_code.find_folder(directory, None) == folder
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_the_working_directory_is_tried_too(home, replaced):
 @pytest.mark.skipif(os.name == "nt", reason="The names were recorded for POSIX paths.")
 def test_a_folder_is_found_under_the_name_that_claude_code_gave_it(home, directory, name):
     folder = put(home / ".claude/projects" / name / "memory")
-    assert claude_folder.find_folder(Path(directory), None) == folder
+    assert claude_code.find_folder(Path(directory), None) == folder
 
 
 def test_the_folder_that_a_setting_names_comes_first(home, project):
@@ -121,7 +121,7 @@ def test_the_folder_that_a_setting_names_comes_first(home, project):
     ):
         write(settings, json.dumps({"autoMemoryDirectory": f"~/{name}"}))
         folder = put(home / name)
-        assert claude_folder.find_folder(project, project) == folder
+        assert claude_code.find_folder(project, project) == folder
 
 
 def test_lines_of_the_index_keep_their_headings_and_lead_in(memory, home):

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from glmem.importers import log_choice, pi_mem, plan
+from glmem.importers import pi_mem, plan
+from glmem.store.creation import init_project
 from glmem.store.errors import GlmemError
-from glmem.store.initialising import init_project
 from glmem.store.memory import Memory
 from tests.support.stores import stamp, stamped, texts, tree, write
 
@@ -269,7 +269,7 @@ def test_what_memory_says_already_is_skipped_whatever_its_stamp(memory, folder):
 )
 def test_logs_are_chosen_by_day_month_range_or_number(folder, choice, days):
     listed = ["daily/2026-06-21.md", "daily/2026-06-22.md"]
-    names = [file.name for file in log_choice.with_logs(pi_mem.read(), choice, listed).files]
+    names = [file.name for file in pi_mem.with_logs(pi_mem.read(), choice, listed).files]
     assert names == [
         "MEMORY.md",
         "SCRATCHPAD.md",

@@ -3,9 +3,9 @@ from contextlib import closing
 
 import pytest
 
-from glmem.inbox import deciding
+from glmem.inbox import accept
+from glmem.store.creation import init_project
 from glmem.store.errors import ConflictError
-from glmem.store.initialising import init_project
 from glmem.store.proposals import Proposals
 from glmem.store.settings.user import set_option
 from tests.support.command_line import data, run, set_editor
@@ -53,7 +53,7 @@ def test_a_proposal_whose_entries_changed_is_withdrawn(memory, overruled, act):
     assert data("inbox") == []
     assert "withdrawn" in run("inbox", "accept", waiting.proposal.id, status=1).stderr
     with pytest.raises(ConflictError):
-        deciding.accept(memory, [waiting.proposal])
+        accept.accept(memory, [waiting.proposal])
     assert memory.entries() == before
 
 
@@ -61,7 +61,7 @@ def test_what_was_rejected_elsewhere_meanwhile_cannot_be_accepted(memory, learnt
     (waiting,) = Proposals(memory).waiting()
     run("inbox", "reject", learnt)
     with pytest.raises(ConflictError):
-        deciding.accept(memory, [waiting.proposal])
+        accept.accept(memory, [waiting.proposal])
 
 
 def test_an_edit_comes_first_and_meets_the_same_guard(memory, learnt, monkeypatch, tmp_path):

@@ -3,9 +3,9 @@ from itertools import combinations_with_replacement
 
 import pytest
 
-from glmem.inbox import learning
-from glmem.inbox.model.prompts import LEARN
-from glmem.store.initialising import init_project
+from glmem.inbox import learn
+from glmem.inbox.model import LEARN
+from glmem.store.creation import init_project
 from glmem.store.model import Scope
 from tests.support.command_line import data, run
 from tests.support.inbox import NOTHING, append_lines, converse, lesson, said
@@ -202,7 +202,7 @@ def test_another_number_is_no_repeat(memory, model):
 
 
 def test_months_of_conversations_are_read_latest_first_over_several_runs(model, monkeypatch):
-    monkeypatch.setattr(learning, "_CALL_TOKENS", 100)
+    monkeypatch.setattr(learn, "_CALL_TOKENS", 100)
     for day in range(6):
         path = converse(*(f"said-{day}-{n} {'word ' * 20}" for n in range(1 + day)), id=str(day))
         os.utime(path, (day + 1, day + 1))
@@ -216,7 +216,7 @@ def test_months_of_conversations_are_read_latest_first_over_several_runs(model, 
 
 
 def test_a_bad_reply_holds_back_its_own_conversation_and_no_other(model, monkeypatch):
-    monkeypatch.setattr(learning, "_CALL_TOKENS", 40)
+    monkeypatch.setattr(learn, "_CALL_TOKENS", 40)
     os.utime(converse("OTHER " * 20, id="old"), (1, 1))
     converse("START " * 20, "FINAL " * 20)
     model.replies("Sorry, I cannot.", NOTHING)

@@ -10,9 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from glmem.doctor.proof.scripted_clients import request_text
-from glmem.inbox.model.command import DEFAULT
-from glmem.inbox.model.prompts import LEARN
+from glmem.doctor.proof.scripted import request_text
+from glmem.inbox.model import DEFAULT, LEARN
 from glmem.store.settings.user import set_option
 from tests.support import offline, pi
 from tests.support.clients import RealClient, program_of, set_up
@@ -29,8 +28,7 @@ CLIENTS = pytest.mark.parametrize("name", ["claude-code", "codex"])
 # The model has to listen in the client's namespace, so it and glmem are started from inside it.
 INSIDE = """
 import json, os, pathlib, shlex, subprocess, sys
-from glmem.doctor.proof.scripted_api import ScriptedApi
-from glmem.doctor.proof.scripted_clients import DIALECTS
+from glmem.doctor.proof.scripted import DIALECTS, ScriptedApi
 name, line, reply, calls = json.load(sys.stdin)
 with ScriptedApi(calls, reply) as api:
     options, variables = DIALECTS[name].launch(api.url, pathlib.Path.home())

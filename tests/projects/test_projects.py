@@ -6,8 +6,8 @@ import pytest
 from glmem.context.snapshot import build_context
 from glmem.projects import overview as known
 from glmem.projects.promotion import promote, repeated
+from glmem.store.creation import init_project
 from glmem.store.errors import ConflictError, RefusedError
-from glmem.store.initialising import init_project
 from glmem.store.memory import Memory
 from glmem.store.model import Scope
 from tests.support.stores import stamped, texts, write

@@ -2,12 +2,10 @@ import unicodedata
 
 import pytest
 
-from glmem.purge import erase
-from glmem.purge.erase import purge
-from glmem.purge.targets import find_for_purge
+from glmem.purge.purge import find_for_purge, purge
 from glmem.store.activity import EventKind
+from glmem.store.creation import init_project
 from glmem.store.errors import NotFoundError, RefusedError
-from glmem.store.initialising import init_project
 from glmem.store.memory import Memory
 from tests.support.stores import (
     check_journal,
@@ -128,7 +126,7 @@ def test_undo_passes_a_purge_and_restores_all_else_of_a_bulk_delete(memory, root
 def test_a_purge_cut_short_shows_as_a_delete_and_can_be_done_again(memory, monkeypatch):
     entry = memory.add("secret words")
     with monkeypatch.context() as patch:
-        patch.setattr(erase, "trace", None)
+        patch.setattr("glmem.purge.purge.trace", None)
         with pytest.raises(TypeError):
             purge(memory, entry)
     assert memory.history.undo().action == "delete"

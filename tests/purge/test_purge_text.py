@@ -10,12 +10,12 @@ from contextlib import closing
 
 import pytest
 
-from glmem.purge import tables
-from glmem.purge.erase import purge, purge_text
-from glmem.purge.needles import Needles
+from glmem.purge import scrub
+from glmem.purge.purge import purge, purge_text
+from glmem.purge.scrub import Needles
 from glmem.store.activity import EventKind
+from glmem.store.creation import init_project
 from glmem.store.errors import RefusedError
-from glmem.store.initialising import init_project
 from glmem.store.journal.migrations import empty_journal
 from glmem.store.memory import Memory
 from tests.support.stores import check_journal, posix_only, stamp, stored_bytes, texts, write
@@ -102,7 +102,7 @@ def test_every_table_of_the_journal_is_known_to_the_purge():
         names = {
             name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
         }
-    assert names == {table.name for table in tables.TEXT_TABLES} | tables.OTHER_TABLES
+    assert names == {table.name for table in scrub.TEXT_TABLES} | scrub.OTHER_TABLES
 
 
 def test_many_needles_are_found_as_few_are():

@@ -5,7 +5,7 @@ import pytest
 
 from glmem.context.snapshot import build_context
 from glmem.query.archiving import archive_plan
-from glmem.query.facts import Facts
+from glmem.query.language import Facts
 from glmem.store.activity import EventKind
 from tests.support.stores import stamped, write
 

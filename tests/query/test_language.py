@@ -6,11 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glmem.query.facts import Facts
-from glmem.query.hints import HINT, SYNTAX, completions, hint
-from glmem.query.language import Query, split_filters
-from glmem.query.matching import match_files, matching, searched_text
-from glmem.query.ordering import Order, ordered
+from glmem.query.language import HINT, SYNTAX, Facts, Query, completions, hint, split_filters
+from glmem.query.matching import Order, match_files, matching, ordered, searched_text
 from glmem.store.errors import RefusedError
 from glmem.store.model import Entry, EntryType, Scope, iso_time
 from tests.support.stores import document, posix_only, stamped

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from glmem import Memory
-from glmem.inbox.progress import Progress
+from glmem.inbox.runs import Progress
 from glmem.store.proposals import Proposals
 from tests.released import stored, surface
 from tests.released.stored import LATEST, PLACES, RECORDED

@@ -4,8 +4,8 @@ from datetime import date
 
 import pytest
 
-from glmem.review import bulk, choices
-from glmem.review.finders.hazards import leak_id
+from glmem.review import choices
+from glmem.review.hazards import leak_id
 from glmem.review.queue import review
 from glmem.store.errors import ConflictError, RefusedError
 from glmem.store.memory import Memory
@@ -58,7 +58,7 @@ def test_a_merge_stays_global_unless_the_project_disagreed(memory, home, local, 
 
 def test_nothing_goes_if_the_copy_to_keep_has_gone_meanwhile(memory, root):
     write(root / "MEMORY.md", stamped("Be brief.", "Be brief."))
-    (finding,), pruning = review(memory), bulk.exact_duplicates(memory.entries())
+    (finding,), pruning = review(memory), choices.exact_duplicates(memory.entries())
     memory.delete(*pruning.kept)
     with pytest.raises(ConflictError):
         choices.keep(memory, finding, pruning.kept[0])
@@ -109,8 +109,10 @@ def test_exact_duplicates_leave_the_most_widely_read_copy_and_other_days_logs(me
     for day in ("21", "22"):
         write(root / "daily" / f"2026-06-{day}.md", stamped("Ran the tests."))
     entries = memory.entries()
-    assert texts(bulk.exact_duplicates(entries).entries) == ["Be  brief.", "- Be brief."]
-    assert texts(bulk.exact_duplicates(entries, global_injected=False).entries) == ["- Be brief."]
+    assert texts(choices.exact_duplicates(entries).entries) == ["Be  brief.", "- Be brief."]
+    assert texts(choices.exact_duplicates(entries, global_injected=False).entries) == [
+        "- Be brief."
+    ]
 
 
 def test_pruning_old_logs_spares_pins_says_so_and_undoes_as_one_step(memory, root, home):
@@ -118,7 +120,7 @@ def test_pruning_old_logs_spares_pins_says_so_and_undoes_as_one_step(memory, roo
         write(root / "daily" / f"2026-06-{day}.md", stamped(f"Day {day}.", f"Night {day}."))
     memory.pin(memory.entries()[2])
     before = markdown(home)
-    pruning = bulk.logs_before(memory.entries(), date(2026, 6, 22))
+    pruning = choices.logs_before(memory.entries(), date(2026, 6, 22))
     assert (
         pruning.summary == "3 entries from logs before 2026-06-22 (8 tokens). 1 pinned entry stays."
     )
@@ -132,9 +134,9 @@ def test_pruning_old_logs_spares_pins_says_so_and_undoes_as_one_step(memory, roo
 def test_a_session_is_pruned_in_both_stores_but_not_past_a_new_pin(memory, agent, root):
     write(root / "MEMORY.md", stamped("Older.", tag="0000aaaa"))
     written = [agent.add("One."), agent.add("Two.", "global")]
-    found = bulk.sessions(memory.entries())
+    found = choices.sessions(memory.entries())
     assert [(s.tag, s.entries) for s in found] == [(agent.actor.tag, 2), ("0000aaaa", 1)]
-    pruning = bulk.written_by(memory.entries(), agent.actor.tag)
+    pruning = choices.written_by(memory.entries(), agent.actor.tag)
     memory.pin(written[0])
     with pytest.raises(ConflictError, match="pinned"):
         pruning.apply(memory)

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from glmem.agent.hooks.client import NAMES, named
-from glmem.agent.hooks.setup.installing import Setup
-from glmem.doctor.proof.scripted_clients import DIALECTS, request_text
+from glmem.agent.hooks.install import Setup
+from glmem.doctor.proof.scripted import DIALECTS, request_text
 from glmem.store.disk.locations import Dirs
 from tests.support import offline, pi
 
@@ -25,7 +25,7 @@ PACKAGES = {
 _RESUME = {"claude-code": ["--continue"], "codex": ["resume", "--last"], "gemini": ["-r", "latest"]}
 # The model has to listen in the client's namespace, so both are started from inside it.
 _INSIDE = (
-    "import json, sys; from glmem.doctor.proof.scripted_clients import run_client\n"
+    "import json, sys; from glmem.doctor.proof.scripted import run_client\n"
     "json.dump(run_client(*json.load(sys.stdin)), sys.stdout)"
 )
 

@@ -88,7 +88,8 @@ def _use(version, monkeypatch):
         binary = install_pi(version)
     except PiUnavailableError as error:
         unavailable(str(error))
-    monkeypatch.setenv("PATH", search_path())
+    node = os.path.dirname(shutil.which("node", path=search_path()))
+    monkeypatch.setenv("PATH", node, prepend=os.pathsep)
     monkeypatch.setenv("PI_BIN", binary)
     # Node keeps pi's compiled code there, which halves every start but the first.
     monkeypatch.setenv("NODE_COMPILE_CACHE", COMPILED)

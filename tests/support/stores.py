@@ -10,7 +10,7 @@ import zlib
 import pytest
 
 from glmem.store.format.document import Document
-from glmem.store.journal import diffing, rows
+from glmem.store.journal import diff, rows
 from glmem.store.model import Scope
 
 HANG_SECONDS = 600
@@ -112,7 +112,7 @@ def check_journal(memory):
                 data = bytearray(rows.content(db, file, 0))
                 sql = "SELECT crc, hunks FROM patches WHERE file = ? ORDER BY id"
                 for crc, hunks in db.execute(sql, (file,)):
-                    diffing.apply(data, diffing.unpack(hunks))
+                    diff.apply(data, diff.unpack(hunks))
                     assert zlib.crc32(data) == crc
                 assert data == store.read(name.decode()).data
 

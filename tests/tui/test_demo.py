@@ -3,7 +3,7 @@ import os
 from glmem.review.finding import Choice, Kind
 from glmem.store.activity import EventKind
 from glmem.tui.demo.content import TURNS
-from glmem.tui.demo.running import LABEL, staged
+from glmem.tui.demo.session import LABEL, staged
 from tests.support.stores import tree
 from tests.support.ui import running
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from glmem.tui import analysis, contents, faults, unsaved
+from glmem.tui import analysis, contents, jobs, workspace
 from glmem.tui.tabs.memory.pane import StorePane
 from glmem.tui.tabs.scratchpad import ScratchpadTab
 from tests.support.stores import stamped, texts, write
@@ -49,7 +49,7 @@ async def test_an_error_in_one_tab_is_shown_and_logged_and_the_others_work(memor
             patch.setattr(ScratchpadTab, "on_row_list_moved", failing(KeyError("private words")))
             await ui.press("2")
             await ui.until(lambda: "Internal error: KeyError" in ui.toasts)
-        log = faults.log_path(memory.dirs).read_text()
+        log = jobs.log_path(memory.dirs).read_text()
         assert ("scratchpad.py" in log, "private words" in log) == (True, False)
         await ui.press("1", "d", "2", "a", *"ship", "enter")
         assert "[ ] ship" in ui.text
@@ -114,7 +114,7 @@ async def test_a_signal_restores_the_terminal_and_keeps_typed_text(memory, name)
             process.kill()
             os.close(end)
             os.close(terminal)
-    assert unsaved.unsaved_path(memory.dirs).read_text() == "half-a-thought\n\n"
+    assert workspace.unsaved_path(memory.dirs).read_text() == "half-a-thought\n\n"
     async with running(memory) as ui:
         await ui.until(lambda: "unsaved.md" in ui.toasts)
 
@@ -122,4 +122,4 @@ async def test_a_signal_restores_the_terminal_and_keeps_typed_text(memory, name)
 async def test_text_that_was_saved_or_discarded_is_not_kept(memory):
     async with running(memory) as ui:
         await ui.press("a", "x", "ctrl+s", "a", "y", "escape", "escape")
-    assert not unsaved.unsaved_path(memory.dirs).exists()
+    assert not workspace.unsaved_path(memory.dirs).exists()

@@ -1,6 +1,6 @@
 """Proposals in the Review tab."""
 
-from glmem.inbox.learning import LEARNER
+from glmem.inbox.learn import LEARNER
 from glmem.store.model import Scope
 from glmem.store.proposals import Action, Proposal, Proposals, references
 from tests.support.inbox import converse, lesson

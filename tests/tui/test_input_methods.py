@@ -1,6 +1,6 @@
 import pytest
 
-from glmem.tui.input_methods import keys_behind
+from glmem.tui.app import keys_behind
 from tests.support.stores import stamped, texts, write
 from tests.support.ui import running
 

@@ -4,7 +4,7 @@ import shutil
 import pytest
 import watchfiles
 
-from glmem.store.initialising import init_project
+from glmem.store.creation import init_project
 from glmem.store.memory import Memory
 from glmem.tui import watcher
 from tests.support.stores import stamp, stamped, write

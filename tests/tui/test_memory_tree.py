@@ -2,7 +2,7 @@
 
 import pytest
 
-from glmem.tui.entries.entry_rows import row_text
+from glmem.tui.entries.rows import row_text
 from tests.support.stores import stamped, texts, write
 from tests.support.ui import running
 

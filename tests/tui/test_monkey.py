@@ -14,7 +14,7 @@ from textual.geometry import Size
 from textual.keys import key_to_character
 
 from glmem.store.errors import GlmemError
-from glmem.tui.demo.running import staged
+from glmem.tui.demo.session import staged
 from glmem.tui.screen import key_owners
 from glmem.tui.tabs import doctor
 from glmem.tui.tabs.tab import TABS

@@ -9,7 +9,7 @@ import pytest
 from glmem.agent.registry import call
 from glmem.agent.session import Session
 from glmem.context.snapshot import build_context
-from glmem.store.initialising import init_project
+from glmem.store.creation import init_project
 from glmem.store.memory import Memory
 from tests.support.stores import stamped, texts, write
 from tests.support.ui import running

@@ -7,7 +7,7 @@ import pytest
 from glmem.context.snapshot import build_context
 from glmem.projects.overview import scan
 from glmem.store.activity import EventKind
-from glmem.store.initialising import init_project
+from glmem.store.creation import init_project
 from glmem.store.memory import Memory
 from tests.support.stores import stamped, texts, write
 from tests.support.ui import running

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from glmem.agent.session import Session
-from glmem.context import updates
+from glmem.context import render
 from glmem.context.feed import Feed
 from glmem.store.presence import Presence
 from tests.support.stores import stamped, write
@@ -48,7 +48,7 @@ async def test_activity_says_what_triggered_a_recall_and_why(memory, agent):
             recall.sync()
             sent = Feed(agent, recall=lambda: recall).deliver("publish release 0.30 from my laptop")
         for update in sent:
-            updates.record(agent, update)
+            render.record(agent, update)
         ui.workspace.count_agents()
         await ui.until("Activity ↳1")
         await ui.press("5")

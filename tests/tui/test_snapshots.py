@@ -2,7 +2,7 @@
 
 import pytest
 
-from glmem.context import prompt_text
+from glmem.context import render
 from glmem.doctor.report import Cell, Layer, PathMap, Problem, Route, Status, Way
 from glmem.store.settings.user import set_option
 from glmem.tui.app import GlmemApp
@@ -26,7 +26,7 @@ def steady(monkeypatch):
     problem = Problem(Layer.CALLER, "pi has never called.", "Start pi here.", broken=False)
     path_map = PathMap((Route(Way.PI, cells), Route(Way.MCP, cells)), (problem,))
     monkeypatch.setattr(doctor, "survey", lambda memory: path_map)
-    monkeypatch.setattr(prompt_text, "guide", lambda *_, **__: "The guide.\n")
+    monkeypatch.setattr(render, "guide", lambda *_, **__: "The guide.\n")
     monkeypatch.setattr(activity, "local_time", lambda when: "21 Jun 09:00")
     for tab in (activity, projects):
         monkeypatch.setattr(tab, "age", lambda when: "now")

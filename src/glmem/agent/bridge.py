@@ -12,8 +12,7 @@ from typing import NoReturn
 def main(directory: str | None = None) -> NoReturn:
     """Serve one pi on stdio, until it closes the input."""
     gc.disable()  # Modules live until the end, so there is no garbage to find among them.
-    from glmem.agent.pi.dispatch import Bridges
-    from glmem.agent.pi.stdio import serve
+    from glmem.agent.pi.conversation import Bridges, serve
     from glmem.agent.session import Session
 
     gc.freeze()

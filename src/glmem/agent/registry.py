@@ -7,26 +7,26 @@ from collections.abc import Mapping
 from typing import Any
 
 from glmem.agent.catalogue import offered_names
-from glmem.agent.credentials import CredentialError, for_model, holds_credential, masked
-from glmem.agent.replies import Reply
 from glmem.agent.session import Session
-from glmem.agent.tool import Tool
-from glmem.agent.tools import find, read_write, save_forget, slots, tasks
+from glmem.agent.tool import Reply, Tool
+from glmem.agent.tools import entries, files, search
+from glmem.agent.tools.guards import CredentialError, for_model, holds_credential, masked
+from glmem.context.snapshot import Context, build_context
 from glmem.store.errors import GlmemError, NoStoreError, NotFoundError, RefusedError, cause
 from glmem.store.format.names import STORE_FOLDER
 from glmem.store.memory import Memory
 from glmem.store.model import EventKind
-from glmem.text.display import excerpt
+from glmem.text.display import counted, excerpt
 
 _ALL: tuple[Tool[Any], ...] = (
     *(
-        read_write.WRITE_GLOBAL,
-        read_write.READ_GLOBAL,
-        read_write.WRITE_LOCAL,
-        read_write.READ_LOCAL,
+        files.WRITE_GLOBAL,
+        files.READ_GLOBAL,
+        files.WRITE_LOCAL,
+        files.READ_LOCAL,
     ),
-    *(tasks.SCRATCHPAD, find.SEARCH),
-    *(save_forget.SAVE, find.RECALL, save_forget.FORGET, slots.SLOT),
+    *(files.SCRATCHPAD, search.SEARCH),
+    *(entries.SAVE, search.RECALL, entries.FORGET, files.SLOT),
 )
 TOOLS: Mapping[str, Tool[Any]] = {tool.name: tool for tool in _ALL}
 _MAX_ERROR = 1000
@@ -85,3 +85,27 @@ def _record(memory: Memory, name: str, arguments: object, error: Exception, mess
         message = "The call failed. The reason is not kept, since it may quote a credential."
     summary = f"{name}: {message}" if name in TOOLS else "A call to a tool that does not exist."
     memory.activity.record(kind, summary)
+
+
+# The context, for clients that fetch it themselves.
+
+
+def fetch_context(session: Session) -> Context:
+    """Build the context, and record that the session has seen it."""
+    context = build_context(session.memory)
+    session.saw(context.entries)
+    if context.injection.active:
+        entries = counted(len(context.entries), "entry", "entries")
+        summary = f"Sent the context: {entries}, {counted(context.tokens, 'token')}"
+        session.memory.activity.record(EventKind.INJECTION, summary, context.entries)
+    return context
+
+
+def as_text(session: Session, context: Context, text: str | None = None) -> str:
+    """The context with its warnings: a model has no other way to learn why memory is missing."""
+    if not context.injection.active:
+        return f"glmem has no memory to offer. Tell the user: {no_project(session.memory)}"
+    text = "\n\n".join(
+        [text or context.text, *(f"Warning: {problem}" for problem in context.problems)]
+    )
+    return text.encode(errors="replace").decode()

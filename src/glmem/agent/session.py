@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import threading
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from glmem.store.disk.locations import Dirs
-from glmem.store.errors import GlmemError
+from glmem.store.disk.processes import module_command, start_detached
+from glmem.store.errors import GlmemError, RefusedError
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Entry, Who
 from glmem.store.settings.project import FLAG_VARIABLES
 
 if TYPE_CHECKING:
-    from glmem.recall.searching import Recall
+    from glmem.search.recall import Recall
     from glmem.store.presence import Presence
 
 
@@ -63,14 +65,13 @@ class Session:
             return self._host.recall
         with self._lock:
             if self._recall is None:
-                from glmem.recall.searching import Recall
+                from glmem.search.recall import Recall
 
                 self._recall = Recall(self.memory)
             return self._recall
 
     def start_chores(self) -> None:
         """Slow chores for an agent that has attached: outside edits, the index, and `auto_learn`."""
-        from glmem.agent.inbox_runs import learn_if_wanted
 
         learn_if_wanted(self.memory)
         try:
@@ -106,3 +107,40 @@ class Session:
     def find(self, id: str) -> Entry:
         """The entry as this session saw it, which spares parsing its file; else as it is now."""
         return self.shown.get(id) or self.memory.get(id)
+
+
+# Starting `learn` and `tidy` from an agent's process. Each runs in one of its own, so none waits.
+
+_PLANNING_SECONDS = 20
+
+
+def learn_if_wanted(memory: Memory) -> None:
+    if memory.config.auto_learn and memory.local:
+        with contextlib.suppress(OSError):
+            start_detached(_command(memory, "auto", "learn"))
+
+
+def describe(memory: Memory, name: str) -> tuple[str, bool]:
+    """What a run would send, and whether that is anything."""
+    import json
+    import subprocess
+
+    try:
+        done = subprocess.run(
+            _command(memory, "describe", name),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_PLANNING_SECONDS,
+        )
+        summary, has_calls = json.loads(done.stdout)
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        raise RefusedError(f"The run could not be planned here. Run `glmem {name}`.") from None
+    return summary, has_calls
+
+
+def start(memory: Memory, name: str) -> None:
+    start_detached(_command(memory, "run", name))
+
+
+def _command(memory: Memory, mode: str, name: str) -> list[str]:
+    return module_command("glmem.inbox.background", memory.directory, memory.dirs, mode, name)

@@ -13,33 +13,22 @@ from typer.exceptions import TyperException
 
 from glmem import __version__
 from glmem.cli import (
-    activity,
     agents,
-    completion,
-    context,
-    doctor,
+    console,
+    entries,
     files,
     history,
-    importing,
     inbox,
-    projects,
     review,
     search,
-    servers,
     settings,
     setup,
-    todo,
-    ui,
 )
 from glmem.cli.console import say
-from glmem.cli.entries import changing, listing, relocating
 from glmem.cli.terminal import complain, open_ui
 from glmem.store.errors import file_error
 
-_GROUPS = (
-    *(ui, setup, listing, changing, relocating, files, todo, settings, context, search, review),
-    *(inbox, history, activity, projects, importing, agents, servers, doctor),
-)
+_GROUPS = (setup, search, entries, files, settings, review, inbox, history, agents)
 
 
 def _show_version(wanted: bool) -> None:
@@ -98,7 +87,7 @@ def _app_for(arguments: list[str]) -> typer.Typer:
 
 def run(arguments: list[str]) -> int | None:
     """Gives the exit status."""
-    completion.step_past_colon()
+    console.step_past_colon()
     try:
         status: int | None = _app_for(arguments)(
             arguments, prog_name="glmem", standalone_mode=False

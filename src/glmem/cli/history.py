@@ -1,4 +1,4 @@
-"""`glmem undo`, `redo`, `history`, `restore` and `purge`."""
+"""The commands for what happened: undo, redo, history, restore, purge and activity."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ from glmem.text.display import local_time
 
 if TYPE_CHECKING:
     from glmem.store.journal.rows import Change
+
 
 commands = typer.Typer()
 
@@ -55,8 +56,8 @@ def history(
     diff: Annotated[bool, typer.Option("--diff", help="Show the lines that each changed.")] = False,
 ) -> None:
     """List everyone's changes, newest first."""
-    from glmem.purge.targets import credentials_of
-    from glmem.safety.fragments import mask_fragment
+    from glmem.purge.purge import credentials_of
+    from glmem.safety.secrets import mask_fragment
     from glmem.store.journal.rows import State
 
     memory = open_memory(context, observe=True)
@@ -121,8 +122,14 @@ def purge(
     yes: YesFlag = False,
 ) -> None:
     """Remove an entry or a string beyond recovery: from the Markdown, the journal and the index."""
-    from glmem.purge import erase
-    from glmem.purge.targets import Credential, checked_text, find_for_purge
+    from glmem.purge.purge import (
+        FoundCredential,
+        checked_text,
+        files_with_text,
+        find_for_purge,
+        purge,
+        purge_text,
+    )
     from glmem.safety.secrets import mask
 
     if text == (id is not None):
@@ -131,10 +138,12 @@ def purge(
         )
     memory = open_memory(context)
     target = (
-        Credential(checked_text(_ask_for_text()), "") if id is None else find_for_purge(memory, id)
+        FoundCredential(checked_text(_ask_for_text()), "")
+        if id is None
+        else find_for_purge(memory, id)
     )
-    if isinstance(target, Credential):
-        for path in erase.files_with_text(memory, target.text):
+    if isinstance(target, FoundCredential):
+        for path in files_with_text(memory, target.text):
             say(mask(f"It is in {shorten_home(path)}."))
         question = f"Erase {target.label or 'this text'} from every project and all history?"
     else:
@@ -143,9 +152,9 @@ def purge(
     if not confirm(f"{question} It cannot be undone.", yes):
         raise RefusedError("Nothing was purged. Answer y, or pass --yes.")
     done = (
-        erase.purge_text(memory, target.text)
-        if isinstance(target, Credential)
-        else erase.purge(memory, target)
+        purge_text(memory, target.text)
+        if isinstance(target, FoundCredential)
+        else purge(memory, target)
     )
     for line in done.lines():
         say(line)
@@ -158,3 +167,41 @@ def _ask_for_text() -> str:
         return getpass("Text to purge (not shown): ") if sys.stdin.isatty() else read_input()
     except EOFError:
         return ""
+
+
+@commands.command()
+def activity(
+    context: typer.Context,
+    limit: Annotated[
+        int, typer.Option(min=1, max=10**9, metavar="N", help="Only the newest N.")
+    ] = 50,
+    as_json: JsonFlag = False,
+) -> None:
+    """List what agents were told, recalled and refused, newest first. For changes, see history."""
+    from glmem.safety.secrets import mask
+    from glmem.store.model import iso_time
+
+    events = open_memory(context).activity.events(limit)
+    if as_json:
+        say_json(
+            [
+                {
+                    "time": iso_time(event.time),
+                    "kind": event.kind,
+                    "summary": mask(event.summary),
+                    "interface": event.actor.interface,
+                    "session": event.actor.session,
+                    "entries": event.entries,
+                    "automatic": event.automatic,
+                    "detail": event.detail,
+                }
+                for event in events
+            ]
+        )
+        return
+    for event in events:
+        say(
+            f"{local_time(event.when):<13} {event.actor!s:<14} {event.kind:<10}{mask(event.summary)}"
+        )
+    if not events:
+        say("No agent has read or recalled anything here yet.")

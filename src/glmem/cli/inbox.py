@@ -25,7 +25,7 @@ from glmem.text.display import counted
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from glmem.inbox.model.runs import Plan
+    from glmem.inbox.runs import Plan
     from glmem.store.memory import Memory
     from glmem.store.proposals import Waiting
 
@@ -55,7 +55,7 @@ def list_proposals(
     """List the proposals that wait for you, each with its change and its evidence."""
     if context.invoked_subcommand:
         return
-    from glmem.inbox.describing import evidence, headline, lines_of
+    from glmem.inbox.accept import evidence, headline, lines_of
 
     found = _waiting(open_memory(context), action)
     if as_json:
@@ -87,18 +87,18 @@ def accept(
     as_json: JsonFlag = False,
 ) -> None:
     """Make the proposed changes, as one step that `glmem undo` takes back."""
-    from glmem.inbox import deciding
+    from glmem.inbox.accept import accept, editable_text, edited_proposal
 
     memory = open_memory(context, observe=True)
     chosen = _chosen(memory, ids, everything, action)
     if edit and len(chosen) != 1:
         raise typer.BadParameter("--edit takes one proposal.")
     if edit:
-        with in_editor(f"{deciding.editable_text(chosen[0].proposal)}\n".encode()) as edited:
-            proposal = deciding.edited(chosen[0].proposal, edited.decode(errors="replace"))
-            accepted = deciding.accept(memory, [proposal])
+        with in_editor(f"{editable_text(chosen[0].proposal)}\n".encode()) as edited:
+            proposal = edited_proposal(chosen[0].proposal, edited.decode(errors="replace"))
+            accepted = accept(memory, [proposal])
     else:
-        accepted = deciding.accept(memory, [waiting.proposal for waiting in chosen])
+        accepted = accept(memory, [waiting.proposal for waiting in chosen])
     if left := len(chosen) - len(accepted):
         warn(f"{counted(left, 'proposal')} withdrawn: an earlier one changed the same entries.")
     if as_json:
@@ -139,7 +139,7 @@ def _chosen(
     memory: Memory, ids: Sequence[str] | None, everything: bool, action: str | None
 ) -> list[Waiting]:
     from glmem.store.errors import NotFoundError
-    from glmem.store.lookup import by_prefix
+    from glmem.store.memory import by_prefix
 
     if bool(ids) == (everything or action is not None):
         raise typer.BadParameter("give ids, or else --all or --action.")
@@ -164,7 +164,7 @@ def learn(
     as_json: JsonFlag = False,
 ) -> None:
     """Have your model propose what to remember from this project's unread conversations."""
-    from glmem.inbox.learning import plan_learning
+    from glmem.inbox.learn import plan_learning
 
     memory = open_memory(context, observe=True)
     plan = plan_learning(memory, max_calls)
@@ -181,7 +181,7 @@ def tidy(
     as_json: JsonFlag = False,
 ) -> None:
     """Have your model propose merges, corrections, what to archive, and cues."""
-    from glmem.inbox.tidying import plan_tidying
+    from glmem.inbox.tidy import plan_tidying
 
     memory = open_memory(context, observe=True)
     plan = plan_tidying(memory, max_calls)
@@ -204,9 +204,9 @@ def _carry_out(memory: Memory, plan: Plan, yes: bool, timeout: int, as_json: boo
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-    from glmem.inbox.model.runs import Outcome, run
+    from glmem.inbox.runs import RunOutcome, run
 
-    outcome = Outcome(is_complete=True)
+    outcome = RunOutcome(is_complete=True)
     if plan.calls:
         plan.command.arguments()  # Before asking: there may be no such program.
         if yes:

@@ -3,21 +3,36 @@
 from __future__ import annotations
 
 import gc
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from glmem.cli import completion
-from glmem.cli.console import JsonFlag, YesFlag, confirm, open_memory, say, say_entry, say_json
-from glmem.cli.entries.reporting import preview
+from glmem.cli import console
+from glmem.cli.console import (
+    UNDO_HINT,
+    JsonFlag,
+    YesFlag,
+    confirm,
+    in_editor,
+    open_memory,
+    say,
+    say_entry,
+    say_json,
+)
+from glmem.cli.selection import preview
+from glmem.review import choices
+from glmem.review.finding import Choice, Finding
 from glmem.store.errors import NotFoundError, RefusedError
+from glmem.store.memory import Memory, by_prefix
 from glmem.text.display import counted, excerpt, local_time
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from glmem.review.bulk import Session
+    from glmem.review.choices import SessionSummary
     from glmem.review.finding import Finding
+
 
 commands = typer.Typer()
 
@@ -46,7 +61,7 @@ def review(
         typer.Option(
             metavar="ID",
             help="Keep this entry, and remove the others of its finding.",
-            autocompletion=completion.ids,
+            autocompletion=console.ids,
         ),
     ] = None,
     merge: Annotated[
@@ -55,7 +70,6 @@ def review(
     ] = None,
 ) -> None:
     """List secrets, conflicts, repeats and other problems, worst first, or settle one."""
-    from glmem.cli import settling
     from glmem.context.snapshot import build_context
     from glmem.review import queue
 
@@ -68,18 +82,18 @@ def review(
     budget = build_context(memory, documents).review_budget()
     findings = queue.review(memory, budget, documents, dismissed=dismissed or undismiss is not None)
     if dismiss:
-        settling.dismiss(memory, findings, dismiss)
+        _dismiss(memory, findings, dismiss)
     elif undismiss is not None:
-        settling.undismiss(memory, findings, undismiss)
+        _undismiss(memory, findings, undismiss)
     elif keep is not None:
-        settling.keep(memory, findings, keep)
+        _keep(memory, findings, keep)
     elif merge is not None:
-        settling.merge(memory, findings, merge)
+        _merge(memory, findings, merge)
     elif as_json:
-        say_json([finding.to_json() | {"id": settling.id_of(finding)} for finding in findings])
+        say_json([finding.to_json() | {"id": id_of(finding)} for finding in findings])
     elif findings:
         for finding in findings:
-            _say_finding(finding, settling.id_of(finding))
+            _say_finding(finding, id_of(finding))
         how = "in the Review tab of `glmem`, or as `glmem review --help` says"
         say(f"{counted(len(findings), 'finding')}, to be settled {how}.")
     else:
@@ -129,8 +143,8 @@ def prune(
     """Remove many entries as one step, after a preview. Pinned entries stay."""
     from datetime import date
 
-    from glmem.query.facts import Facts
-    from glmem.review import bulk
+    from glmem.query.language import Facts
+    from glmem.review import choices
     from glmem.store.format.names import daily_name
 
     if duplicates + (logs_before is not None) + (session is not None) != 1:
@@ -139,14 +153,14 @@ def prune(
     entries = memory.entries()
     if logs_before is not None:
         daily_name(logs_before)  # Refuses what is not a date.
-        pruning = bulk.logs_before(entries, date.fromisoformat(logs_before))
+        pruning = choices.logs_before(entries, date.fromisoformat(logs_before))
     elif session is not None:
         origins, reworded = memory.history.origins(entries), Facts.of(memory).edited
-        tag = _known(bulk.sessions(entries, origins), session)
+        tag = _known(choices.sessions(entries, origins), session)
         theirs = [entry for entry in entries if entry.by_person or entry.id not in reworded]
-        pruning = bulk.written_by(theirs, tag, origins)
+        pruning = choices.written_by(theirs, tag, origins)
     else:
-        pruning = bulk.exact_duplicates(entries, global_injected=memory.settings().inject_global)
+        pruning = choices.exact_duplicates(entries, global_injected=memory.settings().inject_global)
     if not pruning.entries:
         say(f"Nothing to remove: {pruning.summary}")
         return
@@ -157,7 +171,7 @@ def prune(
     say(f"Removed {counted(len(removed), 'entry', 'entries')}. `glmem undo` takes this back.")
 
 
-def _known(sessions: Sequence[Session], tag: str) -> str:
+def _known(sessions: Sequence[SessionSummary], tag: str) -> str:
     if any(session.tag == tag for session in sessions):
         return tag
     sharing = [session for session in sessions if session.tag.startswith(tag)]
@@ -166,3 +180,60 @@ def _known(sessions: Sequence[Session], tag: str) -> str:
         raise RefusedError(f"Several sessions begin with {tag!r:.40}. Name one: {named}.")
     advice = f"The latest are {named}." if sessions else "No entry has a stamp."
     raise NotFoundError(f"No entry has the session tag {tag!r:.40}. {advice}")
+
+
+# Settling Review's findings from the command line.
+
+
+def id_of(finding: Finding) -> str:
+    """Shorter than an entry's id, so that the two are not confused."""
+    return finding.key.rpartition(":")[2][:8]
+
+
+def _named(findings: Sequence[Finding], id: str) -> Finding:
+    by_id = {id_of(finding): finding for finding in findings}
+    return by_prefix(by_id, id, "finding", "`glmem review` shows it in [ ].")
+
+
+def _dismiss(memory: Memory, findings: Sequence[Finding], ids: Sequence[str]) -> None:
+    for finding in [_named(findings, id) for id in ids]:
+        choices.dismiss(memory, finding)
+        say(f"Dismissed. `glmem review --undismiss {id_of(finding)}` brings it back.")
+
+
+def _undismiss(memory: Memory, findings: Sequence[Finding], id: str) -> None:
+    if id == "all":
+        memory.dismissals.remove()
+        say("No finding is dismissed any more.")
+    else:
+        choices.undismiss(memory, _named(findings, id))
+        say("The finding is back in `glmem review`.")
+
+
+def _keep(memory: Memory, findings: Sequence[Finding], id: str) -> None:
+    entry = memory.get(id)
+    found = [
+        finding
+        for finding in findings
+        if Choice.KEEP in finding.choices and any(own.id == entry.id for own in finding.entries)
+    ]
+    if not found:
+        raise NotFoundError(f"No finding offers a choice between {entry.id} and other entries.")
+    if len(found) > 1:
+        raise RefusedError(
+            f"{entry.id} is in several findings: {', '.join(map(id_of, found))}. "
+            "Remove the entries that you mean with `glmem rm`."
+        )
+    removed = choices.keep(memory, found[0], entry)
+    for other in removed:
+        say_entry(other)
+    say(f"Kept {entry.id} and removed {counted(len(removed), 'other')}. {UNDO_HINT}")
+
+
+def _merge(memory: Memory, findings: Sequence[Finding], id: str) -> None:
+    finding = _named(findings, id)
+    if Choice.MERGE not in finding.choices:
+        raise RefusedError("This finding has nothing to merge.")
+    with in_editor(choices.merge_draft(finding).encode() + b"\n") as edited:
+        merged = choices.merge(memory, finding, edited.decode(errors="replace"))
+    say(f"Merged {len(finding.entries):,} entries into {merged.id}. {UNDO_HINT}")

@@ -1,27 +1,234 @@
-"""Commands: search and semantic."""
+"""The commands that find and show entries: list, show, export, search and semantic."""
 
 from __future__ import annotations
 
 import contextlib
+import re
 import sys
 import time
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from glmem.cli import completion
+from glmem.cli import console
 from glmem.cli.console import JsonFlag, open_memory, say, say_entry, say_json, warn
-from glmem.cli.entries.selecting import facts_for
-from glmem.text.display import counted
+from glmem.cli.selection import Id, QueryCommand, QueryWords, facts_for, found_by
+from glmem.context.snapshot import Reason, build_context
+from glmem.query.language import Facts
+from glmem.safety.secrets import mask
+from glmem.store.errors import JournalError
+from glmem.store.memory import Memory
+from glmem.store.model import Actor, Entry, Scope
+from glmem.text.display import counted, excerpt
+from glmem.text.tokens import estimate_tokens
+from glmem.transcripts.conversations import prompt_for
 
 if TYPE_CHECKING:
     from glmem.query.language import Query
-    from glmem.recall.hits import Hit
-    from glmem.recall.searching import Recall
+    from glmem.search.reader import Hit
+    from glmem.search.recall import Recall
     from glmem.store.memory import Memory
 
+
 commands = typer.Typer()
+
+RevealFlag = Annotated[bool, typer.Option("--reveal", help="Do not mask credentials.")]
+
+
+@commands.command("list", cls=QueryCommand)
+def list_entries(
+    context: typer.Context,
+    query: QueryWords = None,
+    sort: Annotated[
+        Literal["age", "size", "recalls"] | None,
+        typer.Option(case_sensitive=False, help="The oldest, largest or most recalled first."),
+    ] = None,
+    reverse: Annotated[bool, typer.Option("--reverse", help="In the opposite order.")] = False,
+    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the first N.")] = None,
+    only_ids: Annotated[bool, typer.Option("--ids", help="Print only the ids.")] = False,
+    as_json: JsonFlag = False,
+    reveal: RevealFlag = False,
+) -> None:
+    """List the entries of global and local memory, or those that match, with their ids."""
+    from glmem.query.matching import Order, ordered
+    from glmem.text.tokens import estimate_tokens
+
+    if only_ids and as_json:
+        raise typer.BadParameter("give only one of --ids and --json.")
+    memory = open_memory(context, observe=True)
+    entries, facts = found_by(memory, " ".join(query or ()))
+    entries = ordered(entries, Order(sort), facts.recalls) if sort else entries
+    entries = (entries[::-1] if reverse else entries)[:limit]
+    if as_json:
+        say_json([entry.to_json() for entry in entries])
+        return
+    for entry in entries:
+        if only_ids:
+            say(entry.id)
+        elif sort == "size":
+            say_entry(entry, note=counted(estimate_tokens(entry.text), "token"), reveal=reveal)
+        elif sort == "recalls":
+            say_entry(entry, note=counted(facts.recalls.get(entry.id, 0), "recall"), reveal=reveal)
+        else:
+            say_entry(entry, reveal=reveal)
+    if not (entries or only_ids):
+        first = "`glmem add TEXT`" if memory.local else "`glmem init`, or `glmem add --global TEXT`"
+        say("No entry matches." if query else f"Nothing is remembered yet. Start with {first}.")
+
+
+@commands.command()
+def show(
+    context: typer.Context, id: Id, as_json: JsonFlag = False, reveal: RevealFlag = False
+) -> None:
+    """Show one entry with its place, cues and parts, who wrote it, and whether agents are told it."""
+    from glmem.safety.secrets import mask
+
+    memory = open_memory(context, observe=True)
+    details = details_of(memory, memory.get(id))
+    if as_json:
+        say_json(details.to_json())
+        return
+    say_entry(details.entry, reveal=reveal)
+    say()
+    for label, text in details.rows():
+        say(f"{label:<9}{text if reveal else mask(text)}")
+
+
+@commands.command(cls=QueryCommand)
+def export(
+    context: typer.Context,
+    query: QueryWords = None,
+    as_json: JsonFlag = False,
+    reveal: RevealFlag = False,
+) -> None:
+    """Print all entries, or those that match, as one Markdown document without stamps."""
+    from glmem.safety.secrets import mask
+    from glmem.store.moving import is_private
+
+    memory = open_memory(context, observe=True)
+    entries, _ = found_by(memory, " ".join(query or ()))
+    if private := sum(map(is_private, entries)):
+        what = counted(private, "private entry", "private entries")
+        warn(f"This includes {what}. -file:MEMORY.local.md leaves private memory out.")
+    if as_json:
+        say_json([entry.to_json() for entry in entries])
+    elif not entries:
+        warn("There is nothing to export.")
+    else:
+        blocks = list(clean_markdown(entries, memory.project.name if memory.project else ""))
+        shown = blocks if reveal else list(map(mask, blocks))
+        if shown != blocks:
+            warn("Credentials are masked. --reveal leaves them in.")
+        say("".join(shown).strip("\n"))
+
+
+# All that `glmem show` says about an entry besides its text.
+
+
+@dataclass(frozen=True)
+class Details:
+    entry: Entry
+    parts: Sequence[Entry]
+    omitted: Reason | None
+    writer: Actor | None
+    edited: bool
+    recalls: int
+    prompt: str | None
+    """What the person had asked when the agent saved it."""
+
+    def to_json(self) -> dict[str, Any]:
+        return self.entry.to_json() | {
+            "tokens": estimate_tokens(self.entry.text),
+            "injected": self.omitted is None,
+            "reason": self.omitted,
+            "recalls": self.recalls,
+            "edited_by_person": self.edited,
+            "prompt": self.prompt,
+            "parts": [part.to_json() for part in self.parts],
+        }
+
+    def rows(self) -> Iterator[tuple[str, str]]:
+        entry = self.entry
+        if entry.cues:
+            yield "Cues", ", ".join(entry.cues)
+        agent = f"the agent {entry.session}" if entry.session else "you or an agent"
+        writer = self.writer or ("you" if entry.by_person else agent)
+        reworded = ", then edited by you" if self.edited and not entry.by_person else ""
+        yield "Written", f"by {writer}{reworded}"
+        if self.prompt:
+            yield "Prompt", excerpt(mask(self.prompt), 200)
+        yield "Size", counted(estimate_tokens(entry.text), "token")
+        yield "Injected", f"no: {self.omitted.label}" if self.omitted else "yes"
+        yield "Recalled", counted(self.recalls, "time") if self.recalls else "never"
+        for number, part in enumerate(self.parts):
+            yield "" if number else "Parts", f"{part.id}  {excerpt(mask(part.text))}"
+
+
+def details_of(memory: Memory, entry: Entry) -> Details:
+    document, facts = memory.read(entry.scope, entry.file), Facts.of(memory)
+    try:
+        writer = memory.history.origins([entry]).get(entry.id)
+    except JournalError:  # `Facts.of` has warned of it.
+        writer = None
+    session = writer.session if writer else None
+    prompt = None if entry.by_person else prompt_for(entry, session, memory.project)
+    # A part of a short entry is injected with the whole.
+    whole = [e for e in document.entries if e.line <= entry.line][-1:] or [entry]
+    return Details(
+        entry,
+        document.parts(entry),
+        build_context(memory, [document]).reason(whole[0]),
+        writer,
+        entry.id in facts.edited,
+        facts.recalls.get(entry.id, 0),
+        prompt.text if prompt else None,
+    )
+
+
+# Entries as one Markdown document for people to read: each below its place, and without stamps.
+
+_LIST_ITEM = re.compile(r"(?:[-*+]|\d{1,9}[.)])[ \t]")
+
+
+def clean_markdown(entries: Iterable[Entry], project: str) -> Iterator[str]:
+    """The document in pieces, each beginning with the line ends that set it off."""
+    for scope, in_store in groupby(entries, attrgetter("scope")):
+        yield "\n\n# " + ("Global memory" if scope is Scope.GLOBAL else f"Memory of {project}")
+        for name, in_file in groupby(in_store, attrgetter("file")):
+            if scope is Scope.LOCAL:
+                yield f"\n\n## {name}"
+            # What has no place goes first, or it would seem to stand under the last heading.
+            yield from _file(sorted(in_file, key=lambda entry: bool(entry.trail)))
+
+
+def _file(entries: Iterable[Entry]) -> Iterator[str]:
+    last: Entry | None = None
+    for (headings, lead_in), run in groupby(entries, attrgetter("headings", "lead_in")):
+        gap = "\n\n"
+        if headings != (last.headings if last else ()):
+            yield f"\n\n### {' › '.join(headings)}" if headings else "\n\n---"
+        elif last and last.lead_in and not lead_in:
+            yield "\n\n---"
+        if lead_in and not (last and last.headings == headings and last.text.endswith(lead_in)):
+            yield f"\n\n{lead_in}"
+        for last in run:
+            text = last.text if last.part else _as_item(last.text)
+            is_item = bool(_LIST_ITEM.match(text))
+            yield (gap if is_item else "\n\n") + text
+            gap = "\n" if is_item else "\n\n"
+
+
+def _as_item(text: str) -> str:
+    """Inside a list item, an entry's own headings and code fences cannot take in the next entry."""
+    if _LIST_ITEM.match(text) and "\n" not in text:
+        return text
+    return "- " + re.sub(r"\n(?=.)", "\n  ", text)
+
+
 semantic = typer.Typer(help="Search by meaning too, with a local model.", no_args_is_help=True)
 commands.add_typer(semantic, name="semantic")
 
@@ -36,7 +243,7 @@ def search(
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many entries.")] = 10,
     type: Annotated[
         str | None,
-        typer.Option(metavar="T", help="Only this type.", autocompletion=completion.types),
+        typer.Option(metavar="T", help="Only this type.", autocompletion=console.types),
     ] = None,
     scope: Annotated[str | None, typer.Option(metavar="S", help="local or global.")] = None,
     where: Annotated[
@@ -44,7 +251,7 @@ def search(
         typer.Option(
             metavar="QUERY",
             help="Only entries that this matches, as in `glmem list`.",
-            autocompletion=completion.query,
+            autocompletion=console.query,
         ),
     ] = None,
     all_projects: Annotated[
@@ -53,10 +260,10 @@ def search(
     as_json: JsonFlag = False,
 ) -> None:
     """Find entries in both stores, best first. Of a long one, show the passage that matched."""
-    from glmem.projects.everywhere import Found, search_everywhere
+    from glmem.projects.overview import Found, search_everywhere
     from glmem.query.language import Query
-    from glmem.recall.highlighting import matching_passage
     from glmem.safety.secrets import mask
+    from glmem.search.ranking import matching_passage
     from glmem.store.disk.locations import shorten_home
     from glmem.store.model import Scope
 
@@ -88,9 +295,9 @@ def _best(
     memory: Memory, words: str, limit: int, type: str | None, scope: str | None, narrowing: Query
 ) -> list[Hit]:
     """Looks further and further down the ranking, until enough hits pass `narrowing`."""
-    from glmem.query.facts import Facts
+    from glmem.query.language import Facts
     from glmem.query.matching import matching
-    from glmem.recall.searching import Recall
+    from glmem.search.recall import Recall
 
     facts, depth = facts_for(memory, narrowing) if narrowing else Facts(), limit
     with Recall(memory) as recall:
@@ -111,14 +318,14 @@ def _best(
 @semantic.command()
 def on(context: typer.Context) -> None:
     """Download the model, embed this project's and global memory, and turn it on."""
-    from glmem.recall.searching import Recall
-    from glmem.recall.semantic.model_files import download_model
+    from glmem.search.embeddings import download_model
+    from glmem.search.recall import Recall
     from glmem.store.settings.user import set_option
 
     memory = open_memory(context)
     name = memory.config.embedding_model
     files = download_model(name)
-    from glmem.recall.semantic.embedder import Embedder
+    from glmem.search.vectors import Embedder
 
     Embedder(name, files)  # A model that does not load must not be turned on.
     set_option(memory.dirs, "semantic", True)
@@ -141,8 +348,8 @@ def off(context: typer.Context) -> None:
 @semantic.command()
 def status(context: typer.Context, as_json: JsonFlag = False) -> None:
     """Say whether it is on, and how many entries are embedded."""
-    from glmem.recall.searching import Recall
-    from glmem.recall.semantic.model_files import find_model
+    from glmem.search.embeddings import find_model
+    from glmem.search.recall import Recall
 
     memory = open_memory(context)
     state = {"on": memory.config.semantic, "model": memory.config.embedding_model}

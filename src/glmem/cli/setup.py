@@ -1,16 +1,27 @@
-"""`glmem init` and `glmem trust`."""
+"""The commands that set glmem up: init, trust, install, uninstall, import and demo."""
 
 from __future__ import annotations
 
+import json
 import os
 import sys
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from glmem.cli.console import YesFlag, confirm, open_memory, say, warn
+from glmem.cli.console import YesFlag, confirm, exit_on_signals, open_memory, say, warn
+from glmem.cli.terminal import require_terminal
 from glmem.store.errors import FileError, RefusedError
+from glmem.text.display import counted, excerpt
+
+if TYPE_CHECKING:
+    from glmem.agent.hooks.install import Setup
+    from glmem.importers.plan import ImportOutcome
+    from glmem.importers.source import Source
+    from glmem.store.memory import Memory
+
 
 commands = typer.Typer()
 
@@ -29,9 +40,9 @@ def init(
     ] = False,
 ) -> None:
     """Create this project's store, .pi-gl-mem/. It never overwrites."""
+    from glmem.store.creation import init_project
     from glmem.store.disk.locations import find_project, resolved
     from glmem.store.format.names import STORE_FOLDER
-    from glmem.store.initialising import init_project
 
     memory, here = open_memory(context), resolved(Path.cwd())
     root, current = here / STORE_FOLDER, find_project(here)
@@ -101,11 +112,11 @@ def _share(root: Path, made: list[str]) -> None:
 
 
 def _define_driver(root: Path) -> None:
-    from glmem.store.git import driver_setup
+    from glmem.store.git.sharing import define_driver, is_driver_wanted
 
     try:
-        if driver_setup.is_wanted(root):
-            driver_setup.define(root)
+        if is_driver_wanted(root):
+            define_driver(root)
             say("In this clone, git merges the memory by entries.")
     except FileError as error:
         warn(f"{error} Without the merge driver, git merges the memory by lines.")
@@ -148,3 +159,231 @@ def _agent_variable() -> str | None:
     # Claude Code's editor extensions also set its variable in the person's own terminal.
     unattended = () if sys.stdin and sys.stdin.isatty() else ("CLAUDECODE",)
     return next((name for name in (*AGENT_VARIABLES, *unattended) if os.environ.get(name)), None)
+
+
+class KnownAgent(StrEnum):
+    PI = "pi"
+    CLAUDE_CODE = "claude-code"
+    CODEX = "codex"
+    GEMINI = "gemini"
+
+
+AgentName = Annotated[
+    KnownAgent, typer.Argument(metavar="[AGENT]", help="pi, claude-code, codex or gemini.")
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the changes, and make none.")]
+
+
+@commands.command()
+def install(
+    invocation: typer.Context, agent: AgentName = KnownAgent.PI, dry_run: DryRun = False
+) -> None:
+    """Set an agent up to use glmem, in every project. Safe to repeat."""
+    memory = open_memory(invocation)
+    if agent is KnownAgent.PI:
+        _install_pi(memory, dry_run)
+        return
+    setup = _setup(agent, memory)
+    setup.install()
+    client = setup.client
+    if not _apply(setup, dry_run):
+        say(f"{client.label} is set up already.")
+    elif not dry_run:
+        say(f"{client.label} has glmem's hooks and tools from its next start.")
+    for obstacle in setup.obstacles:
+        warn(f"{obstacle.what}, and glmem leaves that to you. {obstacle.fix}")
+    if client.advice:
+        say(client.advice)
+    if not memory.local:
+        say(f"Next, run `glmem init` in a project and start {client.program} there.")
+
+
+@commands.command()
+def uninstall(
+    invocation: typer.Context, agent: AgentName = KnownAgent.PI, dry_run: DryRun = False
+) -> None:
+    """Take out what `install` put in. All memory stays where it is."""
+    if agent is KnownAgent.PI:
+        _uninstall_pi(dry_run)
+        return
+    from glmem.agent.hooks import hook
+
+    memory = open_memory(invocation)
+    setup = _setup(agent, memory)
+    setup.uninstall()
+    if not _apply(setup, dry_run):
+        say(f"Nothing to remove: `glmem install {agent}` has put nothing into {setup.hooks.path}.")
+    elif not dry_run:
+        hook.clean_up(memory.dirs, setup.client, days=0)
+        say(f"Removed glmem from {setup.client.label}. All memory stays where it is.")
+
+
+def _setup(agent: KnownAgent, memory: Memory) -> Setup:
+    from glmem.agent.hooks.client import named
+    from glmem.agent.hooks.install import Setup
+
+    return Setup(named(agent), memory.dirs)
+
+
+def _apply(setup: Setup, dry_run: bool) -> bool:
+    """Print each change and, unless it is a dry run, make it. Gives whether there is any."""
+    from glmem.safety.secrets import mask
+    from glmem.store.disk.locations import shorten_home
+
+    if not dry_run:
+        setup.save()
+    changed = [file for file in setup.files if file.changes]
+    for file in changed:
+        say(f"{'Would change' if dry_run else 'Changed'} {shorten_home(file.path)}:")
+        for verb, key, value in file.changes:
+            name = ".".join(step for step in key if isinstance(step, str))
+            shown = "" if value is None else f": {json.dumps(value, ensure_ascii=False)}"
+            say(mask(f"  {verb} {name}{shown}"))
+    return bool(changed)
+
+
+def _install_pi(memory: Memory, dry_run: bool) -> None:
+    from glmem.agent.pi import install as installer
+    from glmem.agent.pi.install import find_original
+    from glmem.store.disk.locations import shorten_home
+    from glmem.store.format import names
+
+    found, path = installer.installed(), shorten_home(installer.extension_path())
+    if not dry_run:
+        installer.install(memory)
+    if found and found.current:
+        say(f"pi's extension at {path} is up to date.")
+    elif dry_run:
+        say(f"Would write pi's extension to {path}.")
+    else:
+        say(f"Installed pi's extension at {path}. A pi that is running loads it on /reload.")
+    say(f"Global memory is {shorten_home(memory.global_store.path(names.MEMORY))}.")
+    if not memory.local:
+        say("Next, run `glmem init` in a project and start pi there.")
+    for original in find_original(memory.project or memory.directory):
+        warn(original.warning)
+
+
+def _uninstall_pi(dry_run: bool) -> None:
+    from glmem.agent.pi import install as installer
+    from glmem.store.disk.locations import shorten_home
+
+    path = shorten_home(installer.extension_path())
+    if not (installer.installed() if dry_run else installer.uninstall()):
+        say(f"Nothing to remove: there is no {path}.")
+    else:
+        say(f"{'Would remove' if dry_run else 'Removed'} {path}. All memory stays where it is.")
+
+
+_SAMPLES = 3
+
+
+class SourceKind(StrEnum):
+    PI_MEM = "pi-mem"
+    PI_MEMORY = "pi-memory"
+    CLAUDE_CODE = "claude-code"
+
+
+@commands.command("import")
+def import_(
+    context: typer.Context,
+    kind: Annotated[
+        SourceKind, typer.Argument(metavar="KIND", help=f"One of: {', '.join(SourceKind)}.")
+    ],
+    path: Annotated[
+        Path | None, typer.Argument(metavar="[PATH]", help="Its folder, if not the usual one.")
+    ] = None,
+    yes: YesFlag = False,
+    again: Annotated[
+        bool, typer.Option("--again", help="Also bring back what you removed after an import.")
+    ] = False,
+    local_time: Annotated[
+        bool | None,
+        typer.Option("--local-time/--utc", help="The zone of pi-mem's stamps; else worked out."),
+    ] = None,
+    logs: Annotated[
+        str | None,
+        typer.Option(
+            "--logs",
+            metavar="WHICH",
+            help="The logs that belong to this project: all, none, 2026-06, 2026-05-04..2026-05-20.",
+        ),
+    ] = None,
+) -> None:
+    """Copy in another tool's memory. Shows a preview, never changes the source, can be undone."""
+    from glmem.importers import claude_code, pi_mem, plan
+    from glmem.store.disk.locations import expanded
+
+    memory, path = open_memory(context), path and expanded(path)
+    if kind is SourceKind.CLAUDE_CODE:
+        source = claude_code.read(path or claude_code.find_folder(memory.directory, memory.project))
+    else:
+        source = pi_mem.read(path, local_time=local_time)
+    if logs is not None:
+        source = pi_mem.with_logs(source, logs)
+    elif not yes and sys.stdin.isatty():
+        source = _ask_for_logs(source, plan.preview(memory, source, again=again))
+    outcome = plan.preview(memory, source, again=again)
+    say(f"From {source.folder}:")
+    _show(outcome)
+    for remark in source.remarks:
+        say(remark)
+    if not outcome.count:
+        say("Nothing new to import.")
+    elif confirm(f"Import {_entries(outcome.count)}?", yes):
+        done = plan.apply(memory, source, again=again)
+        say(f"Imported {_entries(done.count)}. `glmem undo` takes the whole import back.")
+    else:
+        say("Nothing was imported.")
+
+
+def _ask_for_logs(source: Source, outcome: ImportOutcome) -> Source:
+    """List the logs that would bring something new, and keep those that the person names."""
+    from glmem.importers import pi_mem
+    from glmem.safety.secrets import mask
+
+    new = [addition for addition in outcome.additions if pi_mem.is_log(addition.file)]
+    if not new:
+        return source
+    say(f"{source.tool} keeps one log for all projects. These days have something new:")
+    for number, addition in enumerate(new, 1):
+        first = excerpt(mask(addition.texts[0]), 50)
+        say(f"{number:>4}  {addition.file}  {_entries(len(addition.texts))}  {first}")
+    while True:
+        answer = typer.prompt("Which belong to this project? (1,3-5, 2026-06, all or none)", "all")
+        try:
+            return pi_mem.with_logs(source, answer, [addition.file for addition in new])
+        except RefusedError as error:
+            say(str(error))
+
+
+def _entries(count: int) -> str:
+    return counted(count, "entry", "entries")
+
+
+def _show(outcome: ImportOutcome) -> None:
+    from glmem.safety.secrets import mask
+
+    for addition in outcome.additions:
+        say(f"  {addition.scope} {addition.file}: {_entries(len(addition.texts))}")
+        for text in addition.texts[:_SAMPLES]:
+            say(f"      {excerpt(mask(text), 72)}")
+        if len(addition.texts) > _SAMPLES:
+            say(f"      and {len(addition.texts) - _SAMPLES:,} more")
+    if outcome.present:
+        say(f"Already in memory: {_entries(outcome.present)}.")
+    if outcome.removed:
+        say(
+            f"Imported before, and edited or removed since: {_entries(outcome.removed)}. "
+            "--again imports those too."
+        )
+
+
+@commands.command()
+def demo() -> None:
+    """Open the UI on temporary stores, with a simulated agent writing. Yours are not touched."""
+    require_terminal()
+    from glmem.tui.demo.session import run_demo
+
+    exit_on_signals()
+    raise typer.Exit(run_demo())

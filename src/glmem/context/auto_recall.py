@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from glmem.context import prompt_text
+from glmem.context import render
 from glmem.context.injection import InjectionSettings
-from glmem.context.stored_text import defused
-from glmem.context.updates import Cause, Item, Update
+from glmem.context.render import Cause, Update, UpdateItem, defused
 from glmem.safety.secrets import mask
 from glmem.store.format.markdown import uncommented
 from glmem.store.model import Entry, Scope
@@ -17,8 +16,8 @@ from glmem.text.tokens import estimate_tokens
 
 if TYPE_CHECKING:
     from glmem.context.snapshot import Context
-    from glmem.recall.automatic.matches import Lead, Match
-    from glmem.recall.searching import Recall
+    from glmem.search.automatic import Lead, Match
+    from glmem.search.recall import Recall
 
 MOST_ENTRIES = {Cause.PROMPT: 5, Cause.FILE: 3, Cause.ERROR: 2}
 MOST_TOKENS = 600
@@ -31,10 +30,10 @@ _CUT = " [Cut: memory_recall gives all of it.]"
 _ONE_STEP = "\n  [One of several numbered steps: read the others in its file before you follow it.]"
 
 
-class Outcome(NamedTuple):
+class RecallOutcome(NamedTuple):
     update: Update
     """The recalled entries; it has no items if nothing matched."""
-    near_misses: list[Item]
+    near_misses: list[UpdateItem]
     """What almost matched, or matched and did not fit."""
     leads: Mapping[str, Lead]
     """By id, entries that a prompt half matched. A file that is then opened can confirm them."""
@@ -48,7 +47,7 @@ def bring(
     *,
     skip: Set[str],
     leads: Mapping[str, Lead],
-) -> Outcome:
+) -> RecallOutcome:
     """Recall entries for a prompt, the paths of files or an error, leaving out the ids in `skip`."""
     scopes, text = [scope for scope in Scope if injection.injects(scope)], "\n".join(texts)
     if cause is Cause.FILE:
@@ -58,8 +57,8 @@ def bring(
     else:
         found = recall.for_prompt(text, scopes=scopes, skip=skip)
     room = MOST_TOKENS - Update(cause).tokens
-    chosen: list[Item] = []
-    missed: list[Item] = []
+    chosen: list[UpdateItem] = []
+    missed: list[UpdateItem] = []
     given: set[str] = set()
     for match in (match for match in found.matches if match.entry.id not in given):
         later = match.corrected_by
@@ -77,14 +76,14 @@ def bring(
             missed.append(item)
     missed += [_item(match, injection) for match in found.near_misses]
     trigger = _for_a_person(text[:2000], 120) if chosen else ""
-    return Outcome(Update(cause, chosen, trigger=trigger), missed, found.leads)
+    return RecallOutcome(Update(cause, chosen, trigger=trigger), missed, found.leads)
 
 
-def _item(match: Match, injection: InjectionSettings) -> Item:
-    text, why = prompt_text.single(match.entry, injection, with_id=True), _for_a_person(match.why)
+def _item(match: Match, injection: InjectionSettings) -> UpdateItem:
+    text, why = render.single(match.entry, injection, with_id=True), _for_a_person(match.why)
     if (tokens := estimate_tokens(text)) <= _LONG_ENTRY_TOKENS:
-        return Item(match.entry, text, why, match.score)
-    from glmem.recall.highlighting import matching_passage
+        return UpdateItem(match.entry, text, why, match.score)
+    from glmem.search.ranking import matching_passage
 
     # Before the cut, since half of a comment or a credential would no longer be known for one.
     whole = defused(uncommented(match.entry.text), masks=injection.masks)
@@ -92,16 +91,16 @@ def _item(match: Match, injection: InjectionSettings) -> Item:
     while tokens > _LONG_ENTRY_TOKENS and width > _SHORTEST_PASSAGE:
         width = max(_SHORTEST_PASSAGE, width * (_LONG_ENTRY_TOKENS - 20) // tokens)
         cut = match.entry._replace(text=matching_passage(whole, match.why, width))
-        tokens = estimate_tokens(text := prompt_text.single(cut, injection, with_id=True))
-    return Item(match.entry, text + _CUT, why, match.score, is_whole=False)
+        tokens = estimate_tokens(text := render.single(cut, injection, with_id=True))
+    return UpdateItem(match.entry, text + _CUT, why, match.score, is_whole=False)
 
 
 def _with_procedure(
-    item: Item, steps: Sequence[Entry], injection: InjectionSettings, room: int
-) -> Item:
+    item: UpdateItem, steps: Sequence[Entry], injection: InjectionSettings, room: int
+) -> UpdateItem:
     """Add the other steps to a numbered step, or a warning if they do not fit: alone it seems complete."""
     whole = item.entry._replace(text="\n".join(s.text for s in steps), lead_in=steps[0].lead_in)
-    text = prompt_text.single(whole, injection, with_id=True)
+    text = render.single(whole, injection, with_id=True)
     if estimate_tokens(text + "\n") > room:
         return item._replace(text=item.text + _ONE_STEP)
     return item._replace(text=text, is_whole=True, steps=tuple(steps))
@@ -111,14 +110,14 @@ def _for_a_person(text: str, width: int = 200) -> str:
     return printable(excerpt(mask(text), width))
 
 
-class Preview(NamedTuple):
+class RecallPreview(NamedTuple):
     """What a prompt and some files would bring to a conversation that began now."""
 
     updates: list[Update]
-    near_misses: list[Item]
+    near_misses: list[UpdateItem]
 
     @property
-    def recalled(self) -> list[Item]:
+    def recalled(self) -> list[UpdateItem]:
         return [item for update in self.updates for item in update.items.values()]
 
     def to_json(self) -> dict[str, Any]:
@@ -127,7 +126,7 @@ class Preview(NamedTuple):
 
 def preview(
     recall: Recall, context: Context, prompt: str = "", files: Iterable[str] = ()
-) -> Preview:
+) -> RecallPreview:
     """Try a prompt and some files. It records nothing, and works even with `auto_recall` off."""
     skip, updates, missed = set(context.ids), [], []
     leads: Mapping[str, Lead] = {}
@@ -142,8 +141,8 @@ def preview(
             missed += outcome.near_misses
     near = {item.entry.id: item for item in sorted(missed, key=lambda item: item.score)}
     best_first = sorted(near.values(), key=lambda item: item.score, reverse=True)
-    return Preview(updates, [item for item in best_first if item.entry.id not in skip])
+    return RecallPreview(updates, [item for item in best_first if item.entry.id not in skip])
 
 
-def _to_json(items: Iterable[Item]) -> list[dict[str, Any]]:
+def _to_json(items: Iterable[UpdateItem]) -> list[dict[str, Any]]:
     return [i.entry.to_json() | {"why": i.why, "score": round(i.score, 2)} for i in items]

@@ -16,13 +16,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from glmem.context import auto_recall, prompt_text
+from glmem.context import auto_recall, render
 from glmem.context.injection import InjectionSettings
+from glmem.context.render import Cause, Update, UpdateItem
 from glmem.context.tracker import Losses, Shown, Tracker
-from glmem.context.updates import Cause, Item, Update
-from glmem.recall.automatic.matches import Lead
-from glmem.recall.automatic.reading import is_small_talk
 from glmem.safety.secrets import mask
+from glmem.search.automatic import Lead
+from glmem.search.evidence import is_small_talk
 from glmem.store.errors import GlmemError
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
@@ -31,7 +31,7 @@ from glmem.text.tokens import estimate_tokens
 
 if TYPE_CHECKING:
     from glmem.context.snapshot import Context
-    from glmem.recall.searching import Recall
+    from glmem.search.recall import Recall
 
 UPDATE_TOKENS = 500
 """More news than this brings a new snapshot, where the old one can be taken back."""
@@ -199,7 +199,7 @@ class Feed:
         context = self._build()
         self.text, self.problems = context.text, context.problems
         self.long_term_left_out = context.long_term_left_out
-        snapshot = Update(Cause.START, (Item(e, "") for e in context.entries), more=self.text)
+        snapshot = Update(Cause.START, (UpdateItem(e, "") for e in context.entries), more=self.text)
         self._unsent, self._is_delivered = [snapshot] if self.text else [], False
         self._standing = _standing(self.injection)
         if self._retraction:
@@ -246,10 +246,10 @@ class Feed:
         room = self._rooms.update_room // _CHARACTERS_PER_TOKEN - auto_recall.MOST_TOKENS - notices
         room = int(min(room, self._allowance - self._spent))
         in_project = self.injection.in_project
-        reserved = len(prompt_text.left_out(len(waiting), in_project=in_project))
+        reserved = len(render.left_out(len(waiting), in_project=in_project))
         news = _fit_news(waiting, room - reserved, self.injection)
         if left_out := len(waiting) - len(news.items):
-            news.more = prompt_text.left_out(left_out, in_project=in_project)
+            news.more = render.left_out(left_out, in_project=in_project)
         return self._add(news) if news.items or news.tokens <= room else []
 
     def _recall_for(self, cause: Cause, texts: Sequence[str]) -> list[Update]:
@@ -405,18 +405,18 @@ def _fit_news(waiting: Mapping[str, Entry], tokens: int, injection: InjectionSet
     """The best of the waiting entries that fit into `tokens`, in the order in which they came."""
     best_first = list(waiting)
     if len(waiting) > 1:  # Most prompts have less, and their hook is spared the import.
-        from glmem.context.selection import rank
+        from glmem.context.budget import rank
 
         ranks = {k: rank(e, trusted=injection.trusts(e.scope)) for k, e in waiting.items()}
         best_first.sort(key=ranks.__getitem__, reverse=True)
     room, texts = tokens - Update(Cause.NEWS).tokens, {}
     for k in best_first:
-        text = prompt_text.single(waiting[k], injection)
+        text = render.single(waiting[k], injection)
         if (room := room - estimate_tokens(text + "\n")) < 0:
             break
         texts[k] = text
     news = Update(Cause.NEWS)
-    news.items = {k: Item(entry, texts[k]) for k, entry in waiting.items() if k in texts}
+    news.items = {k: UpdateItem(entry, texts[k]) for k, entry in waiting.items() if k in texts}
     return news
 
 
@@ -432,9 +432,9 @@ def _describe(memory: Memory, gone: Sequence[Shown]) -> list[str]:
         where = f"{shown.scope} {shown.file}, {(shown.time or 'undated')[:10]}"
         entry = known.get(shown.id)
         words = f"“{excerpt(mask(entry.text), 40)}”" if entry else "its text is no longer kept"
-        lines.append(prompt_text.inert(f"- [{shown.id}, {excerpt(where)}] {words}"))
+        lines.append(render.inert(f"- [{shown.id}, {excerpt(where)}] {words}"))
     if more := len(gone) - len(named):
         files = ", ".join(sorted({f"{s.scope} {s.file}" for s in gone[_MOST_NAMED:]}))
         rest = f"{counted(more, 'more entry', 'more entries')} of {excerpt(files, 200)}"
-        lines.append(prompt_text.inert(f"- {rest}. Read the file again before relying on it."))
+        lines.append(render.inert(f"- {rest}. Read the file again before relying on it."))
     return lines

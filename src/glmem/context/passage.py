@@ -4,33 +4,100 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
-from glmem.context.heading_dates import newest_first
-from glmem.context.prompt_text import (
+from glmem.context.render import (
     END_OF_HEADINGS,
     GAP,
     Rules,
+    for_a_model,
     label,
     label_words,
     labelled,
     section_of,
 )
-from glmem.context.stored_text import for_a_model
 from glmem.store.format import names, parsing
 from glmem.store.format.document import Document
-from glmem.store.format.layout import Block, Kind, Layout
+from glmem.store.format.layout import Block, BlockKind, Layout
 from glmem.store.format.markdown import plain, uncommented
+from glmem.store.format.marks import stamp_time, unescape
 from glmem.store.format.parsing import Span
-from glmem.store.format.stamps import stamp_time, unescape
 from glmem.store.model import Entry
 from glmem.text.patterns import regex
 from glmem.text.tokens import estimate_tokens
 
+# Which parts of a text are the newest, going by the dates in its headings.
+
+Date = tuple[int, int, int]
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_YEAR, _DAY = r"(?P<year>(?:19|20)\d\d)", r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_MONTH, _MONTH_NAME = r"(?P<month>\d\d?)", rf"\b(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
+_FORMS = (
+    rf"(?<![\d.]){_YEAR}[-/.年년] ?{_MONTH}(?:[-/.月월] ?{_DAY})?(?!\d)",
+    rf"(?<![\d.]){_DAY} {_MONTH_NAME},? {_YEAR}",
+    rf"{_MONTH_NAME}(?: {_DAY})?,? {_YEAR}",
+    rf"(?<![\d.]){_DAY}[-/.]{_MONTH}[-/.]{_YEAR}",
+)
+_ANY_YEAR = regex(_YEAR)
+_SAMPLED_BLOCKS = 50
+"""How many blocks of a list are checked for a date."""
+_OPENING_BYTES = 30
+"""How far into a block its date is looked for."""
+
+
+def newest_first(layout: Layout, blocks: Sequence[Block]) -> list[Block]:
+    """Sort `blocks` by the dates in their headings. Without dates, the later counts as the newer.
+
+    What has no dated heading above it goes with the dated text before it, and what stands before
+    all dates, such as rules on top of a diary, goes with the newest.
+    """
+    dates = {
+        b: day for b in layout.blocks if b.kind is BlockKind.HEADING and (day := date_in(b.title))
+    }
+    if not dates:
+        return list(blocks if _lines_run_backwards(layout, blocks) else reversed(blocks))
+    direction = -1 if _runs_backwards(dates.values()) else 1
+    day, keys = max(dates.values()), {}
+    for block in blocks:
+        day = next((dates[h] for h in (block, *reversed(block.headings)) if h in dates), day)
+        keys[block] = (day, direction * block.index)
+    return sorted(blocks, key=keys.__getitem__, reverse=True)
+
+
+def _lines_run_backwards(layout: Layout, blocks: Sequence[Block]) -> bool:
+    """Whether it is a list such as `- 2026-05-28: …` with the newest on top, going by a sample."""
+    sample = blocks[:: len(blocks) // _SAMPLED_BLOCKS + 1]
+    openings = (layout.data[b.start : min(b.end, b.start + _OPENING_BYTES)] for b in sample)
+    days = [day for text in openings if (day := date_in(text.decode(errors="ignore")))]
+    return len(days) * 2 > len(sample) and _runs_backwards(days)
+
+
+def _runs_backwards(days: Iterable[Date]) -> bool:
+    return sum((later > earlier) - (later < earlier) for earlier, later in pairwise(days)) < 0
+
+
+def date_in(heading: str) -> Date | None:
+    """Parse a date: `2026-05-28`, `2026年5月28日`, `May 28, 2026`, `28.05.2026` and the like."""
+    for form in _FORMS if _ANY_YEAR.search(heading) else ():
+        if found := re.search(form, heading.lower()):
+            name, day = found["month"], int(found["day"] or 0)
+            month = int(name) if name.isdigit() else _MONTHS.index(name) + 1
+            if month > 12 >= day > 0:  # 05/28/2026
+                month, day = day, month
+            if 1 <= month <= 12 and day <= 31:
+                return int(found["year"]), month, day
+    return None
+
+
+# Passages: a file's sections as the snapshot renders them, whole or in part, and their token
+# costs.
+
 _HEADING = regex(r"^ {0,3}(?:#{1,6}\s|={3,}$|-{3,}$)", re.MULTILINE)
-_DIVIDERS = (Kind.RULE, Kind.MERGE_MARKER)
+_DIVIDERS = (BlockKind.RULE, BlockKind.MERGE_MARKER)
 _END_OF_LIST = "\n\n---"
 _GAP_COST = estimate_tokens(f"\n{GAP}{_END_OF_LIST}")
 _END_COST = estimate_tokens(f"\n{END_OF_HEADINGS}")
@@ -154,7 +221,7 @@ class Parts:
     @property
     def has_headings(self) -> bool:
         is_title = [block.number for block in self._blocks] == [1] and not self._entries
-        return not is_title and any(self._blocks[p].kind is Kind.HEADING for p in self._shown)
+        return not is_title and any(self._blocks[p].kind is BlockKind.HEADING for p in self._shown)
 
     @cached_property
     def _label(self) -> str:
@@ -186,7 +253,7 @@ class Parts:
             layout, block = self._layout, self._blocks[position]
             above = self._blocks[position - 1] if position else None
             between = layout.blocks[above.index + 1 if above else 0 : block.index]
-            rules = [f"\n\n{plain(layout.raw(b))}" for b in between if b.kind is Kind.RULE]
+            rules = [f"\n\n{plain(layout.raw(b))}" for b in between if b.kind is BlockKind.RULE]
             is_tight = above and not rules and layout.data.count(b"\n", above.end, block.start) < 2
             text = for_a_model(unescape(plain(layout.raw(block))), masks=self._rules.masks)
             is_trusted = self._rules.trusts(self._head.scope)

@@ -11,23 +11,79 @@ from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from glmem.context import prompt_text
+from glmem.context import render
+from glmem.context.budget import SHARES, Selection, Tier, show_all, show_slots
 from glmem.context.injection import InjectionSettings, long_term_files
-from glmem.context.overview import Overview
 from glmem.context.passage import FilePassages, Parts, Passage, joined
-from glmem.context.prompt_text import Section
-from glmem.context.selection import SHARES, Selection, Tier, show_all, show_slots
+from glmem.context.render import PromptSection, Rules, defused
 from glmem.store.disk.folder import Store
-from glmem.store.format import names
+from glmem.store.format import checklist, names
 from glmem.store.format.document import Document
 from glmem.store.format.markdown import uncommented
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
+from glmem.text.display import excerpt
 from glmem.text.tokens import estimate_tokens
 
 if TYPE_CHECKING:
     from glmem.review.finding import Budget
 
+
+# A few lines on what the snapshot does not hold: the open tasks and the names of the notes.
+
+_MOST_TASKS = 10
+_MOST_NOTES = 30
+_TASK_WIDTH = 120
+
+
+class Overview(NamedTuple):
+    tasks: Sequence[str] = ()
+    """The first open tasks, as the scratchpad has them."""
+    notes: Sequence[str] = ()
+    """The notes that were changed last, the latest first."""
+    all_tasks: int = 0
+    all_notes: int = 0
+
+    @classmethod
+    def of(cls, store: Store) -> Overview:
+        listing = store.scan(folders=(names.FileKind.NOTE,))
+        items = checklist.items(store.read(names.SCRATCHPAD).data)
+        tasks = [item.text for item in items if not item.done and uncommented(item.text)]
+        notes = [name for name in listing.files if names.kind_of(name) is names.FileKind.NOTE]
+        notes.sort(key=lambda name: (-listing.files[name][0], name))
+        return cls(tasks[:_MOST_TASKS], notes[:_MOST_NOTES], len(tasks), len(notes))
+
+    def within(self, tokens: float, rules: Rules) -> Overview:
+        """The overview cut to fit `tokens`. Whichever list is longer is cut first."""
+        fitted = self
+        while (fitted.tasks or fitted.notes) and estimate_tokens(
+            fitted.text(rules) + "\n"
+        ) > tokens:
+            if len("".join(t[:_TASK_WIDTH] for t in fitted.tasks)) > len("".join(fitted.notes)):
+                fitted = fitted._replace(tasks=fitted.tasks[:-1])
+            else:
+                fitted = fitted._replace(notes=fitted.notes[:-1])
+        return fitted
+
+    def text(self, rules: Rules) -> str:
+        def brief(text: str) -> str:
+            return excerpt(defused(uncommented(text), masks=rules.masks), _TASK_WIDTH)
+
+        lines = []
+        if self.tasks:
+            lines.append(f"Open tasks{_share(self.tasks, self.all_tasks)}:")
+            lines += [f"- {brief(task)}" for task in self.tasks]
+        if self.notes:
+            listed = ", ".join(brief(name.removeprefix("notes/")) for name in sorted(self.notes))
+            lines.append(f"Notes{_share(self.notes, self.all_notes)}: {listed}")
+        return "\n".join(lines)
+
+
+def _share(shown: Sequence[str], count: int) -> str:
+    return f" ({len(shown)} of {count:,})" if len(shown) < count else ""
+
+
+# The snapshot: the text that a new conversation is given, its cost, and what was left out.
 
 _OVERVIEW_SHARES = 6
 """The open tasks and the names of the notes take at most the budget divided by this."""
@@ -68,7 +124,7 @@ class Omitted(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Context:
     injection: InjectionSettings
-    sections: Mapping[Section, str]
+    sections: Mapping[PromptSection, str]
     """The text of each section that is there, in order."""
     entries: Sequence[Entry]
     """The injected entries, in the order of the text."""
@@ -78,7 +134,7 @@ class Context:
     """The files that are injected when their flag is on."""
     tasks: Sequence[str] = ()
     """The open tasks that the text shows."""
-    passages: Mapping[Section, Sequence[Passage]] = field(default_factory=dict, repr=False)
+    passages: Mapping[PromptSection, Sequence[Passage]] = field(default_factory=dict, repr=False)
 
     @property
     def budget(self) -> int:
@@ -88,13 +144,13 @@ class Context:
     def text(self) -> str:
         return "".join(self.sections.values()).rstrip("\n")
 
-    def sections_without(self, ids: Set[str]) -> dict[Section, str]:
+    def sections_without(self, ids: Set[str]) -> dict[PromptSection, str]:
         """The sections without these entries, for a client that has them. Parts of a long text stay."""
         sections = dict(self.sections)
         for section, passages in self.passages.items():
             rest = [p for p in passages if isinstance(p, Parts) or p.all_entries[0].id not in ids]
             text = joined(rest)
-            sections[section] = text and prompt_text.listing(section, self.injection, text)
+            sections[section] = text and render.listing(section, self.injection, text)
         return {section: text for section, text in sections.items() if text}
 
     @cached_property
@@ -102,7 +158,7 @@ class Context:
         return estimate_tokens(self.text)
 
     @cached_property
-    def costs(self) -> dict[Section, int]:
+    def costs(self) -> dict[PromptSection, int]:
         """Tokens by section. They add up to `tokens`."""
         costs, text, before = {}, "", 0
         for section, part in self.sections.items():
@@ -122,10 +178,10 @@ class Context:
         """The budget that would leave no long-term entry out. This parses them in full."""
         rules = self.injection._replace(masks=False)
         files = [FilePassages(d, rules) for d in self.documents if rules.injects(d.scope)]
-        lasting = [file for file in files if file.section is not Section.LOGS]
-        tokens = show_all(lasting) + show_slots(lasting) + self.costs.get(Section.OVERVIEW, 0)
+        lasting = [file for file in files if file.section is not PromptSection.LOGS]
+        tokens = show_all(lasting) + show_slots(lasting) + self.costs.get(PromptSection.OVERVIEW, 0)
         tokens += _frame_cost(files, rules, has_tools=True)
-        tokens += min(self.costs.get(Section.LOGS, 0), self.budget // SHARES)
+        tokens += min(self.costs.get(PromptSection.LOGS, 0), self.budget // SHARES)
         return tokens if self.long_term_left_out else min(tokens, self.tokens)
 
     @cached_property
@@ -246,8 +302,8 @@ class _Builder:
     def whole(self) -> Context:
         files = self._parse_files()
         show_all(files)
-        show_slots(files, self._room_for(Section.SLOTS, SHARES))
-        room = self._room_for(Section.OVERVIEW, _OVERVIEW_SHARES)
+        show_slots(files, self._room_for(PromptSection.SLOTS, SHARES))
+        room = self._room_for(PromptSection.OVERVIEW, _OVERVIEW_SHARES)
         return self._context(files, self.overview.within(room, self.injection))
 
     def fitted(self) -> Context:
@@ -256,12 +312,12 @@ class _Builder:
         selection = Selection(files, room, min(self.budget // SHARES, room // 3))
         selection.take(Tier.PINNED)
         # Agents fill the slots and the overview as they please, so these come after the pins.
-        if spent := show_slots(files, self._room_for(Section.SLOTS, SHARES, selection.spare)):
-            selection.spend(spent + _empty_cost(Section.SLOTS, rules))
-        room_left = self._room_for(Section.OVERVIEW, _OVERVIEW_SHARES, selection.spare)
+        if spent := show_slots(files, self._room_for(PromptSection.SLOTS, SHARES, selection.spare)):
+            selection.spend(spent + _empty_cost(PromptSection.SLOTS, rules))
+        room_left = self._room_for(PromptSection.OVERVIEW, _OVERVIEW_SHARES, selection.spare)
         overview = self.overview.within(room_left, rules)
         if text := overview.text(rules):
-            selection.spend(estimate_tokens(prompt_text.listing(Section.OVERVIEW, rules, text)))
+            selection.spend(estimate_tokens(render.listing(PromptSection.OVERVIEW, rules, text)))
         selection.take()
         return self._context(files, overview)
 
@@ -272,14 +328,14 @@ class _Builder:
         ]
         return sorted(found, key=lambda file: not file.is_bootstrap)
 
-    def _room_for(self, section: Section, shares: int, spare: float = math.inf) -> float:
+    def _room_for(self, section: PromptSection, shares: int, spare: float = math.inf) -> float:
         limit = min(self.budget // shares, spare) if self.budget else math.inf
         return limit - _empty_cost(section, self.injection)
 
     def _context(self, files: Sequence[FilePassages], overview: Overview) -> Context:
         rules, sections, entries, passages = self.injection, {}, [], {}
-        left_out = dict.fromkeys(Section, 0)
-        for section in Section:
+        left_out = dict.fromkeys(PromptSection, 0)
+        for section in PromptSection:
             here = [file for file in files if file.section is section]
             shown = [entry for file in here for entry in file.shown()]
             left_out[section] = max(0, sum(file.count for file in here) - len(shown))
@@ -287,14 +343,12 @@ class _Builder:
             if here:
                 passages[section] = [p for file in here for p in file.passages if p.text]
             text = joined(passages.get(section, ()))
-            if text := overview.text(rules) if section is Section.OVERVIEW else text:
-                sections[section] = prompt_text.listing(section, rules, text)
+            if text := overview.text(rules) if section is PromptSection.OVERVIEW else text:
+                sections[section] = render.listing(section, rules, text)
         missing = sum(left_out.values())
-        if guide := prompt_text.guide(
-            missing, in_project=rules.in_project, has_tools=self.has_tools
-        ):
-            sections[Section.GUIDE] = guide
-        long_term = missing - left_out[Section.LOGS]
+        if guide := render.guide(missing, in_project=rules.in_project, has_tools=self.has_tools):
+            sections[PromptSection.GUIDE] = guide
+        long_term = missing - left_out[PromptSection.LOGS]
         return Context(
             rules, sections, entries, long_term, self.documents, overview.tasks, passages
         )
@@ -308,15 +362,15 @@ def _may_fit(documents: Iterable[Document], injection: InjectionSettings, budget
     return sum(estimate_tokens(d.text) - 8 * d.data.count(b"<!--") for d in injected) < 1.2 * budget
 
 
-def _empty_cost(section: Section, injection: InjectionSettings) -> int:
-    return estimate_tokens(prompt_text.listing(section, injection))
+def _empty_cost(section: PromptSection, injection: InjectionSettings) -> int:
+    return estimate_tokens(render.listing(section, injection))
 
 
 def _frame_cost(
     files: Sequence[FilePassages], injection: InjectionSettings, *, has_tools: bool
 ) -> int:
     """The most that the guide and the tags can take, except those that working slots bring."""
-    sections = {f.section for f in files if f.section is not Section.SLOTS or f.is_bootstrap}
+    sections = {f.section for f in files if f.section is not PromptSection.SLOTS or f.is_bootstrap}
     missing = sum(file.count for file in files)
-    guide = prompt_text.guide(missing, in_project=injection.in_project, has_tools=has_tools)
+    guide = render.guide(missing, in_project=injection.in_project, has_tools=has_tools)
     return estimate_tokens(guide) + sum(_empty_cost(section, injection) for section in sections)

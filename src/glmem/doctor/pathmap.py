@@ -2,25 +2,92 @@
 
 from __future__ import annotations
 
+import os
 import shlex
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
+from typing import TypeVar
 
 from glmem import __version__
 from glmem.agent import registry
 from glmem.context.snapshot import build_context
-from glmem.doctor.checks import remote, rivals, storage
-from glmem.doctor.checks.extension import Extension, find_program
-from glmem.doctor.checks.hooked_clients import HookedClient, find_hooked_clients
-from glmem.doctor.checks.mcp_clients import Client, find_clients
+from glmem.doctor.checks import storage
+from glmem.doctor.checks.clients import (
+    HookedClient,
+    McpClient,
+    configured_url,
+    find_clients,
+    find_hooked_clients,
+    shown_url,
+)
+from glmem.doctor.checks.pi import Extension, find_program, rival_problems
 from glmem.doctor.proof.callers import GLMEM
-from glmem.doctor.read_only import read_only_view
 from glmem.doctor.report import Cell, Layer, PathMap, Problem, Route, Status, Way
 from glmem.store.disk.locations import shorten_home
 from glmem.store.errors import JournalError
+from glmem.store.journal.connection import connect
+from glmem.store.journal.database import FAULTS, Connection, Database
+from glmem.store.journal.migrations import empty_journal, migrate, missing_steps
 from glmem.store.memory import Memory
 from glmem.text.display import local_time
+
+# A view of the memory through which not one byte of the journal can change.
+
+T = TypeVar("T")
+
+
+@contextmanager
+def read_only_view(memory: Memory) -> Iterator[Memory]:
+    """The same stores, with a journal whose writes go to a copy in RAM."""
+    with Memory(memory.directory, actor=memory.actor, dirs=memory.dirs) as view:
+        view.database = _Untouched(memory.dirs.data, view.warn)
+        view.notes_trust = False
+        yield view
+
+
+class _Untouched(Database):
+    _copy: Connection | None = None
+
+    def read(self, work: Callable[[Connection], T]) -> T:
+        return self._patiently(work, writes=False)
+
+    def write(self, work: Callable[[Connection], T]) -> T:
+        return self._patiently(work, writes=True)
+
+    def close(self) -> None:
+        if self._copy:
+            self._copy.close()
+        self._copy = None
+
+    def _patiently(self, work: Callable[[Connection], T], *, writes: bool) -> T:
+        # These connections take no part in SQLite's locking, so a writer that is just opening
+        # or closing the journal can spoil one attempt.
+        for pause in (0.05, 0.25):
+            with suppress(JournalError):
+                return self._attempt(work, writes)
+            time.sleep(pause)
+        return self._attempt(work, writes)
+
+    def _attempt(self, work: Callable[[Connection], T], writes: bool) -> T:
+        try:
+            if not self._copy and os.path.isfile(self.path):
+                with closing(connect(self.path, untouched=True)) as db:
+                    if not (missing_steps(db, self.path) or writes):
+                        return work(db)
+                    copy = connect(":memory:")
+                    db.backup(copy)
+                migrate(copy, self.path)
+                self._copy = copy
+            self._copy = self._copy or empty_journal()
+            return work(self._copy)
+        except (*FAULTS, OSError) as error:
+            raise JournalError(f"Cannot read the journal {self.path}: {error}.") from error
+
+
+# The path map as far as files show it. It starts nothing, calls nothing and writes nothing.
 
 
 def survey(memory: Memory) -> PathMap:
@@ -29,7 +96,7 @@ def survey(memory: Memory) -> PathMap:
 
 
 def _survey(memory: Memory) -> PathMap:
-    extension, url, context = Extension.find(), remote.configured_url(), build_context(memory)
+    extension, url, context = Extension.find(), configured_url(), build_context(memory)
     clients, problems = find_clients(memory.directory, memory.project)
     try:
         calls = memory.activity.last_calls()
@@ -43,7 +110,7 @@ def _survey(memory: Memory) -> PathMap:
     problems += [
         *(problem for one in hooked for problem in one.problems()),
         *extension.problems(needed=bool(url) or not has_other_caller, served=bool(url)),
-        *rivals.problems(memory.directory, alongside=extension.is_present),
+        *rival_problems(memory.directory, alongside=extension.is_present),
         *storage.problems(memory, context, served=bool(url)),
     ]
     offered = [tool.name for tool in registry.offered(memory)]
@@ -52,10 +119,10 @@ def _survey(memory: Memory) -> PathMap:
     routes = [_pi(extension, url, tools, calls.get(Way.PI), files)]
     for way, module, command in (
         (Way.MCP, "mcp/server.py", "mcp"),
-        (Way.HTTP, "http/routes.py", "serve"),
+        (Way.HTTP, "http/server.py", "serve"),
     ):
         source = shorten_home(Path(registry.__file__).parent / module)
-        address = (f"GLMEM_URL is {remote.shown(url)}",) if url and way is Way.HTTP else ()
+        address = (f"GLMEM_URL is {shown_url(url)}",) if url and way is Way.HTTP else ()
         callers = _callers([client for client in clients if client.way is way])
         cells = (
             Cell(Status.OK, f"{source}, version {__version__}", (tools,)),
@@ -77,8 +144,8 @@ _DELIVERY = {
 def _pi(extension: Extension, url: str, tools: str, last: datetime | None, files: Cell) -> Route:
     pi, entry = find_program("pi"), extension.entry()
     if url:
-        entry = Cell(Status.OK, f"{remote.shown(url)}/bridge, by GLMEM_URL")
-        files = Cell(Status.OK, f"wherever the server at {remote.shown(url)} writes")
+        entry = Cell(Status.OK, f"{shown_url(url)}/bridge, by GLMEM_URL")
+        files = Cell(Status.OK, f"wherever the server at {shown_url(url)} writes")
     callers = {"pi": [f"pi is {pi}"]} if pi and extension.is_present else {}
     caller = _caller(callers, last, () if pi else ("pi is not on PATH",))
     cells = (extension.declared(tools), entry, caller, files)
@@ -93,7 +160,7 @@ def _hooked(found: HookedClient, tools: str, last: datetime | None, files: Cell)
     return Route(found.way, dict(zip(Layer, cells, strict=True)))
 
 
-def _callers(clients: Sequence[Client]) -> dict[str, list[str]]:
+def _callers(clients: Sequence[McpClient]) -> dict[str, list[str]]:
     """The MCP servers' lines of evidence, by program. A disabled server counts for no program."""
     found: dict[str, list[str]] = {}
     for client in clients:

@@ -9,19 +9,17 @@ from typing import Any
 
 from glmem.context.snapshot import Context, Reason, build_context
 from glmem.doctor.checks.storage import making_room, turning_on
-from glmem.doctor.pathmap import survey
-from glmem.doctor.read_only import read_only_view
+from glmem.doctor.pathmap import read_only_view, survey
 from glmem.projects.overview import projects
-from glmem.recall.hits import rank_entries
-from glmem.recall.index.entry_terms import entry_terms
-from glmem.recall.query import Query
 from glmem.safety.secrets import mask
+from glmem.search.ranking import SearchQuery, entry_terms
+from glmem.search.reader import rank_entries
 from glmem.store.disk.locations import find_project
 from glmem.store.errors import JournalError, RefusedError
 from glmem.store.format import names
 from glmem.store.format.markdown import comparable, uncommented
-from glmem.store.git.branch_switches import Switch, switch_that_removed
-from glmem.store.journal import observing
+from glmem.store.git.checkouts import BranchSwitch, switch_that_removed
+from glmem.store.journal import upkeep
 from glmem.store.journal.rows import Change, State
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope, Who
@@ -114,7 +112,7 @@ def _explain(memory: Memory, phrase: str) -> list[Answer]:
 
 def _near_matches(memory: Memory, phrase: str) -> list[Entry]:
     """The closest entries, ranked straight from the files, since a search would write the index."""
-    query = Query.parse(phrase)
+    query = SearchQuery.parse(phrase)
 
     def shares_enough(entry: Entry) -> bool:
         """Whether the text has two of the query's words, or half of them."""
@@ -213,7 +211,7 @@ def _removal(memory: Memory, phrase: str) -> list[Answer]:
     history = memory.history
     known = max((change.id for change in history.changes(1)), default=0)
     for store in memory.stores:
-        observing.observe(memory.database, store)  # Into the view's copy of the journal.
+        upkeep.observe(memory.database, store)  # Into the view's copy of the journal.
     removals = [change for change in history.removals(phrase) if change.state is not State.REVERTED]
     if memory.local and (not removals or removals[0].actor.who is Who.OUTSIDE):
         switch = switch_that_removed(memory.local.root, lambda text: phrase in comparable(text))
@@ -222,7 +220,7 @@ def _removal(memory: Memory, phrase: str) -> list[Answer]:
     return [_removed_by(removals[0], is_recorded=removals[0].id <= known)] if removals else []
 
 
-def _left_behind(switch: Switch) -> Answer:
+def _left_behind(switch: BranchSwitch) -> Answer:
     return Answer(
         Verdict.OTHER_BRANCH,
         f"It is on the git branch {switch.source}, in {switch.file}. It went with the branch switch "

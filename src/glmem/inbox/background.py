@@ -8,11 +8,10 @@ import signal
 import sys
 from pathlib import Path
 
-from glmem.agent.hooks.environment import is_disabled
-from glmem.inbox.learning import plan_learning
-from glmem.inbox.model.runs import AUTOMATIC_CALLS_A_DAY, only_run, run
-from glmem.inbox.progress import Progress
-from glmem.inbox.tidying import plan_tidying
+from glmem.agent.hooks.client import is_disabled_by_variable
+from glmem.inbox.learn import plan_learning
+from glmem.inbox.runs import AUTOMATIC_CALLS_A_DAY, Progress, only_run, run
+from glmem.inbox.tidy import plan_tidying
 from glmem.store.activity import EventKind
 from glmem.store.disk.locations import Dirs
 from glmem.store.errors import BusyError, GlmemError
@@ -25,7 +24,7 @@ IDLE_SECONDS = 30 * 60
 
 def learn_unasked(memory: Memory) -> None:
     left = AUTOMATIC_CALLS_A_DAY - Progress(memory).automatic_calls_today()
-    if memory.config.auto_learn and left > 0 and not is_disabled():
+    if memory.config.auto_learn and left > 0 and not is_disabled_by_variable():
         plan = plan_learning(memory, left, idle_for=IDLE_SECONDS)
         if plan.calls:
             run(memory, plan, automatic=True)

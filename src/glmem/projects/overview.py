@@ -8,20 +8,22 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from glmem.context.snapshot import build_context
-from glmem.store.disk import atomic
+from glmem.search.ranking import match_spans
+from glmem.search.reader import Hit
+from glmem.store.disk import file_io
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import expanded, find_project, resolved
 from glmem.store.errors import GlmemError, NoStoreError, NotFoundError, RefusedError
 from glmem.store.format import names
-from glmem.store.journal.known_stores import known_stores, set_listed
+from glmem.store.journal.rows import known_stores, set_listed
 from glmem.store.memory import Memory
-from glmem.store.model import Scope
+from glmem.store.model import Entry, Scope
 from glmem.store.settings import project as settings
 from glmem.store.settings.project import Settings
-from glmem.store.write.draft import Draft
+from glmem.store.write.draft import Draft, move_entries, require_entry_file
 from glmem.store.write.writer import Writer
 from glmem.text.display import counted
 from glmem.transcripts.conversations import working_directories
@@ -165,7 +167,7 @@ def require_changeable(project: Project, name: str) -> None:
     if not project.store.exists:
         raise NoStoreError(f"{project.store.root} is gone.")
     for path in (project.store.root, project.store.root / names.LOCK, project.store.target(name)):
-        atomic.require_writable(path)
+        file_io.require_writable(path)
 
 
 def set_flag(memory: Memory, project: Project, scope: Scope, on: bool) -> None:
@@ -209,3 +211,69 @@ def global_only_in(memory: Memory, chosen: Project) -> Isolation:
         return changed
 
     return Isolation(change_projects(memory, "settings", (p.store for p in wanted), plan), failed)
+
+
+# One search through every known project.
+
+
+class Found(NamedTuple):
+    project: Project | None
+    """None for global memory."""
+    hit: Hit
+
+
+def search_everywhere(
+    memory: Memory,
+    words: str,
+    search: Callable[[Memory, Scope], Sequence[Hit]],
+    scopes: Sequence[Scope] = tuple(Scope),
+) -> list[Found]:
+    """What `search` finds in each store, best first. A project that fails is a warning."""
+    found = (
+        [Found(None, hit) for hit in search(memory, Scope.GLOBAL)] if Scope.GLOBAL in scopes else []
+    )
+    discover(memory)
+    for project in projects(memory) if Scope.LOCAL in scopes else ():
+        if project.vanished:
+            continue
+        try:
+            with Memory(project.path, actor=memory.actor, dirs=memory.dirs) as there:
+                if there.local == project.store:
+                    found += [Found(project, hit) for hit in search(there, Scope.LOCAL)]
+                for warning in there.take_warnings():
+                    memory.warn(warning)
+        except GlmemError as error:
+            memory.warn(f"{project.path} was not searched: {error}")
+
+    # A score depends on what else its store holds, so the matched words count before it.
+    def merit(one: Found) -> tuple[int, float]:
+        entry = one.hit.entry
+        text = "\n".join((entry.trail, *entry.cues, entry.text))
+        return len({text[a:b].casefold() for a, b in match_spans(text, words)}), one.hit.score
+
+    return sorted(found, key=merit, reverse=True)
+
+
+# Moving entries into another project's store.
+
+
+def move_to_project(
+    memory: Memory, entries: Sequence[Entry], project: Project, file: str = names.MEMORY
+) -> list[Entry]:
+    """As `Memory.move`, into `project`. An undo from either project takes it back."""
+    target, stores = project.store, {entry.scope: memory.store(entry.scope) for entry in entries}
+    require_entry_file(target, file)
+    require_changeable(project, file)
+
+    def plan(draft: Draft) -> list[Entry]:
+        moved = move_entries(draft, stores, entries, target, file)
+        draft.summary += f" of {project.name}"
+        return moved
+
+    return change_projects(memory, "move", [target, *stores.values()], plan)
+
+
+def note_of(memory: Memory, project: Project, title: str) -> str:
+    """The file that a note's title means in `project`."""
+    with Memory(project.path, dirs=memory.dirs) as there:
+        return there.files.note(title)

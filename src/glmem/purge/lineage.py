@@ -6,15 +6,334 @@ stamp or the same words is never taken for it. A patch that does not touch it is
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
-from glmem.purge.cursor import BASE, FileCursor, Lineage, key_of, may_hold
-from glmem.store.format.parsing import Span
-from glmem.store.journal import rows
-from glmem.store.journal.aligning import letter_pairs, likeness
+from glmem.store.format import parsing
+from glmem.store.format.markdown import composed
+from glmem.store.format.names import FileKind, kind_of
+from glmem.store.format.parsing import SPLIT_OVER, Parser, Section, Span
+from glmem.store.history import adds_entries_only
+from glmem.store.journal import diff, merge, rows
 from glmem.store.journal.database import Connection
-from glmem.store.model import Entry
+from glmem.store.journal.diff import Hunk
+from glmem.store.journal.merge import Unit, letter_pairs, likeness
+from glmem.store.model import Entry, Scope
+
+# One patch, seen as entries: which went, which came, and what each one read before.
+
+_EDIT_LIKENESS = 0.15
+"""The similarity at which a new text counts as an edit of a removed one, where their numbers differ."""
+
+
+class Version:
+    """The sections of a file that a patch touched, before it or after it."""
+
+    def __init__(self, scope: Scope, name: str, data: bytes, hunks: Sequence[Hunk]) -> None:
+        self.data = data
+        self._is_slot = kind_of(name) is FileKind.SLOT
+        self.sections = [Section(0, 0, len(data))] if self._is_slot else touched(data, hunks)
+        start = self.sections[0].start if self.sections else 0
+        self._parser = Parser(scope, name, data, (start, 1))
+        self.wholes = [span for section in self.sections for span in self._parser.whole(section)]
+        self._parts: dict[Section, list[Span]] = {}
+
+    def parts(self, whole: Span) -> list[Span]:
+        if (section := whole.section) not in self._parts and not self._is_slot:
+            self._parts[section] = self._parser.parts(section, self._parser.layout(section))
+        return self._parts.get(section, [])
+
+    def is_one_entry(self, whole: Span) -> bool:
+        if self._is_slot or whole.section.time is None:
+            return self._is_slot
+        return not any(span.entry.part for span in self._parser.spans(whole.section))
+
+    def entries(self, whole: Span) -> list[Span]:
+        return [whole] if self.is_one_entry(whole) else self.parts(whole)
+
+
+def touched(data: bytes, hunks: Sequence[Hunk]) -> list[Section]:
+    """The sections from the first hunk to the last, and any that only white space separates from a hunk."""
+    if not data or not hunks:
+        return []
+    low, end, found = hunks[0].offset, hunks[-1].offset + len(hunks[-1].old), []
+    while data[end : end + 1].isspace():
+        end += 1
+    start = parsing.section_at(data, min(max(low - 1, 0), len(data) - 1)).start
+    for section in parsing.sections(data, start):
+        if section.start > end:
+            break
+        found.append(section)
+    return found
+
+
+class Revision:
+    """One patch, seen as entries: which went, which came, and what each one read before."""
+
+    def __init__(
+        self, scope: Scope, name: str, before: bytes, after: bytes, hunks: Sequence[Hunk]
+    ) -> None:
+        self.before = Version(scope, name, before, hunks)
+        self.after = Version(scope, name, after, diff.inverse(hunks))
+        self._origins = _origins(self.before.wholes, self.after.wholes)
+        self._part_origins: dict[int, dict[int, Span]] = {}
+
+    def whole_of(self, span: Span) -> Span | None:
+        """The section of the later version in which this span lies."""
+        wholes = self.after.wholes
+        at = bisect_right(wholes, span.start, key=lambda whole: whole.section.start)
+        return wholes[at - 1] if at and span.start < wholes[at - 1].section.end else None
+
+    def earlier(self, span: Span) -> list[Span]:
+        """What an entry or part of the later version read before. Nothing, if it is new here."""
+        if not (whole := self.whole_of(span)) or not (origin := self._origins.get(whole.start)):
+            return []
+        if not span.block and (
+            origin.entry.text == whole.entry.text or self.before.is_one_entry(origin)
+        ):
+            return [origin]
+        origins = self._origins_of_parts(whole, origin)
+        parts = [span] if span.block else self.after.parts(whole)
+        return [origins[part.start] for part in parts if part.start in origins]
+
+    @cached_property
+    def gone(self) -> list[Span]:
+        """The entries of the earlier version that the later one does not have as they read."""
+        return list(self._differing(self.before))
+
+    @cached_property
+    def come(self) -> list[Span]:
+        return list(self._differing(self.after))
+
+    @cached_property
+    def gone_parts(self) -> list[Span]:
+        """The parts that went with a short entry."""
+        kept = {
+            (p.entry.time, p.entry.text)
+            for e in self.come
+            if not e.block
+            for p in self.after.parts(e)
+        }
+        parts = (
+            part for entry in self.gone if not entry.block for part in self.before.parts(entry)
+        )
+        return [part for part in parts if (part.entry.time, part.entry.text) not in kept]
+
+    @cached_property
+    def gone_wholes(self) -> list[Span]:
+        """The sections whose text changed, whether or not they count as one entry."""
+        same = (
+            w
+            for w in self.after.wholes
+            if (old := self._origins.get(w.start)) and old.entry.text == w.entry.text
+        )
+        kept = {self._origins[whole.start].start for whole in same}
+        return [whole for whole in self.before.wholes if whole.start not in kept]
+
+    def _differing(self, this: Version) -> Iterator[Span]:
+        is_before, partners = this is self.before, {}
+        for whole in self.after.wholes:
+            if origin := self._origins.get(whole.start):
+                partners[origin.start if is_before else whole.start] = (origin, whole)
+        for whole in this.wholes:
+            if whole.start not in partners:
+                yield from this.entries(whole)
+                continue
+            old, new = partners[whole.start]
+            if old.entry.text == new.entry.text:
+                continue
+            if self.before.is_one_entry(old) and self.after.is_one_entry(new):
+                yield whole
+                continue
+            origins, same = self._origins_of_parts(new, old), set()
+            for part in self.after.parts(new):
+                if (was := origins.get(part.start)) and was.entry.text == part.entry.text:
+                    same.add(was.start if is_before else part.start)
+            yield from (part for part in this.parts(whole) if part.start not in same)
+
+    def _origins_of_parts(self, whole: Span, origin: Span) -> dict[int, Span]:
+        if whole.start not in self._part_origins:
+            found = _origins(self.before.parts(origin), self.after.parts(whole))
+            self._part_origins[whole.start] = found
+        return self._part_origins[whole.start]
+
+
+def _origins(before: Sequence[Span], after: Sequence[Span]) -> dict[int, Span]:
+    """From the start of each later span to the earlier one that it is, or is an edit of."""
+    found = merge.align(list(map(_unit, before)), list(map(_unit, after)), least=_EDIT_LIKENESS)
+    return {after[j].start: before[i] for i, j in (found.in_place | found.moved).items()}
+
+
+def _unit(span: Span) -> Unit:
+    stamp = (span.section.time or b"") + span.section.tag
+    return Unit(b"", None, stamp + span.entry.text.encode(errors="replace"), stamp)
+
+
+# One file, stepped back from patch to patch, with the place of an entry in each version.
+
+Cuts = tuple[tuple[int, int], ...]
+BASE = 0
+"""In place of a patch's id: the version with which a file's history starts."""
+
+
+@dataclass
+class Lineage:
+    """Everything that the journal holds of one entry."""
+
+    cuts: dict[int, dict[int, Cuts]] = field(default_factory=dict)
+    """By file and patch, the byte ranges that the entry takes in the version after that patch."""
+    entries: dict[str, Entry] = field(default_factory=dict)
+    """Each wording that the entry has had, by id."""
+    passages: set[bytes] = field(default_factory=set)
+    """The stored bytes of each of those wordings, with the cues."""
+    changes: set[int] = field(default_factory=set)
+    """The ids of the changes that added, altered or removed the entry."""
+    beside: set[int] = field(default_factory=set)
+    """The ids of the changes to the text around the entry, whose summaries may quote it."""
+
+
+class _Held(NamedTuple):
+    """A span in the version at hand. It has moved by `shift` bytes since it was parsed."""
+
+    span: Span
+    cut: tuple[int, int]
+    reach: tuple[int, int]
+    """A hunk outside this range cannot alter it."""
+    shift: int = 0
+
+
+class FileCursor:
+    """One file, stepped back from patch to patch, with the place of an entry in each version."""
+
+    def __init__(self, db: Connection, id: int, before_patch: int, found: Lineage) -> None:
+        sql = "SELECT scope, name FROM files f JOIN stores s ON s.id = f.store WHERE f.id = ?"
+        scope, name = db.execute(sql, (id,)).fetchone()
+        self._where = (Scope(scope), rows.name_text(name))
+        self._db, self._id, self._found = db, id, found
+        self._data = bytearray(rows.content(db, id, before_patch))
+        self._hunks: Sequence[Hunk] = ()
+        self.held: list[_Held] = []
+        self.sought: list[Entry] = []
+        """Entries that are not in this version, and may have been taken out of an earlier one."""
+
+    def begin(self, patch: int) -> None:
+        """Note where the entry stands after this patch, and load the patch."""
+        self.note(patch)
+        sql = "SELECT hunks FROM patches WHERE id = ?"
+        self._hunks = diff.unpack(self._db.execute(sql, (patch,)).fetchone()[0])
+        self.__dict__.pop("revision", None)
+
+    def note(self, patch: int) -> None:
+        if self.held:
+            by_patch = self._found.cuts.setdefault(self._id, {})
+            cuts = ((held.cut[0] + held.shift, held.cut[1] + held.shift) for held in self.held)
+            by_patch[patch] = tuple(sorted({*cuts, *by_patch.get(patch, ())}))
+
+    @cached_property
+    def revision(self) -> Revision:
+        before = self._data.copy()
+        diff.apply(before, diff.inverse(self._hunks))
+        return Revision(*self._where, bytes(before), bytes(self._data), self._hunks)
+
+    def take_touched(self) -> list[Span]:
+        """Remove and give the spans that the patch touches, and move the others to their earlier offsets."""
+        back = diff.inverse(self._hunks)
+        starts = [hunk.offset for hunk in back]
+        shifts = [0, *accumulate(len(hunk.new) - len(hunk.old) for hunk in back)]
+        held, self.held, hit = self.held, [], []
+        for one in held:
+            low, high = (bound + one.shift for bound in one.reach)
+            above = bisect_right(starts, high)
+            span = _shifted(one.span, one.shift)
+            is_near = above and starts[above - 1] + len(back[above - 1].old) >= low
+            if is_near and self.revision.whole_of(span):
+                hit.append(span)
+            else:
+                above = bisect_right(starts, low)
+                self.held.append(one._replace(shift=one.shift + shifts[above]))
+        return hit
+
+    def take_sought(self) -> list[Span]:
+        """Those of the sought entries that the patch took out."""
+        hunks = self._hunks
+        if not self.sought or adds_entries_only(hunks):
+            return []
+        before = self._data.copy()
+        diff.apply(before, diff.inverse(hunks))
+        sections = touched(data := bytes(before), hunks)
+        passage = data[sections[0].start : sections[-1].end] if sections else b""
+        found = []
+        for entry in [entry for entry in self.sought if may_hold(passage, entry.text)]:
+            gone = (*self.revision.gone, *self.revision.gone_parts, *self.revision.gone_wholes)
+            same = [span for span in gone if key_of(span.entry) == key_of(entry)]
+            if same:
+                found.append(next((s for s in same if s.entry.trail == entry.trail), same[0]))
+                self.sought.remove(entry)
+        return found
+
+    def hold(self, spans: Iterable[Span]) -> None:
+        """Follow these spans of the version before the patch."""
+        data = self.revision.before.data if (spans := list(spans)) else b""
+        known = {(held.span.start + held.shift, held.span.end + held.shift) for held in self.held}
+        for span in spans:
+            if (span.start, span.end) not in known:
+                known.add((span.start, span.end))
+                self.held.append(held := _held(data, span))
+                self._found.entries[span.entry.id] = span.entry
+                self._found.passages.add(data[slice(*held.cut)])
+
+    def end(self) -> None:
+        diff.apply(self._data, diff.inverse(self._hunks))
+
+
+def key_of(entry: Entry) -> tuple[str | None, str | None, str]:
+    return entry.time, entry.session, entry.text
+
+
+def spellings_of(text: str) -> set[bytes]:
+    """The bytes that a file may have for `text`: with accents composed or not, and LF or CRLF."""
+    decomposed = "".join(unicodedata.normalize("NFD", char) for char in text)
+    forms = (form.encode(errors="replace") for form in (text, composed(text), decomposed))
+    return {form.replace(b"\n", newline) for form in forms for newline in (b"\n", b"\r\n")}
+
+
+def may_hold(passage: bytes, text: str) -> bool:
+    words = sorted(text.replace("\ufffd", " ").split(), key=len)[-3:]
+    return all(any(raw in passage for raw in spellings_of(word)) for word in words)
+
+
+def _shifted(span: Span, shift: int) -> Span:
+    section = span.section._replace(start=span.section.start + shift)
+    return span._replace(start=span.start + shift, end=span.end + shift, section=section)
+
+
+def _held(data: bytes, span: Span) -> _Held:
+    """Work out what to cut for a span: it and the gap above, or the gap below if its neighbours need that."""
+    section = span.section
+    is_all = not span.block or (section.time and span.layout and len(span.layout.parts) == 1)
+    start, end = (section.start, section.end) if is_all else (span.start, span.end)
+    low, high = start, end
+    while low and data[low - 1 : low].isspace():
+        low -= 1
+    while end > start and data[end - 1 : end].isspace():
+        end -= 1
+    while data[high : high + 1].isspace():
+        high += 1
+    below = max(end, data.rfind(b"\n", end, high) + 1)
+    is_wider_above = data.count(b"\n", low, start) > data.count(b"\n", end, high)
+    opens_list = not is_all and (start == section.body or is_wider_above)
+    cut = (start, below) if not low or (opens_list and high < len(data)) else (low, end)
+    if section.time and section.end - section.start <= 4 * SPLIT_OVER:
+        low, high = min(low, section.start), max(high, section.end)
+    return _Held(span, cut, (low, high))
+
+
+# Following one entry back through the journal: where it stood in each version of each file.
 
 _SOURCE_LIKENESS = 0.3
 """The similarity at which a removed entry counts as a source of a new one in the same change."""

@@ -10,9 +10,9 @@ from datetime import UTC, datetime
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from glmem.context.prompt_text import cost
+from glmem.context.render import cost
 from glmem.context.snapshot import Context, Reason
-from glmem.query.facts import Facts
+from glmem.query.language import Facts
 from glmem.store.format import names
 from glmem.store.format.document import Document
 from glmem.store.model import Entry, EntryType, Scope
@@ -49,7 +49,7 @@ _ARCHIVE_NAME_TOKENS = 40
 """The tokens that the snapshot may spend on naming the new note."""
 
 
-class Candidate(NamedTuple):
+class ArchiveCandidate(NamedTuple):
     entry: Entry
     tokens: int
     """What archiving it frees."""
@@ -61,13 +61,13 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class ArchivePlan:
-    candidates: Sequence[Candidate]
+    candidates: Sequence[ArchiveCandidate]
     """The project's MEMORY.md without its pins, the best to archive first."""
     excess: int
     """The tokens that have to go before no long-term entry is left out."""
 
     @property
-    def enough(self) -> Sequence[Candidate]:
+    def enough(self) -> Sequence[ArchiveCandidate]:
         """The first candidates that together free the excess; all of them if they cannot."""
         freed = accumulate((candidate.tokens for candidate in self.candidates), initial=0)
         return self.candidates[: sum(total < self.excess for total in freed)]
@@ -105,7 +105,7 @@ def _standing_alone(document: Document) -> list[Entry]:
     return [entry for entry in document.entries if entry.id not in bound]
 
 
-def _judge(entry: Entry, facts: Facts, now: datetime) -> tuple[float, Candidate]:
+def _judge(entry: Entry, facts: Facts, now: datetime) -> tuple[float, ArchiveCandidate]:
     """Score an entry for archiving: the higher, the less is lost.
 
     Doubling its age or its size adds about one point.
@@ -135,4 +135,4 @@ def _judge(entry: Entry, facts: Facts, now: datetime) -> tuple[float, Candidate]
     if facts.is_mine(entry):
         score -= 2
         reasons.append("yours")
-    return score, Candidate(entry, tokens, ", ".join(reasons))
+    return score, ArchiveCandidate(entry, tokens, ", ".join(reasons))

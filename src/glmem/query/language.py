@@ -3,15 +3,217 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import NamedTuple
+import time
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
-from glmem.query.facts import Facts
-from glmem.query.filters import CHOICES, Test, could_go_on, filter_test, parse_value
-from glmem.query.syntax import Term, terms
-from glmem.store.errors import RefusedError
+from glmem.store.errors import JournalError, RefusedError
+from glmem.store.format import names
+from glmem.store.memory import Memory
+from glmem.store.model import Entry, EntryType, Scope, iso_time
 from glmem.text.folding import fold
+
+if TYPE_CHECKING:
+    from glmem.context.snapshot import Context
+
+
+# What a query may ask about an entry that its file does not say.
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a query may ask about an entry that its file does not say."""
+
+    context: Context | None = None
+    """The snapshot. Without it, nothing counts as injected or omitted."""
+    recalls: Mapping[str, int] = field(default_factory=dict)
+    """How often each entry was recalled, by id."""
+    new: Container[str] | None = None
+    """The ids that the person has not looked at. Without them, the last 24 hours are new."""
+    edited: Container[str] = frozenset()
+    """The ids of the entries that a person has reworded, whose stamps still name the first writer."""
+
+    @classmethod
+    def of(
+        cls, memory: Memory, context: Context | None = None, new: Container[str] | None = None
+    ) -> Facts:
+        """The facts, with recalls and edits from the journal. If it cannot be read, that is a warning."""
+        try:
+            recalls = {id: found.times for id, found in memory.activity.recalls().items()}
+            return cls(context, recalls, new, memory.history.edited_by_person())
+        except JournalError as error:
+            memory.warn(f"{error} No entry counts as recalled.")
+            return cls(context, new=new)
+
+    def is_mine(self, entry: Entry) -> bool:
+        return entry.by_person or entry.id in self.edited
+
+
+def time_of(entry: Entry) -> str:
+    """When an entry was written, as ISO 8601; empty if unknown. A log dates its unstamped text."""
+    if entry.time:
+        return entry.time
+    day = names.day_of(entry.file)
+    return f"{day}T12:00:00Z" if day else ""
+
+
+# What each `key:value` of a query asks of an entry.
+
+Test = Callable[[Entry], bool]
+
+CHOICES: Mapping[str, Sequence[str]] = {
+    "type": (*EntryType, "none"),
+    "scope": tuple(Scope),
+    "is": ("pinned", "new", "injected", "omitted", "mine", "recalled"),
+}
+_DATES = "a date such as 2026-06-21, 2026-06, 2026, today or yesterday"
+TAKES = {key: f"one of: {', '.join(values)}" for key, values in CHOICES.items()} | {
+    "file": "part of a file's name, such as MEMORY.md, notes/ or daily/2026-06",
+    "before": _DATES,
+    "after": _DATES,
+    "older": "an age such as 12h, 90d, 6w, 3m or 1y",
+}
+"""What each key takes, to end the sentence "type: takes …"."""
+
+_DAY = 86400
+_SECONDS = {"h": 3600, "d": _DAY, "w": 7 * _DAY, "m": 30 * _DAY, "y": 365 * _DAY}
+_AGE = re.compile(r"([0-9]{1,6})(h|d|wk?|mo?|y)")
+_DATE = re.compile(r"([0-9]{4})(?:[-/.]([0-9]{1,2})(?:[-/.]([0-9]{1,2}))?)?")
+_START_OF_AGE = re.compile(r"[0-9]{0,6}")
+_START_OF_DATE = re.compile(r"[0-9]{0,3}|[0-9]{4}[-/.]([0-9]{1,2}[-/.])?0?")
+
+
+def parse_value(key: str, value: str) -> str:
+    """Parse a filter's value into the form that `filter_test` takes: a choice, part of a name, or a moment."""
+    try:
+        if key == "type" and value != "none":
+            return EntryType.parse(value)
+        if value in CHOICES.get(key, ()) or (key == "file" and value):
+            return value
+        if key == "older" and (age := _AGE.fullmatch(value)):
+            return iso_time(max(0, time.time() - int(age[1]) * _SECONDS[age[2][0]]))
+        if key in ("before", "after"):
+            first, following = _period(value)
+            day = first if key == "before" else following
+            return iso_time(datetime(day.year, day.month, day.day).timestamp())
+    except (RefusedError, ValueError, OverflowError, OSError):
+        pass
+    wrong = f"Unknown value {value[:40]!r}. " if value else ""
+    raise RefusedError(f"{wrong}{key}: takes {TAKES[key]}.")
+
+
+def _period(value: str) -> tuple[date, date]:
+    """The first day of a day, month or year, and the first day after it."""
+    if value in ("today", "yesterday"):
+        first = date.today() - timedelta(value == "yesterday")
+        return first, first + timedelta(1)
+    if not (match := _DATE.fullmatch(value)):
+        raise ValueError(value)
+    first = date(*(int(number or 1) for number in match.groups()))
+    if match[3]:
+        return first, first + timedelta(1)
+    return first, (first + timedelta(31 if match[2] else 366)).replace(day=1)
+
+
+def could_go_on(key: str, value: str) -> bool:
+    """Whether an invalid value could become valid as more of it is typed."""
+    if key in ("before", "after"):
+        is_word = "today".startswith(value) or "yesterday".startswith(value)
+        return is_word or bool(_START_OF_DATE.fullmatch(value))
+    return bool(_START_OF_AGE.fullmatch(value)) if key == "older" else not value
+
+
+def filter_test(key: str, values: Sequence[str], facts: Facts) -> Test:
+    """One filter as a predicate, which passes the entries for which any of the values holds."""
+    if key == "type":
+        types = {None if value == "none" else value for value in values}
+        return lambda entry: entry.type in types
+    if key == "scope":
+        return lambda entry: entry.scope in values
+    if key == "file":
+        is_named = cache(lambda name: any(_names(value, fold(name)) for value in values))
+        return lambda entry: is_named(entry.file)
+    if key == "is":
+        tests = [_state(value, facts) for value in values]
+        return tests[0] if len(tests) == 1 else lambda entry: any(test(entry) for test in tests)
+    (moment,) = values
+    if key == "after":
+        return lambda entry: time_of(entry) >= moment
+    return lambda entry: "" < time_of(entry) < moment
+
+
+def _names(value: str, name: str) -> bool:
+    if "*" in value:
+        return fnmatchcase(name, value) or fnmatchcase(name.rpartition("/")[2], value)
+    return value in name
+
+
+def _state(name: str, facts: Facts) -> Test:
+    context, recalls, new = facts.context, facts.recalls, facts.new
+    if name == "pinned":
+        return lambda entry: entry.pinned
+    if name == "mine":
+        return facts.is_mine
+    if name == "recalled":
+        return lambda entry: bool(recalls.get(entry.id))
+    if name == "new":
+        if new is not None:
+            return lambda entry: entry.id in new
+        since = iso_time(time.time() - _DAY)
+        return lambda entry: time_of(entry) >= since
+    if context is None:
+        return lambda _: False
+    ids = context.ids if name == "injected" else {entry.id for entry, _ in context.omitted}
+    return lambda entry: entry.id in ids
+
+
+# From the text of a query to its terms.
+
+KEYS = ("type", "scope", "file", "is", "before", "after", "older")
+
+# Only one dash negates, so that `--force` is a word. A quote opens a phrase only at the start of
+# a value, so that `key="x"` is one too. U+2212 is the dash that Japanese input methods give.
+_TERM = re.compile(
+    rf"""(?P<negated>[-\u2212](?![-\s]|$))?
+         (?:(?P<key>{"|".join(KEYS)}):)?
+         (?:["“”](?P<phrase>[^"“”]*)(?P<closed>["“”])?|(?P<word>\S*))""",
+    re.VERBOSE,
+)
+
+
+class Term(NamedTuple):
+    key: str
+    """One of `KEYS`; empty for a word or a phrase."""
+    value: str
+    negated: bool
+    quoted: bool
+    unclosed: bool
+    """Whether its closing quote is missing."""
+    at_end: bool
+    """Whether the text ends in it, so that more of it may be on the way."""
+
+
+def terms(text: str) -> Iterator[Term]:
+    text = fold(text)
+    for match in _TERM.finditer(text):
+        if match[0]:
+            quoted = match["phrase"] is not None
+            yield Term(
+                match["key"] or "",
+                " ".join(match["phrase"].split()) if quoted else match["word"],
+                negated=bool(match["negated"]),
+                quoted=quoted,
+                unclosed=quoted and not match["closed"],
+                at_end=match.end() == len(text) and not match["closed"],
+            )
+
+
+# The query language of the UI's filter, `list`, `export` and `search --where`.
 
 # An entry has one type, scope and file, so two filters with such a key mean either value.
 _ALTERNATIVES = ("type", "scope", "file")
@@ -126,3 +328,68 @@ def _values(term: Term, typing: bool) -> tuple[str, ...]:
                 raise
             found += begun
     return tuple(found)
+
+
+# What to tell someone who is typing a query.
+
+HINT = 'words, "a phrase", -word, type: scope: file: is: before: after: older:'
+
+SYNTAX = (
+    ("word", "In the text, its headings or its cues; from 4 letters, in the file's name too"),
+    ('"a phrase"', "These words, in this order"),
+    ("-word", "Without it. A - negates a phrase or a filter too"),
+    ("type:bug", f"{', '.join(CHOICES['type'])}; type:bug,fact is either"),
+    ("scope:local", "local or global"),
+    ("file:notes/", "Part of the file's name; with a *, a pattern for all of it"),
+    ("before:2026-06-21", "Written before that day, month or year began"),
+    ("after:2026-06", "Written after that day, month or year ended"),
+    ("older:90d", "Written longer ago than so many h, d, w, m (months) or y"),
+    ("is:pinned", "Pinned"),
+    ("is:new", "In the UI, not looked at yet; in a command, from the last 24 hours"),
+    ("is:injected", "Told to the agent at the start of a conversation"),
+    ("is:omitted", "Would be told, but does not fit the budget or is switched off"),
+    ("is:mine", "Written by a person"),
+    ("is:recalled", "Recalled by an agent at least once"),
+)
+"""An example of each form with what it matches, for help pages."""
+
+
+def hint(text: str) -> str:
+    """One line about the end of `text`: what is wrong with it, or what may come next."""
+    if problem := Query.typed(text).problem:
+        return problem
+    last = next((term for term in terms(text) if term.at_end), None)
+    if last and last.unclosed:
+        return 'A " ends the phrase.'
+    if last and last.key:
+        begun = _choices(last.key, last.value)
+        return f"{last.key}: {', '.join(begun) or TAKES[last.key].removeprefix('one of: ')}"
+    if misspelt := misspelt_filter(text):
+        return misspelt
+    if last and (keys := [key for key in KEYS if key.startswith(last.value)]):
+        return " ".join(f"{key}:" for key in keys)
+    return HINT
+
+
+def misspelt_filter(text: str) -> str:
+    """A remark on a word such as `typ:bug`, which is no error, since text has colons too."""
+    for term in terms(text):
+        name, colon, _ = term.value.partition(":")
+        is_word = colon and not (term.key or term.quoted)
+        if is_word and (near := get_close_matches(name, KEYS, 1, 0.7)):
+            return f"{name}: is not a filter, so it counts as text. Did you mean {near[0]}:?"
+    return ""
+
+
+def completions(word: str) -> list[str]:
+    """The filters that the start of one term could become, each written out in full."""
+    dash = "-" if word.startswith("-") else ""
+    key, colon, value = word.removeprefix("-").partition(":")
+    if not colon:
+        return [f"{dash}{known}:" for known in KEYS if known.startswith(key)]
+    done = value[: value.rfind(",") + 1]
+    return [f"{dash}{key}:{done}{choice}" for choice in _choices(key, value)]
+
+
+def _choices(key: str, value: str) -> list[str]:
+    return [c for c in CHOICES.get(key, ()) if c.startswith(value.rpartition(",")[2])]

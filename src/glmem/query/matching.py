@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from enum import StrEnum
 from itertools import compress, filterfalse, groupby
 from operator import attrgetter, not_
 from typing import Generic, Protocol, TypeVar
 
-from glmem.query.facts import Facts
-from glmem.query.filters import Test
-from glmem.query.language import Query, pattern_of
+from glmem.query.language import Facts, Query, Test, pattern_of, time_of
 from glmem.store.format import names
 from glmem.store.model import Entry
 from glmem.text.folding import fold
+from glmem.text.tokens import estimate_tokens
 
 _MIN_LENGTH_IN_FILE_NAME = 4
 """A word of this many characters may be in the file's name instead of the entry."""
@@ -111,3 +111,32 @@ def _title(name: str) -> str:
     """A file's name without folder and suffix, folded. Empty for MEMORY.md and its like."""
     is_fixed = name in names.LONG_TERM
     return "" if is_fixed else fold(name.rpartition("/")[2].removesuffix(".md"))
+
+
+# The orders in which entries can be listed.
+
+
+class Order(StrEnum):
+    AGE = "age"
+    SIZE = "size"
+    RECALLS = "recalls"
+
+    @property
+    def label(self) -> str:
+        return _LABELS[self]
+
+
+_LABELS = {
+    Order.AGE: "oldest first",
+    Order.SIZE: "largest first",
+    Order.RECALLS: "most recalled first",
+}
+
+
+def ordered(entries: Iterable[Entry], order: Order, recalls: Mapping[str, int]) -> list[Entry]:
+    """The entries, sorted. Equals stay in the order given. Undated text counts as the oldest."""
+    if order is Order.AGE:
+        return sorted(entries, key=time_of)
+    if order is Order.SIZE:
+        return sorted(entries, key=lambda entry: -estimate_tokens(entry.text))
+    return sorted(entries, key=lambda entry: -recalls.get(entry.id, 0))

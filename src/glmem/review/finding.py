@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from enum import StrEnum
 from hashlib import blake2b
 from typing import Any
 
 from glmem.store.format.checklist import Item
 from glmem.store.format.document import Document
+from glmem.store.format.names import LONG_TERM
 from glmem.store.model import Entry, Scope
+from glmem.text.terms import tokens
 from glmem.text.tokens import estimate_tokens
+from glmem.text.wording import LONGEST, gist
 
 
 class Kind(StrEnum):
@@ -113,3 +118,73 @@ def about_file(kind: Kind, reason: str, document: Document, identity: object) ->
     key = key_of(kind, [document.name, identity])
     choices = (Choice.EDIT, Choice.DISMISS)
     return Finding(kind, reason, (), 0, key, document.scope, choices, document.name)
+
+
+# The words in which entries differ.
+
+Span = tuple[int, int]
+
+
+def differing_words(texts: Sequence[str]) -> list[list[Span]]:
+    """For each text, the spans of the words that it does not share with the first.
+
+    The first has those marked that any other lacks. Letter case and punctuation do not count.
+    """
+    found = [_smallest_terms(text[:LONGEST]) for text in texts]
+    words = [[text[a:b].casefold() for a, b in own] for text, own in zip(texts, found, strict=True)]
+    marked: list[set[int]] = [set() for _ in texts]
+    for index in range(1, len(texts)):
+        for tag, a, b, c, d in SequenceMatcher(None, words[0], words[index]).get_opcodes():
+            if tag != "equal":
+                marked[0].update(range(a, b))
+                marked[index].update(range(c, d))
+    return [[own[at] for at in sorted(marks)] for own, marks in zip(found, marked, strict=True)]
+
+
+def _smallest_terms(text: str) -> list[Span]:
+    """The spans of the terms, without those that hold another, as `api/v1` holds `v1`."""
+    spans: list[Span] = []
+    for start, end in sorted({(t.start, t.end) for t in tokens(text)}, key=lambda s: (s[1], -s[0])):
+        if not spans or start > spans[-1][0]:
+            spans.append((start, end))
+    return spans
+
+
+# Where an entry stands, which decides what it can be compared with.
+
+Place = tuple[str, ...]
+
+# A title such as `# Project memory` says only what the file is.
+_TITLE = re.compile(r"(?i)^(?:memory\.md|(?:(?:project|global|long-term) )?memory$)")
+_STEP = re.compile(r"\d{1,9}[.)] ")
+
+
+def place_of(entry: Entry) -> Place:
+    """An entry's headings and lead-in. The same words in another place are another statement."""
+    if not entry.headings and not entry.lead_in:
+        return ()
+    headings = entry.headings
+    if headings and _TITLE.search(headings[0]):
+        headings = headings[1:]
+    return tuple(gist(line) for line in (*headings, entry.lead_in) if line)
+
+
+def is_long_term(entry: Entry) -> bool:
+    return entry.file in LONG_TERM
+
+
+def stands_alone(entry: Entry) -> bool:
+    """Whether it says something by itself. A step, a code block or a lead-in needs its neighbours."""
+    if not entry.part:
+        return True
+    text = entry.text.strip()
+    return not (
+        _STEP.match(text)
+        or text.startswith(("```", "~~~", "|", "<"))
+        or text.rstrip("*_").endswith((":", "："))
+    )
+
+
+def writing_of(entry: Entry) -> object:
+    """A key that the parts of one text share, since they were written together."""
+    return (entry.scope, entry.file, entry.time, entry.session) if entry.part else entry.id

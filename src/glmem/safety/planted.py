@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 
-from glmem.safety.scanning import compiled, matches, occurs
+from glmem.text.patterns import compiled, matches, occurs
 
 _HIDDEN = re.compile(
     # An emoji flag is made of tag characters, and is passed over.

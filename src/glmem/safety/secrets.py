@@ -3,12 +3,42 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from glmem.safety.scanning import compiled, matches
-from glmem.safety.table_cells import named_cells
+from glmem.text.patterns import compiled, matches, regex
+
+# The cells of Markdown tables that hold one word, each with what the table calls it.
+
+_ROW = regex(r"(?m)^[ \t]*+\|.*")
+_CELL = regex(r"\|([^|]*+)(?=\|)")
+_WORD = regex(r"[ \t]*+[`*]*+([!-_a-~]{6,}?)(?:`|\*\*)?[ \t]*+")
+_LONGEST_CELL = 2000
+
+
+def named_cells(text: str) -> Iterator[tuple[str, int, int]]:
+    """The name, start and end of each one-word cell. Its column names it, and so does the cell before."""
+    header: list[str] = []
+    above: list[str] = []
+    end = 0
+    for row in _ROW.finditer(text):
+        if row.start() > end + 1:
+            header, above = [], []
+        end = row.end()
+        if not row[0].strip("|-: \t\r"):
+            header = above
+            continue
+        cells = list(_CELL.finditer(text, *row.span()))
+        above = [cell[1].strip() for cell in cells]
+        for column, cell in enumerate(cells):
+            if len(cell[1]) < _LONGEST_CELL and (word := _WORD.fullmatch(text, *cell.span(1))):
+                for name in (*header[column : column + 1], *above[max(0, column - 1) : column]):
+                    yield name, *word.span(1)
+
+
+# Finding credentials in text, and masking them.
 
 MASK = "••••••••"
 _LONGEST_NAME = 40
@@ -337,3 +367,81 @@ def _is_random(value: str) -> bool:
         return False
     capitals = sum(map(str.isupper, value)) / len(value)
     return _is_mixed(value) or 0.3 < capitals < 0.7
+
+
+# Masking for lines that were cut out of their entry, as in a diff.
+
+# Without its BEGIN line, a line of a private key is just base64. Hashes have only one letter case.
+_KEY_LINE = regex(
+    r"(?m)^[ \t]*+(?=.{0,80}?[a-z])(?=.{0,80}?[A-Z])[A-Za-z0-9+/]{40,}+={0,2}[ \t]*+$"
+)
+
+
+def mask_fragment(text: str) -> str:
+    """`mask` for lines that were cut out of their entry, which may be the middle of a key."""
+    return _KEY_LINE.sub(MASK, mask(text))
+
+
+def mask_between(before: str, text: str, after: str) -> str:
+    """`text` masked, also where a credential begins in what comes before it or ends after it."""
+    pieces, position = [], 0
+    for secret in find_secrets(before + text + after):
+        start, end = secret.start - len(before), secret.end - len(before)
+        if end > 0 and start < len(text):
+            pieces += [text[position : max(start, 0)], MASK]
+            position = end
+    return "".join([*pieces, text[position:]])
+
+
+# Putting credentials back into a text that was written from its masked form.
+
+
+def unmasked(new: str, old: str) -> str | None:
+    """`new`, with each line that is a masked line of `old` as it was.
+
+    None if dots are left that may stand for a credential. Only whole lines are matched: put into
+    other words, a password might no longer be recognised, and so be shown the next time.
+    """
+    if MASK not in new or not find_secrets(old):
+        return new
+    originals, lines = _masked_lines(old), new.split("\n")
+    places: defaultdict[str, list[int]] = defaultdict(list)
+    for number, line in enumerate(lines):
+        if MASK in line:
+            places[_bare(line)].append(number)
+    for shown, numbers in places.items():
+        known = originals[shown]
+        if len(set(known)) == 1:
+            known = known[:1] * len(numbers)
+        if len(known) != len(numbers):
+            return None
+        for number, original in zip(numbers, known, strict=True):
+            lines[number] = lines[number].replace(shown, original, 1)
+    restored = "\n".join(lines)
+    return restored if _hidden(restored) >= {s for s in _hidden(old) if s in restored} else None
+
+
+def _hidden(text: str) -> set[str]:
+    return {text[secret.start : secret.end] for secret in find_secrets(text)}
+
+
+def _masked_lines(text: str) -> defaultdict[str, list[str]]:
+    """Each line with dots in the masked text, and what it stands for. A key takes several lines."""
+    shown, original, position = [""], [""], 0
+    spans = [(secret.start, secret.end) for secret in find_secrets(text)]
+    for start, end in (*spans, (len(text), len(text))):
+        first, *others = text[position:start].split("\n")
+        for lines, secret in ((shown, MASK if end > start else ""), (original, text[start:end])):
+            lines[-1] += first
+            lines += others
+            lines[-1] += secret
+        position = end
+    found: defaultdict[str, list[str]] = defaultdict(list)
+    for line, was in zip(shown, original, strict=True):
+        if MASK in line:
+            found[_bare(line)].append(_bare(was))
+    return found
+
+
+def _bare(line: str) -> str:
+    return line.strip().removeprefix("- ").removeprefix("* ")

@@ -14,7 +14,7 @@ from glmem.store.disk.locations import Dirs, find_project, resolved, worktree_na
 from glmem.store.errors import FileError, NoStoreError
 from glmem.store.format import names
 from glmem.store.format.document import Document
-from glmem.store.git.open_merges import MergeFinder
+from glmem.store.git.checkouts import MergeFinder
 from glmem.store.git.trust import Trust
 from glmem.store.journal.database import Database
 from glmem.store.model import Actor, Scope

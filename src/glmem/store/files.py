@@ -13,12 +13,11 @@ from glmem.store.format import editing, names
 from glmem.store.format.document import Document
 from glmem.store.format.layout import Block
 from glmem.store.format.markdown import newline_of
+from glmem.store.format.marks import checked, escape
 from glmem.store.format.names import FileKind
-from glmem.store.format.stamps import checked, escape
-from glmem.store.journal.merging import merge
+from glmem.store.journal.merge import merge
 from glmem.store.model import Entry, Scope
-from glmem.store.write.draft import Draft
-from glmem.store.write.limits import require_entry_file, slot_text
+from glmem.store.write.draft import Draft, require_entry_file, slot_text
 from glmem.text.display import counted, excerpt
 
 

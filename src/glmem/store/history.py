@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,17 +18,88 @@ from glmem.store.errors import (
     NotFoundError,
     RefusedError,
 )
-from glmem.store.format import jsonc
+from glmem.store.format import jsonc, parsing
+from glmem.store.format.document import Document
 from glmem.store.format.markdown import comparable
-from glmem.store.format.names import SETTINGS, FileKind
-from glmem.store.journal import observing, recovery, rows
+from glmem.store.format.marks import STAMP
+from glmem.store.format.names import SETTINGS, FileKind, kind_of
+from glmem.store.journal import rows, upkeep
 from glmem.store.journal.database import Connection
-from glmem.store.journal.merging import merge
-from glmem.store.journal.removed import removed_entries
+from glmem.store.journal.diff import Hunk
+from glmem.store.journal.merge import merge
 from glmem.store.journal.rows import Change, Patch, State
 from glmem.store.model import Actor, Entry, Scope, iso_time
 from glmem.store.settings import project as settings
 from glmem.store.write.draft import Draft
+
+# Finding, by id, entries that only the journal still has.
+
+
+def removed_entries(stores: Sequence[Store], ids: Set[str], db: Connection) -> dict[str, Entry]:
+    """By id, these entries as they read before they were last removed. Their `line` means nothing."""
+    found: dict[str, Entry] = {}
+    for key in {id[:2] for id in ids}:
+        for now, passages in _files(db, stores, key):
+            wanted = {id for id in ids if id[:2] == key} - found.keys()
+            wanted -= now.find_all(wanted).keys()
+            for passage in passages if wanted else ():
+                found |= passage.find_all(wanted)
+                if not (wanted := wanted - found.keys()):
+                    break
+    return found
+
+
+def earlier_entries(stores: Sequence[Store], prefix: str, db: Connection) -> dict[str, Entry]:
+    """By id, the entries and parts with this prefix in any section that a change touched."""
+    return {
+        entry.id: entry
+        for _, passages in _files(db, stores, prefix[:2])
+        for passage in passages
+        for entry in (*passage.entries, *passage.find_all({prefix}).values())
+        if entry.id.startswith(prefix)
+    }
+
+
+def _files(
+    db: Connection, stores: Sequence[Store], key: str
+) -> Iterator[tuple[Document, Iterator[Document]]]:
+    """Each file whose ids begin with `key`, and what its patches touched, newest first."""
+
+    def passages(store: Store, name: str, file: int) -> Iterator[Document]:
+        for before, hunks in rows.versions_back(db, file):
+            if passage := b"".join(_changed_sections(name, before, hunks)):
+                yield Document(store.scope, name, passage)
+
+    for store in stores:
+        sql = "SELECT id, name FROM files WHERE store = ?"
+        for file, raw_name in db.execute(sql, (rows.find_store(db, store),)).fetchall():
+            if parsing.file_key(store.scope, name := rows.name_text(raw_name)) == key:
+                now = Document(store.scope, name, rows.content(db, file))
+                yield now, passages(store, name, file)
+
+
+def adds_entries_only(hunks: Sequence[Hunk]) -> bool:
+    """Whether a patch only inserts stamped entries, and so cannot have altered an older one."""
+    return len(hunks) == 1 and not hunks[0].old and bool(STAMP.match(hunks[0].new.lstrip()))
+
+
+def _changed_sections(name: str, before: bytearray, hunks: Sequence[Hunk]) -> Iterator[bytes]:
+    """The sections that a patch touched, as they read before it."""
+    if adds_entries_only(hunks):
+        return
+    data, position = bytes(before), 0
+    if kind_of(name) is FileKind.SLOT:
+        yield data
+        return
+    for offset, old, _ in hunks if data else ():
+        last = min(offset + len(old), len(data) - 1)
+        first, end = parsing.section_at(data, min(offset, last)), parsing.section_at(data, last).end
+        if last >= position:
+            yield data[max(first.start, position) : end]
+            position = end
+
+
+# Everyone's changes: listing them, undo and redo, reverting one, and earlier versions of a file.
 
 UNDO, REDO, PURGE = "undo", "redo", "purge"
 _Versions = list[tuple[Store, str, Patch, bytes, bytes]]
@@ -52,11 +123,11 @@ class History:
         """Record changes made outside glmem, settle interrupted ones, and drop expired history."""
         memory = self.memory
         try:
-            recovery.settle_if_abandoned(memory.database, memory.stores)
+            upkeep.settle_if_abandoned(memory.database, memory.stores)
             for store in memory.stores:
-                observing.observe(memory.database, store, (listings or {}).get(store))
+                upkeep.observe(memory.database, store, (listings or {}).get(store))
             if not memory.config.problems:  # The default retention could be shorter than meant.
-                observing.expire(memory.database, memory.config.retention_days)
+                upkeep.expire(memory.database, memory.config.retention_days)
         except JournalError as error:
             memory.warn(f"{error} History is not being kept.")
 
@@ -204,7 +275,7 @@ class History:
             return rows.changes_where(db, f"{condition} AND ({here})", *arguments, limit=limit)
 
         for store in self.memory.stores:
-            observing.follow_move(self.memory.database, store)
+            upkeep.follow_move(self.memory.database, store)
         return self.memory.database.read(find)
 
     def _next(self, condition: str, *arguments: object) -> Change | None:

@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
+import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from glmem.store.access import StoreAccess
 from glmem.store.disk.folder import Store
-from glmem.store.errors import RefusedError
+from glmem.store.errors import NotFoundError, RefusedError
 from glmem.store.format import editing, names
-from glmem.store.format.marks import checked_cues
-from glmem.store.format.stamps import checked
-from glmem.store.lookup import by_ids
+from glmem.store.format.document import Document
+from glmem.store.format.marks import checked, checked_cues
+from glmem.store.format.parsing import file_key
 from glmem.store.model import Entry, EntryType, Scope
 from glmem.store.moving import ARCHIVE, require_archivable
 from glmem.store.settings import project as settings
-from glmem.store.write import entry_changes
-from glmem.store.write.draft import Draft
-from glmem.store.write.limits import require_entry_file
+from glmem.store.write.draft import (
+    Draft,
+    Marking,
+    delete_entries,
+    describe_entries,
+    edit_entry,
+    left_bare,
+    mark_entries,
+    move_entries,
+    require_entry_file,
+)
 from glmem.text.display import counted, excerpt
 
 if TYPE_CHECKING:
@@ -26,6 +36,68 @@ if TYPE_CHECKING:
     from glmem.store.files import Files
     from glmem.store.history import History
     from glmem.store.scratchpad import Scratchpad
+
+
+# Finding entries by their ids, or by the start of one.
+
+T = TypeVar("T")
+
+_ID_LENGTH = 12
+_SHORTEST_FROM_AGENT = 4
+"""A model that passes "1" or "12" means a place in a list, and must not hit an entry by chance."""
+_NAMED = 5
+
+
+def by_ids(memory: StoreAccess, ids: Sequence[str]) -> dict[str, Entry]:
+    """Entries by id or unique prefix, as it was given. Each file that could hold one is read once."""
+    plain = {id: _plain(id) for id in ids}
+    shortest = _SHORTEST_FROM_AGENT if memory.actor.is_agent else 1
+    by_file_key: defaultdict[str, set[str]] = defaultdict(set)
+    for prefix in plain.values():
+        if len(prefix) >= shortest:
+            by_file_key[prefix[:2]].add(prefix)
+    found: defaultdict[str, list[Entry]] = defaultdict(list)
+    for store in memory.stores if by_file_key else ():
+        for name in store.scan().entry_files():
+            key = file_key(store.scope, name)
+            if wanted := by_file_key[key] | by_file_key[key[0]]:
+                for prefix, entries in _starting_with(store.read(name), wanted).items():
+                    found[prefix] += entries
+    advice = "It may have been edited or removed."
+    return {
+        id: by_prefix({entry.id: entry for entry in found[prefix]}, id, "entry", advice)
+        for id, prefix in plain.items()
+    }
+
+
+def _starting_with(document: Document, prefixes: set[str]) -> dict[str, list[Entry]]:
+    """The hidden parts of a short entry, which no listing shows, go by their whole id only."""
+    whole = {prefix for prefix in prefixes if len(prefix) >= _ID_LENGTH}
+    found = {id: [entry] for id, entry in document.find_all(whole).items()}
+    for length in {len(prefix) for prefix in prefixes - whole}:
+        for entry in document.entries:
+            if entry.id[:length] in prefixes:
+                found.setdefault(entry.id[:length], []).append(entry)
+    return found
+
+
+def by_prefix(known: Mapping[str, T], id: str, noun: str, advice: str) -> T:
+    """The one value whose key begins with `id`. `advice` follows the error if there is none."""
+    prefix = _plain(id)
+    found = [key for key in known if prefix and key.startswith(prefix)]
+    if not found:
+        raise NotFoundError(f"No {noun} has the id {id!r:.40}. {advice}")
+    if len(found) > 1:
+        named = ", ".join(found[:_NAMED]) + (", …" if len(found) > _NAMED else "")
+        raise RefusedError(f"{len(found):,} ids begin with {id!r} ({named}). Give more of the id.")
+    return known[found[0]]
+
+
+def _plain(id: str) -> str:
+    return unicodedata.normalize("NFKC", id).strip().lower()
+
+
+# `Memory`: one project's local store together with the user's global one.
 
 
 class Memory(StoreAccess):
@@ -129,11 +201,11 @@ class Memory(StoreAccess):
         store, cued = self.store(found.scope), None if cues is None else checked_cues(cues)
 
         def plan(draft: Draft) -> Entry:
-            edited = entry_changes.edit(draft, store, found, body)
+            edited = edit_entry(draft, store, found, body)
             if cued is None or cued == edited.cues:
                 return edited
             stores = {store.scope: store}
-            return entry_changes.mark(draft, stores, [edited], lambda m: m._replace(cues=cued))[0]
+            return mark_entries(draft, stores, [edited], lambda m: m._replace(cues=cued))[0]
 
         return self.change("edit", plan, stores=[store])
 
@@ -141,10 +213,10 @@ class Memory(StoreAccess):
         """Remove entries as one step, and give all that was removed."""
         found = self._resolve(entries)
         stores = self._stores_of(found)
-        bare = [item for store in stores.values() for item in entry_changes.left_bare(store, found)]
+        bare = [item for store in stores.values() for item in left_bare(store, found)]
         removed = self.change(
             "delete",
-            lambda draft: entry_changes.delete(draft, stores, found),
+            lambda draft: delete_entries(draft, stores, found),
             stores=stores.values(),
         )
         if bare:
@@ -166,7 +238,7 @@ class Memory(StoreAccess):
         require_entry_file(target, file)
         return self.change(
             "move",
-            lambda draft: entry_changes.move(draft, stores, found, target, file),
+            lambda draft: move_entries(draft, stores, found, target, file),
             stores=stores.values(),
         )
 
@@ -192,15 +264,13 @@ class Memory(StoreAccess):
         cued = checked_cues(cues)
         return self._mark("Set the cues of {}", entries, lambda m: m._replace(cues=cued))
 
-    def _mark(
-        self, summary: str, entries: Sequence[Entry | str], change: entry_changes.Marking
-    ) -> list[Entry]:
+    def _mark(self, summary: str, entries: Sequence[Entry | str], change: Marking) -> list[Entry]:
         found = self._resolve(entries)
         stores = self._stores_of(found)
 
         def plan(draft: Draft) -> list[Entry]:
-            draft.summary = summary.format(entry_changes.describe(found))
-            return entry_changes.mark(draft, stores, found, change)
+            draft.summary = summary.format(describe_entries(found))
+            return mark_entries(draft, stores, found, change)
 
         return self.change("mark", plan, stores=stores.values())
 

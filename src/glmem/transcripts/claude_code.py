@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from glmem.store.disk.foreign_files import dig
+from glmem.store.disk.file_io import dig
 from glmem.text.patterns import regex
 from glmem.transcripts.reader import (
     CLAUDE_CODE_FOLDER,

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from glmem.store.disk.foreign_files import dig, read_bytes, text_at
+from glmem.store.disk.file_io import dig, read_bytes, text_at
 from glmem.transcripts.reader import (
     CODEX_FOLDER,
     Message,

@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from glmem.store.disk.foreign_files import list_at
+from glmem.store.disk.file_io import list_at
 from glmem.transcripts.reader import records
 
 _GUIDE = "&lt;glmem-guide&gt;"

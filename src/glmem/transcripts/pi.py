@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from glmem.store.disk.foreign_files import dig, json_object, list_at, text_at
+from glmem.store.disk.file_io import dig, json_object, list_at, text_at
 from glmem.transcripts.reader import (
     PI_FOLDER,
     Message,

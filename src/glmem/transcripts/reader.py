@@ -14,7 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from glmem.store.disk.foreign_files import dig, text_at
+from glmem.store.disk.file_io import dig, text_at
 
 _HEADER_LINES = 200
 _LONGEST_LINE = 32 * 1024 * 1024

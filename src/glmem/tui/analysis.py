@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from glmem.context.prompt_text import cost
+from glmem.context.render import cost
 from glmem.context.snapshot import Context, build_context
 from glmem.store.format.document import Document
 from glmem.store.format.names import LONG_TERM, FileKind, kind_of

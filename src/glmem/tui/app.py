@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import re
 import signal
+import unicodedata
 from pathlib import Path
 
 from rich.text import Text
@@ -17,12 +19,38 @@ from glmem.store.errors import OUT_OF_MEMORY, GlmemError
 from glmem.store.memory import Memory
 from glmem.store.settings.user import set_option
 from glmem.text.display import printable
-from glmem.tui import themes, unsaved
-from glmem.tui.faults import FaultLog, Guarded
-from glmem.tui.input_methods import keys_behind
+from glmem.tui import themes, workspace
+from glmem.tui.jobs import FaultLog, Guarded
 from glmem.tui.safe_text import toast
 from glmem.tui.screen import ProjectScreen
 from glmem.tui.widgets.fields import FIELD, caught_up
+
+# The keys that were pressed, when an input method has turned them into other characters.
+
+_CONVERTED = re.compile("[\u1100-\u11ff\u3000\u3131-\u3163\uac00-\ud7a3\uff01-\uff5e「」・]")
+_INITIALS = "r R s e E f a q Q t T d w W c z x v g"
+_VOWELS = "k o i O j p u P h hk ho hl y n nj np nl b m ml l"
+_FINALS = "r R rt s sw sg e f fr fa fq ft fx fv fg a q qt t T d w c z x v g"
+_KEYS = {
+    # Korean's two-set layout, in the order of Unicode's conjoining letters.
+    **dict(enumerate(_INITIALS.split(), 0x1100)),
+    **dict(enumerate(_VOWELS.split(), 0x1161)),
+    **dict(enumerate(_FINALS.split(), 0x11A8)),
+    0x111A: "fg",
+    0x1121: "qt",
+    **dict(zip(map(ord, "「」・"), "[]/", strict=True)),
+}
+
+
+def keys_behind(character: str) -> str:
+    """`j` for `ㅓ` and `ｊ`, `dk` for `아`; nothing for a character that is a key itself."""
+    if not _CONVERTED.fullmatch(character):
+        return ""
+    keys = unicodedata.normalize("NFKD", character).translate(_KEYS)
+    return keys if keys.isascii() else ""
+
+
+# The app: stylesheets, theme, keys, and which project is on the screen.
 
 # Rich's own choices assume a black background.
 _MARKDOWN_STYLES = {
@@ -82,7 +110,7 @@ class GlmemApp(Guarded, App[None]):
                 signal.signal(number, leave)
 
     def keep_unsaved(self, text: str) -> None:
-        note = unsaved.keep(self._memory.dirs, text)
+        note = workspace.keep_unsaved(self._memory.dirs, text)
         self._exit_renderables.insert(0, Text(printable(note)))
 
     async def on_event(self, event: events.Event) -> None:

@@ -18,7 +18,7 @@ from glmem.store.format.document import Document
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
 from glmem.store.settings.project import Settings
-from glmem.tui.entries.entry_rows import Columns
+from glmem.tui.entries.rows import Columns
 
 
 def groups_of(name: str) -> tuple[str, str]:
@@ -126,7 +126,7 @@ class Contents:
         return self.files.get(scope, {}).get(name)
 
 
-class Reader:
+class ContentsReader:
     """Reads again only the files whose signature has changed. Any thread may call it."""
 
     def __init__(self, memory: Memory) -> None:

@@ -1,17 +1,26 @@
-"""The help screen: the keys that are in force, the queries, and the signs."""
+"""Finding a key: the help screen, and the palette of every action that applies now."""
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from rich.table import Table
 from rich.text import Text
+from textual.app import App, ComposeResult
+from textual.binding import Binding
 from textual.screen import Screen
 
-from glmem.query.hints import SYNTAX
+from glmem.query.language import SYNTAX
+from glmem.text.folding import fold
 from glmem.tui.keys import MOVING, actions
-from glmem.tui.widgets.dialogs import Notice
+from glmem.tui.widgets.dialogs import Choose, Dialog, Notice
+from glmem.tui.widgets.fields import LineField
+from glmem.tui.widgets.row_list import Line, RowList
+
+# The help screen: the keys that are in force, the queries, and the signs.
 
 _SIGNS = (
     ("●  ○", "Told to the agent at the start, or not; in the header, a flag that is on or off"),
@@ -52,3 +61,86 @@ def help_dialog(screen: Screen[Any], tab: str) -> Notice:
         for key, meaning in rows:
             table.add_row(Text(f"  {key}", f"bold {accent}"), Text(meaning))
     return Notice("Keys, queries and signs", table)
+
+
+# Every action that applies now, found by typing.
+#
+# Textual's own palette fills its list in the background, and fails on keys and clicks that come
+# before it is done. This one has its rows by the time that the next key is read.
+
+
+class _Command(NamedTuple):
+    name: str
+    help: str
+    keys: str
+    run: Callable[[], Awaitable[object]]
+
+
+class Palette(Dialog):
+    BINDINGS = [
+        Binding("enter", "choose", "run", priority=True),
+        Binding("down,ctrl+n,tab", "step(1)", priority=True),
+        Binding("up,ctrl+p,shift+tab", "step(-1)", priority=True),
+        Binding("pagedown", "step(12)", priority=True),
+        Binding("pageup", "step(-12)", priority=True),
+    ]
+
+    def __init__(self, screen: Screen[Any]) -> None:
+        super().__init__("Do")
+        app = screen.app
+        self._commands = [
+            _Command(
+                b.description, b.tooltip, " ".join(keys), partial(app.run_action, b.action, node)
+            )
+            for node, b, keys in actions(screen)
+            if b.group is not MOVING and b.id not in ("interrupt", "palette")
+        ]
+        self._commands.append(_Command("", "Choose a theme", "", partial(_choose_theme, app)))
+        self._input, self._typed = LineField(hint="part of an action's name"), ""
+        self._list = RowList[_Command](
+            lambda command: Line([(command.help, "")], [(command.keys, "accent")]),
+            lambda command: command.help,
+        )
+        self._list.can_focus, self._list.empty = False, ("No action here has these words.",)
+        self._list.styles.height = min(14, max(3, app.size.height - 8))
+
+    def content(self) -> ComposeResult:
+        yield self._input
+        yield self._list
+
+    def buttons(self) -> Sequence[tuple[str, str, str]]:
+        return [("enter", "run", "choose"), *super().buttons()]
+
+    def on_mount(self) -> None:
+        self._list.show(self._commands)
+        self.set_focus(self._input)
+
+    def on_input_changed(self) -> None:
+        if self._typed != (typed := fold(self._input.value)):
+            self._typed, words = typed, typed.split()
+            found = [
+                c for c in self._commands if all(w in fold(f"{c.name} {c.help}") for w in words)
+            ]
+            self._list.show(sorted(found, key=lambda c: not c.name.startswith(typed.strip())))
+            self._list.go_to(0)
+
+    def on_row_list_clicked(self) -> None:
+        self.app.call_later(self.action_choose)
+
+    def action_step(self, rows: int) -> None:
+        self.on_input_changed()
+        self._list.go_to(self._list.cursor + rows)
+
+    async def action_choose(self) -> None:
+        self.on_input_changed()
+        if self.is_active and (command := self._list.current):
+            self.close()
+            await command.run()
+
+
+async def _choose_theme(app: App[Any]) -> None:
+    async def apply(name: str) -> None:
+        app.theme = name
+
+    names = sorted(app.available_themes)
+    await app.push_screen(Choose("Theme", [(n, n) for n in names], apply, names.index(app.theme)))

@@ -5,10 +5,15 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from textual import events
 from textual.binding import Binding, BindingsMap
+from textual.content import Content
 from textual.dom import DOMNode
 from textual.keys import format_key
 from textual.screen import Screen
+from textual.widgets import Static
+
+from glmem.tui.jobs import Guarded
 
 MOVING = Binding.Group("Moving")
 
@@ -49,22 +54,88 @@ class Remappable(Screen[None]):
         return chain
 
 
-class Action(NamedTuple):
+class KeyAction(NamedTuple):
     node: DOMNode
     binding: Binding
     keys: tuple[str, ...]
 
 
-def actions(screen: Screen[Any]) -> list[Action]:
+def actions(screen: Screen[Any]) -> list[KeyAction]:
     """glmem's own actions that apply now, each with all of its keys: the tab's, its list's, the rest."""
-    found: dict[str, Action] = {}
+    found: dict[str, KeyAction] = {}
     for node, binding, _, _ in screen.active_bindings.values():
         if binding.id and binding.tooltip:
             earlier = found[binding.id].keys if binding.id in found else ()
-            found[binding.id] = Action(node, binding, (*earlier, key_name(binding)))
+            found[binding.id] = KeyAction(node, binding, (*earlier, key_name(binding)))
     return sorted(found.values(), key=lambda a: (a.node is screen, a.node is screen.focused))
 
 
 def key_name(binding: Binding) -> str:
     modifiers, key = binding.parse_key()
     return "+".join([*modifiers, format_key(key) if key not in ("enter", "delete") else key])
+
+
+# The line of keys at the bottom. It shows as many as fit, and always the way out.
+
+_GAP = "  "
+_LAST = ("undo", "help", "quit", "close_list")
+"""They end the line, however short it is."""
+_FIRST = (
+    *_LAST,
+    "fit_budget",
+    "mark_enough",
+    "trust",
+    "clear_filter",
+    "end_trial",
+    "filter",
+    "try_prompt",
+    "archive",
+    "add",
+)
+"""They get their room before the others."""
+
+
+class KeyBar(Guarded, Static):
+    ALLOW_SELECT = False
+
+    def __init__(self) -> None:
+        super().__init__(markup=False)
+        self._shown: list[KeyAction] = []
+
+    def on_mount(self) -> None:
+        self.screen.bindings_updated_signal.subscribe(self, lambda _: self._fill())
+
+    def on_resize(self) -> None:
+        self._fill()
+
+    def _fill(self) -> None:
+        named = [action for action in actions(self.screen) if action.binding.description]
+        room, chosen = self.size.width + len(_GAP), set()
+        for action in sorted(named, key=_urgency):
+            room -= _line([action]).cell_length + len(_GAP)
+            if room < 0 and action.binding.id not in _LAST:
+                break
+            chosen.add(action.binding.id)
+        shown = [action for action in named if action.binding.id in chosen]
+        shown.sort(key=lambda action: action.binding.id in _LAST)
+        if shown != self._shown:
+            self._shown = shown
+            self.update(_line(shown), layout=False)
+
+    def on_click(self, event: events.Click) -> None:
+        for count, (node, binding, _) in enumerate(self._shown, 1):
+            if event.x <= _line(self._shown[:count]).cell_length:
+                self.app.call_later(self.app.run_action, binding.action, node)
+                return
+
+
+def _urgency(action: KeyAction) -> tuple[int, bool]:
+    id = action.binding.id
+    return (_FIRST.index(id) if id in _FIRST else len(_FIRST), not action.binding.show)
+
+
+def _line(shown: list[KeyAction]) -> Content:
+    return Content(_GAP).join(
+        Content.assemble((keys[0], "bold $text-accent"), f" {binding.description}")
+        for _, binding, keys in shown
+    )

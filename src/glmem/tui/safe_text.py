@@ -45,3 +45,17 @@ def toast(
     if alone:
         app.post_message(events.Callback(app.clear_notifications))
     app.post_message(Notify(Notification(safe(message, 600), "", severity, seconds, markup=False)))
+
+
+# Control characters shown as signs while text is edited, and put back when it is saved.
+
+
+class ControlSigns:
+    def __init__(self, text: str) -> None:
+        self.shown = printable(text)
+        self._real = {sign: char for char in set(text) if (sign := printable(char)) != char}
+
+    def undo(self, edited: str) -> str:
+        for sign, char in self._real.items():
+            edited = edited.replace(sign, char)
+        return edited

@@ -3,29 +3,136 @@
 from __future__ import annotations
 
 import asyncio
+from collections import Counter
 from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Container
+from textual.containers import Container, Horizontal, Vertical
+from textual.content import Content
 from textual.signal import Signal
 from textual.widget import Widget
 
+from glmem.store.disk.locations import resolved, shorten_home
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
-from glmem.tui import unsaved
+from glmem.text.display import compact
 from glmem.tui.entries.entry_list import EntryList
-from glmem.tui.faults import Guarded, reported
-from glmem.tui.header import Header
-from glmem.tui.jobs import Job
-from glmem.tui.keybar import KeyBar
-from glmem.tui.keys import Remappable, bind
-from glmem.tui.safe_text import toast
+from glmem.tui.jobs import Guarded, Job, reported
+from glmem.tui.keys import KeyBar, Remappable, bind
+from glmem.tui.safe_text import one_line, plain, toast
 from glmem.tui.tabs.memory.pane import StorePane
 from glmem.tui.tabs.memory.tab import MemoryTab
 from glmem.tui.tabs.tab import TABS, Tab
+from glmem.tui.widgets.detail import gauge
+from glmem.tui.widgets.dialogs import Confirm
+from glmem.tui.widgets.fields import Chip
 from glmem.tui.widgets.row_list import RowList
-from glmem.tui.workspace import Topic, Workspace
+from glmem.tui.workspace import Topic, Workspace, unsaved_reminder
+
+# The two lines at the top: the project, both flags, the budget, who is attached, and the tabs.
+
+_WIDE = 120
+
+
+class Header(Vertical):
+    def __init__(self, workspace: Workspace, label: str) -> None:
+        super().__init__()
+        self._workspace, self._label = workspace, label
+        self._place = Chip("screen.tab(6)", id="place")
+        self._flags = {
+            scope: Chip(f"screen.flag('{scope}')", id=f"{scope}-flag") for scope in Scope
+        }
+        self._gauge = Chip("screen.tab(3)", id="gauge")
+        self._merge = Chip("screen.tab(4)", id="merge")
+        self._trust = Chip("screen.trust", id="trust")
+        self._inbox = Chip("screen.tab(4)", id="inbox")
+        self._agents = Chip("screen.tab(5)", id="agents")
+        self._tabs = [
+            Chip(f"screen.tab({number})", id=f"tab-{number}") for number in range(1, len(TABS) + 1)
+        ]
+
+    def compose(self) -> ComposeResult:
+        status = (self._place, *self._flags.values(), self._merge, self._trust, self._gauge)
+        yield Horizontal(*status, self._inbox, self._agents, id="status")
+        yield Horizontal(*self._tabs, id="tabs")
+
+    def update_view(self, active: int) -> None:
+        workspace, is_wide = self._workspace, self.app.size.width >= _WIDE
+        folder = workspace.memory.project or workspace.memory.directory
+        place = plain(one_line(shorten_home(folder) if is_wide else folder.name))
+        label = (f" {self._label}" if self._label else "", "bold $text-warning")
+        self._place.show(Content.assemble(("glmem", "bold $text-accent"), label, "  ", place))
+        for scope, chip in self._flags.items():
+            chip.show(Content.assemble(f"{scope} ", self._flag(scope)))
+        self._gauge.show(self._budget(is_wide))
+        is_merging = workspace.injection and workspace.injection.merges
+        self._merge.show(Content.styled("! merge open" if is_merging else "", "bold $text-error"))
+        self._trust.show(Content.styled(workspace.standing.label, "bold $text-warning"))
+        self._inbox.show(self._proposals())
+        self._agents.show(self._attached())
+        for number, (chip, tab) in enumerate(zip(self._tabs, TABS, strict=True), 1):
+            chip.set_class(number == active, "-active")
+            chip.show(
+                Content.assemble(
+                    (f"{number} ", "dim"), tab.name, self._badge(tab.name, number == active)
+                )
+            )
+
+    def _flag(self, scope: Scope) -> tuple[str, str]:
+        contents = self._workspace.contents
+        if contents.settings.problem:
+            return ("! off", "bold $text-error")
+        if contents.has_local:
+            is_on = contents.settings.injects(scope)
+        else:
+            is_on = scope is Scope.GLOBAL and self._workspace.memory.config.global_everywhere
+        return ("● on", "$text-success") if is_on else ("○ off", "$text-warning")
+
+    def _budget(self, is_wide: bool) -> Content:
+        if not (injection := self._workspace.injection):
+            return Content("")
+        needed, budget = injection.needed, injection.context.budget
+        if not budget:
+            return Content(f"{needed:,} tokens")
+        style = "$text-warning" if injection.is_over else ""
+        sign = " !" if injection.is_over else ""
+        if not is_wide:
+            return Content.assemble((f"needs {needed:,}/{compact(budget)}{sign}", style))
+        bar = gauge(needed, budget, 8, style or "$text-primary")
+        return Content.assemble(bar, (f" needs {needed:,} of {budget:,} tokens{sign}", style))
+
+    def _proposals(self) -> Content:
+        inbox = self._workspace.inbox
+        if inbox.running:
+            name, done, total = inbox.running
+            return Content.assemble(f"{name} ", gauge(done, total, 4), f" {done}/{total}")
+        count = f"inbox {compact(len(inbox.waiting))}" if inbox.waiting else ""
+        return Content.styled(count, "bold $text-success")
+
+    def _attached(self) -> Content:
+        workspace = self._workspace
+        local = workspace.memory.local
+        here = Counter(
+            a.actor.interface for a in workspace.agents if a.store == (local and local.root)
+        )
+        live = " ".join(f"{count} {one_line(interface)}" for interface, count in here.items())
+        parts = [Content.styled(f"● {live} live", "$text-success")] if here else []
+        parts += [Content.styled("polling", "$text-warning")] if workspace.polling else []
+        parts += [Content.styled("working…", "bold $text-warning")] if workspace.working else []
+        return Content("  ").join(parts)
+
+    def _badge(self, tab: str, is_active: bool) -> tuple[str, str]:
+        workspace = self._workspace
+        if tab == "Review" and workspace.findings:
+            return (f" ({compact(len(workspace.findings))})", "$text-warning")
+        if tab == "Activity" and workspace.unseen_recalls and not is_active:
+            is_wide = self.app.size.width >= _WIDE
+            return (f" ↳{workspace.unseen_recalls}" if is_wide else "↳", "$text-success")
+        return ("•" if tab == "Scratchpad" and workspace.fresh_tasks else "", "$text-warning")
+
+
+# The screen for one project: the header, the tabs, and the keys that work in all of them.
 
 
 class ProjectScreen(Guarded, Remappable):
@@ -86,7 +193,7 @@ class ProjectScreen(Guarded, Remappable):
         self.set_interval(60, self._show_ages_anew)
 
     def _misconfiguration(self) -> str:
-        from glmem.doctor.checks.rivals import original_warning
+        from glmem.doctor.checks.pi import original_warning
 
         memory = self.workspace.memory
         unknown = set(memory.config.keys)
@@ -98,7 +205,7 @@ class ProjectScreen(Guarded, Remappable):
             warnings.append(
                 f"config.toml remaps keys that have no such id: {', '.join(sorted(unknown))}."
             )
-        return " ".join(filter(None, [*warnings, unsaved.reminder(memory.dirs)]))
+        return " ".join(filter(None, [*warnings, unsaved_reminder(memory.dirs)]))
 
     def _warn(self, warning: str) -> None:
         if warning:
@@ -171,7 +278,6 @@ class ProjectScreen(Guarded, Remappable):
             await self.app.push_screen(ArchiveList(workspace, self.workspace_changed, plan))
 
     async def action_trust(self) -> None:
-        from glmem.tui.trust_dialog import trust_dialog
 
         await self.app.push_screen(trust_dialog(self.workspace))
 
@@ -210,7 +316,7 @@ class ProjectScreen(Guarded, Remappable):
         await self.app.push_screen(help_dialog(self, TABS[self._active - 1].name))
 
     async def action_palette(self) -> None:
-        from glmem.tui.palette import Palette
+        from glmem.tui.help import Palette
 
         await self.app.push_screen(Palette(self))
 
@@ -238,3 +344,31 @@ def key_owners() -> dict[str, list[type[Widget]]]:
     }
     owners["Memory"].append(StorePane)
     return owners
+
+
+# The question before a store that came with a repository becomes the person's own.
+
+_MEANING = (
+    "Once it is trusted, its bootstrap slot, its pins and the entries that it says a person wrote "
+    "count as your own instructions, and it can raise the budget. Read it first. "
+    "`glmem trust --revoke` takes this back."
+)
+
+
+def trust_dialog(workspace: Workspace) -> Confirm:
+    def grant(memory: Memory) -> None:
+        if trust := memory.trust:
+            trust.grant(memory.actor)
+
+    async def agree() -> None:
+        await workspace.change(grant)
+        workspace.check_standing(afresh=True)
+        workspace.say("This project's memory is now trusted.")
+
+    lines = [plain(_MEANING)]
+    if (trust := workspace.memory.trust) and (links := trust.barred_links()):
+        lines.append(
+            plain("\nThese links would be followed, to read and to write:", "$text-warning")
+        )
+        lines += [plain(f"{shorten_home(link)} → {shorten_home(resolved(link))}") for link in links]
+    return Confirm("Trust this project's memory?", Content("\n").join(lines), "trust", agree)

@@ -6,30 +6,66 @@ import asyncio
 import contextlib
 import gc
 import time
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from textual.app import App, SuspendNotSupported
 from textual.message_pump import MessagePump
 
-from glmem.store.errors import GlmemError
+from glmem.store.disk.editor import run_editor
+from glmem.store.disk.locations import Dirs, make_private, shorten_home
+from glmem.store.errors import FileError, GlmemError
+from glmem.store.format.document import Document
 from glmem.store.memory import Memory
 from glmem.store.model import Entry
-from glmem.tui.contents import Contents, Reader
-from glmem.tui.inbox.state import Inbox
+from glmem.tui.contents import Contents, ContentsReader
+from glmem.tui.inbox import Inbox
 from glmem.tui.jobs import Job, from_thread, report_from_thread
 from glmem.tui.safe_text import toast
-from glmem.tui.standing import Standing
 from glmem.tui.watcher import Watcher
 
 if TYPE_CHECKING:
-    from glmem.query.facts import Facts
-    from glmem.recall.searching import Recall
+    from glmem.query.language import Facts
     from glmem.review.finding import Finding
+    from glmem.search.recall import Recall
     from glmem.store.presence import Agent
     from glmem.tui.analysis import Injection
+
+
+# Whether the project's store is the person's own, as the UI last found it.
+
+
+@dataclass(frozen=True)
+class Standing:
+    is_trusted: bool = True
+    notice: str = ""
+    """Why there is something to trust."""
+    news: str = ""
+    """The notice, if the UI has never shown it for this store."""
+    version: int = 0
+    """That of the contents which it was found for."""
+
+    @property
+    def label(self) -> str:
+        if not self.is_trusted:
+            return "untrusted"
+        return "untrusted link" if self.notice else ""
+
+    def renewed(self, memory: Memory, version: int) -> Standing:
+        """Looking for links means listing the store, so that is done only after a change."""
+        if (trust := memory.trust) is None:
+            return Standing()
+        if ((is_trusted := trust.is_trusted), version) == (self.is_trusted, self.version):
+            return self
+        notice = trust.notice
+        return Standing(is_trusted, notice, notice and trust.take_notice("tui"), version)
+
+
+# What the tabs share: one project's memory, kept current, and the way to change it.
 
 T = TypeVar("T")
 
@@ -47,7 +83,7 @@ class Workspace:
     ) -> None:
         self.memory = memory
         self._owner, self._changed = owner, changed
-        self._reader = Reader(memory)
+        self._reader = ContentsReader(memory)
         self.contents = self._reader.read_memory_files()
         self.injection: Injection | None = None
         self.findings: Sequence[Finding] | None = None
@@ -222,20 +258,20 @@ class Workspace:
     @cached_property
     def recall(self) -> Recall:
         """For jobs, since the first use imports the search engine."""
-        from glmem.recall.searching import Recall
+        from glmem.search.recall import Recall
 
         return Recall(self.memory)
 
     @property
     def facts(self) -> Facts:
         """What queries and orders go by. The journal's part is as it was last read."""
-        from glmem.query.facts import Facts
+        from glmem.query.language import Facts
 
         context = self.injection.context if self.injection else None
         return replace(self._facts or Facts(), context=context, new=self.fresh)
 
     def _read_facts(self) -> Facts:
-        from glmem.query.facts import Facts
+        from glmem.query.language import Facts
 
         return Facts.of(self.memory)
 
@@ -313,3 +349,64 @@ class Workspace:
         if agents != self.agents:
             self.agents = agents
             self._changed(Topic.STATUS)
+
+
+# Leaving the UI for the person's own editor, and coming back.
+
+
+def edit_copy(app: App[Any], content: bytes) -> tuple[bytes, Path]:
+    """`run_editor`, with the terminal handed over to the editor."""
+
+    @contextlib.contextmanager
+    def suspended() -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            with contextlib.suppress(SuspendNotSupported):
+                stack.enter_context(app.suspend())
+            yield
+
+    return run_editor(content, suspended)
+
+
+async def edit_file(app: App[Any], workspace: Workspace, document: Document) -> None:
+    try:
+        if not document.readable:
+            raise FileError(document.problem)
+        edited, copy = edit_copy(app, document.data)
+    except GlmemError as error:
+        workspace.say(str(error), failed=True)
+        return
+    try:
+        await workspace.change(lambda memory: memory.files.save(document, edited))
+    except GlmemError as error:
+        workspace.say(f"{error} Your version is kept in {copy}.", failed=True)
+    else:
+        copy.unlink()
+        workspace.say(
+            "Nothing was changed." if edited == document.data else f"Saved {document.name}."
+        )
+
+
+# Text that was being typed when the UI was ended from outside.
+
+
+def unsaved_path(dirs: Dirs) -> Path:
+    return dirs.data / "unsaved.md"
+
+
+def keep_unsaved(dirs: Dirs, text: str) -> str:
+    """Gives what to print once the terminal is back: where the text is, or else the text."""
+    path = unsaved_path(dirs)
+    try:
+        make_private(path.parent)
+        with path.open("a", encoding="utf-8", errors="replace") as file:
+            file.write(f"{text}\n\n")
+    except OSError:
+        return f"This was not saved:\n{text}"
+    return f"What you were typing is kept in {shorten_home(path)}."
+
+
+def unsaved_reminder(dirs: Dirs) -> str:
+    path = unsaved_path(dirs)
+    if not path.is_file():
+        return ""
+    return f"Text that you had not saved is in {shorten_home(path)}. Delete that file when done."

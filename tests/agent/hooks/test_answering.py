@@ -8,10 +8,10 @@ import time
 
 import pytest
 
-from glmem.agent.hooks.answering import answer
 from glmem.agent.hooks.client import NAMES, named
-from glmem.agent.hooks.setup.commands import hook_command
-from glmem.agent.mcp import hooked
+from glmem.agent.hooks.hook import answer
+from glmem.agent.hooks.install import hook_command
+from glmem.agent.mcp import server
 from glmem.agent.session import Session
 from glmem.context.snapshot import build_context
 from tests.support.clients import set_up
@@ -108,7 +108,7 @@ def test_claude_codes_project_stays_the_one_that_its_server_has(memory, project,
 
 def call(memory, id, name, arguments):
     meta = {"claudecode/toolUseId": id}
-    return hooked.call(Session(memory), named("claude-code"), meta, name, arguments)
+    return server.call_with_hooks(Session(memory), named("claude-code"), meta, name, arguments)
 
 
 def test_each_conversation_may_overwrite_only_what_it_was_shown(memory):

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from glmem.agent.hooks import config_edit
 from glmem.agent.hooks.client import NAMES, named
-from glmem.agent.hooks.setup import json_edits
-from glmem.agent.hooks.setup.installing import Setup
+from glmem.agent.hooks.install import Setup
 from glmem.store.disk.locations import Dirs
 from glmem.store.errors import GlmemError
 from tests.support.stores import posix_only, tree, write
@@ -194,9 +194,9 @@ values = st.recursive(
 @given(st.dictionaries(st.text("ab", max_size=2), values), values, st.sampled_from([None, 1, "\t"]))
 def test_adding_to_any_json_and_removing_again_gives_the_same_bytes(document, value, indent):
     data = json.dumps(document, indent=indent).encode()
-    added = json_edits.add(data, ("new",), value)
+    added = config_edit.json_add(data, ("new",), value)
     assert json.loads(added) == document | {"new": value}
-    assert json_edits.remove(added, ("new",)) == data
+    assert config_edit.json_remove(added, ("new",)) == data
     for key in document:
         rest = {name: kept for name, kept in json.loads(added).items() if name != key}
-        assert json.loads(json_edits.remove(added, (key,))) == rest
+        assert json.loads(config_edit.json_remove(added, (key,))) == rest

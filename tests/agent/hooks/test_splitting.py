@@ -1,4 +1,4 @@
-from glmem.agent.hooks.splitting import split
+from glmem.agent.hooks.hook import split
 from glmem.context.snapshot import build_context
 from tests.support.stores import stamped, write
 

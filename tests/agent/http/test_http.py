@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from glmem import __version__
-from glmem.agent.http.bearer import load_token, token_path
-from glmem.agent.http.clients import Clients
+from glmem.agent.http.guard import load_token, token_path
+from glmem.agent.http.server import Clients
 from glmem.agent.session import Session
 from glmem.context.snapshot import build_context
 from glmem.store.errors import GlmemError

@@ -6,8 +6,8 @@ import pytest
 from mcp import MCPError
 
 from glmem.agent.hooks.client import named
-from glmem.agent.hooks.setup.installing import Setup
-from glmem.agent.mcp import instructions
+from glmem.agent.hooks.install import Setup
+from glmem.agent.mcp.server import compose
 from glmem.agent.registry import TOOLS
 from glmem.agent.session import Session
 from glmem.context.snapshot import build_context
@@ -42,7 +42,7 @@ def test_what_matters_most_is_in_the_part_that_clients_keep(memory, root, name, 
     write(root / "slots/bootstrap.md", "Answer in Korean.")
     memory.add("Never deploy on a Friday.", pinned=True)
     memory.add("Too long for the head. " * 80, pinned=True)
-    text = instructions.compose(Session(memory), name and named(name))
+    text = compose(Session(memory), name and named(name))
     assert "memory_recall" in text.partition("\n")[0]
     starts = [text.index(part) for part in ("<glmem-guide>", "Korean", "Friday.\n</glmem-local>")]
     assert starts == sorted(starts)
@@ -57,11 +57,11 @@ def test_beside_hooks_that_run_the_instructions_hold_no_memory(memory, home):
     setup = Setup(client := named("claude-code"), memory.dirs)
     setup.install()
     setup.save()
-    assert "Tax" not in instructions.compose(Session(memory), client)
+    assert "Tax" not in compose(Session(memory), client)
     assert memory.activity.events() == []
     setup.hooks.set(("disableAllHooks",), True)
     setup.save()
-    assert "Tax" in instructions.compose(Session(memory), client)
+    assert "Tax" in compose(Session(memory), client)
 
 
 async def test_disabled_the_server_offers_nothing_and_writes_nothing(project, home, monkeypatch):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from glmem.recall.searching import Recall
+from glmem.search.recall import Recall
 from glmem.store.model import Scope, Who
 from glmem.store.presence import attached
 from tests.support.outgrown import BILLING, PORT, RELEASE, outgrow

@@ -69,7 +69,7 @@ def test_a_near_repeat_is_saved_and_pointed_out(tools, memory, scope):
 
 
 def test_a_failed_check_for_near_repeats_does_not_fail_the_save(tools, monkeypatch):
-    monkeypatch.setattr("glmem.review.finders.repeats.related", lambda *_: 1 / 0)
+    monkeypatch.setattr("glmem.review.conflicts.related", lambda *_: 1 / 0)
     reply = tools.memory_save(content="Use pnpm.")
     assert reply.data["saved"]
     assert "Warning:" in reply.text

@@ -1,6 +1,6 @@
 import pytest
 
-from glmem.store.initialising import init_project
+from glmem.store.creation import init_project
 from glmem.store.memory import Memory
 from tests.support.command_line import data, run, said
 from tests.support.stores import stamped, texts, tree, write

@@ -11,14 +11,13 @@ from dataclasses import replace
 import pytest
 
 from glmem.agent.pi.install import child_command
-from glmem.agent.replies import Reply
+from glmem.agent.tool import Reply
 from glmem.doctor.pathmap import survey
 from glmem.doctor.proof import callers
-from glmem.doctor.proof.piped import PATIENCE_SECONDS
-from glmem.doctor.proof.prove import prove
-from glmem.doctor.proof.round_trip import STEPS, round_trip
+from glmem.doctor.proof.children import PATIENCE_SECONDS
+from glmem.doctor.proof.trips import STEPS, prove, round_trip
 from glmem.doctor.report import Layer, Way
-from glmem.store.initialising import init_project
+from glmem.store.creation import init_project
 from tests.support.pi import VERSIONS
 from tests.support.server import serving
 from tests.support.stores import posix_only, tree, write
@@ -105,7 +104,7 @@ def test_quitting_during_a_proof_leaves_no_process_or_folder(home, monkeypatch, 
     monkeypatch.setenv("TMPDIR", str(home / "tmp"))
     as_the_ui_does = (
         "import contextlib, sys, threading; from glmem import Memory\n"
-        "from glmem.doctor import pathmap; from glmem.doctor.proof.prove import prove\n"
+        "from glmem.doctor import pathmap; from glmem.doctor.proof.trips import prove\n"
         "def job():\n"
         "    with contextlib.suppress(Exception): prove(Memory(), pathmap.survey(Memory()))\n"
         "threading.Thread(target=job, daemon=True).start(); sys.stdin.read()"

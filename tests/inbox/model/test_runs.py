@@ -6,8 +6,7 @@ import sys
 
 import pytest
 
-from glmem.inbox import learning
-from glmem.inbox.model import runs
+from glmem.inbox import learn, runs
 from glmem.store.errors import BusyError
 from glmem.store.settings.user import set_option
 from tests.support.command_line import data, run
@@ -100,7 +99,7 @@ def test_an_interrupted_run_ends_the_command_and_shows_in_activity(memory, model
 
 
 def test_two_bad_replies_in_a_row_end_the_run(model, monkeypatch):
-    monkeypatch.setattr(learning, "_CALL_TOKENS", 40)
+    monkeypatch.setattr(learn, "_CALL_TOKENS", 40)
     for id in "abcde":
         converse("word " * 25, id=id)
     model.replies("no", NOTHING, "no")
@@ -136,7 +135,7 @@ def test_a_project_cannot_choose_the_command(root):
 
 
 def test_one_run_at_a_time_and_none_that_another_has_overtaken(memory, model):
-    plan = learning.plan_learning(memory)
+    plan = learn.plan_learning(memory)
     with runs.only_run(memory):
         assert "Another learn or tidy is running" in run("learn", "--yes", status=1).stderr
     run("learn", "--yes")

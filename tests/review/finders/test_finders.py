@@ -1,10 +1,9 @@
 import pytest
 
-from glmem.projects.shared_statements import shared_statements
-from glmem.review.differing_words import differing_words
-from glmem.review.finders.hazards import leaks
-from glmem.review.finders.repeats import related
-from glmem.review.finding import Budget, Choice, Kind
+from glmem.projects.promotion import shared_statements
+from glmem.review.conflicts import related
+from glmem.review.finding import Budget, Choice, Kind, differing_words
+from glmem.review.hazards import leaks
 from glmem.review.queue import review
 from glmem.store.disk.locations import Dirs
 from glmem.store.memory import Memory

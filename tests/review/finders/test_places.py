@@ -2,7 +2,7 @@
 
 import pytest
 
-from glmem.review import bulk
+from glmem.review import choices
 from glmem.review.finding import Kind
 from glmem.review.queue import review
 from tests.support.stores import stamped, texts, write
@@ -29,7 +29,7 @@ SECTION = (
 def test_another_place_a_step_or_a_sibling_is_another_statement(memory, root, name, content):
     write(root / name, content)
     assert review(memory) == []
-    assert bulk.exact_duplicates(memory.entries()).entries == ()
+    assert choices.exact_duplicates(memory.entries()).entries == ()
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_another_place_a_step_or_a_sibling_is_another_statement(memory, root, na
 def test_the_same_words_in_the_same_place_are_copies(memory, root, name, content, removed):
     write(root / name, content)
     assert [finding.kind for finding in review(memory)] == [Kind.DUPLICATE] * removed
-    assert len(bulk.exact_duplicates(memory.entries()).apply(memory)) == removed
+    assert len(choices.exact_duplicates(memory.entries()).apply(memory)) == removed
     assert review(memory) == []
 
 

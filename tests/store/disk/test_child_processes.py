@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import glmem
-from glmem.store.disk.detached import python_command
+from glmem.store.disk.processes import python_command
 from tests.support.stores import write
 
 

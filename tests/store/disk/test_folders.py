@@ -11,9 +11,9 @@ import pytest
 from platformdirs import PlatformDirs
 
 from glmem.store.activity import EventKind
+from glmem.store.creation import init_project
 from glmem.store.disk.locations import Dirs
 from glmem.store.errors import FileError, NoStoreError, RefusedError
-from glmem.store.initialising import init_project
 from glmem.store.memory import Memory
 from glmem.store.presence import Presence
 from glmem.store.settings.user import set_option

@@ -3,7 +3,7 @@
 import pytest
 
 from glmem.store.disk.repository import ignoring_rule, is_ignored, is_tracked
-from glmem.store.git import driver_setup
+from glmem.store.git import sharing
 from tests.support.stores import posix_only, write
 
 FILE = "웹/app/.pi-gl-mem/MEMORY.md"
@@ -23,7 +23,7 @@ def test_settings_in_an_included_config_count(git, project, home):
     write(home / "extra", '[core]\nexcludesFile = ~/ignores\n[merge "glmem"]\ndriver = mine\n')
     rules = write(home / "ignores", ".pi-gl-mem/\n")
     assert ignoring_rule(project, project / FILE) == (rules, 1, ".pi-gl-mem/")
-    assert driver_setup.is_defined(project)
+    assert sharing.is_driver_defined(project)
 
 
 @posix_only

@@ -9,9 +9,9 @@ from dataclasses import replace
 import pytest
 
 from glmem.projects.overview import projects
-from glmem.store.disk import atomic
+from glmem.store.creation import init_project
+from glmem.store.disk import file_io
 from glmem.store.errors import RefusedError
-from glmem.store.initialising import init_project
 from glmem.store.memory import Memory
 from glmem.store.settings.user import set_option
 from tests.support.stores import check_journal, posix_only, stamped, texts, write
@@ -96,7 +96,7 @@ def test_macos_gets_a_full_sync_where_the_disk_has_one(tmp_path, monkeypatch, is
     monkeypatch.setattr(os, "fsync", lambda _: calls.append("plain"))
     with monkeypatch.context() as patch:
         patch.setattr(sys, "platform", "darwin")
-        atomic.replace(tmp_path / "MEMORY.md", b"text")
+        file_io.replace(tmp_path / "MEMORY.md", b"text")
     assert calls == ["full" if is_supported else "plain"] * 2  # The file, then its folder.
 
 

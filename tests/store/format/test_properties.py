@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from glmem.store.format import checklist, editing
 from glmem.store.format.encoding import BinaryFileError, decode, encode
-from glmem.store.format.stamps import checked
-from glmem.store.journal import diffing
-from glmem.store.journal.merging import merge
+from glmem.store.format.marks import checked
+from glmem.store.journal import diff
+from glmem.store.journal.merge import merge
 from tests.support.stores import document, stamp, texts, write
 from tests.support.strategies import contents, written
 
@@ -76,9 +76,9 @@ def test_removing_whole_entries_leaves_the_others_as_they_were(data, choose):
 
 @given(contents, contents)
 def test_a_diff_leads_from_one_version_to_the_other(old, new):
-    assert b"".join(diffing.units(old)) == old
+    assert b"".join(diff.units(old)) == old
     content = bytearray(old)
-    diffing.apply(content, diffing.unpack(diffing.pack(diffing.diff(old, new))))
+    diff.apply(content, diff.unpack(diff.pack(diff.diff(old, new))))
     assert content == new
 
 

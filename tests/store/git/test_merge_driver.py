@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from glmem.doctor.checks import repository
-from glmem.store.git import driver_setup
+from glmem.doctor.checks import storage
+from glmem.store.git import sharing
 from glmem.store.git.merge_driver import merge_files
 from tests.support.stores import document, posix_only, stamp, stamped, texts, write
 
@@ -32,7 +32,7 @@ def merged(tmp_path):
     def merge(*versions):
         paths = [write(tmp_path / str(n), version) for n, version in enumerate(versions)]
         status = merge_files(*paths, 7)
-        return paths[1].read_bytes(), status == driver_setup.MERGED
+        return paths[1].read_bytes(), status == sharing.MERGED
 
     return merge
 
@@ -63,7 +63,7 @@ def test_only_an_entry_that_both_changed_conflicts(shared, opened):
     )
     assert (text.count("<<<<<<<"), texts(memory.entries())[-2:]) == (1, ["New A.", "New B."])
     assert memory.open_merges() == [("local", "MEMORY.md")]
-    assert "A merge is open" in next(repository.problems(memory)).message
+    assert "A merge is open" in next(storage.git_problems(memory)).message
     shared.git("merge", "--abort")
     assert memory.open_merges() == []
 
@@ -73,15 +73,15 @@ def test_an_open_merge_in_a_note_is_found_and_after_its_commit_by_the_doctor(sha
     shared.git("merge", "theirs", check=False)
     assert (memory := opened(shared)).open_merges() == [("local", "notes/ports.md")]
     shared.commit()
-    assert "ports.md" in next(repository.problems(memory)).message
+    assert "ports.md" in next(storage.git_problems(memory)).message
 
 
 @pytest.mark.parametrize("way", ["add", "trust", "init"])
 def test_a_teammates_clone_gets_the_driver(shared, home, run, opened, way):
     clone = shared.clone(home / "clone")
-    assert any("no merge driver" in p.message for p in repository.problems(opened(clone)))
+    assert any("no merge driver" in p.message for p in storage.git_problems(opened(clone)))
     run(clone, *{"add": ["add", "x"], "trust": ["trust"], "init": ["init", "--shared", "-y"]}[way])
-    assert clone.git("config", "merge.glmem.driver").stdout.strip() == driver_setup.command()
+    assert clone.git("config", "merge.glmem.driver").stdout.strip() == sharing.command()
 
 
 def test_a_driver_of_the_users_own_is_left_alone(shared, run):
@@ -97,8 +97,8 @@ def test_without_glmem_git_merges_by_lines_as_it_always_did(
     if glmem_is == "removed":
         with monkeypatch.context() as patch:
             patch.setattr(sys, "executable", str(home / "gone 100%" / "python"))
-            driver_setup.define(shared.root)
-        assert "gone 100%" in next(repository.problems(opened(shared))).message
+            sharing.define_driver(shared.root)
+        assert "gone 100%" in next(storage.git_problems(opened(shared))).message
     else:
         shared.git("config", "--remove-section", "merge.glmem")
     diverge(shared, BASE, BASE.replace("one", "1"), BASE.replace("three", "3"))

@@ -1,7 +1,7 @@
 import pytest
 
 from glmem.context.snapshot import build_context
-from glmem.doctor.checks import repository
+from glmem.doctor.checks import storage
 from glmem.doctor.why import explain
 from glmem.review.queue import review
 from glmem.store.format.names import PRIVATE
@@ -19,7 +19,7 @@ def fill(memory):
 
 
 def doctor(memory):
-    return " ".join(f"{problem.message} {problem.fix}" for problem in repository.problems(memory))
+    return " ".join(f"{problem.message} {problem.fix}" for problem in storage.git_problems(memory))
 
 
 def test_only_long_term_memory_and_notes_are_committed(shared, opened):

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from glmem.context.snapshot import build_context
-from glmem.doctor.checks import repository
-from glmem.store.disk import fingerprints
+from glmem.doctor.checks import storage
+from glmem.store.disk import locations
 from glmem.store.disk.repository import is_tracked
 from glmem.store.errors import FileError, RefusedError
 from glmem.store.journal.migrations import empty_journal
@@ -54,7 +54,7 @@ def test_a_store_first_seen_untracked_stays_trusted_once_committed(
     repo, run, opened, monkeypatch, has_birth_times
 ):
     if not has_birth_times:
-        monkeypatch.setattr(fingerprints, "_birth_time", lambda *_: 0)
+        monkeypatch.setattr(locations, "_birth_time", lambda *_: 0)
     repo.commit()
     run(repo, "init", "--yes")
     repo.commit()
@@ -72,7 +72,7 @@ def test_trust_holds_in_a_worktree_even_before_the_commit_was_seen(shared, opene
 
 
 def test_trust_moves_with_a_project_but_is_not_copied(clone, run, opened, home):
-    if not fingerprints.has_birth_time(clone.path):
+    if not locations.has_birth_time(clone.path):
         pytest.skip("needs a file system that keeps birth times")
     run(clone, "trust")
     assert opened(moved := clone.path.rename(home / "moved")).is_trusted
@@ -93,7 +93,7 @@ def test_a_clone_in_the_place_of_a_trusted_store_is_a_stranger(repo, clone, run,
 def test_without_birth_times_a_clone_that_gets_the_old_inode_is_a_stranger(
     repo, clone, home, opened, monkeypatch
 ):
-    monkeypatch.setattr(fingerprints, "_birth_time", lambda *_: 0)
+    monkeypatch.setattr(locations, "_birth_time", lambda *_: 0)
     (clone.path / ".git").rename(home / "parked")
     assert opened(clone).is_trusted
     (home / "parked").rename(clone.path / ".git")
@@ -204,7 +204,7 @@ def test_a_tracked_link_is_not_followed_out_of_the_project_before_trust(
         memory.add("Written.", file=file)
     run(clone, "init", "--yes", status=0 if place else 1)
     assert tree(diary) == before
-    listed = [p.message for p in repository.problems(memory) if "is a link" in p.message]
+    listed = [p.message for p in storage.git_problems(memory) if "is a link" in p.message]
     assert [message.split()[0] for message in listed] == [str(clone.root / place)]
     assert str(diary) in run(clone, "trust")
     memory.add("Written.", file=file)

@@ -3,8 +3,8 @@ import pytest
 from glmem.agent.session import Session
 from glmem.context.feed import Feed
 from glmem.context.snapshot import build_context
-from glmem.doctor.checks import repository
-from glmem.purge.erase import purge
+from glmem.doctor.checks import storage
+from glmem.purge.purge import purge
 from glmem.store.errors import RefusedError
 from glmem.store.format.names import PRIVATE
 from glmem.store.model import Scope
@@ -107,7 +107,7 @@ def test_personal_files_are_the_main_checkouts_and_outlive_a_worktree(main, open
     main.git("worktree", "remove", fix.path)
     assert {"Private.", "Logged."} <= set(told(opened(main)))
     assert "A task" in (main.root / "SCRATCHPAD.md").read_text()
-    assert any("worktree that is gone" in p.message for p in repository.problems(opened(main)))
+    assert any("worktree that is gone" in p.message for p in storage.git_problems(opened(main)))
 
 
 @pytest.mark.parametrize("purger", [0, 1])

@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 from glmem.store.activity import EventKind
-from glmem.store.initialising import init_project
-from glmem.store.journal.known_stores import known_stores, set_listed
+from glmem.store.creation import init_project
+from glmem.store.journal.rows import known_stores, set_listed
 from glmem.store.memory import Memory
 from glmem.store.model import Scope
 from glmem.store.presence import Presence, agents_folder, attached

@@ -9,9 +9,9 @@ import pytest
 
 from glmem.projects.overview import change_projects
 from glmem.store.activity import EventKind
-from glmem.store.disk import atomic
+from glmem.store.creation import init_project
+from glmem.store.disk import file_io
 from glmem.store.errors import ConflictError, FileError, JournalError, NotFoundError, RefusedError
-from glmem.store.initialising import init_project
 from glmem.store.memory import Memory
 from tests.support.stores import stamp, stamped, texts, write
 
@@ -107,7 +107,7 @@ def test_a_move_that_the_disk_cuts_short_leaves_two_copies_and_never_none(
         return write_file
 
     for name in ("append", "swap_in"):
-        monkeypatch.setattr(atomic, name, only_the_first(getattr(atomic, name)))
+        monkeypatch.setattr(file_io, name, only_the_first(getattr(file_io, name)))
     with pytest.raises(FileError, match="only in part, and nothing is lost"):
         memory.move(entry, scope=target)
     assert texts(memory.entries(source)) == ["precious"]
@@ -227,7 +227,7 @@ def test_undo_does_not_mistake_a_later_entrys_line_for_one_that_was_edited(memor
 def test_undoing_a_move_puts_the_text_back_before_it_takes_it_away(memory, root, monkeypatch):
     write(root / "MEMORY.md", stamped("moved", "stays"))
     memory.move(memory.entries()[0], scope="global")
-    real_rename, renames = atomic.rename, []
+    real_rename, renames = file_io.rename, []
 
     def rename(source, path):
         renames.append(path)
@@ -235,8 +235,8 @@ def test_undoing_a_move_puts_the_text_back_before_it_takes_it_away(memory, root,
             raise OSError(errno.EIO, "Input/output error")
         real_rename(source, path)
 
-    monkeypatch.setattr(atomic, "rename", rename)
-    monkeypatch.setattr(atomic, "remove", lambda path: rename(None, path))
+    monkeypatch.setattr(file_io, "rename", rename)
+    monkeypatch.setattr(file_io, "remove", lambda path: rename(None, path))
     with pytest.raises(FileError, match="only in part"):
         memory.history.undo()
     assert texts(memory.entries("local")) == ["moved", "stays"]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glmem.store.errors import ConflictError
-from glmem.store.journal.merging import Conflict, merge, three_way
+from glmem.store.journal.merge import Conflict, merge, three_way
 from tests.support.stores import stamp
 
 S, T, U = stamp(1), stamp(2), stamp(3)

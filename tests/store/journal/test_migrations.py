@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from glmem.cli.main import main
-from glmem.doctor.read_only import read_only_view
+from glmem.doctor.pathmap import read_only_view
 from glmem.store.errors import JournalError
 from glmem.store.journal import migrations
 from glmem.store.journal.database import Database

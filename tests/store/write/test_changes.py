@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from glmem.store.disk import atomic, locking
+from glmem.store.disk import file_io, locking
 from glmem.store.errors import ConflictError, FileError, NoStoreError, RefusedError
 from glmem.store.memory import Memory
 from tests.support.stores import posix_only, stamp, stamped, texts, tree, write
@@ -50,7 +50,7 @@ def test_editing_an_entry_that_changed_meanwhile_is_a_conflict(memory, agent):
 
 def test_a_write_without_the_lock_just_before_replacing_survives(memory, root, monkeypatch):
     path = write(root / "MEMORY.md", stamped("a", "b"))
-    real_stage, pending = atomic.stage, [f"\n\n{stamp(9)}\nfrom an editor"]
+    real_stage, pending = file_io.stage, [f"\n\n{stamp(9)}\nfrom an editor"]
 
     def stage(*arguments):
         real_stage(*arguments)
@@ -58,7 +58,7 @@ def test_a_write_without_the_lock_just_before_replacing_survives(memory, root, m
             with path.open("a") as file:
                 file.write(pending.pop())
 
-    monkeypatch.setattr(atomic, "stage", stage)
+    monkeypatch.setattr(file_io, "stage", stage)
     memory.delete(memory.entries()[0])
     assert texts(memory.entries()) == ["b", "from an editor"]
 
@@ -248,14 +248,14 @@ def test_eight_processes_append_while_one_deletes(memory, root):
 @posix_only
 def test_an_append_without_the_lock_during_the_rename_survives(memory, root, monkeypatch):
     path = write(root / "MEMORY.md", stamped("a", "b"))
-    real_rename = atomic.rename
+    real_rename = file_io.rename
 
     def rename(*arguments):
         with path.open("a") as file:
             file.write(f"\n\n{stamp(9)}\nfrom a shell")
         real_rename(*arguments)
 
-    monkeypatch.setattr(atomic, "rename", rename)
+    monkeypatch.setattr(file_io, "rename", rename)
     memory.delete(memory.entries()[0])
     assert texts(memory.entries()) == ["b", "from a shell"]
 

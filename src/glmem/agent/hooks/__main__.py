@@ -9,15 +9,15 @@ import sys
 
 
 def main(arguments: list[str]) -> None:
-    from glmem.agent.hooks import environment
-    from glmem.store.disk.stdin import read_stdin
+    from glmem.agent.hooks import client
+    from glmem.store.disk.processes import read_stdin
 
-    environment.apply(argument for argument in arguments if "=" in argument)
+    client.apply(argument for argument in arguments if "=" in argument)
     given = read_stdin()  # Even if unused: the client may mind a broken pipe.
-    if environment.is_disabled():
+    if client.is_disabled_by_variable():
         return
-    from glmem.agent.hooks.answering import answer
     from glmem.agent.hooks.client import named
+    from glmem.agent.hooks.hook import answer
 
     name, part, *_ = [*(argument for argument in arguments if "=" not in argument), "1"]
     answer(named(name), given, int(part) - 1, sys.stdout)

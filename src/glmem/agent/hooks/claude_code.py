@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from glmem.agent.hooks.client import Client, Event, Hook, Json, Moment, Obstacle
-from glmem.store.disk.foreign_files import list_at, text_at
+from glmem.agent.hooks.client import Client, Hook, HookEvent, Json, Moment, Obstacle
+from glmem.store.disk.file_io import list_at, text_at
 from glmem.transcripts.reader import CLAUDE_CODE_FOLDER
 
 _TOOLS = "mcp__glmem"
@@ -14,23 +14,25 @@ _TOOLS = "mcp__glmem"
 _PARTS = 5
 
 
-def _read(given: Json) -> Event | None:
+def _read(given: Json) -> HookEvent | None:
     match given.get("hook_event_name"):
         case "SessionStart":
-            return Event(Moment.RESUME if given.get("source") == "resume" else Moment.START)
+            return HookEvent(Moment.RESUME if given.get("source") == "resume" else Moment.START)
         case "SubagentStart":  # Also when one that had ended is given more to do.
-            return Event(Moment.RESUME)
+            return HookEvent(Moment.RESUME)
         case "UserPromptSubmit":
             # The end of a background task arrives as a prompt, which nobody typed.
             prompt = text_at(given, "prompt")
-            return Event(Moment.PROMPT, "" if prompt.startswith("<task-notification>") else prompt)
+            return HookEvent(
+                Moment.PROMPT, "" if prompt.startswith("<task-notification>") else prompt
+            )
         case "PreToolUse":
-            return Event(Moment.MEMORY_CALL, call=text_at(given, "tool_use_id"))
+            return HookEvent(Moment.MEMORY_CALL, call=text_at(given, "tool_use_id"))
         case "PostToolUse":
             paths = (text_at(given, "tool_input", key) for key in ("file_path", "notebook_path"))
-            return Event(Moment.TOOL, files=[path for path in paths if path])
+            return HookEvent(Moment.TOOL, files=[path for path in paths if path])
         case "PostToolUseFailure" if not given.get("is_interrupt"):
-            return Event(Moment.TOOL, error=text_at(given, "error"))
+            return HookEvent(Moment.TOOL, error=text_at(given, "error"))
     return None
 
 

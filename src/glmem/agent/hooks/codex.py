@@ -7,9 +7,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from glmem.agent.hooks.client import Client, Event, Hook, Json, Moment, Obstacle
-from glmem.agent.hooks.environment import FORWARDED
-from glmem.store.disk.foreign_files import dig, text_at
+from glmem.agent.hooks.client import FORWARDED, Client, Hook, HookEvent, Json, Moment, Obstacle
+from glmem.store.disk.file_io import dig, text_at
 from glmem.text.patterns import regex
 from glmem.transcripts.codex import forked_from, has_failed, has_snapshot
 from glmem.transcripts.reader import CODEX_FOLDER
@@ -19,26 +18,26 @@ _WORD = regex(r"""'([^']+)'|"([^"]+)"|([^\s;|&<>()'"]+)""")
 _MAX_WORDS = 200
 
 
-def _read(given: Json) -> Event | None:
+def _read(given: Json) -> HookEvent | None:
     transcript = Path(text_at(given, "transcript_path"))
     match given.get("hook_event_name"), given.get("source"):
         case "SessionStart", "fork":
-            return Event(Moment.RESUME, parent=forked_from(transcript))
+            return HookEvent(Moment.RESUME, parent=forked_from(transcript))
         case "SubagentStart", _:
             # It may be given all of its parent's turns, only the last ones, or none.
             parent = forked_from(transcript) if has_snapshot(transcript) else ""
-            return Event(Moment.RESUME, parent=parent)
+            return HookEvent(Moment.RESUME, parent=parent)
         case "SessionStart", "resume":
-            return Event(Moment.RESUME)
+            return HookEvent(Moment.RESUME)
         case "SessionStart", _:
-            return Event(Moment.START)
+            return HookEvent(Moment.START)
         case "UserPromptSubmit", _:
-            return Event(Moment.PROMPT, text_at(given, "prompt"))
+            return HookEvent(Moment.PROMPT, text_at(given, "prompt"))
         case "PostToolUse", _:
             # A hook is not told a command's exit code, but the transcript has it.
             failed = has_failed(transcript, text_at(given, "tool_use_id"))
             error = text_at(given, "tool_response") if failed else ""
-            return Event(Moment.TOOL, files=_files(given), error=error)
+            return HookEvent(Moment.TOOL, files=_files(given), error=error)
     return None
 
 

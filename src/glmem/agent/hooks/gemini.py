@@ -12,8 +12,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from glmem.agent.hooks.client import SERVER, Client, Event, Hook, Json, Moment, Obstacle
-from glmem.store.disk.foreign_files import dig, list_at, text_at
+from glmem.agent.hooks.client import SERVER, Client, Hook, HookEvent, Json, Moment, Obstacle
+from glmem.store.disk.file_io import dig, list_at, text_at
 from glmem.text.patterns import regex
 from glmem.transcripts.gemini import has_lost_snapshot
 from glmem.transcripts.reader import GEMINI_HOME
@@ -23,21 +23,21 @@ _SUBAGENT = "invoke_agent"
 _FAILED = regex(r"Output: (.*)\nExit Code: -?\d+$", re.DOTALL | re.MULTILINE)
 
 
-def _read(given: Json) -> Event | None:
+def _read(given: Json) -> HookEvent | None:
     event, tool = given.get("hook_event_name"), text_at(given, "tool_name")
     if event == "BeforeAgent":
-        return Event(Moment.PROMPT, text_at(given, "prompt"))
+        return HookEvent(Moment.PROMPT, text_at(given, "prompt"))
     if tool == _SUBAGENT:
-        return Event(Moment.SUBAGENT_BEGINS if event == "BeforeTool" else Moment.SUBAGENT_ENDS)
+        return HookEvent(Moment.SUBAGENT_BEGINS if event == "BeforeTool" else Moment.SUBAGENT_ENDS)
     if event == "BeforeTool":
         call = _call_name(tool.removeprefix(_OURS), given.get("tool_input"))
-        return Event(Moment.MEMORY_CALL, call=call)
+        return HookEvent(Moment.MEMORY_CALL, call=call)
     if event != "AfterTool":
         return None
     if path := text_at(given, "tool_input", "file_path"):
-        return Event(Moment.TOOL, files=[os.path.join(text_at(given, "cwd"), path)])
+        return HookEvent(Moment.TOOL, files=[os.path.join(text_at(given, "cwd"), path)])
     failure = _FAILED.search(text_at(given, "tool_response", "llmContent"))
-    return Event(Moment.TOOL, error=failure[1] if failure else "")
+    return HookEvent(Moment.TOOL, error=failure[1] if failure else "")
 
 
 def _call_name(tool: str, arguments: object, _: object = None) -> str:

@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 import hmac
+import os
 import re
+import secrets
 from collections.abc import Mapping
+from pathlib import Path
 
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from glmem.store.disk import file_io
+from glmem.store.disk.locations import Dirs, make_private
+from glmem.store.disk.locking import file_lock
+from glmem.store.errors import GlmemError, file_error
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
 # A client that is cut off while it sends sees a broken pipe, not the reason.
@@ -78,3 +86,46 @@ async def _read(request: Request) -> bytes | None:
         elif size > _DRAINED_BYTES:
             break
     return b"".join(chunks) if size <= MAX_BODY_BYTES else None
+
+
+# The token that callers of `glmem serve` must present.
+
+
+def token_path(dirs: Dirs) -> Path:
+    return dirs.config / "token"
+
+
+def _given() -> str:
+    return os.environ.get("GLMEM_TOKEN", "").strip()
+
+
+def token_source(dirs: Dirs) -> str:
+    return "GLMEM_TOKEN" if _given() else str(token_path(dirs))
+
+
+def load_token(dirs: Dirs) -> str:
+    """`GLMEM_TOKEN`; else the token in the owner-only file, which is made if there is none."""
+    token = _given() or _stored(token_path(dirs))
+    if not re.fullmatch(r"[!-~]+", token):
+        raise GlmemError(
+            f"The token in {token_source(dirs)} cannot be sent in a header. "
+            "Use ASCII letters, digits and punctuation, without spaces."
+        )
+    return token
+
+
+def _stored(path: Path) -> str:
+    try:
+        # Under a lock, so that two servers starting at once agree on one token.
+        with file_lock(make_private(path.parent) / ".token.lock", mode=0o600):
+            token = (
+                path.read_bytes().decode("utf-8-sig", "replace").strip() if path.exists() else ""
+            )
+            if not token:
+                token = secrets.token_urlsafe(32)
+                file_io.replace(path, f"{token}\n".encode(), 0o600)
+            if path.stat().st_mode & 0o077:
+                path.chmod(0o600)
+            return token
+    except OSError as error:
+        raise file_error("keep a token in", path, error) from error

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -16,13 +17,127 @@ from mcp.server.stdio import stdio_server
 
 from glmem import __version__
 from glmem.agent import registry
-from glmem.agent.fetched_context import as_text, fetch_context
-from glmem.agent.hooks import environment
-from glmem.agent.hooks.client import Client, every_client
-from glmem.agent.mcp import hooked, instructions
+from glmem.agent.hooks.client import Client, every_client, is_disabled_by_variable
+from glmem.agent.hooks.hook import HookConversation, announcer_of
+from glmem.agent.hooks.install import Setup
+from glmem.agent.registry import as_text, fetch_context
 from glmem.agent.session import Session
-from glmem.agent.tool import Tool
-from glmem.store.disk.foreign_files import dig, text_at
+from glmem.agent.tool import Reply, Tool
+from glmem.context import render
+from glmem.context.render import PromptSection, section_of
+from glmem.context.snapshot import Context, build_context
+from glmem.store.disk.file_io import dig, text_at
+from glmem.store.errors import GlmemError
+from glmem.store.format import names
+from glmem.store.model import Entry, EventKind
+from glmem.text.display import counted
+
+# Tool calls from a client that also runs glmem's hooks: the two share what a conversation has
+# seen.
+
+
+def runs_hooks(host: Session, client: Client) -> bool:
+    """Whether glmem's hooks are among its settings, and those do not turn hooks off."""
+    try:
+        setup = Setup(client, host.memory.dirs)
+    except GlmemError:
+        return False
+    return setup.has_hooks and not any(obstacle.stops_hooks for obstacle in setup.obstacles)
+
+
+def call_with_hooks(
+    host: Session, client: Client | None, meta: Mapping[str, Any], name: str, arguments: object
+) -> Reply:
+    """Run a tool for the conversation that called it. One server serves several, and their subagents."""
+    memory = host.memory
+    id = _conversation_of(host, client, meta, name, arguments) if client else ""
+    if not (client and id and registry.offered(memory)):
+        return registry.call(host, name, arguments)
+    conversation = HookConversation(memory.dirs, client, memory.project, id)
+    session = host.guest(client.name, id[:200])
+    with contextlib.suppress(GlmemError, OSError), conversation.state() as state:
+        session.shown_before = {*state.get("shown", ()), *state.get("read", ())}
+        session.begun = set(state.get("begun", ()))
+    reply = registry.call(session, name, arguments)
+    with contextlib.suppress(GlmemError, OSError), conversation.state() as state:
+        state["read"] = sorted({*state.get("read", ()), *session.shown})
+        state["begun"] = sorted(session.begun)
+        state["written"] = sorted({*state.get("written", ()), *session.written})
+        state["removed"] = sorted({*state.get("removed", ()), *session.removed} - session.written)
+    return reply
+
+
+def _conversation_of(
+    host: Session, client: Client, meta: Mapping[str, Any], name: str, arguments: object
+) -> str:
+    if client.call_name:
+        call = client.call_name(name, arguments, meta)
+        return announcer_of(host.memory.dirs, client, host.memory.project, call)
+    return str(meta.get(client.conversation_key) or "") if runs_hooks(host, client) else ""
+
+
+# The server's instructions. Clients keep only their start, so what matters most comes first.
+
+HEAD_CHARACTERS = 2000
+_OPENING = (
+    "Lasting memory of this user and project: call memory_recall before you start a task, "
+    "and memory_save when you are asked to remember something or learn a durable fact."
+)
+_BESIDE_HOOKS = (
+    "What is saved reaches you separately, with a guide. If it has not, its hooks are not "
+    "running: read it with the read tools, and tell the user to run `glmem doctor`."
+)
+
+
+def compose(session: Session, client: Client | None) -> str:
+    """The server's instructions. The model may not read them, so their entries do not count as seen."""
+    context = build_context(session.memory)
+    if not context.injection.active:
+        return as_text(session, context)
+    if client and runs_hooks(session, client):
+        return f"{_OPENING}\n{_BESIDE_HOOKS}"
+    rules = context.injection
+    vital = [e for e in context.entries if _is_vital(e) and rules.trusts(e.scope)]
+    first: list[Entry] = []
+    for entry in sorted(vital, key=lambda entry: entry.pinned):
+        if len(_head(context, [*first, entry])) <= HEAD_CHARACTERS:
+            first.append(entry)
+    # A pin that found no room leads the rest.
+    late = [entry for entry in vital if entry not in first]
+    rest = context.sections_without({entry.id for entry in (*first, *late)})
+    del rest[PromptSection.GUIDE]
+    text = "".join([_head(context, first), _listings(context, late), *rest.values()])
+    room = client.instruction_room if client else 0
+    _record(session, context, list(context.entries) if room is None else first if room else [])
+    return as_text(session, context, text.rstrip("\n"))
+
+
+def _is_vital(entry: Entry) -> bool:
+    return entry.pinned or entry.file == names.BOOTSTRAP
+
+
+def _head(context: Context, entries: list[Entry]) -> str:
+    return f"{_OPENING}\n{context.sections[PromptSection.GUIDE]}{_listings(context, entries)}"
+
+
+def _listings(context: Context, entries: list[Entry]) -> str:
+    rules = context.injection
+    chosen: dict[PromptSection, list[str]] = {
+        section: [] for section in (PromptSection.SLOTS, *PromptSection)
+    }
+    for entry in entries:
+        chosen[section_of(entry.scope, entry.file)].append(render.single(entry, rules))
+    return "".join(render.listing(s, rules, *found) for s, found in chosen.items() if found)
+
+
+def _record(session: Session, context: Context, certain: list[Entry]) -> None:
+    summary = f"Sent {counted(len(certain), 'entry', 'entries')} as MCP instructions"
+    if doubtful := len(context.entries) - len(certain):
+        summary += f", and offered {doubtful:,} that the client may drop"
+    session.memory.activity.record(EventKind.INJECTION, summary, certain)
+
+
+# The registry as an MCP server. The SDK is slow to import, so pi's child never loads this.
 
 CONTEXT_URI = "glmem://context"
 _MARKDOWN = "text/markdown"
@@ -37,7 +152,7 @@ def make_server(session_of: Callable[[Request], Session]) -> Server[Any]:
         """Give each client the context as it is when that client connects."""
         result = await call_next(ctx)
         if ctx.method in ("initialize", "server/discover") and isinstance(result, dict):
-            text = await run_sync(instructions.compose, session_of(ctx), _client_of(ctx))
+            text = await run_sync(compose, session_of(ctx), _client_of(ctx))
             return result | {"instructions": text}
         return result
 
@@ -49,7 +164,7 @@ def make_server(session_of: Callable[[Request], Session]) -> Server[Any]:
         request: Request, call: types.CallToolRequestParams
     ) -> types.CallToolResult:
         caller = session_of(request), _client_of(request), dig(request.params, "_meta") or {}
-        reply = await run_sync(hooked.call, *caller, call.name, call.arguments)
+        reply = await run_sync(call_with_hooks, *caller, call.name, call.arguments)
         content = types.TextContent(type="text", text=reply.text)
         return types.CallToolResult(content=[content], is_error=reply.error)
 
@@ -119,7 +234,7 @@ def _empty_server() -> Server[Any]:
 
 def serve_stdio(session: Session) -> None:
     """Serve one client until it closes the input."""
-    is_disabled = environment.is_disabled()
+    is_disabled = is_disabled_by_variable()
     server = _empty_server() if is_disabled else make_server(lambda _: session)
 
     async def run() -> None:

@@ -19,7 +19,7 @@ _MEMORY_USAGE = (
 _MOST_TASKS = 30
 
 
-class Conversation(NamedTuple):
+class CommandTarget(NamedTuple):
     """What a slash command works on."""
 
     memory: Memory
@@ -31,14 +31,14 @@ class Conversation(NamedTuple):
     status: Callable[[], str]
 
 
-def run(conversation: Conversation, name: str, text: str) -> str:
+def run(conversation: CommandTarget, name: str, text: str) -> str:
     """Run a slash command, and give what to show the person. Raises a GlmemError that says what to do."""
     if name not in _COMMANDS:
         raise RefusedError(f"There is no command /{name:.40}. Run `glmem install` again.")
     return _COMMANDS[name](conversation, text.strip())
 
 
-def _remember(conversation: Conversation, text: str) -> str:
+def _remember(conversation: CommandTarget, text: str) -> str:
     from glmem.safety.secrets import find_secrets
 
     memory, words = conversation.memory, text.split()
@@ -60,7 +60,7 @@ def _remember(conversation: Conversation, text: str) -> str:
     return said
 
 
-def _todo(conversation: Conversation, text: str) -> str:
+def _todo(conversation: CommandTarget, text: str) -> str:
     scratchpad = conversation.memory.scratchpad
     if text:
         return f"Added the task: {excerpt(scratchpad.add(text).text, 200)}"
@@ -72,7 +72,7 @@ def _todo(conversation: Conversation, text: str) -> str:
     return "\n".join(tasks) or "No open tasks. /todo TEXT adds one."
 
 
-def _memory(conversation: Conversation, text: str) -> str:
+def _memory(conversation: CommandTarget, text: str) -> str:
     match text.casefold().split():
         case []:
             return _summary(conversation)
@@ -90,20 +90,20 @@ def _memory(conversation: Conversation, text: str) -> str:
 
 
 def _ask_model(memory: Memory, name: str, *, is_agreed: bool) -> str:
-    from glmem.agent import inbox_runs
+    from glmem.agent import session
 
-    summary, has_calls = inbox_runs.describe(memory, name)
+    summary, has_calls = session.describe(memory, name)
     if not has_calls:
         return summary
     if not is_agreed:
         return f"{summary}\nNothing was sent. To go ahead: /memory {name} yes"
-    inbox_runs.start(memory, name)
+    session.start(memory, name)
     return (
         f"{summary}\nIt has started. Proposals arrive in `glmem inbox`, errors in `glmem activity`."
     )
 
 
-def _summary(conversation: Conversation) -> str:
+def _summary(conversation: CommandTarget) -> str:
     feed = conversation.feed()
     counts = [
         counted(feed.count(scope), f"{scope} entry", f"{scope} entries")

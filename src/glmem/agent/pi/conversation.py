@@ -2,27 +2,115 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
+import os
+import queue
+import signal
+import sys
 import threading
 import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from importlib import import_module
 from itertools import islice
-from typing import Any
+from typing import IO, Annotated, Any, Literal, NoReturn
+
+import msgspec
 
 from glmem import __version__
 from glmem.agent import catalogue
-from glmem.agent.pi.inbox_count import InboxCount
-from glmem.agent.pi.messages import BridgeMessage, ToolSource
 from glmem.agent.session import Session
 from glmem.context.feed import Feed
 from glmem.context.injection import InjectionSettings
+from glmem.context.render import Update, record
 from glmem.context.snapshot import build_context
-from glmem.context.updates import Update, record
+from glmem.store.errors import GlmemError, JournalError
 from glmem.store.format import names
+from glmem.store.format.names import LONG_TERM
+from glmem.store.journal.database import open_proposals
+from glmem.store.memory import Memory
 from glmem.store.model import Actor, Scope, Who
 from glmem.store.settings.project import FLAG_VARIABLES
 from glmem.store.settings.user import config_path
 from glmem.text.display import compact, printable
+
+# How many proposals wait, for pi's footer, which is asked for before every turn.
+
+
+class InboxCount:
+    """The number of waiting proposals. Counting parses the files, so it is cached until they change."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._counted_at: object = None
+        self._count = 0
+
+    def current(self) -> int:
+        try:
+            revision = open_proposals(self._memory.database)
+        except JournalError:
+            return 0
+        if not revision:
+            return 0
+        files = [store.signature(name) for store in self._memory.stores for name in LONG_TERM]
+        if self._counted_at != (revision, files):
+            self._counted_at = (revision, files)
+            from glmem.store.proposals import Proposals
+
+            with contextlib.suppress(JournalError):
+                self._count = len(Proposals(self._memory).waiting())
+        return self._count
+
+
+# The messages that pi's extension sends.
+
+PROTOCOL = 1
+"""The version of the messages and their replies. connection.js has the same number."""
+
+_Name = Annotated[str, msgspec.Meta(max_length=200)]
+
+
+class ToolSource(msgspec.Struct, rename="camel"):
+    """Where pi says that a tool came from."""
+
+    path: str
+    source: str = ""
+    origin: str = ""
+    scope: str = ""
+    base_dir: str = ""
+
+
+class BridgeMessage(msgspec.Struct):
+    op: Literal["hello", "look", "prompt", "result", "call", "command", "status", "ping", "bye"]
+    client: _Name = ""
+    """Tells apart the sessions that share a server. Every extension sends one."""
+    protocol: int = 0
+    """With `hello`: the extension's `PROTOCOL`."""
+    session: _Name | None = None
+    env: dict[str, str] = {}
+    trusted: bool = True
+    """Whether pi trusts the project."""
+    tools: list[str] | None = None
+    """The names of all the tools that the model is offered."""
+    original: ToolSource | None = None
+    """Where another extension's memory tools came from."""
+    renew: bool = False
+    """Whether the conversation has lost its past, as in compaction."""
+    text: str = ""
+    """The prompt, the output of a command that failed, or what follows a slash command."""
+    paths: list[str] = []
+    call: str = ""
+    """The id of the tool call whose result this is about."""
+    name: str = ""
+    arguments: Any = None
+    turn: int | None = None
+    """The same for all the calls of one reply."""
+    nested: bool = False
+    """Whether a script made the call, so that the model does not get its result."""
+
+
+# The Python side of one pi conversation: the reply to each of the extension's messages.
 
 Json = dict[str, Any]
 
@@ -98,7 +186,7 @@ class Bridge:
         tools = [catalogue.definitions()[name] for name in catalogue.offered_names(memory)]
         warnings = []
         if rival:
-            from glmem.agent.pi.configuration import Original
+            from glmem.agent.pi.install import Original
 
             # A local package's source is relative to pi's settings, not to where the user is.
             source = printable(rival.base_dir if rival.source.startswith(".") else rival.source)
@@ -142,7 +230,7 @@ class Bridge:
             return self._status()
 
         person = self._memory.acting_as(Actor(Who.PERSON, "pi"))
-        conversation = commands.Conversation(person, self._chosen, self._current_feed, status)
+        conversation = commands.CommandTarget(person, self._chosen, self._current_feed, status)
         text = commands.run(conversation, message.name, message.text)
         return {"text": printable(text), "env": self._chosen, "status": status()}
 
@@ -254,3 +342,124 @@ class Bridge:
             return
         import_module("glmem.agent.registry")  # So that the first tool call need not.
         self._session.start_chores()
+
+
+# The child's side of the pipe: one JSON message a line, and an exit as soon as pi is gone.
+
+MAX_LINE_BYTES = 8 * 1024 * 1024
+"""Room for the largest write, even if JSON escapes every character of it."""
+_GRACE_SECONDS = 3
+
+Handler = Callable[[object], Mapping[str, object]]
+
+
+def serve(handle: Handler, close: Callable[[], None]) -> NoReturn:
+    """Answer each line of stdin. The work has its own thread, so the end of input is seen even if it hangs."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C reaches pi too, which decides.
+    # Whatever a library prints must not land among the replies.
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+
+    def work() -> None:
+        try:
+            while (line := lines.get()) is not None:
+                reply = json.dumps(answer(handle, line)).encode()
+                with contextlib.suppress(OSError):
+                    replies.write(reply + b"\n")
+                    replies.flush()
+        except Exception as error:
+            # Staying alive would look like a hang. The extension shows this line and starts anew.
+            print(repr(error), file=sys.stderr, flush=True)
+            os._exit(1)
+
+    worker = threading.Thread(target=work)
+    worker.start()
+    for line in read_lines(sys.stdin.buffer):
+        lines.put(line)
+    lines.put(None)
+    deadline = time.monotonic() + _GRACE_SECONDS
+    worker.join(_GRACE_SECONDS)
+    close()
+    for thread in threading.enumerate():
+        if not thread.daemon and thread is not threading.current_thread():
+            thread.join(max(0, deadline - time.monotonic()))
+    os._exit(0)  # Indexing may still be under way, and is safe to cut short.
+
+
+def read_lines(stream: IO[bytes]) -> Iterator[bytes]:
+    """The lines that are not blank. One that is too long is cut a byte past the limit."""
+    while line := stream.readline(MAX_LINE_BYTES + 1):
+        rest = line
+        while rest and not rest.endswith(b"\n"):
+            rest = stream.readline(MAX_LINE_BYTES)
+        if not line.isspace():
+            yield line
+
+
+def answer(handle: Handler, line: bytes) -> Mapping[str, object]:
+    if len(line) > MAX_LINE_BYTES:
+        return {"error": "The message is too long: one write takes at most 1 MB. Split it."}
+    try:
+        message = json.loads(line)
+    except (ValueError, RecursionError):
+        return {"error": "The line is not JSON. Send one object a line."}
+    return handle(message)
+
+
+# Hands each message of pi's extension to the conversation that it belongs to.
+
+_MAX_SESSIONS = 64
+_FORGET_SECONDS = 12 * 3600
+_OUT_OF_DATE = (
+    "pi's extension is from another version of glmem. Run `glmem install` again, or `pi update` if "
+    "pi installed it, and restart pi"
+)
+
+
+class Bridges:
+    """Every pi session that one process serves. Threads may share it."""
+
+    def __init__(self, host: Session, lease: float | None = None) -> None:
+        """A pi shows as attached for `lease` seconds after a message; with None, until `close`."""
+        self._host, self._lease = host, lease
+        self._bridges: dict[str, Bridge] = {}
+        self._lock = threading.Lock()
+
+    def handle(self, raw: object) -> Json:
+        """The reply to one decoded message; it has `error` if the message could not be served."""
+        try:
+            message = msgspec.convert(raw, BridgeMessage)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            reply = {"error": f"Not a bridge message: {error}. Run `glmem install` again."}
+        else:
+            reply = self._serve(message)
+        id = raw.get("id") if isinstance(raw, dict) else None
+        return {"id": id, **reply} if isinstance(id, int | str) else reply
+
+    def close(self) -> None:
+        with self._lock:
+            while self._bridges:
+                self._bridges.popitem()[1].close()
+
+    def _serve(self, message: BridgeMessage) -> Json:
+        if message.op == "hello" and message.client and message.protocol != PROTOCOL:
+            return {"error": _OUT_OF_DATE}
+        with self._lock:
+            bridge = self._bridges.pop(message.client, None)
+            if message.op == "bye":
+                if bridge:
+                    bridge.close()
+                return {}
+            # A pi that was killed says no goodbye. One that is dropped here starts afresh.
+            for client, oldest in list(self._bridges.items()):
+                is_idle = time.monotonic() - oldest.last_used > _FORGET_SECONDS
+                if is_idle or len(self._bridges) >= _MAX_SESSIONS:
+                    self._bridges.pop(client).close()
+            if bridge is None:
+                bridge = Bridge(self._host.guest("pi", message.session), self._lease)
+            self._bridges[message.client] = bridge
+        try:
+            return bridge.handle(message)
+        except (GlmemError, OSError) as error:
+            return {"error": printable(str(error))}

@@ -1,1 +1,1 @@
-"""The tools themselves, one module for each thing that they work on."""
+"""The tools themselves, for files, for entries and for search, and the guards that they share."""

@@ -4,22 +4,144 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from glmem.context.snapshot import Context
-from glmem.doctor.checks import repository
 from glmem.doctor.report import Cell, Layer, Problem, Status
-from glmem.store.disk import atomic
+from glmem.store.disk import file_io, repository
 from glmem.store.disk.folder import Store
-from glmem.store.disk.locations import find_project, main_checkout, shorten_home, top_of
-from glmem.store.errors import GlmemError
+from glmem.store.disk.locations import (
+    find_project,
+    git_folders,
+    main_checkout,
+    resolved,
+    shorten_home,
+    top_of,
+)
+from glmem.store.errors import FileError, GlmemError
 from glmem.store.format import names
+from glmem.store.git.sharing import (
+    Sharing,
+    is_driver_defined,
+    is_driver_wanted,
+    lost_interpreter,
+    private_file_exposure,
+)
+from glmem.store.git.trust import Trust
 from glmem.store.memory import Memory
 from glmem.store.model import Scope
 from glmem.store.settings.project import FLAG_KEYS, FLAG_VARIABLES, Settings
 from glmem.store.settings.user import config_path
 from glmem.text.display import counted
+
+# The store and git: trust, what a commit would hold, merges and worktrees.
+
+_git_problem = partial(Problem, Layer.STORAGE)
+_git_notice = partial(Problem, Layer.STORAGE, broken=False)
+
+
+def git_problems(memory: Memory) -> Iterator[Problem]:
+    for scope, name in memory.open_merges(everywhere=True):
+        yield _git_problem(
+            f"A merge is open in {memory.store(scope).path(name)}: it holds git's conflict "
+            "markers, so both sides of each conflict count as memory.",
+            "Keep the side that is right, delete the marker lines, and `git add` the file.",
+        )
+    trust, store = memory.trust, memory.local
+    if not (trust and store):
+        return
+    yield from _trust(trust)
+    if (top := top_of(trust.project)) and not store.barred_link():
+        if store.is_shared:
+            yield from _shared(store.root)
+        elif trust.is_trusted:
+            yield from _unshared(top, trust.folder)
+        private = store.path(names.PRIVATE)
+        if private.exists() and (risk := private_file_exposure(private)):
+            yield _git_notice(*risk)
+        yield from _left_over_slots(top, store)
+
+
+def _trust(trust: Trust) -> Iterator[Problem]:
+    if not trust.is_trusted:
+        why, fix = "is not trusted", "Read it, then run `glmem trust`."
+        if (top := top_of(trust.project)) and repository.is_tracked(top, trust.folder):
+            why = "is tracked by git and not trusted"
+            fix += (
+                f" If you committed it by mistake, also `git rm -r --cached {names.STORE_FOLDER}`."
+            )
+        yield _git_notice(
+            f"{trust.folder} {why}. The model gets it as notes that came with the repository: its "
+            "bootstrap slot and pins carry no authority, and it cannot raise the budget.",
+            fix,
+        )
+    for link in trust.barred_links():
+        yield _git_notice(
+            f"{link} is a link from git that leads out of the project, to {resolved(link)}. "
+            "It is not followed.",
+            "If an agent may read and write there, run `glmem trust`. If not, delete the link.",
+        )
+
+
+def _shared(root: Path) -> Iterator[Problem]:
+    sharing = Sharing(root)
+    if rule := sharing.blocking_rule():
+        yield _git_notice(
+            f"{root} is prepared to be shared, but git ignores it because of `{rule.pattern}`.",
+            f"Remove line {rule.line} of {rule.file}.",
+        )
+    if tracked := [path.relative_to(root).as_posix() for path in sharing.tracked_personal_files()]:
+        more = f" and {len(tracked) - 3:,} more" if tracked[3:] else ""
+        yield _git_notice(
+            f"git tracks personal files of the shared store: {', '.join(tracked[:3])}{more}.",
+            "`git rm --cached` untracks them, and deletes your teammates' copies at their next pull.",
+        )
+    again = "Run `glmem init --shared` in the project."
+    if is_driver_wanted(root) and not is_driver_defined(root):
+        yield _git_notice(
+            "This clone has no merge driver yet, so git merges memory by lines.", again
+        )
+    with suppress(FileError):
+        if python := lost_interpreter(root):
+            message = (
+                f"The merge driver runs {python}, which is gone, so git merges memory by lines."
+            )
+            yield _git_notice(message, again)
+
+
+def _unshared(top: Path, root: Path) -> Iterator[Problem]:
+    ignore = f"the line {names.STORE_FOLDER}/ to .gitignore"
+    if repository.is_tracked(top, root):
+        yield _git_notice(
+            f"{root} is tracked by git: all who can read the repository can read this memory, "
+            "and switching branches changes it.",
+            "If that is meant, run `glmem init --shared`. If not, run "
+            f"`git rm -r --cached {names.STORE_FOLDER}` and add {ignore}.",
+        )
+    elif not repository.is_ignored(top, root / names.MEMORY):
+        ignore = ignore.replace("/", "") if os.path.islink(root) else ignore
+        yield _git_notice(
+            f"{root} is not ignored by git, so it may be committed.", f"Add {ignore}."
+        )
+
+
+def _left_over_slots(top: Path, store: Store) -> Iterator[Problem]:
+    files = store.scan(folders=(names.FileKind.SLOT,)).files
+    living = {
+        names.logical(path.name).lstrip(".") for path in git_folders(top).shared.glob("worktrees/*")
+    }
+    for worktree in sorted(set(filter(None, map(names.worktree_of, files))) - living):
+        folder = store.root_of("slots") / "slots" / worktree
+        yield _git_notice(
+            f"{folder} holds the slots of a worktree that is gone. A new one named {worktree} "
+            "would start with them.",
+            "Delete them in the UI, or delete the folder.",
+        )
+
+
+# The last layer: where a write from here lands, and whether it is injected.
 
 _problem = partial(Problem, Layer.STORAGE)
 _notice = partial(Problem, Layer.STORAGE, broken=False)
@@ -48,7 +170,7 @@ def cell(memory: Memory, context: Context) -> Cell:
 
 def problems(memory: Memory, context: Context, *, served: bool) -> Iterator[Problem]:
     """`served`: pi gets its memory from a server, so it needs no store here."""
-    yield from repository.problems(memory)
+    yield from git_problems(memory)
     if (project := memory.project) and (local := memory.local):
         yield from _other_stores(project, is_shared=local.is_shared)
     else:
@@ -112,7 +234,7 @@ def _access(memory: Memory, store: Store) -> Iterator[Problem]:
         written += [names.SCRATCHPAD, memory.daily(), "notes"]
     for path in (store.root, *(store.root_of(name) / name for name in written)):
         try:
-            atomic.require_writable(path)
+            file_io.require_writable(path)
         except GlmemError:
             culprit = next(place for place in (path, *path.parents) if os.path.exists(place))
             yield _problem(

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+import re
+import secrets
+import site
 import sysconfig
-from collections.abc import Callable, Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
@@ -13,12 +17,51 @@ from pathlib import Path
 from typing import Any
 
 from glmem import __version__
-from glmem.agent.replies import Reply
-from glmem.doctor.checks import remote
-from glmem.doctor.proof.piped import PATIENCE_SECONDS, ChildError, Json, Piped
-from glmem.doctor.proof.sandbox import Sandbox
-from glmem.doctor.proof.scripted_pi import ScriptedPi, message_text
-from glmem.store.disk.detached import python_command
+from glmem.agent.tool import Reply
+from glmem.doctor.checks import clients
+from glmem.doctor.proof.children import PATIENCE_SECONDS, ChildError, Json, Piped
+from glmem.doctor.proof.scripted import ScriptedPi, message_text
+from glmem.store.creation import init_project
+from glmem.store.disk.locations import Dirs, resolved
+from glmem.store.disk.processes import python_command
+from glmem.store.format import names
+
+# A throwaway home and project.
+
+# Only what a program needs to start: no API key, no proxy, no folder of glmem's or pi's.
+_PASSED_ON = re.compile(
+    "PATH|PATHEXT|SYSTEMROOT|WINDIR|COMSPEC|LANG|LC_.*|TZ"
+    "|(DY)?LD_LIBRARY_PATH|PYTHONPATH|NODE_COMPILE_CACHE|(VOLTA|ASDF|MISE)_.*"
+)
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    home: Path
+    project: Path
+    env: Mapping[str, str]
+
+    @property
+    def store(self) -> Path:
+        return self.project / names.STORE_FOLDER
+
+
+@contextmanager
+def sandbox() -> Iterator[Sandbox]:
+    with tempfile.TemporaryDirectory(prefix="glmem-doctor-", ignore_cleanup_errors=True) as top:
+        home, project = resolved(Path(top)) / "home", resolved(Path(top)) / "project"
+        home.mkdir()
+        init_project(project)
+        env = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
+        env |= dict.fromkeys(("HOME", "USERPROFILE", "GLMEM_HOME", "TMPDIR", "TEMP"), str(home))
+        # Set, so that a folder which `glmem install` wrote into a command does not count.
+        env["GLMEM_GLOBAL_DIR"] = str(Dirs.under(home).global_store)
+        # After `pip install --user`, Python finds glmem by the home folder.
+        env["PYTHONUSERBASE"] = site.getuserbase()
+        yield Sandbox(home, project, env | {"GLMEM_TOKEN": secrets.token_hex()})
+
+
+# A client for each entry point, which it starts in a sandbox.
 
 GLMEM = python_command("glmem")
 
@@ -113,7 +156,7 @@ def by_http(box: Sandbox, pi: tuple[str, Path] | None = None) -> Iterator[Caller
 
             def ask(route: str, body: object = None) -> Any:
                 token = box.env["GLMEM_TOKEN"]
-                status, reply = remote.request(url + route, token, body, seconds=PATIENCE_SECONDS)
+                status, reply = clients.request(url + route, token, body, seconds=PATIENCE_SECONDS)
                 if status != 200:
                     raise ChildError(f"{route} answered with status {status}: {reply}")
                 return reply

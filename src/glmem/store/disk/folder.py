@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -10,17 +11,76 @@ from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
 
-from glmem.store.disk.foreign_files import read_text
-from glmem.store.disk.letter_case import spelled
-from glmem.store.disk.links import leaves_its_repository
-from glmem.store.disk.locations import in_main_checkout, resolved
-from glmem.store.disk.note_files import is_note
+from glmem.store.disk.file_io import read_text
+from glmem.store.disk.locations import in_main_checkout, resolved, spelled, top_of
+from glmem.store.disk.repository import tracked_names
 from glmem.store.errors import FileError, RefusedError, cause, file_error
 from glmem.store.format import names
 from glmem.store.format.document import Document, Signature
 from glmem.store.format.encoding import BinaryFileError, decode
 from glmem.store.format.names import FileKind
 from glmem.store.model import Entry, Scope
+from glmem.text.patterns import regex
+
+# Symbolic links that a repository brought, and that lead out of it.
+
+
+def links_in(root: Path) -> Iterator[Path]:
+    """The links that a store would follow: its own, and those to its files and folders."""
+    if os.path.islink(root):
+        yield root
+    yield from _links_below(resolved(root), depth=0)
+
+
+def _links_below(folder: Path, depth: int) -> Iterator[Path]:
+    try:
+        with os.scandir(folder) as children:
+            found = sorted(c.name for c in children if not c.is_file(follow_symlinks=False))
+    except OSError:
+        return
+    for name in found:
+        if os.path.islink(path := folder / name):
+            yield path
+        is_ours = name.lower() in names.FOLDERS if depth == 0 else folder.name.lower() == "slots"
+        if is_ours and depth < 2:
+            yield from _links_below(path, depth + 1)
+
+
+def real_place(link: Path) -> Path:
+    """Where the link itself lies, whatever links led to its folder."""
+    return resolved(link.parent) / link.name
+
+
+def leaves_its_repository(link: Path) -> bool:
+    """Whether git tracks the link, and it ends outside that checkout. True if git cannot say."""
+    link = real_place(link)
+    top = top_of(link.parent)
+    if top is None or resolved(link).is_relative_to(top):
+        return False
+    try:
+        return bool(tracked_names(top, link))
+    except FileError:
+        return True
+
+
+# Which files in `notes/` are notes. pi-gl-mem saved a note under any name that the model chose.
+
+_NOT_A_NOTE = regex(
+    r"\.(glmem-|git|_|#|~|nfs|fuse_hidden|syncthing|goutputstream).*"
+    r"|\.(ds_store|keep|directory)|thumbs\.db|desktop\.ini"
+    r"|.*(~|\.(bak|sw[a-p]|swx|orig|icloud|png|jpe?g|gif|webp|pdf))",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+def is_note(base: str) -> bool:
+    """False for attachments, and for what editors, git and file managers leave about."""
+    if base.endswith(".md"):
+        return not base.startswith(("._", ".#"))
+    return not _NOT_A_NOTE.fullmatch(base)
+
+
+# One store's folder: which files it has, and reading them.
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
 _TOP_BYTES = 32 * 1024

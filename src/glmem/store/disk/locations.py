@@ -2,13 +2,60 @@
 
 from __future__ import annotations
 
+import functools
 import os
+import struct
+import sys
+import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from glmem.store.disk.letter_case import as_on_disk
 from glmem.store.format.names import STORE_FOLDER, logical
+
+# Disks on which `Auth.md` and `auth.md` are one file: macOS, Windows, and its drives under WSL.
+
+
+def spelled(folder: str | Path, name: str) -> str:
+    """The name under which `folder` lists the file that `name` opens; `name` if it opens none."""
+    return _as_listed(folder, name) if _has_other_spellings(folder, name) else name
+
+
+def as_on_disk(path: Path) -> Path:
+    """An absolute path, with each part spelled as its folder lists it."""
+    place = path.anchor
+    for part in path.parts[1:]:
+        is_unsure = _has_other_spellings(place, part)
+        place = os.path.join(place, _remembered(place, part) if is_unsure else part)
+    return Path(place)
+
+
+def _has_other_spellings(folder: str | Path, name: str) -> bool:
+    """Whether `name` may be spelled otherwise on disk. On a case-sensitive disk that is rare."""
+    probes = (name.swapcase(), name) if name.isascii() else (name,)
+    return all(os.path.lexists(os.path.join(folder, probe)) for probe in probes)
+
+
+def _as_listed(folder: str | Path, name: str) -> str:
+    try:
+        listed = os.listdir(folder)
+    except OSError:
+        return name
+    if name in listed:
+        return name
+    return next((other for other in listed if folded_name(other) == folded_name(name)), name)
+
+
+# The folders above a project keep their names, and under WSL each listing takes milliseconds.
+_remembered = functools.lru_cache(maxsize=1024)(_as_listed)
+
+
+def folded_name(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+# Where the stores and glmem's own folders are. Nothing here creates a folder unless it says so.
 
 
 @dataclass(frozen=True)
@@ -130,3 +177,59 @@ def shorten_home(path: Path) -> str:
     """A path as a person would type it."""
     home = resolved(Path.home())
     return str("~" / path.relative_to(home)) if path.is_relative_to(home) else str(path)
+
+
+# Telling a folder from a later one at the same path, without writing anything into it.
+
+_AT_FDCWD = -100
+_AT_SYMLINK_NOFOLLOW = 0x100
+_STATX_BTIME = 0x800
+
+
+def fingerprint(path: Path) -> str:
+    """A text that stays the same while the folder or link lives, through a move too.
+
+    The inode alone will not do: ext4 gives a deleted folder's inode to the next one made.
+    Raises OSError.
+    """
+    status = os.lstat(path)
+    if born := _birth_time(path, status):
+        return f"{status.st_ino} {born}"
+    # FAT and FUSE number their inodes anew at each mount. git writes `description` only once.
+    if os.path.isfile(path / "description"):
+        return f"{os.path.getmtime(path / 'description')} {path}"
+    return f"{status.st_ino} {path}"
+
+
+def has_birth_time(path: Path) -> bool:
+    """Whether the file system keeps creation times. If not, a reused inode repeats a fingerprint."""
+    return bool(_birth_time(path, os.lstat(path)))
+
+
+def _birth_time(path: Path, status: os.stat_result) -> float:
+    """The creation time; 0 on a file system that does not keep it."""
+    if sys.platform != "linux":
+        return getattr(status, "st_birthtime", status.st_ctime if os.name == "nt" else 0)
+    record = _statx()(os.fsencode(path))
+    if not struct.unpack_from("=I", record)[0] & _STATX_BTIME:
+        return 0
+    seconds, nanoseconds = struct.unpack_from("=qI", record, 80)
+    return int(seconds * 10**9 + nanoseconds)
+
+
+@functools.cache
+def _statx() -> Callable[[bytes], bytes]:
+    """Linux's `statx`, which `os` lacks. Its record is all zeros if the call fails."""
+    try:
+        import ctypes
+
+        call = ctypes.CDLL(None).statx
+    except (ImportError, OSError, AttributeError):
+        return lambda _: bytes(256)
+
+    def statx(path: bytes) -> bytes:
+        record = ctypes.create_string_buffer(256)
+        call(_AT_FDCWD, path, _AT_SYMLINK_NOFOLLOW, _STATX_BTIME, record)
+        return record.raw
+
+    return statx

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from glmem.store.disk import atomic
+from glmem.store.disk import file_io
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import resolved
 from glmem.store.errors import FileError, NoStoreError, file_error
@@ -91,9 +91,9 @@ def locked(stores: Iterable[Store], wait: float | None = None) -> Iterator[None]
             if store.scope is Scope.LOCAL and not store.exists:
                 raise NoStoreError(f"{root} is gone. Run `glmem init` to make it again.")
             store.require_unbarred()
-            atomic.require_writable(root)
+            file_io.require_writable(root)
             try:
-                atomic.make_folder(root)
+                file_io.make_folder(root)
             except OSError as error:
                 raise file_error("create", root, error) from error
             descriptor = stack.enter_context(file_lock(root / LOCK, wait))

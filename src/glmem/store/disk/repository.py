@@ -7,8 +7,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from glmem.store.disk.letter_case import folded_name
-from glmem.store.disk.locations import git_folders
+from glmem.store.disk.locations import folded_name, git_folders
 from glmem.store.errors import FileError, file_error
 
 _IGNORED_VARIABLES = {

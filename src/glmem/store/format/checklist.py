@@ -19,7 +19,7 @@ from glmem.store.format.markdown import (
     newline_of,
     plain,
 )
-from glmem.store.format.stamps import STAMP, checked, stamp_line, stamp_time
+from glmem.store.format.marks import STAMP, checked, stamp_line, stamp_time
 from glmem.text.patterns import regex
 
 TITLE = b"# Scratchpad\n\n"

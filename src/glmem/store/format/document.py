@@ -12,9 +12,15 @@ from glmem.store.errors import ConflictError
 from glmem.store.format import parsing
 from glmem.store.format.encoding import UTF8
 from glmem.store.format.layout import Layout
-from glmem.store.format.merge_markers import merge_markers
 from glmem.store.format.names import FileKind, holds_entries, kind_of
-from glmem.store.format.parsing import Parser, Section, Span, placed_id, tell_twins_apart
+from glmem.store.format.parsing import (
+    Parser,
+    Section,
+    Span,
+    merge_markers,
+    placed_id,
+    tell_twins_apart,
+)
 from glmem.store.model import Entry, Scope
 
 Signature = tuple[int, int, int, int]

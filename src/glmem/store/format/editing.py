@@ -7,12 +7,10 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
-from glmem.store.format.excerpts import RULE, excerpt_of, marked
-from glmem.store.format.layout import BULLET, Block, Kind, Layout
+from glmem.store.format.layout import BULLET, RULE, Block, BlockKind, Layout, excerpt_of, marked
 from glmem.store.format.markdown import newline_of, plain
-from glmem.store.format.marks import NO_MARKS, Marks, split_cues
+from glmem.store.format.marks import NO_MARKS, STAMP, Marks, escape, split_cues, stamp_line
 from glmem.store.format.parsing import Section, Span
-from glmem.store.format.stamps import STAMP, escape, stamp_line
 from glmem.store.model import EntryType
 
 _MARK_OPENINGS = (b"<!-- glmem", b"<!-- cues:")
@@ -88,12 +86,12 @@ def replace_text(data: bytes, span: Span, text: str) -> bytes:
 
 def _still_an_item(layout: Layout, block: Block, text: str) -> str:
     """`text` with its bullet put back, or it would join the item above or lead into those below."""
-    bullet = BULLET.match(layout.raw(block)) if block.kind is Kind.ITEM else None
+    bullet = BULLET.match(layout.raw(block)) if block.kind is BlockKind.ITEM else None
     around = layout.blocks[max(0, block.index - 1) : block.index + 2]
-    in_list = block.lead_in or sum(other.kind is Kind.ITEM for other in around) > 1
+    in_list = block.lead_in or sum(other.kind is BlockKind.ITEM for other in around) > 1
     raw = text.encode()
     new = Layout(raw, 0, len(raw)).blocks
-    if not (bullet and in_list and new and new[0].kind is Kind.PARAGRAPH):
+    if not (bullet and in_list and new and new[0].kind is BlockKind.PARAGRAPH):
         return text
     opening = bullet[0].decode()
     return opening + textwrap.indent(text, " " * len(opening)).lstrip()
@@ -176,7 +174,9 @@ def remove(data: bytes, doomed: Sequence[Span], *, headings: bool = False) -> by
         gone = {span.start: span.end for span in spans}
         if layout and headings:
             staying = layout.with_places(part for part in layout.parts if part.start not in gone)
-            emptied = {block for block in layout.blocks if block.kind is Kind.HEADING} - {*staying}
+            emptied = {block for block in layout.blocks if block.kind is BlockKind.HEADING} - {
+                *staying
+            }
             gone |= {heading.start: heading.end for heading in emptied}
         ranges += gone.items()
         ruled.update(_needing_a_rule(layout, gone) if layout else ())

@@ -6,7 +6,8 @@ It works on byte offsets, so that an edit can leave every other byte alone, and 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Set
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -37,7 +38,7 @@ _BOLD = regex(rb"[^\w*]{0,8}(\*\*|__)(?:(?!\1).)+\1")
 _POINTS_DOWN = regex(r"\b(?:following|below|these)\b|다음|아래|以下|下記|次の", re.IGNORECASE)
 
 
-class Kind(Enum):
+class BlockKind(Enum):
     PARAGRAPH = auto()
     ITEM = auto()
     CODE = auto()
@@ -48,12 +49,12 @@ class Kind(Enum):
     MERGE_MARKER = auto()
 
 
-_NOT_PARTS = (Kind.HEADING, Kind.RULE, Kind.MERGE_MARKER)
+_NOT_PARTS = (BlockKind.HEADING, BlockKind.RULE, BlockKind.MERGE_MARKER)
 
 
 @dataclass(slots=True, eq=False)
 class Block:
-    kind: Kind
+    kind: BlockKind
     start: int
     end: int
     number: int | None = None
@@ -98,13 +99,13 @@ class Layout:
     @cached_property
     def statements(self) -> list[Block]:
         """The parts, and each heading that has nothing below it: `## Release: blocked`."""
-        shown = [b for b in self.blocks if b.kind not in (Kind.RULE, Kind.MERGE_MARKER)]
+        shown = [b for b in self.blocks if b.kind not in (BlockKind.RULE, BlockKind.MERGE_MARKER)]
         above = {heading for block in shown for heading in block.headings}
         return [block for block in shown if block not in above]
 
     @cached_property
     def has_merge_markers(self) -> bool:
-        return any(block.kind is Kind.MERGE_MARKER for block in self.blocks)
+        return any(block.kind is BlockKind.MERGE_MARKER for block in self.blocks)
 
     def raw(self, block: Block) -> bytes:
         """A block's bytes without its marks."""
@@ -126,29 +127,29 @@ class Layout:
     def _describe(self) -> None:
         for index, block in enumerate(self.blocks):
             block.index = index
-            if block.kind is Kind.PARAGRAPH:
+            if block.kind is BlockKind.PARAGRAPH:
                 raw = self.raw(block)
                 if raw.lstrip().startswith(b"<!--") and not uncommented(plain(raw)):
-                    block.kind = Kind.COMMENT
+                    block.kind = BlockKind.COMMENT
                 elif _TABLE.match(raw):
-                    block.kind = Kind.TABLE
+                    block.kind = BlockKind.TABLE
                 elif indent_of(raw) >= 4:
-                    block.kind = Kind.CODE
+                    block.kind = BlockKind.CODE
 
     def _find_places(self) -> None:
         headings: tuple[Block, ...] = ()
         above: Block | None = None
         steps: list[Block] = []
         for block in self.blocks:
-            if block.kind is Kind.HEADING:
+            if block.kind is BlockKind.HEADING:
                 block.headings = tuple(h for h in headings if (h.number or 0) < (block.number or 0))
                 headings, above = (*block.headings, block), None
                 self._join(steps)
                 continue
             block.headings = headings
-            if block.kind is Kind.RULE:
+            if block.kind is BlockKind.RULE:
                 above = None
-            elif block.kind not in (Kind.COMMENT, Kind.MERGE_MARKER):
+            elif block.kind not in (BlockKind.COMMENT, BlockKind.MERGE_MARKER):
                 if above:
                     touches = self.data.count(b"\n", above.end, block.start) < 2
                     block.lead_in = self._lead_in(above, block, touches=touches)
@@ -162,7 +163,7 @@ class Layout:
         follows = steps and above and steps[-1] in (above, *above.place())
         if not steps or not (follows or (step.number or 0) > (steps[-1].number or 0)):
             self._join(steps)
-        elif above and not (above.kind is Kind.PARAGRAPH and step.lead_in is above):
+        elif above and not (above.kind is BlockKind.PARAGRAPH and step.lead_in is above):
             step.lead_in = steps[-1].lead_in
         steps.append(step)
 
@@ -178,12 +179,12 @@ class Layout:
             steps.clear()
 
     def _lead_in(self, above: Block, block: Block, *, touches: bool) -> Block | None:
-        if block.kind is Kind.PARAGRAPH and not self._announces(above, block):
+        if block.kind is BlockKind.PARAGRAPH and not self._announces(above, block):
             return None
-        is_item, in_list = block.kind is Kind.ITEM, above.kind is Kind.ITEM
+        is_item, in_list = block.kind is BlockKind.ITEM, above.kind is BlockKind.ITEM
         if is_item and in_list and (above.number is None or block.number is not None):
             return _of_the_list(above, block)
-        if above.kind is not Kind.PARAGRAPH and not in_list:
+        if above.kind is not BlockKind.PARAGRAPH and not in_list:
             return _of_the_list(above, block) if is_item else above.lead_in
         text = uncommented(plain(self.raw(above)))
         line, last = _last_sentence(text), text.rpartition("\n")[2].encode()
@@ -197,7 +198,7 @@ class Layout:
     def _announces(self, above: Block, paragraph: Block) -> bool:
         """Whether `above` is like `Never say:`, and the paragraph is what it means."""
         return (
-            above.kind is Kind.PARAGRAPH
+            above.kind is BlockKind.PARAGRAPH
             and self.raw(above).rstrip(b"*_` ").endswith(_COLONS)
             and not is_label(self.raw(paragraph).rpartition(b"\n")[2])
         )
@@ -206,16 +207,18 @@ class Layout:
 def _of_the_list(above: Block, item: Block) -> Block | None:
     """The lead-in of the list that `item` carries on, past code or a table that interrupted it."""
     found = above.lead_in
-    is_interruption = above.kind is not Kind.ITEM
+    is_interruption = above.kind is not BlockKind.ITEM
     if (
         found
         and is_interruption
-        and found.kind is Kind.PARAGRAPH
+        and found.kind is BlockKind.PARAGRAPH
         and found.index + 1 == above.index
     ):
         return None  # It led into the code, and no list had begun.
     # Only a step leads into other items, and only into bullets.
-    while found and found.kind is Kind.ITEM and (found.number is None or item.number is not None):
+    while (
+        found and found.kind is BlockKind.ITEM and (found.number is None or item.number is not None)
+    ):
         found = found.lead_in
     return found
 
@@ -245,7 +248,7 @@ def _cut(data: bytes, start: int, end: int, markers: Set[int]) -> list[Block]:
             after_blank, below_marks = True, False
             continue
         if offset in markers:
-            found.append(Block(Kind.MERGE_MARKER, offset, stop))
+            found.append(Block(BlockKind.MERGE_MARKER, offset, stop))
             fence, last, in_comment, below_marks = Fence(), None, False, False
             continue
         if last and (in_comment or fence.marker):
@@ -255,12 +258,12 @@ def _cut(data: bytes, start: int, end: int, markers: Set[int]) -> list[Block]:
             last.end, after_blank = stop, False
             continue
         if _PLAIN_ITEM.fullmatch(line) and not below_marks:  # Most lines are simple items.
-            found.append(last := Block(Kind.ITEM, offset, stop))
+            found.append(last := Block(BlockKind.ITEM, offset, stop))
             item_indent, after_blank = 0, False
             continue
         fenced = fence.holds(line)
         in_comment = offset < last_closing and bool(_OPENS_COMMENT.match(line))
-        in_item = last is not None and last.kind is Kind.ITEM
+        in_item = last is not None and last.kind is BlockKind.ITEM
         if last and in_item and indent_of(line) >= item_indent + 2:
             last.end, after_blank = stop, False
             continue
@@ -272,11 +275,13 @@ def _cut(data: bytes, start: int, end: int, markers: Set[int]) -> list[Block]:
             continue
         bullet, is_marks = BULLET.match(line), _is_marks(line)
         if last and not (bullet or is_marks or below_marks):
-            begins_list = last.kind is not Kind.PARAGRAPH and _begins_list(data, line, stop, end)
+            begins_list = last.kind is not BlockKind.PARAGRAPH and _begins_list(
+                data, line, stop, end
+            )
             if (not after_blank or indent_of(line) >= 4) and not begins_list:
                 last.end, after_blank = stop, False
                 continue
-        kind = Kind.ITEM if bullet else Kind.CODE if fenced else Kind.PARAGRAPH
+        kind = BlockKind.ITEM if bullet else BlockKind.CODE if fenced else BlockKind.PARAGRAPH
         block = Block(kind, offset, stop, int(bullet[1]) if bullet and bullet[1] else None)
         if last and below_marks and not is_marks:
             block.start, block.marks_at = last.start, (last.start, offset)
@@ -308,12 +313,107 @@ def _divider(data: bytes, offset: int, line: bytes, above: Block | None) -> Bloc
     end = offset + len(line)
     if (title := heading_text(line)) is not None:
         level = len(line.lstrip()) - len(line.lstrip().lstrip(b"#"))
-        return Block(Kind.HEADING, offset, end, level, title)
-    if above and above.kind is Kind.PARAGRAPH and _UNDERLINE.match(line):
+        return Block(BlockKind.HEADING, offset, end, level, title)
+    if above and above.kind is BlockKind.PARAGRAPH and _UNDERLINE.match(line):
         text = data[above.start : min(above.end, above.start + 4 * _LONGEST_UNDERLINED)]
         title = plain(text.strip())
         # People also draw a line below a sentence, only to end it.
         is_sentence = text.endswith(_SENTENCE_ENDS) or len(title) >= _LONGEST_UNDERLINED
         if b"\n" not in text and not is_sentence:
-            return Block(Kind.HEADING, above.start, end, 1 if b"=" in line else 2, title)
-    return Block(Kind.RULE, offset, end) if _RULE.match(line) else None
+            return Block(BlockKind.HEADING, above.start, end, 1 if b"=" in line else 2, title)
+    return Block(BlockKind.RULE, offset, end) if _RULE.match(line) else None
+
+
+# Some parts of a text, written out as Markdown in which each still has its place.
+
+RULE = b"***"
+"""A horizontal rule. Unlike `---`, it cannot make a heading of the line above."""
+
+
+def excerpt_of(
+    layout: Layout, parts: Iterable[Block], marks: Mapping[Block, Marks] | None = None
+) -> bytes:
+    """The parts below their headings and lead-ins, with LF line ends. `marks` replace their own."""
+    chosen, pieces, above = set(parts), [], None
+    for block in layout.with_places(chosen):
+        if above:
+            pieces.append(_gap(layout, above, block))
+        if block in chosen and block.is_part:
+            pieces.append(marked(layout, block, marks[block] if marks else block.marks, b"\n"))
+        else:
+            pieces.append(layout.raw(block))
+        above = block
+    return b"".join(pieces).replace(b"\r\n", b"\n")
+
+
+def marked(layout: Layout, part: Block, marks: Marks, newline: bytes) -> bytes:
+    """A part's bytes with these marks: on its first line, or above it where they would show."""
+    raw, comments = layout.raw(part), b" ".join(marks.comments())
+    line = raw.partition(b"\n")[0].rstrip()
+    if not comments:
+        return raw
+    if part.kind in (BlockKind.CODE, BlockKind.TABLE) or Fence().holds(line) or b"<!--" in line:
+        return comments + newline + raw
+    return line + b" " + comments + raw[len(line) :]
+
+
+def lines_above(layout: Layout, offset: int) -> list[str]:
+    """The earlier lines that the text at `offset` needs as context, outermost first.
+
+    That is its headings and lead-ins, then its table's header, its code's opening fence or the
+    list items that it is nested in.
+    """
+    index = bisect_right(layout.blocks, offset, key=lambda block: block.start) - 1
+    if index < 0:
+        return []
+    block, data = layout.blocks[index], layout.data
+    found = [
+        f"{'#' * (above.number or 1)} {above.title}"
+        if above.kind is BlockKind.HEADING
+        else above.title
+        for above in sorted(block.place(), key=lambda above: above.index)
+    ]
+    line_start = data.rfind(b"\n", 0, offset) + 1
+    start = (
+        block.marks_at[1] if block.marks_at and block.marks_at[0] == block.start else block.start
+    )
+    earlier = [line for _, line in lines(data, start, line_start) if line]
+    line = next(lines(data, line_start), (0, b""))[1]
+    return found + [plain(above) for above in _enclosing(earlier, line, block.kind)]
+
+
+def _enclosing(earlier: list[bytes], line: bytes, kind: BlockKind) -> list[bytes]:
+    """Which of a part's `earlier` lines hold `line`."""
+    if kind is BlockKind.COMMENT:
+        return earlier[:1]
+    fence, opened, header = Fence(), 0, None
+    for number, other in enumerate(earlier):
+        opened = opened if fence.marker else number
+        fence.holds(other)
+        if b"|" not in other:
+            header = None
+        elif number and header is None and not other.strip(b"|-: \t"):
+            header = number - 1
+    found, at = [], len(earlier)
+    if fence.marker:
+        found, at = [earlier[opened]], opened
+    elif header is not None and b"|" in line:
+        found, at = [b"\n".join(earlier[header : header + 2])], header
+    depth = indent_of(found[0] if found else line)
+    if found and at and indent_of(earlier[at - 1]) == depth and is_label(earlier[at - 1]):
+        found.insert(0, earlier[at - 1])
+    for other in reversed(earlier[:at]):
+        if indent_of(other) < depth:
+            found, depth = [other, *found], indent_of(other)
+    return found
+
+
+def _gap(layout: Layout, above: Block, block: Block) -> bytes:
+    following = layout.blocks[above.index + 1]
+    if following is not block and not block.lead_in and layout.would_lead(above, block):
+        return b"\n\n" + RULE + b"\n\n"
+    is_tight = layout.data.count(b"\n", above.end, following.start) < 2
+    in_list = block.kind is BlockKind.ITEM and (
+        above.kind is BlockKind.ITEM or block.lead_in is above
+    )
+    return b"\n" if is_tight and (following is block or in_list) else b"\n\n"

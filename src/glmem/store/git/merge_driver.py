@@ -5,11 +5,11 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
-from glmem.store.disk import atomic
+from glmem.store.disk import file_io
 from glmem.store.format.encoding import decode, encode
 from glmem.store.format.markdown import newline_of
-from glmem.store.git.driver_setup import CONFLICTED, MERGED
-from glmem.store.journal.merging import Conflict, three_way
+from glmem.store.git.sharing import CONFLICTED, MERGED
+from glmem.store.journal.merge import Conflict, three_way
 
 
 def merge_files(base: Path, ours: Path, theirs: Path, marker_size: int, name: str = "") -> int:
@@ -23,7 +23,7 @@ def merge_files(base: Path, ours: Path, theirs: Path, marker_size: int, name: st
         for piece in pieces
     )
     encoding = other_encoding if my_encoding == old_encoding else my_encoding
-    atomic.replace(ours, encode(merged, encoding))
+    file_io.replace(ours, encode(merged, encoding))
     return CONFLICTED if any(isinstance(piece, Conflict) for piece in pieces) else MERGED
 
 

@@ -9,29 +9,94 @@ with its project, and a clone that is put in its place has none.
 from __future__ import annotations
 
 import contextlib
+import hashlib
+import json
 import os
-from dataclasses import replace
+from dataclasses import asdict, dataclass, field, replace
+from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from glmem.store.disk import links, repository
-from glmem.store.disk.fingerprints import fingerprint, has_birth_time
+from glmem.store.disk import folder, repository
+from glmem.store.disk.file_io import json_object
 from glmem.store.disk.folder import Store
-from glmem.store.disk.locations import git_folders, in_main_checkout, resolved, top_of
+from glmem.store.disk.locations import (
+    fingerprint,
+    git_folders,
+    has_birth_time,
+    in_main_checkout,
+    make_private,
+    resolved,
+    top_of,
+)
 from glmem.store.disk.locking import identity
 from glmem.store.errors import FileError, JournalError, RefusedError, file_error
 from glmem.store.format.names import LOCK, STORE_FOLDER
-from glmem.store.git import trust_records
-from glmem.store.git.trust_records import Record, Verdict
 from glmem.store.journal.database import Database
 from glmem.store.model import Actor, Scope
 from glmem.text.display import counted
+
+# The trust record of one store or repository: a small JSON file in the user's data folder.
+
+
+class TrustVerdict(StrEnum):
+    OWN = "own"
+    FOREIGN = "foreign"
+    """git tracked it when glmem first saw it."""
+    REVOKED = "revoked"
+
+
+@dataclass(frozen=True)
+class TrustRecord:
+    verdict: TrustVerdict
+    links: dict[str, str] = field(default_factory=dict)
+    """The links that share the verdict, each with its end: followed if `OWN`, else barred."""
+    told: dict[str, str] = field(default_factory=dict)
+    """The last notice that each interface showed."""
+    index: str = ""
+    """The version of git's index when it was last asked."""
+    tracked: bool = False
+    """Whether that version tracked the store."""
+
+
+def record_path(data: Path, key: str) -> Path:
+    return data / "trust" / f"{hashlib.sha256(os.fsencode(key)).hexdigest()[:32]}.json"
+
+
+def load(path: Path) -> TrustRecord | None:
+    """None if there is none, or if it is damaged: the store is then judged anew."""
+    found = json_object(path)
+    try:
+        return TrustRecord(
+            TrustVerdict(found["verdict"]),
+            dict(found["links"]),
+            dict(found["told"]),
+            str(found["index"]),
+            found["tracked"] is True,
+        )
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def save(path: Path, record: TrustRecord) -> None:
+    """Raises OSError. It takes no lock, so each writer stages under a name of its own."""
+    make_private(path.parent.parent)
+    staged = make_private(path.parent) / f"{os.urandom(8).hex()}.tmp"
+    try:
+        staged.touch(mode=0o600)
+        staged.write_text(json.dumps(asdict(record)))
+        os.replace(staged, path)
+    finally:
+        staged.unlink(missing_ok=True)
+
+
+# Whether a project's store is the person's own, or came with a repository.
 
 
 class _Standing(NamedTuple):
     """A store's trust record as it holds now, and the files in which a change to it is saved."""
 
-    record: Record
+    record: TrustRecord
     paths: tuple[Path, ...]
 
 
@@ -49,7 +114,7 @@ class Trust(NamedTuple):
 
     @property
     def is_trusted(self) -> bool:
-        return self._standing().record.verdict is Verdict.OWN
+        return self._standing().record.verdict is TrustVerdict.OWN
 
     def store(self) -> Store:
         """The store, following only the links that it may."""
@@ -61,14 +126,14 @@ class Trust(NamedTuple):
         """Whether this link must not be followed."""
         standing = self._standing()
         record, name, end = standing.record, self._name(link), resolved(link)
-        is_own = record.verdict is Verdict.OWN
+        is_own = record.verdict is TrustVerdict.OWN
         if record.links.get(name) == str(end):
             return not is_own
         top = top_of(self.project)
         if top and _is_checking_out(top):  # The index does not yet say whose link this is.
             return not end.is_relative_to(top)
         if record.tracked:
-            is_barred = links.leaves_its_repository(link)
+            is_barred = folder.leaves_its_repository(link)
         else:  # Taking a stranger's files out of git changes nothing.
             is_barred = not (is_own or end.is_relative_to(top or self.project))
         # Recorded, so that committing one's own link or untracking a stranger's leaves it as it is.
@@ -79,11 +144,11 @@ class Trust(NamedTuple):
     def barred_links(self) -> list[Path]:
         return self._barred_links(self._standing().record)
 
-    def _barred_links(self, record: Record) -> list[Path]:
-        if record.verdict is Verdict.OWN and not record.tracked:
+    def _barred_links(self, record: TrustRecord) -> list[Path]:
+        if record.verdict is TrustVerdict.OWN and not record.tracked:
             return []
         barred: list[Path] = []
-        for link in links.links_in(self.folder):
+        for link in folder.links_in(self.folder):
             if not any(map(link.is_relative_to, barred)) and self.bars(link):
                 barred.append(link)
                 if link == self.folder:
@@ -95,9 +160,9 @@ class Trust(NamedTuple):
         """What the person should be told about this store; empty if all is well."""
         return self._notice(self._standing().record)
 
-    def _notice(self, record: Record) -> str:
+    def _notice(self, record: TrustRecord) -> str:
         count = len(self._barred_links(record))
-        if record.verdict is not Verdict.OWN:
+        if record.verdict is not TrustVerdict.OWN:
             also = ", and its links out of the project are not followed" if count else ""
             return (
                 f"This project's memory came with the repository, so it is given to the model as "
@@ -125,20 +190,20 @@ class Trust(NamedTuple):
     def grant(self, actor: Actor) -> list[Path]:
         """Make the store the person's own, with the links that it has now. Gives those that were barred."""
         barred = self.barred_links()
-        self._decide(actor, Verdict.OWN, self._present_links())
+        self._decide(actor, TrustVerdict.OWN, self._present_links())
         return barred
 
     def revoke(self, actor: Actor) -> None:
-        self._decide(actor, Verdict.REVOKED, {})
+        self._decide(actor, TrustVerdict.REVOKED, {})
 
-    def _decide(self, actor: Actor, verdict: Verdict, accepted: dict[str, str]) -> None:
+    def _decide(self, actor: Actor, verdict: TrustVerdict, accepted: dict[str, str]) -> None:
         if actor.is_agent:
             raise RefusedError("Only the user can trust a store, or revoke that. Ask them.")
         standing = self._standing()
         record = replace(standing.record, verdict=verdict, links=accepted, told={})
         try:
             for path in standing.paths or self._record_paths()[:1]:
-                trust_records.save(path, record)
+                save(path, record)
         except OSError as error:
             raise file_error("note the trust in", self.database.path.parent, error) from error
 
@@ -153,29 +218,29 @@ class Trust(NamedTuple):
                 keys.append(f"{git_folder}\0{self.project.relative_to(top).as_posix()}")
                 if not has_birth_time(self.folder):  # A later clone may get the same inode.
                     keys[0] += f"\0{git_folder}"
-        return tuple(trust_records.record_path(self.database.path.parent, key) for key in keys)
+        return tuple(record_path(self.database.path.parent, key) for key in keys)
 
     def _standing(self) -> _Standing:
         try:
             paths = self._record_paths()
         except OSError:
-            return _Standing(Record(Verdict.OWN), ())  # The store is gone.
-        top, here = top_of(self.project), trust_records.load(paths[0])
+            return _Standing(TrustRecord(TrustVerdict.OWN), ())  # The store is gone.
+        top, here = top_of(self.project), load(paths[0])
         index = repository.index_version(top) if top else ""
         try:
             tracked = here.tracked if here and here.index == index else self._is_tracked(top)
         except FileError:  # git is missing, or its index is damaged.
-            return _Standing(here or Record(Verdict.FOREIGN, tracked=True), ())
-        shared = trust_records.load(paths[1]) if paths[1:] else None
+            return _Standing(here or TrustRecord(TrustVerdict.FOREIGN, tracked=True), ())
+        shared = load(paths[1]) if paths[1:] else None
         if tracked:
             record = self._of_tracked(here, shared, paths)
         elif here:
             record, paths = here, paths[:1]
-        elif top and (_is_checking_out(top) or (shared and shared.verdict is not Verdict.OWN)):
+        elif top and (_is_checking_out(top) or (shared and shared.verdict is not TrustVerdict.OWN)):
             # Not recorded, since the repository's files may be about to arrive in this folder.
-            return _Standing(Record(Verdict.OWN), ())
+            return _Standing(TrustRecord(TrustVerdict.OWN), ())
         else:
-            record, paths = Record(Verdict.OWN, self._present_links()), paths[:1]
+            record, paths = TrustRecord(TrustVerdict.OWN, self._present_links()), paths[:1]
         record = replace(record, index=index, tracked=tracked)
         if record != here:
             self._save(_Standing(record, paths[:1]), record)
@@ -184,9 +249,9 @@ class Trust(NamedTuple):
         return _Standing(record, paths)
 
     def _of_tracked(
-        self, here: Record | None, shared: Record | None, paths: tuple[Path, ...]
-    ) -> Record:
-        if shared and (shared.verdict is not Verdict.FOREIGN or here is None):
+        self, here: TrustRecord | None, shared: TrustRecord | None, paths: tuple[Path, ...]
+    ) -> TrustRecord:
+        if shared and (shared.verdict is not TrustVerdict.FOREIGN or here is None):
             return shared
         if here:
             return here
@@ -196,8 +261,8 @@ class Trust(NamedTuple):
             if there.paths[1:] == paths[1:]:
                 return there.record
         if self._was_changed_before_trust():
-            return Record(Verdict.OWN, self._present_links())
-        return Record(Verdict.FOREIGN)
+            return TrustRecord(TrustVerdict.OWN, self._present_links())
+        return TrustRecord(TrustVerdict.FOREIGN)
 
     def _was_changed_before_trust(self) -> bool:
         """Whether the person changed this store with a glmem that knew nothing of trust."""
@@ -212,7 +277,7 @@ class Trust(NamedTuple):
         # A store that was moved took its lock file along. One that git brought proves nothing.
         top = top_of(root)
         was_carried = not (top and repository.is_tracked(top, root / LOCK))
-        is_linked = os.path.islink(self.folder) and links.leaves_its_repository(self.folder)
+        is_linked = os.path.islink(self.folder) and folder.leaves_its_repository(self.folder)
         return not is_linked and any(was_carried or path == bytes(root) for (path,) in found)
 
     def _is_tracked(self, top: Path | None) -> bool:
@@ -220,17 +285,17 @@ class Trust(NamedTuple):
         inside = [place for place in places if top and place.is_relative_to(top)]
         return top is not None and any(repository.tracked_names(top, p) for p in inside)
 
-    def _save(self, standing: _Standing, record: Record) -> None:
+    def _save(self, standing: _Standing, record: TrustRecord) -> None:
         """Save the record. If the data folder cannot be written, each call judges the store anew."""
         with contextlib.suppress(OSError):
             for path in standing.paths if self.saves_records else ():
-                trust_records.save(path, record)
+                save(path, record)
 
     def _present_links(self) -> dict[str, str]:
-        return {self._name(link): str(resolved(link)) for link in links.links_in(self.folder)}
+        return {self._name(link): str(resolved(link)) for link in folder.links_in(self.folder)}
 
     def _name(self, link: Path) -> str:
-        place = links.real_place(link)
+        place = folder.real_place(link)
         return str(place.relative_to(self.project) if place.is_relative_to(self.project) else place)
 
 

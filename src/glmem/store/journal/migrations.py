@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from glmem.store.errors import JournalError
-from glmem.store.journal.connecting import connect, transaction, use_write_ahead_log, version_of
+from glmem.store.journal.connection import connect, transaction, use_write_ahead_log, version_of
 
 _FORMAT_1 = """
 CREATE TABLE IF NOT EXISTS stores (

@@ -18,11 +18,10 @@ from typing import Any, NamedTuple, TypeVar
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locking import identity
 from glmem.store.format.document import Signature
-from glmem.store.journal import diffing
-from glmem.store.journal.connecting import inode_of
-from glmem.store.journal.damage import DamagedError
-from glmem.store.journal.database import Connection
-from glmem.store.journal.diffing import Hunk
+from glmem.store.journal import diff
+from glmem.store.journal.connection import inode_of
+from glmem.store.journal.database import Connection, DamagedError, Database
+from glmem.store.journal.diff import Hunk
 from glmem.store.model import Actor, Scope, Who, iso_time
 
 E = TypeVar("E", bound=StrEnum)
@@ -202,7 +201,7 @@ def content(db: Connection, file: int, before_patch: int = 1 << 62) -> bytes:
     data = bytearray(zlib.decompress(base[0] if base else b""))
     sql = "SELECT hunks FROM patches WHERE file = ? AND id < ? ORDER BY id"
     for (hunks,) in db.execute(sql, (file, before_patch)):
-        diffing.apply(data, diffing.unpack(hunks))
+        diff.apply(data, diff.unpack(hunks))
     return bytes(data)
 
 
@@ -210,7 +209,7 @@ def around(db: Connection, patch: Patch) -> tuple[bytes, bytes]:
     """The file just before and just after a patch, checked so that no damage is ever restored."""
     before = content(db, patch.file, patch.id)
     after = bytearray(before)
-    diffing.apply(after, patch.hunks)
+    diff.apply(after, patch.hunks)
     if zlib.crc32(after) != patch.crc or not all(
         before.startswith(old, offset) for offset, old, _ in patch.hunks
     ):
@@ -240,7 +239,7 @@ def insert_change(
     db.executemany(
         "INSERT INTO patches (change, file, encoding_before, encoding_after, mode, size, crc, hunks)"
         " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        [(id, *patch[:6], diffing.pack(patch.hunks)) for patch in patches],
+        [(id, *patch[:6], diff.pack(patch.hunks)) for patch in patches],
     )
     return id or 0
 
@@ -278,7 +277,7 @@ def patches_of(db: Connection, change: int) -> list[Patch]:
         " FROM patches WHERE change = ? ORDER BY id",
         (change,),
     )
-    return [Patch._make([*row[:6], diffing.unpack(row[6]), row[7]]) for row in rows]
+    return [Patch._make([*row[:6], diff.unpack(row[6]), row[7]]) for row in rows]
 
 
 def changes_where(
@@ -293,8 +292,11 @@ def changes_where(
     return [
         Change(
             *(action, summary, stored_actor(who, interface, session), stored_time(at)),
-            *(entries.split(), reverts),
-            *(id, member(State, state), _files_of(db, id)),
+            entries=entries.split(),
+            reverts=reverts,
+            id=id,
+            state=member(State, state),
+            files=_files_of(db, id),
         )
         for id, at, action, summary, who, interface, session, reverts, entries, state in rows
     ]
@@ -357,5 +359,50 @@ def versions_back(db: Connection, file: int) -> Iterator[tuple[bytearray, Sequen
     for (packed,) in db.execute(
         "SELECT hunks FROM patches WHERE file = ? ORDER BY id DESC", (file,)
     ):
-        diffing.apply(data, diffing.inverse(hunks := diffing.unpack(packed)))
+        diff.apply(data, diff.inverse(hunks := diff.unpack(packed)))
         yield data, hunks
+
+
+# The list of known local stores.
+
+
+@dataclass(frozen=True)
+class KnownStore:
+    store: Store
+    last_used: datetime | None
+    """The latest change or event that the journal has from there."""
+    listed: bool
+    """False once the person has taken it off the list."""
+
+
+def known_stores(database: Database) -> list[KnownStore]:
+    """Every project's store that the journal knows, by path."""
+    sql = """
+        SELECT path, max(time), listed FROM stores LEFT JOIN (
+            SELECT origin, max(time) AS time FROM changes GROUP BY origin
+            UNION ALL SELECT origin, max(time) FROM events GROUP BY origin
+        ) ON origin = id WHERE scope = 'local' AND path NOT NULL GROUP BY id ORDER BY path"""
+
+    def find(db: Connection) -> list[KnownStore]:
+        return [
+            KnownStore(
+                Store(Scope.LOCAL, Path(os.fsdecode(path))),
+                datetime.fromtimestamp(stored_time(at), UTC) if at else None,
+                bool(listed),
+            )
+            for path, at, listed in db.execute(sql)
+        ]
+
+    return database.read(find)
+
+
+def set_listed(database: Database, stores: Iterable[Store], listed: bool = True) -> None:
+    """Put stores on the list, or take them off it. Their files and history stay as they are."""
+    wanted = list(stores)
+
+    def update(db: Connection) -> None:
+        for store in wanted:
+            db.execute("UPDATE stores SET listed = ? WHERE id = ?", (listed, store_id(db, store)))
+
+    if wanted:
+        database.write(update)

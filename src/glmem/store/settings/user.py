@@ -10,7 +10,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from glmem.store.disk import atomic
+from glmem.store.disk import file_io
 from glmem.store.disk.locations import Dirs, make_private, resolved
 from glmem.store.disk.locking import file_lock
 from glmem.store.errors import RefusedError, file_error
@@ -152,7 +152,7 @@ def set_option(dirs: Dirs, key: str, raw: object) -> None:
     value, path = None if raw == DEFAULT else parse_value(key, raw), resolved(config_path(dirs))
     try:
         with file_lock(make_private(dirs.config) / ".config.lock", mode=0o600):
-            atomic.require_writable(path)
+            file_io.require_writable(path)
             content, encoding, _ = decode(path.read_bytes() if path.exists() else b"")
             document: Any = tomlkit.parse(content.decode())
             table, _, name = key.partition(".")
@@ -161,7 +161,7 @@ def set_option(dirs: Dirs, key: str, raw: object) -> None:
                 holder.pop(name or key, None)
             else:
                 holder[name or key] = value
-            atomic.replace(path, encode(tomlkit.dumps(document).encode(), encoding), 0o600)
+            file_io.replace(path, encode(tomlkit.dumps(document).encode(), encoding), 0o600)
     except OSError as error:
         raise file_error("write", path, error) from error
     except (ValueError, TypeError, tomlkit.exceptions.TOMLKitError) as error:

@@ -8,25 +8,142 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import partial
 from itertools import count
-from typing import TypeVar
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
-from glmem.store.disk import atomic
+from glmem.store.disk import file_io
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import resolved
 from glmem.store.disk.locking import folders_locked, locked
-from glmem.store.errors import BusyError, FileError, JournalError, RefusedError
+from glmem.store.errors import BusyError, FileError, JournalError, RefusedError, file_error
 from glmem.store.format.document import Document, Signature
 from glmem.store.format.names import BOOTSTRAP, PRIVATE, FileKind, kind_of, slot_key, worktree_of
-from glmem.store.git import driver_setup, private_file
-from glmem.store.journal import observing, recovery, rows
+from glmem.store.git import sharing
+from glmem.store.journal import rows, upkeep
 from glmem.store.journal.database import Connection, Database
-from glmem.store.journal.diffing import diff
+from glmem.store.journal.diff import diff
 from glmem.store.journal.rows import Change, Patch
 from glmem.store.model import Actor, Entry, iso_time
 from glmem.store.write.draft import Draft, FileChange
-from glmem.store.write.steps import OvertakenError, carry_out, plan_steps
+
+# Putting a draft's files on disk, each by an append, a rename or an atomic replacement.
+
+
+class OvertakenError(Exception):
+    """A program that takes no lock changed a file after it was read. Nothing was written."""
+
+
+class How(Enum):
+    APPEND = auto()
+    REPLACE = auto()
+    RENAME = auto()
+    REMOVE = auto()
+
+
+class WriteStep(NamedTuple):
+    how: How
+    file: FileChange
+    path: Path
+    raw: bytes = b""
+    source: FileChange | None = None
+
+
+def plan_steps(files: list[FileChange]) -> list[WriteStep]:
+    doomed = [file for file in files if file.data is None]
+    steps = []
+    for file in files:
+        if file.data is None:
+            continue
+        path, old = file.store.target(file.name), file.before
+        twins = (d for d in doomed if d.store == file.store and d.before.data == file.data)
+        # A real rename, so that a link stays a link and an odd encoding stays as it is.
+        if not old.exists and (source := next(twins, None)) and _same_folder(source, file):
+            doomed.remove(source)
+            steps.append(WriteStep(How.RENAME, file, path, source.raw_before, source))
+            continue
+        raw = file.raw()
+        seam = file.data[max(0, len(old.data) - 1) : len(old.data) + 2]
+        grows = old.exists and raw.startswith(file.raw_before) and (not old.data or b"\n" in seam)
+        if not grows:
+            file_io.require_writable(path.parent)
+        steps.append(WriteStep(How.APPEND if grows else How.REPLACE, file, path, raw))
+    if len({resolved(step.path) for step in steps}) < len(steps):
+        raise RefusedError("Two of these files are links to the same one. Change one at a time.")
+    return steps + [WriteStep(How.REMOVE, file, file.store.path(file.name)) for file in doomed]
+
+
+def _same_folder(a: FileChange, b: FileChange) -> bool:
+    return a.name.rpartition("/")[0] == b.name.rpartition("/")[0]
+
+
+def carry_out(steps: list[WriteStep], reached: dict[FileChange, Signature | None]) -> None:
+    """Do the steps in order, noting in `reached` each file that is done."""
+    staged = [step for step in steps if step.how is How.REPLACE]
+    step = steps[0]
+    try:
+        # All that can run out of space comes before anything that is hard to take back.
+        for step in staged:
+            file_io.stage(step.path, step.raw, step.file.mode)
+        if len(steps) > 1 and any(map(_overtaken, steps)):
+            raise OvertakenError
+        for step in steps:
+            if _overtaken(step):
+                raise OvertakenError
+            _do(step)
+            reached[step.file] = _signature_if_size(step.file.store, step.file.name, len(step.raw))
+            if step.source:
+                reached[step.source] = None
+    except OSError as error:
+        raise FileError(f"{file_error('write', step.path, error)} {_outcome(reached)}") from error
+    except OvertakenError:
+        if reached:
+            raise FileError(f"Another program changed {step.path}. {_outcome(reached)}") from None
+        raise
+    finally:
+        for step in staged:
+            file_io.unstage(step.path)
+
+
+def _outcome(reached: dict[FileChange, Signature | None]) -> str:
+    if reached:
+        return "The change is made only in part, and nothing is lost; `glmem history` shows it."
+    return "Nothing was changed."
+
+
+def _overtaken(step: WriteStep) -> bool:
+    if step.how is How.APPEND and step.raw.startswith((b"\n", b"\r\n"), len(step.file.raw_before)):
+        return False  # It begins a line of its own, whatever the file holds by now.
+    for file in filter(None, (step.file, step.source)):
+        # The bytes, because times are coarse; then the signature, because reading takes a while.
+        raw, signature = file.store.read_raw(file.name)
+        if raw != file.raw_before or (signature is not None) != file.before.exists:
+            return True
+        if signature and file.store.signature(file.name) != signature:
+            return True
+    return False
+
+
+def _do(step: WriteStep) -> None:
+    if step.how is How.APPEND:
+        file_io.append(step.path, step.raw[len(step.file.raw_before) :])
+    elif step.how is How.REMOVE:
+        file_io.remove(step.path)
+    elif step.source:
+        file_io.rename(step.source.store.path(step.source.name), step.path)
+    else:
+        file_io.swap_in(step.path, step.file.raw_before)
+
+
+def _signature_if_size(store: Store, name: str, size: int) -> Signature | None:
+    """The file's signature; None if someone else has written too, so the journal reads it again."""
+    signature = store.signature(name)
+    return signature if signature and signature[2] == size else None
+
+
+# The one way that a store changes: lock, plan, journal the intent, write, journal the outcome.
 
 T = TypeVar("T")
 
@@ -80,12 +197,12 @@ class Writer:
         held = set(stores)
         while True:
             with locked(held):
-                left = recovery.unfinished(self.database, held)
+                left = upkeep.unfinished(self.database, held)
                 needed = held | {s for change in left for s, _ in change.files if s.exists}
                 if {store.root for store in needed} == {store.root for store in held}:
                     with contextlib.suppress(JournalError):  # `_insert` then refuses.
                         for change in left:
-                            recovery.settle(self.database, change)
+                            upkeep.settle(self.database, change)
                     yield
                     return
             held = needed
@@ -137,7 +254,7 @@ class Writer:
     ) -> tuple[int, list[int]]:
         patches = []
         for file in files:
-            last = observing.catch_up(db, file.store, rows.store_id(db, file.store), file.before)
+            last = upkeep.catch_up(db, file.store, rows.store_id(db, file.store), file.before)
             data = file.data or b""
             encoding = None if file.data is None else file.encoding
             hunks = diff(file.before.data, data)
@@ -168,7 +285,7 @@ class Writer:
 
     def _require_allowed(self, store: Store, name: str) -> None:
         path = store.target(name)
-        atomic.require_writable(path)
+        file_io.require_writable(path)
         if not self.actor.is_agent:
             return
         slot = (self.origin or store).path(BOOTSTRAP)
@@ -190,10 +307,10 @@ class Writer:
     def _prepare_git(self, store: Store, name: str) -> None:
         """A private file is ignored before it exists, and a clone has the driver before it can conflict."""
         if name == PRIVATE:
-            private_file.keep_out_of_git(store.path(name), self.warn)
-        elif driver_setup.is_wanted(store.root) and not driver_setup.is_defined(store.root):
+            sharing.keep_out_of_git(store.path(name), self.warn)
+        elif sharing.is_driver_wanted(store.root) and not sharing.is_driver_defined(store.root):
             with contextlib.suppress(FileError):  # git merges by lines, and the doctor says why.
-                driver_setup.define(store.root)
+                sharing.define_driver(store.root)
 
 
 def _distinct_block(document: Document, make: Callable[[str], bytes], now: float) -> bytes:

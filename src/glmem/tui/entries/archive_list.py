@@ -10,16 +10,14 @@ from textual.screen import ModalScreen
 from textual.signal import Signal
 from textual.widgets import Static
 
-from glmem.query.archiving import ArchivePlan, Candidate, archive_plan
+from glmem.query.archiving import ArchiveCandidate, ArchivePlan, archive_plan
 from glmem.store.model import Entry
 from glmem.store.moving import ARCHIVE, ARCHIVED_MEANS
 from glmem.text.display import counted
 from glmem.tui.entries.entry_list import FlatEntries
 from glmem.tui.entries.preview import Preview
-from glmem.tui.faults import Guarded
-from glmem.tui.jobs import Job
-from glmem.tui.keybar import KeyBar
-from glmem.tui.keys import READ_KEYS, Remappable, bind
+from glmem.tui.jobs import Guarded, Job
+from glmem.tui.keys import READ_KEYS, KeyBar, Remappable, bind
 from glmem.tui.safe_text import one_line, plain
 from glmem.tui.themes import MUTED
 from glmem.tui.widgets.row_list import Piece
@@ -43,7 +41,7 @@ class ArchiveList(Guarded, Remappable, ModalScreen[None]):
         self.list = FlatEntries(workspace, self._remark)
         self._total = Static(id="total", markup=False)
         self._preview = Preview(workspace)
-        self._candidates: dict[str, tuple[Candidate, int]] = {}
+        self._candidates: dict[str, tuple[ArchiveCandidate, int]] = {}
         """By id, each with what it and all above it would free."""
         self._planning = Job[ArchivePlan](self, self._show_plan)
 

@@ -15,7 +15,7 @@ from glmem.store.format.document import Document
 from glmem.store.format.names import FileKind
 from glmem.store.model import Entry, Scope
 from glmem.text.display import local_time
-from glmem.tui.entries.entry_rows import row_text
+from glmem.tui.entries.rows import row_text
 from glmem.tui.jobs import Job
 from glmem.tui.safe_text import one_line, plain, safe
 from glmem.tui.widgets.detail import Detail, markdown

@@ -10,23 +10,76 @@ from textual.containers import Container
 from textual.content import Content
 from textual.widgets import Static
 
-from glmem.safety.fragments import mask_fragment
+from glmem.projects.overview import settings_of
+from glmem.safety.secrets import mask_fragment
 from glmem.store.activity import Event, EventKind
+from glmem.store.disk.folder import Store
 from glmem.store.history import Difference
 from glmem.store.journal.rows import Change, State
+from glmem.store.memory import Memory
+from glmem.store.model import Actor, Scope, Who
+from glmem.store.presence import Agent
+from glmem.store.settings.project import Settings, with_overrides
 from glmem.text.display import age, counted, local_time
-from glmem.tui.entries.entry_rows import row_text
-from glmem.tui.entries.purge_dialog import ask_to_purge_texts
+from glmem.tui.entries.questions import ask_to_purge_texts
+from glmem.tui.entries.rows import row_text
 from glmem.tui.jobs import Job
 from glmem.tui.keys import bind
 from glmem.tui.safe_text import one_line, plain, safe
-from glmem.tui.tabs.attached_agents import agent_lines, short_name
 from glmem.tui.tabs.tab import UNDO_HINT, Tab
 from glmem.tui.themes import MUTED
 from glmem.tui.widgets.detail import Detail
 from glmem.tui.widgets.dialogs import Confirm
 from glmem.tui.widgets.row_list import Line, RowList, padded
 from glmem.tui.workspace import Topic, Workspace
+
+# How Activity names those who act, and lists the agents that are attached.
+
+_LISTED = 5
+
+
+def short_name(actor: Actor) -> str:
+    """An agent goes by the end of its session id: pi's ids of one minute all begin alike."""
+    if not actor.is_agent:
+        return "you" if actor.who is Who.PERSON else "outside"
+    return one_line(f"{actor.interface[:12]} {(actor.session or '')[-4:]}")
+
+
+def agent_lines(memory: Memory, agents: Sequence[Agent]) -> Content:
+    """This project's come first. It reads each project's settings."""
+    if not agents:
+        return plain("None. Start pi in a project, and it shows here.", MUTED)
+    here = memory.local.root if memory.local else None
+    listed = sorted(agents, key=lambda agent: agent.store != here)[:_LISTED]
+    cells = max(len(short_name(agent.actor)) for agent in listed) + 2
+    lines = [_line(memory, agent, cells) for agent in listed]
+    if more := len(agents) - len(listed):
+        lines.append(plain(f"…and {counted(more, 'other')}", MUTED))
+    return Content("\n").join(lines)
+
+
+def _line(memory: Memory, agent: Agent, cells: int) -> Content:
+    stored = settings_of(Store(Scope.LOCAL, agent.store)) if agent.store else Settings()
+    settings, line = (
+        with_overrides(stored, agent.env),
+        Content(padded(short_name(agent.actor), cells)),
+    )
+    for scope in Scope:
+        applies = agent.store or (scope is Scope.GLOBAL and memory.config.global_everywhere)
+        is_on = applies and settings.injects(scope)
+        flag = ("● on ", "$text-success") if is_on else ("○ off", "$text-warning")
+        line += Content.assemble(f"{scope} ", flag, "  ")
+    facts = [
+        one_line(agent.store.parent.name, 40) if agent.store else "no project",
+        "own GLMEM_INJECT_*" if settings.overridden else "",
+        f"pid {agent.pid}",
+        "just attached" if (since := age(agent.since)) == "now" else f"for {since}",
+        f"session {one_line(agent.actor.session)}" if agent.actor.session else "",
+    ]
+    return line + plain(" · ".join(filter(None, facts)), MUTED)
+
+
+# The Activity tab: who is attached, and a live feed of changes and recalls.
 
 Row = Change | Event
 _PAGE = 300
@@ -212,7 +265,7 @@ class ActivityTab(Tab):
             await self.workspace.attempt(lambda memory: memory.history.revert(change.id), done)
 
     async def action_purge_change(self) -> None:
-        from glmem.purge.targets import credentials_of
+        from glmem.purge.purge import credentials_of
 
         change, memory = self.list.current, self.workspace.memory
         if isinstance(change, Change) and (

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+import re
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
 
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.content import Content
 from textual.widgets import Static
 
-from glmem.context.prompt_text import cost
+from glmem.context.auto_recall import preview
+from glmem.context.render import UpdateItem, cost
 from glmem.context.snapshot import Context
+from glmem.search.recall import Recall
 from glmem.store.memory import Memory
 from glmem.store.model import Entry
 from glmem.store.settings.project import whole_number
@@ -24,15 +27,11 @@ from glmem.tui.keys import bind
 from glmem.tui.safe_text import plain, safe
 from glmem.tui.tabs.tab import ZOOM, Tab
 from glmem.tui.themes import MUTED
-from glmem.tui.widgets.detail import Detail
+from glmem.tui.widgets.detail import Detail, gauge
 from glmem.tui.widgets.dialogs import Ask
-from glmem.tui.widgets.gauge import gauge
-from glmem.tui.widgets.query_bar import QueryBar
+from glmem.tui.widgets.fields import QueryBar
 from glmem.tui.widgets.row_list import Piece, RowList
 from glmem.tui.workspace import Topic, Workspace
-
-if TYPE_CHECKING:
-    from glmem.tui.tabs.recall_trial import Trial
 
 _SHOWN_CHARACTERS = 200_000
 _BAR_CELLS = 10
@@ -171,7 +170,6 @@ class ContextTab(Tab):
         typed = self._typed
 
         def work() -> Trial:
-            from glmem.tui.tabs.recall_trial import try_out
 
             return try_out(self.workspace.recall, context, typed)
 
@@ -245,3 +243,39 @@ def _costs(context: Context) -> Content:
         lines.append(plain(f"! {left_out} not fit.", "$text-warning"))
     lines += [plain(f"! {problem}", "$text-error") for problem in context.problems[:3]]
     return Content("\n").join(lines)
+
+
+# What automatic recall would make of a prompt or a path that the person types.
+
+_PATH = re.compile(r"\S*[/\\]\S*|\S*\.[A-Za-z]\w{0,7}")
+
+
+@dataclass(frozen=True)
+class Trial:
+    typed: str
+    kind: str
+    """`prompt` or `file`."""
+    text: str
+    """What the model would be given."""
+    items: Mapping[str, UpdateItem]
+    """By id: what would be brought, then the near misses."""
+    brought: Set[str]
+
+    @property
+    def title(self) -> str:
+        near = counted(len(self.items) - len(self.brought), "near miss", "near misses")
+        return f"{len(self.brought)} recalled · {near}"
+
+
+def try_out(recall: Recall, context: Context, typed: str) -> Trial:
+    """Unlike an agent, the person can wait for the index."""
+    recall.sync()
+    is_path = bool(_PATH.fullmatch(typed))
+    found = preview(recall, context, files=[typed]) if is_path else preview(recall, context, typed)
+    return Trial(
+        typed,
+        "file" if is_path else "prompt",
+        "\n\n".join(update.text for update in found.updates),
+        {item.entry.id: item for item in (*found.recalled, *found.near_misses)},
+        {item.entry.id for item in found.recalled},
+    )

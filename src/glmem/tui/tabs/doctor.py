@@ -12,7 +12,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from glmem.doctor.pathmap import survey
-from glmem.doctor.proof.prove import prove
+from glmem.doctor.proof.trips import prove
 from glmem.doctor.report import Layer, PathMap, Problem, Route, Status
 from glmem.doctor.why import explain
 from glmem.tui.jobs import Job, from_thread

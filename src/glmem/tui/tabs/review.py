@@ -6,6 +6,7 @@ import asyncio
 import os
 import time
 from collections.abc import Callable, Sequence
+from datetime import date, timedelta
 from functools import partial
 
 from textual.app import ComposeResult
@@ -13,30 +14,134 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content, Span
 from textual.widgets import Static
 
-from glmem.inbox.describing import headline
+from glmem.inbox.accept import headline
 from glmem.review import choices
-from glmem.review.differing_words import differing_words
-from glmem.review.finding import Choice, Finding, Kind
+from glmem.review.finding import Choice, Finding, Kind, differing_words
 from glmem.store.errors import GlmemError
+from glmem.store.format import names
 from glmem.store.memory import Memory
 from glmem.store.model import Entry
-from glmem.store.moving import ARCHIVED_MEANS, why_not_archived
+from glmem.store.moving import ARCHIVED_MEANS, exposure, is_private, why_not_archived
 from glmem.store.proposals import Waiting
 from glmem.text.display import compact, counted, local_time
-from glmem.tui import external
-from glmem.tui.entries.entry_rows import row_text
-from glmem.tui.entries.purge_dialog import ask_to_purge, ask_to_purge_texts
-from glmem.tui.inbox.proposal_actions import PROPOSAL_KEYS, RUN_KEYS, ProposalActions
-from glmem.tui.inbox.proposal_view import proposal_card, proposal_line
+from glmem.tui.entries.questions import ask_to_purge, ask_to_purge_texts
+from glmem.tui.entries.rows import listing, row_text
 from glmem.tui.keys import bind
 from glmem.tui.safe_text import one_line, plain, safe
-from glmem.tui.tabs.bulk_dialogs import bulk_dialog
-from glmem.tui.tabs.finding_dialogs import edit_dialog, merge_dialog
+from glmem.tui.tabs.proposals import (
+    PROPOSAL_KEYS,
+    RUN_KEYS,
+    ProposalActions,
+    proposal_card,
+    proposal_line,
+)
 from glmem.tui.tabs.tab import UNDO_HINT
 from glmem.tui.themes import MUTED
 from glmem.tui.widgets.detail import Detail
+from glmem.tui.widgets.dialogs import Ask, Choose, Confirm, Dialog, Editor, Notice
 from glmem.tui.widgets.row_list import Line, RowList
-from glmem.tui.workspace import Topic, Workspace
+from glmem.tui.workspace import Topic, Workspace, edit_file
+
+# The dialogs of the Review tab's bulk actions. Each shows what would go before it goes.
+
+
+def bulk_dialog(workspace: Workspace, screen_width: int) -> Dialog:
+    contents = workspace.contents
+    entries = list(contents.entries())
+
+    async def preview(plan: Callable[[], choices.Pruning]) -> Dialog:
+        pruning = await asyncio.to_thread(plan)
+        if not pruning.entries:
+            return Notice("Nothing to delete", plain(pruning.summary))
+
+        async def apply() -> None:
+            size = counted(len(pruning.entries), "entry", "entries")
+            await workspace.attempt(pruning.apply, f"Deleted {size}. {UNDO_HINT}")
+
+        body = [plain(pruning.summary, "bold"), listing(pruning.entries, screen_width)]
+        return Confirm("Delete these, as one step?", Content("\n\n").join(body), "delete", apply)
+
+    async def duplicates() -> Dialog:
+        is_injected = contents.settings.inject_global
+        return await preview(lambda: choices.exact_duplicates(entries, global_injected=is_injected))
+
+    async def logs_before(text: str) -> Dialog:
+        day = names.day_of(names.daily_name(text.strip())) or date.min
+        return await preview(lambda: choices.logs_before(entries, day))
+
+    async def old_logs() -> Dialog:
+        suggestion = workspace.memory.config.today() - timedelta(days=30)
+        return Ask("Delete the logs before (YYYY-MM-DD)", logs_before, suggestion.isoformat())
+
+    async def one_session() -> Dialog:
+        origins = await asyncio.to_thread(workspace.memory.history.origins, entries)
+        reworded = await asyncio.to_thread(workspace.memory.history.edited_by_person)
+        theirs = [entry for entry in entries if entry.by_person or entry.id not in reworded]
+        options = [
+            (_label(s), s.tag) for s in await asyncio.to_thread(choices.sessions, theirs, origins)
+        ]
+        if not options:
+            return Notice("Nothing to delete", plain("No session has written here yet."))
+        return Choose(
+            "Which session?",
+            options,
+            lambda tag: preview(lambda: choices.written_by(theirs, tag, origins)),
+        )
+
+    actions = [
+        ("All exact duplicates", duplicates),
+        ("Logs before a date…", old_logs),
+        ("All that one session wrote…", one_session),
+    ]
+    return Choose("Delete in bulk", actions, lambda action: action())
+
+
+def _label(session: choices.SessionSummary) -> str:
+    size = f"{counted(session.entries, 'entry', 'entries')} · {compact(session.tokens)} t"
+    return f"{session.tag} · {local_time(session.last)} · {size}"
+
+
+# The editors that the Review tab opens on a finding.
+
+
+def edit_dialog(workspace: Workspace, entry: Entry) -> Dialog:
+    title = f"Edit {entry.place}"
+    return _editor(workspace, entry, title, entry.text, lambda m, text: m.edit(entry, text))
+
+
+def merge_dialog(workspace: Workspace, finding: Finding) -> Dialog:
+    """A merge can make a global or a private statement a shared one, and then asks first."""
+    kept = choices.merged_into(finding)
+    title = f"Merge {len(finding.entries):,} entries into one, in {kept.scope} {kept.file}"
+
+    def editor() -> Dialog:
+        draft = choices.merge_draft(finding)
+        return _editor(
+            workspace, kept, title, draft, lambda m, text: choices.merge(m, finding, text)
+        )
+
+    async def go_on() -> Dialog:
+        return editor()
+
+    if warning := exposure(finding.entries, kept.scope, kept.file):
+        return Confirm(f"{title}?", plain(warning, "$text-warning"), "merge", go_on)
+    return editor()
+
+
+def _editor(
+    workspace: Workspace, entry: Entry, title: str, text: str, work: Callable[[Memory, str], Entry]
+) -> Dialog:
+    async def save(text: str) -> None:
+        await workspace.change(lambda memory: work(memory, text))
+
+    async def add(text: str) -> None:
+        file = names.PRIVATE if is_private(entry) else names.MEMORY
+        await workspace.change(lambda memory: memory.add(text, entry.scope, file))
+
+    return Editor(title, text, save, rescue=add)
+
+
+# The Review tab: a queue of proposals and findings, each settled with one key.
 
 _LETTERS = "ABC"
 _HAZARDS = (Kind.SECRET, Kind.INJECTION)
@@ -276,9 +381,7 @@ class ReviewTab(ProposalActions):
         elif finding:
             name = finding.file or finding.entries[0].file
             scope = finding.entries[0].scope if finding.entries else finding.scope
-            await external.edit_file(
-                self.app, self.workspace, self.workspace.memory.store(scope).read(name)
-            )
+            await edit_file(self.app, self.workspace, self.workspace.memory.store(scope).read(name))
 
     async def action_purge_finding(self) -> None:
         if not (finding := self._finding):

@@ -12,16 +12,15 @@ from glmem.store.format import checklist
 from glmem.store.format.checklist import Heading, Item
 from glmem.store.format.names import SCRATCHPAD
 from glmem.text.display import age, counted, excerpt
-from glmem.tui import external
-from glmem.tui.entries.entry_rows import row_text
-from glmem.tui.entries.purge_dialog import ask_to_purge_texts
+from glmem.tui.entries.questions import ask_to_purge_texts
+from glmem.tui.entries.rows import row_text
 from glmem.tui.keys import bind
 from glmem.tui.safe_text import one_line, plain, safe
 from glmem.tui.tabs.tab import NO_PROJECT, UNDO_HINT, Tab
 from glmem.tui.widgets.detail import Detail, markdown
 from glmem.tui.widgets.dialogs import Ask
 from glmem.tui.widgets.row_list import Line, RowList
-from glmem.tui.workspace import Topic, Workspace
+from glmem.tui.workspace import Topic, Workspace, edit_file
 
 Row = Heading | Item
 
@@ -146,7 +145,7 @@ class ScratchpadTab(Tab):
 
     async def action_edit_scratchpad(self) -> None:
         if pad := self.workspace.contents.scratchpad:
-            await external.edit_file(self.app, self.workspace, pad)
+            await edit_file(self.app, self.workspace, pad)
 
     async def action_delete_task(self) -> None:
         if item := self._item():
@@ -154,7 +153,7 @@ class ScratchpadTab(Tab):
             await self.workspace.attempt(lambda memory: memory.scratchpad.delete(item), done)
 
     async def action_purge_task(self) -> None:
-        from glmem.purge.targets import credentials_in
+        from glmem.purge.purge import credentials_in
 
         if item := self._item():
             found = [*credentials_in(item.text)]

@@ -12,10 +12,10 @@ from textual.widget import Widget
 from glmem.store.errors import NoStoreError
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
-from glmem.tui.faults import Guarded
+from glmem.tui.jobs import Guarded
 from glmem.tui.keys import READ_KEYS, bind
 from glmem.tui.widgets.detail import Detail
-from glmem.tui.widgets.query_bar import QueryBar
+from glmem.tui.widgets.fields import QueryBar
 from glmem.tui.widgets.row_list import RowList
 from glmem.tui.workspace import Topic, Workspace
 

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
+from textual.content import Content
 from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.visual import VisualType
 from textual.widgets import Static
 
-from glmem.tui.faults import Guarded, reported
+from glmem.tui.jobs import Guarded, reported
 from glmem.tui.safe_text import one_line, plain
 
 if TYPE_CHECKING:
@@ -89,3 +90,11 @@ def markdown(safe_text: str) -> RenderableType:
             if child.type == "softbreak":
                 child.type = "hardbreak"
     return _Flush(rendered)
+
+
+# A bar that shows a share.
+
+
+def gauge(part: int, whole: int, cells: int, style: str = "$text-primary") -> Content:
+    filled = min(cells, -(-part * cells // max(1, whole)))
+    return Content.assemble(("▓" * filled, style), ("░" * (cells - filled), "$foreground 35%"))

@@ -16,7 +16,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from glmem.tui.faults import Guarded, reported
+from glmem.tui.jobs import Guarded, reported
 from glmem.tui.keys import bind_move
 
 T = TypeVar("T")

@@ -6,25 +6,115 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 from operator import attrgetter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
+from glmem.store.creation import init_project
+from glmem.store.disk.locations import shorten_home
 from glmem.store.format import names
+from glmem.store.format.names import FileKind
+from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
-from glmem.text.display import counted
+from glmem.text.display import age, counted
+from glmem.text.tokens import estimate_tokens
+from glmem.tui import workspace
 from glmem.tui.contents import File
-from glmem.tui.entries.entry_list import EntryList
-from glmem.tui.entries.entry_rows import Columns, Spans, row_text
+from glmem.tui.entries.entry_list import EntryCommands, EntryList
+from glmem.tui.entries.rows import (
+    TEXT_ONLY_BELOW,
+    Columns,
+    Spans,
+    listing,
+    place_pieces,
+    row_text,
+    text_pieces,
+)
 from glmem.tui.keys import bind, bind_move
 from glmem.tui.safe_text import one_line, plain
-from glmem.tui.tabs.memory.tree_lines import branch_line, entry_line
 from glmem.tui.tabs.memory.tree_rows import HEAD, Arrange, Folds, Node, Outline, Shown, ancestors
-from glmem.tui.widgets.row_list import Line, RowList
+from glmem.tui.tabs.tab import UNDO_HINT
+from glmem.tui.widgets.dialogs import Ask, Choose, Confirm, Dialog, Editor
+from glmem.tui.widgets.row_list import Line, Piece, RowList
 from glmem.tui.workspace import Workspace
 
 if TYPE_CHECKING:
     from glmem.query.language import Query
-    from glmem.query.ordering import Order
-    from glmem.tui.entries.entry_commands import EntryCommands
+    from glmem.query.matching import Order
+    from glmem.tui.entries.entry_list import EntryCommands
+
+
+# How the rows of a store's tree look.
+
+
+def entry_line(pane: StorePane, node: Node, entry: Entry, width: int) -> Line:
+    workspace, is_ranked = pane.workspace, pane.hits is not None
+    columns = pane.hit_columns if is_ranked else node.files[0].columns
+    in_file_order = not (pane.is_narrowed or pane.order or node.whole)
+    depth = node.depth + bool(in_file_order and entry.lead_in)
+    left = [("  " * depth, ""), pane.sign(entry, node.whole), *columns.pieces(entry, width)]
+    if node.is_open:
+        left.append(("▾ ", "muted"))
+    if not in_file_order:
+        left += place_pieces(entry, width)
+    left += text_pieces(entry, width, pane.spans, reveal=workspace.reveal, ranked=is_ranked)
+    right = [("new ", "warn")] if entry.id in workspace.fresh else []
+    if is_ranked and entry.file != names.MEMORY:
+        right.append((f"{one_line(entry.file.removesuffix('.md'), 20)}  ", "muted"))
+    measure = _measure(pane, entry) if width >= TEXT_ONLY_BELOW else ""
+    return Line(left, [*right, (measure and f"{measure:>5}", "muted")])
+
+
+def _measure(pane: StorePane, entry: Entry) -> str:
+    """What the rows are ordered by; in the file's own order, the age."""
+    if pane.order == "size":
+        return f"{estimate_tokens(entry.text):,} t"
+    if pane.order == "recalls":
+        return f"{pane.workspace.facts.recalls.get(entry.id, 0):,}×"
+    return age(entry.when)
+
+
+def branch_line(pane: StorePane, node: Node, width: int) -> Line:
+    indent = ("  " * node.depth, "")
+    if node.is_gap:
+        size = counted(node.total, "more entry", "more entries")
+        return Line([indent, (f"⋯ {size}; enter shows them", "muted")])
+    left = [indent, ("▾ " if node.is_open else "▸ ", "muted")]
+    if node.stretch:
+        return Line([*left, *_heading(node.label, width)], [(f"{node.total:,}", "muted")])
+    left.append((one_line(node.label), "strong"))
+    if problem := next((f.document.problem for f in node.files if f.document.problem), ""):
+        left.append(("  ! " + ("" if node.is_group else _cause(problem, node.label)), "bad"))
+    is_new = pane.fresh_files and any(file.name in pane.fresh_files for file in node.files)
+    right = [("new ", "warn")] if is_new else []
+    return Line(left, [*right, (f"{node.total:,}", ""), _weight(pane, node)])
+
+
+def _heading(label: str, width: int) -> list[Piece]:
+    """The nearest heading is the one to keep whole."""
+    above, joint, nearest = row_text(label, 1000).rpartition(" › ")
+    room = max(0, width - len(nearest) - 18)
+    above = above if len(above) <= room else f"{above[:room]}…"
+    return [(above + joint, "muted"), (nearest, "strong")]
+
+
+def _weight(pane: StorePane, node: Node) -> Piece:
+    """What a long-term file needs; for anything else, how long ago it was added to."""
+    if node.key not in names.LONG_TERM:
+        is_log = node.files[0].document.kind is FileKind.DAILY
+        latest = [file.latest for file in (node.files[:1] if is_log else node.files) if file.latest]
+        when = max(latest, key=lambda entry: entry.time or "").when if latest else None
+        return (f"{age(when):>10}", "muted")
+    if not (injection := pane.workspace.injection):
+        return (" " * 10, "")
+    needs = f"{injection.needs.get((pane.scope, node.key), 0):,} t"
+    return (f"{needs:>10}", "muted")
+
+
+def _cause(problem: str, label: str) -> str:
+    """The problem without the path, which the row already gives."""
+    return one_line(problem.partition(label)[2].lstrip(": ") or problem)
+
+
+# One store as a tree: what it shows, in which order, and what is folded.
 
 _EMPTY = {
     Scope.GLOBAL: ("No global memory yet.", "Press a to add some."),
@@ -150,7 +240,7 @@ class StorePane(EntryList[Node]):
     def _arrangement(self) -> Arrange | None:
         if (order := self.order) is None:
             return None
-        from glmem.query.ordering import ordered
+        from glmem.query.matching import ordered
 
         recalls = self.workspace.facts.recalls
         return lambda entries: ordered(entries, order, recalls)
@@ -241,7 +331,6 @@ class StorePane(EntryList[Node]):
         return [entry for shown in self.shown.values() for entry in shown]
 
     def commands(self) -> EntryCommands:
-        from glmem.tui.tabs.memory.tree_commands import TreeCommands
 
         return TreeCommands(self)
 
@@ -284,3 +373,126 @@ class StorePane(EntryList[Node]):
 def _rows(entries: Sequence[Entry]) -> int:
     """With the rows of their headings."""
     return len(entries) + sum(bool(found) for found, _ in groupby(entries, attrgetter("headings")))
+
+
+# What the keys do in a store's tree that they do in no other list: all that concerns files.
+
+
+class TreeCommands(EntryCommands):
+    def __init__(self, pane: StorePane) -> None:
+        super().__init__(pane)
+        self.pane, self._node = pane, pane.current
+        self._local = cast(StorePane, pane.peers[-1])
+
+    async def initialise(self) -> None:
+        memory = self.workspace.memory
+        folder = memory.project or memory.directory
+
+        async def create() -> None:
+            hint = (
+                f"Add {names.STORE_FOLDER}/ to .gitignore, or share it with `glmem init --shared`."
+            )
+            await self.workspace.attempt(lambda _: init_project(folder), f"Created. {hint}")
+
+        question = plain(f"Create {shorten_home(folder / names.STORE_FOLDER)}?")
+        await self.open(Confirm("Start this project's memory", question, "create", create))
+
+    async def add(self) -> None:
+        if self.pane.scope not in self.workspace.contents.files:
+            return await self.initialise()
+        node = self._node
+        key = (node.file.name if node.file else node.key) if node else ""
+        if key.startswith("slots/"):
+            return await self.open(await self._new_slot())
+        if key == "notes/":
+            return await self.open(await self._new_note())
+        file = self.workspace.memory.daily() if key.startswith("daily/") else key or names.MEMORY
+        scope = self.pane.scope
+        return await self.open(Editor(f"Add to {scope} {file}", "", self.adder(scope, file)))
+
+    async def edit_outside(self) -> None:
+        node = self._node
+        file = node.file if node else self.workspace.contents.file(self.pane.scope, names.MEMORY)
+        if file is None or self.pane.entry:
+            return await super().edit_outside()
+        return await workspace.edit_file(self.app, self.workspace, file.document)
+
+    async def delete(self) -> None:
+        if (node := self._node) and not node.entry and not self.marked:
+            return await self._delete_branch(node)
+        return await super().delete()
+
+    async def _delete_branch(self, node: Node) -> None:
+        """A note, slot or log goes at once. More than that is asked about, though it too undoes."""
+        entries = self.pane.entries_under(node)
+        whole_files = not (self.pane.is_narrowed or node.stretch or node.key in names.LONG_TERM)
+        size = counted(len(entries), "entry", "entries")
+        name = node.file.name if node.file else node.key.rstrip("/")
+        what = f"{name} ({size})" if whole_files else f"{size} in {name}"
+
+        def work(memory: Memory) -> None:
+            if whole_files:
+                memory.files.delete([file.document for file in node.files])
+            else:
+                memory.delete(*entries)
+
+        async def delete() -> None:
+            await self.workspace.attempt(work, f"Deleted {what}. {UNDO_HINT}")
+
+        if whole_files and not node.is_group:
+            await delete()
+        else:
+            body = listing(entries, self.app.size.width)
+            await self.open(Confirm(f"Delete {what}? It can be undone.", body, "delete", delete))
+
+    async def new_file(self) -> None:
+        if not self.workspace.contents.has_local:
+            return await self.initialise()
+        options = [
+            ("Note\ta topic that is searched and recalled", self._new_note),
+            ("Slot\ta short block that is always injected", self._new_slot),
+            (f"Private entry\tin {names.PRIVATE}, which git ignores", self._new_private),
+        ]
+        return await self.open(Choose("New", options, lambda make: make()))
+
+    async def _new_private(self) -> Dialog:
+        self._local.screen.set_focus(self._local)
+        add = TreeCommands(self._local).adder(Scope.LOCAL, names.PRIVATE)
+        return Editor(f"Add to local {names.PRIVATE}", "", add)
+
+    async def _new_note(self) -> Dialog:
+        async def create(title: str) -> None:
+            name = await self.workspace.change(lambda memory: memory.files.create_note(title))
+            self._local.reveal_file(name)
+            self._local.screen.set_focus(self._local)
+
+        return Ask("Name of the new note", create, hint="lessons")
+
+    async def _new_slot(self) -> Dialog:
+        async def named(title: str) -> Editor:
+            name = self.workspace.memory.files.slot(title)
+            file = self.workspace.contents.file(Scope.LOCAL, name)
+
+            async def write(text: str) -> None:
+                self._local.reveal(
+                    await self.workspace.change(lambda m: m.files.write_slot(title, text))
+                )
+
+            text = file.entries[0].text if file and file.entries else ""
+            return Editor(name, text, write)
+
+        return Ask("Name of the slot", named, hint="focus; or bootstrap, which no agent can change")
+
+    async def rename(self) -> None:
+        file = self._node.file if self._node else None
+        if file is None or file.document.kind not in (FileKind.NOTE, FileKind.SLOT):
+            return self.workspace.say("Only notes and slots can be renamed. Move to one first.")
+
+        async def rename(title: str) -> None:
+            self.pane.reveal_file(
+                await self.workspace.change(lambda m: m.files.rename(file.name, title))
+            )
+
+        return await self.open(
+            Ask(f"Rename {file.name}", rename, file.name.rpartition("/")[2].removesuffix(".md"))
+        )

@@ -2,32 +2,63 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Container
 from textual.content import Content
+from textual.geometry import Size, clamp
 
+from glmem.query.language import Facts, split_filters
+from glmem.query.matching import matching
+from glmem.search.ranking import match_spans
+from glmem.search.recall import Recall
+from glmem.store.format.names import MEMORY
 from glmem.store.model import Entry, Scope
 from glmem.text.display import counted
-from glmem.tui.entries.entry_rows import row_text
+from glmem.tui.contents import Contents
 from glmem.tui.entries.preview import Preview
+from glmem.tui.entries.rows import row_text
 from glmem.tui.jobs import Job, from_thread
 from glmem.tui.keys import bind
 from glmem.tui.safe_text import one_line, plain
 from glmem.tui.tabs.memory.pane import StorePane
-from glmem.tui.tabs.memory.shares import share_of
 from glmem.tui.tabs.memory.tree_rows import Node
 from glmem.tui.tabs.tab import ZOOM, Tab
 from glmem.tui.themes import MUTED
-from glmem.tui.widgets.query_bar import QueryBar
+from glmem.tui.widgets.detail import gauge
+from glmem.tui.widgets.fields import QueryBar
 from glmem.tui.widgets.row_list import RowList
 from glmem.tui.workspace import Topic, Workspace
 
-if TYPE_CHECKING:
-    from glmem.tui.tabs.memory.ranked_search import Results
+# How the two stores' panes share the screen.
+
+_SIDE_BY_SIDE_FROM = 100
+_AROUND_TEXT = 32
+"""The cells of a row that its border, signs, type and age take."""
+
+
+def share_of(scope: Scope, contents: Contents, screen: Size) -> tuple[int, bool]:
+    """The percentage that the pane in use gets, and whether the two stand side by side."""
+    own, other = contents.counts[scope], contents.counts[scope.other]
+    if screen.width >= _SIDE_BY_SIDE_FROM:
+        file = contents.file(scope, MEMORY)
+        needed = 100 * ((file.text_cells if file else 0) + _AROUND_TEXT) // screen.width
+        is_larger = own > other
+        return clamp(needed, 60, 72) if is_larger else clamp(needed, 50, 60), True
+    height = max(1, screen.height * 7 // 10 - 1)
+
+    def to_show(entries: int) -> int:
+        """With the file's row and the border."""
+        return 100 * (max(3, entries + 1) + 2) // height + 1
+
+    share = 100 - min(to_show(other), 35)
+    return min(share, to_show(own)) if scope is Scope.GLOBAL else share, False
+
+
+# The Memory tab's layout, keys, filter and search.
 
 _LEGEND = "● injected   ○ not injected   ★ pinned   ✓ marked   ? explains the rest"
 _SEARCH_HINT = "a question in plain words; filters such as type:bug narrow it"
@@ -64,7 +95,7 @@ class MemoryTab(Tab):
         self._bar = QueryBar()
         self._is_ranked = False
         self._applied = ""
-        self._searching = Job["Results"](self, self._show_results, delay=0.05)
+        self._searching = Job["RankedResults"](self, self._show_results, delay=0.05)
         self._looked_at: str | None = None
         self._shares: object = None
 
@@ -177,7 +208,7 @@ class MemoryTab(Tab):
         self._focus(self.pane if self._bar.is_typing else self.panes[self.pane is self.panes[0]])
 
     async def action_order(self) -> None:
-        from glmem.query.ordering import Order
+        from glmem.query.matching import Order
 
         await self.workspace.read_facts()
         orders = [None, *Order, None]
@@ -240,14 +271,14 @@ class MemoryTab(Tab):
 
     def _hint(self, *, is_finished: bool = False) -> None:
         """A filter that is still unfinished at enter is not applied, which must not go unsaid."""
-        from glmem.query import hints
+        from glmem.query import language
         from glmem.query.language import Query, split_filters
 
         text = self._applied
         problem = (split_filters(text)[1] if self._is_ranked else Query.typed(text)).problem
         if is_finished and not (problem or self._is_ranked):
             problem = Query.typed(f"{text} ").problem
-        hint = _SEARCH_HINT if self._is_ranked else hints.hint(text)
+        hint = _SEARCH_HINT if self._is_ranked else language.hint(text)
         self._bar.hint(problem or hint, is_problem=bool(problem))
 
     def _apply(self) -> None:
@@ -269,14 +300,13 @@ class MemoryTab(Tab):
         def show_progress(bar: str) -> None:
             from_thread(self, lambda: self._bar.label.update(bar or self._label))
 
-        def work() -> Results:
-            from glmem.tui.tabs.memory.ranked_search import search
+        def work() -> RankedResults:
 
             return search(workspace.recall, query, workspace.facts, show_progress)
 
         self._searching.request(work)
 
-    def _show_results(self, results: Results) -> None:
+    def _show_results(self, results: RankedResults) -> None:
         if results.query != self._applied or not self._is_ranked:
             return
         for pane in self.panes:
@@ -308,3 +338,42 @@ def _summary(node: Node) -> Content:
         )
         lines.append(plain(one_line(", ".join(titles), 1000), MUTED))
     return Content("\n").join(lines)
+
+
+# Ranked search for the Memory tab.
+
+_HITS, _CANDIDATES = 50, 1000
+_BAR_FROM_BYTES = 500_000
+_BAR_CELLS = 10
+
+
+@dataclass(frozen=True)
+class RankedResults:
+    query: str
+    """As it was typed."""
+    words: str
+    entries: Sequence[Entry]
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        return match_spans(text, self.words)
+
+
+def search(
+    recall: Recall, query: str, facts: Facts, show_progress: Callable[[str], None]
+) -> RankedResults:
+    """Blocks while the index is built, giving `show_progress` a bar to draw, and "" at the end."""
+
+    def progress(done: int, total: int) -> None:
+        if total >= _BAR_FROM_BYTES:
+            show_progress(f"indexing {gauge(done, total, _BAR_CELLS).plain} {done / total:.0%}")
+
+    try:
+        recall.sync(progress)
+    finally:
+        show_progress("")
+    words, filters = split_filters(query)
+    # Filters are applied to the hits, so with any there have to be more to choose from.
+    hits = recall.search(words, _CANDIDATES if filters else _HITS).hits if words else []
+    return RankedResults(
+        query, words, matching(filters, (hit.entry for hit in hits), facts)[:_HITS]
+    )

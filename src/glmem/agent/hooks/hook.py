@@ -1,0 +1,362 @@
+"""One hook call: what it means for its conversation, and what the client is to add."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import time
+import zlib
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TextIO
+
+from glmem.agent.hooks.client import Client, HookEvent, Json, Moment
+from glmem.context.render import END_OF_HEADINGS, GAP
+from glmem.store.disk.file_io import text_at
+from glmem.store.disk.locations import Dirs, make_private
+from glmem.store.disk.locking import file_lock
+from glmem.store.errors import GlmemError
+from glmem.store.format.layout import Block, Layout
+from glmem.store.memory import Memory
+from glmem.store.model import Actor, Who
+from glmem.text.display import printable
+from glmem.text.patterns import regex
+
+if TYPE_CHECKING:
+    from glmem.context.feed import Feed
+    from glmem.context.render import Update
+    from glmem.search.recall import Recall
+
+
+# What a conversation was shown, kept between hook calls in a small file of ids and never of text.
+
+KEPT_DAYS = 30
+"""How long a state file is kept after its last use. A later resume is given the snapshot again."""
+
+
+class HookConversation:
+    def __init__(self, dirs: Dirs, client: Client, project: Path | None, id: str) -> None:
+        self.id, self._dirs = id, dirs
+        self.path = _file(dirs, client, project, id, ".json")
+
+    @contextlib.contextmanager
+    def state(self) -> Iterator[Json]:
+        """The state, locked since hooks run side by side. It is saved unless the block raises."""
+        make_private(self._dirs.data)
+        make_private(self.path.parent.parent)
+        make_private(self.path.parent)
+        with (
+            file_lock(self.path, mode=0o600) as descriptor,
+            open(descriptor, "r+b", closefd=False) as file,
+        ):
+            try:
+                state = dict(json.loads(file.read()))
+            except (ValueError, TypeError, RecursionError):  # New, or its writer was killed.
+                state = {}
+            yield state
+            file.seek(0)
+            file.write(json.dumps(state).encode())
+            file.truncate()
+
+    def announce(self, client: Client, project: Path | None, call: str) -> None:
+        """Tell the MCP server that the call which it is about to get is this conversation's."""
+        _file(self._dirs, client, project, call, ".call").write_text(json.dumps(self.id))
+
+
+def announcer_of(dirs: Dirs, client: Client, project: Path | None, call: str) -> str:
+    """The id of the conversation that announced a call, if one did."""
+    path = _file(dirs, client, project, call, ".call")
+    try:
+        id = json.loads(path.read_bytes())
+        path.unlink()
+    except (OSError, ValueError):
+        return ""
+    return str(id)
+
+
+def clean_up(dirs: Dirs, client: Client, days: float = KEPT_DAYS) -> None:
+    """Delete old state files. It goes by age, because a conversation that has ended can be resumed."""
+    oldest = time.time() - days * 86_400
+    with contextlib.suppress(OSError), os.scandir(_folder(dirs, client)) as files:
+        for file in files:
+            with contextlib.suppress(OSError):
+                if file.stat().st_mtime <= oldest:
+                    os.unlink(file)
+
+
+def _folder(dirs: Dirs, client: Client) -> Path:
+    return dirs.data / "conversations" / client.name
+
+
+def _file(dirs: Dirs, client: Client, project: Path | None, name: str, suffix: str) -> Path:
+    """A state file's path. It is named by a hash, since `name` is whatever the client sent."""
+    key = f"{project}\0{name}".encode(errors="surrogatepass")
+    return _folder(dirs, client) / (hashlib.blake2b(key, digest_size=16).hexdigest() + suffix)
+
+
+# One hook call: what it means for its conversation, and what the client is to add.
+
+_NO_LIMIT = 1_000_000
+_SIBLING_SECONDS = 60
+"""The handlers of one event start together. One that comes later than this belongs to another."""
+
+
+def answer(client: Client, raw: bytes, part: int, out: TextIO) -> None:
+    """Answer one hook's JSON input; bad input gets no reply. `part` numbers an event's handlers from 0."""
+    try:
+        given = json.loads(raw.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        return
+    id, cwd = text_at(given, "agent_id") or text_at(given, "session_id"), text_at(given, "cwd")
+    directory = os.environ.get(client.project_variable) or cwd or "."
+    if not (id and os.path.isdir(directory) and (event := client.read(given))):
+        return
+    with Memory(directory, actor=Actor(Who.AGENT, client.name, id[:200])) as memory:
+        if memory.local or memory.config.global_everywhere:
+            _HookCall(client, memory, id, given, part).run(event, out)
+
+
+class _HookCall:
+    """One run of a hook, in a conversation that has memory."""
+
+    def __init__(self, client: Client, memory: Memory, id: str, given: Json, part: int) -> None:
+        self._client, self._memory, self._given, self._part = client, memory, given, part
+        self._conversation = HookConversation(memory.dirs, client, memory.project, id)
+        self._name = given["hook_event_name"]
+        self._parts = next((hook.parts for hook in client.hooks if hook.event == self._name), 1)
+        self._sent: list[Update] = []
+        self._problems: list[str] = []
+
+    def run(self, event: HookEvent, out: TextIO) -> None:
+        inherited = self._state_of(event.parent) if event.parent else {}
+        with contextlib.ExitStack() as locked:
+            try:
+                state = locked.enter_context(self._conversation.state())
+            except (GlmemError, OSError):
+                if event.moment is not Moment.START:
+                    raise
+                state = {}  # The snapshot needs none.
+            if not state:
+                state.update(inherited)
+                clean_up(self._memory.dirs, self._client)
+            digest = self._join_siblings(state)
+            if digest is None:
+                self._print(out, self._text(event, state), state)
+        if digest:
+            self._print(out, self._later_part(digest), {})
+        if self._sent:
+            from glmem.context.render import record
+
+            for update in self._sent:
+                record(self._memory, update)
+        if "_recall" in vars(self) or (self._sent and self._memory.config.auto_recall):
+            self._recall.index_detached()
+
+    def _text(self, event: HookEvent, state: Json) -> str:
+        moment, client = event.moment, self._client
+        if moment in (Moment.SUBAGENT_BEGINS, Moment.SUBAGENT_ENDS):
+            step = 1 if moment is Moment.SUBAGENT_BEGINS else -1
+            state["subagents"] = max(0, state.get("subagents", 0) + step)
+            return ""
+        if moment is Moment.PROMPT:
+            state.pop("subagents", None)
+        elif state.get("subagents"):
+            return ""  # There is no telling whose call this is.
+        if moment is Moment.MEMORY_CALL:
+            self._conversation.announce(client, self._memory.project, event.call)
+            return ""
+        notes = state.setdefault("transcript", {})
+        if (client.has_forgotten and client.has_forgotten(self._given, notes)) or (
+            moment is Moment.START
+        ):
+            state.clear()
+            state["transcript"] = notes
+        if "feed" not in state:
+            return self._begin(event, state)
+        if moment is Moment.RESUME or not (moment is Moment.PROMPT or event.files or event.error):
+            return ""
+        feed = self._feed(state["feed"], self._lone_room)
+        feed.saw(state.get("read", ()))
+        if moment is Moment.PROMPT:
+            feed.catch_up(set(state.pop("written", ())), set(state.pop("removed", ())))
+            self._sent = feed.deliver(event.prompt)
+        else:
+            self._sent = feed.after_tool("", event.files, event.error)
+        return self._keep(feed, state)
+
+    def _begin(self, event: HookEvent, state: Json) -> str:
+        """The snapshot, or as much of it as is this handler's."""
+        if self._parts == 1:
+            feed = self._feed(None, self._lone_room)
+            self._sent = feed.deliver(event.prompt)
+            return self._keep(feed, state)
+        feed, parts = self._snapshot()
+        self._sent = feed.deliver()
+        self._keep(feed, state)
+        waiting = [part for part in range(self._parts) if part != self._part]
+        state["siblings"] = [time.time(), waiting, len(parts), _digest(feed.text)]
+        return parts[self._part] if self._part < len(parts) else ""
+
+    def _join_siblings(self, state: Json) -> str | None:
+        """If another handler of this event came first: its snapshot's digest, or "" if none of it is left."""
+        if self._parts == 1 or "siblings" not in state:
+            return None
+        began, waiting, count, digest = state["siblings"]
+        if self._part not in waiting or time.time() - began > _SIBLING_SECONDS:
+            return None
+        waiting.remove(self._part)
+        return str(digest) if self._part < count else ""
+
+    def _later_part(self, digest: str) -> str:
+        """This handler's part of a sibling's snapshot. It is built again, so that no text is kept on disk."""
+        feed, parts = self._snapshot()
+        if _digest(feed.text) != digest:
+            # Memory changed in that moment, so it is not known what the parts add up to.
+            with self._conversation.state() as state:
+                state.pop("feed", None)
+                state.pop("shown", None)
+        return parts[self._part] if self._part < len(parts) else ""
+
+    def _snapshot(self) -> tuple[Feed, list[str]]:
+
+        each = self._client.room or _NO_LIMIT
+        room = each * self._parts
+        while True:
+            feed = self._feed(None, room)
+            if len(parts := split(feed.text, each)) <= self._parts:
+                return feed, parts
+            room = room * 9 // 10
+
+    def _feed(self, saved: Json | None, snapshot_room: int | None) -> Feed:
+        from glmem.context.feed import AppendOnly, Feed
+
+        return Feed(
+            self._memory,
+            recall=lambda: self._recall,
+            state=saved,
+            append_only=AppendOnly(snapshot_room, self._client.room or _NO_LIMIT),
+        )
+
+    @property
+    def _lone_room(self) -> int | None:
+        """The characters for a snapshot that one handler must print, beside what its prompt recalls."""
+        return self._client.room and self._client.room * 2 // 3
+
+    def _keep(self, feed: Feed, state: Json) -> str:
+        """Put the feed into `state`, and give the text to print."""
+        state["feed"], state["shown"] = feed.state(), sorted(feed.whole_ids)
+        self._problems = feed.problems
+        if not feed.injection.is_trusted and (trust := self._memory.trust):
+            self._problems = [*filter(None, [trust.take_notice(self._client.name)]), *feed.problems]
+        return "\n\n".join(update.text for update in self._sent)
+
+    def _print(self, out: TextIO, text: str, state: Json) -> None:
+        """Print the reply. It comes before the state is saved, so that only what was sent counts as shown."""
+        reply: Json = {}
+        if text:
+            reply["hookSpecificOutput"] = {"hookEventName": self._name, "additionalContext": text}
+        if state:
+            problems = {_digest(p): p for p in (*self._problems, *self._memory.take_warnings())}
+            warned = state.setdefault("warned", [])
+            if new := [digest for digest in problems if digest not in warned]:
+                reply["systemMessage"] = "\n".join(printable(f"glmem: {problems[d]}") for d in new)
+                warned += new
+        if reply:
+            # Half of a surrogate pair would make the whole reply unreadable to some clients.
+            out.write(json.dumps(reply, ensure_ascii=False).encode(errors="replace").decode())
+            out.flush()
+
+    def _state_of(self, id: str) -> Json:
+        other = HookConversation(self._memory.dirs, self._client, self._memory.project, id)
+        with other.state() as state:
+            return state
+
+    @cached_property
+    def _recall(self) -> Recall:
+        from glmem.search.recall import Recall
+
+        return Recall(self._memory)
+
+
+def _digest(text: str) -> str:
+    return f"{zlib.crc32(text.encode(errors='replace')):08x}"
+
+
+# Cutting the snapshot into parts that each make sense alone, since they arrive in no fixed order.
+
+_SECTION = regex(r"^(<glmem-\w+>\n.*?\n)(.*?)^(</glmem-\w+>)$", re.DOTALL | re.MULTILINE)
+# Stored text never begins a line with a bracket, so these are glmem's own labels.
+_LABEL = regex(r"\[(?:\d{4}-|undated|slot |unnamed slot|bootstrap)[^\]\n]*\]")
+_PASSAGE_START = regex(rf"(?m)^(?={_LABEL.pattern})|(?<=^{re.escape(END_OF_HEADINGS)}\n)")
+
+
+class _SnapshotPiece(NamedTuple):
+    text: str
+    place: str = ""
+    """The label and headings above the piece, which are repeated if it begins a part."""
+
+
+def split(text: str, room: int) -> list[str]:
+    """Cut the snapshot into parts of at most `room` UTF-16 units.
+
+    The parts arrive in no fixed order, so each makes sense alone: a section that is cut is closed,
+    and opened again.
+    """
+    if _size(text) <= room:
+        return [text]
+    parts, held = [], ""
+    for opening, body, closing in _SECTION.findall(text):
+        is_open = False
+        for piece in _pieces(body, room // 4):
+            more = piece.text if is_open else opening + piece.text
+            if _size(held + more + closing) >= room:
+                parts.append(held + closing if is_open else held.rstrip("\n"))
+                held, more = "", opening + piece.place + piece.text
+            held, is_open = held + more, True
+        held += f"{closing}\n" if is_open else f"{opening}{closing}\n"
+    return [*parts, held.rstrip("\n")]
+
+
+def _pieces(body: str, small: int) -> Iterator[_SnapshotPiece]:
+    """An entry stays whole. A long document may be cut between its paragraphs and list items."""
+    for passage in filter(None, _PASSAGE_START.split(body)):
+        if _size(passage) <= small:
+            yield _SnapshotPiece(passage)
+            continue
+        label = _LABEL.match(passage)
+        data = passage.encode(errors="replace")
+        layout = Layout(data, len(label[0].encode()) if label else 0, len(data))
+        cuts = [b for above, b in pairwise(layout.blocks) if _may_cut(layout, above, b, small)]
+        offsets = [0, *(data.rfind(b"\n", 0, block.start + 1) + 1 for block in cuts), len(data)]
+        for block, (start, end) in zip([None, *cuts], pairwise(offsets), strict=True):
+            above = sorted(block.place(), key=lambda other: other.index) if block else []
+            lines = [label[0]] if label else []
+            lines += [*(layout.raw(other).decode().strip()[:300] for other in above), GAP, ""]
+            place = "\n".join(lines)[-small:]
+            for number, text in enumerate(_within(data[start:end].decode(), small * 2)):
+                yield _SnapshotPiece(text, place if block or number else "")
+
+
+def _may_cut(layout: Layout, above: Block, block: Block, small: int) -> bool:
+    """Whether to cut above `block`: not below a heading or lead-in, nor within steps that fit one piece."""
+    if (steps := block.procedure) and above.index in steps:
+        return layout.blocks[steps[-1]].end - layout.blocks[steps[0]].start > small * 2
+    return above not in block.place()
+
+
+def _within(text: str, room: int) -> list[str]:
+    """The last resort, for one huge block: its lines, and slices of a huge line."""
+    if _size(text) <= room:
+        return [text]
+    lines = text.removesuffix("\n").split("\n")
+    step = room // 2
+    return [f"{line[at : at + step]}\n" for line in lines for at in range(0, len(line) or 1, step)]
+
+
+def _size(text: str) -> int:
+    return len(text.encode("utf-16-le", "replace")) // 2

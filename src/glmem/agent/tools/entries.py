@@ -1,0 +1,340 @@
+"""Saving and forgetting single durable statements."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
+
+from msgspec import DecodeError, Meta, json
+
+from glmem.agent.session import Session
+from glmem.agent.tool import Arguments, Reply, Tool
+from glmem.agent.tools.guards import (
+    for_model,
+    held,
+    needs_approval,
+    refuse_credentials,
+    with_credentials_of,
+)
+from glmem.store.disk.folder import Store
+from glmem.store.errors import NotFoundError, RefusedError
+from glmem.store.format import editing, names
+from glmem.store.format.document import Document
+from glmem.store.format.markdown import composed, heading_text
+from glmem.store.format.marks import checked, fitting_cues, split_cues
+from glmem.store.format.names import FileKind
+from glmem.store.memory import Memory
+from glmem.store.model import Entry, EntryType, Scope
+from glmem.store.write.draft import Draft, edit_entry, left_bare, mark_entries
+from glmem.text.display import excerpt
+
+MAX_CHARACTERS = 2000
+_TYPES = ", ".join(EntryType).replace("fact", "fact (default)")
+
+
+class Save(Arguments, frozen=True):
+    content: str
+    type: Annotated[str, Meta(description=_TYPES)] = ""
+    scope: Annotated[
+        Literal["local", "global"] | None,
+        Meta(description="local (default): this project. global: all projects"),
+    ] = None
+    replaces: Annotated[str, Meta(description="Id of the entry that this corrects")] = ""
+    cues: Annotated[list[str] | str, Meta(description="Up to 12 short phrases")] = ""
+    private: Annotated[bool | None, Meta(description="Keep it out of git, in MEMORY.local.md")] = (
+        None
+    )
+
+    @property
+    def given_cues(self) -> tuple[str, ...]:
+        """Some models send the list as a string of JSON."""
+        if isinstance(self.cues, str):
+            with contextlib.suppress(DecodeError, UnicodeError):
+                return split_cues(json.decode(self.cues, type=list[str]))
+        return split_cues(self.cues)
+
+
+class Forget(Arguments, frozen=True):
+    id: str
+
+
+@dataclass(frozen=True)
+class _New:
+    store: Store
+    file: str
+    text: str
+    type: EntryType
+    cues: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    entry: Entry
+    is_new: bool
+    replaced: list[Entry]
+    before: Document
+
+
+def save(session: Session, call: Save) -> Reply:
+    memory = session.memory
+    old = _entry(session, call.replaces) if call.replaces.strip() else None
+    new = _new(memory, call, old)
+    old_store, scope = memory.store(old.scope) if old else new.store, new.store.scope
+    bare_text = new.text
+    if old and not _is_unplaced(old, old_store.read(old.file)):
+        new = replace(new, text=_under_place_of(old, new.text))
+    is_guarded = not old and needs_approval(memory, scope, new.file)
+    if is_guarded and _exact_repeat(new.store.read(new.file), new.text):
+        new = replace(new, cues=())  # It then changes nothing, so there is nothing to approve.
+    elif reply := held(
+        memory,
+        scope,
+        new.file,
+        new.text,
+        replaces=[old] if old else [],
+        type=new.type,
+        cues=new.cues,
+    ):
+        return reply
+
+    def plan(draft: Draft) -> _Outcome:
+        if old and _fits_where_it_stood(old, new, bare_text):
+            return _corrected(draft, replace(new, text=bare_text), old)
+        return _plan(draft, new, old, old_store)
+
+    outcome = memory.change("replace" if old else "add", plan, stores={new.store, old_store})
+    entry = outcome.entry
+    session.changed([entry] if outcome.is_new else [], outcome.replaced)
+    session.saw([entry])
+    similar, opposed = _related(memory, outcome) if outcome.is_new else (None, [])
+    sentences = [
+        f"Saved as {entry.id} ({new.type}, {_where(entry)})."
+        if outcome.is_new
+        else f"Already saved as {entry.id} ({_where(entry)}), so it was not saved again.",
+        *(f"Replaced {gone.id}, which said: {_whole(memory, gone)}" for gone in outcome.replaced),
+        *(_conflict(memory, entry, other) for other in opposed),
+    ]
+    if old and new.text != bare_text:
+        sentences.append(f"It still stands under “{for_model(memory, old.trail)}”.")
+    if similar:
+        sentences.append(
+            f"A near repeat is already there, {_quoted(memory, similar)} "
+            "If one is enough, memory_forget the other."
+        )
+    if 0 < len(new.cues) < len(call.given_cues):
+        sentences.append(f"Only {len(new.cues)} of the cues fitted.")
+    data = {
+        "id": entry.id,
+        "saved": outcome.is_new,
+        "similar": similar and similar.id,
+        "conflicts": [other.id for other in opposed],
+    }
+    return Reply("\n".join(sentences), data=data)
+
+
+def _new(memory: Memory, call: Save, old: Entry | None) -> _New:
+    """A correction keeps the corrected entry's file, type and cues, unless the call says otherwise."""
+    text = _statement(call.content)
+    refuse_credentials(memory, text, "\n".join(call.given_cues))
+    if old and names.kind_of(old.file) is FileKind.SLOT:
+        raise RefusedError(
+            f"{old.id} is a slot, which memory_save cannot replace. See memory_slot."
+        )
+    scope = Scope(call.scope or (old.scope if old and not call.private else Scope.LOCAL))
+    if scope is Scope.LOCAL and not memory.local:
+        raise RefusedError(
+            'There is no project memory here. Save with scope "global", or not at all.'
+        )
+    # Global memory is never shared, so it is as private as can be asked for.
+    is_private = old and old.file == names.PRIVATE if call.private is None else call.private
+    file = names.PRIVATE if is_private and scope is Scope.LOCAL else names.MEMORY
+    if old and (restored := with_credentials_of(old.text, text)) != text:
+        if (old.scope, old.file) != (scope, file):
+            raise RefusedError(
+                f"Not saved: {old.id} holds a hidden credential, which only the user can move."
+            )
+        text = restored
+    return _New(
+        memory.store(scope),
+        file,
+        text,
+        EntryType.parse(call.type.strip() or (old and old.type) or EntryType.FACT),
+        fitting_cues((*call.given_cues, *(old.cues if old else ()))),
+    )
+
+
+def _where(entry: Entry) -> str:
+    return f"{entry.scope}, private" if entry.file == names.PRIVATE else entry.scope
+
+
+def _quoted(memory: Memory, entry: Entry) -> str:
+    return f"{entry.id} ({_where(entry)}): “{excerpt(for_model(memory, entry.text), 300)}”"
+
+
+def _conflict(memory: Memory, entry: Entry, other: Entry) -> str:
+    said = f"It conflicts with {_quoted(memory, other)}"
+    if other.pinned:
+        return f"{said} That one is pinned, so ask the user which holds."
+    if (entry.scope, other.scope) == (Scope.LOCAL, Scope.GLOBAL):
+        return (
+            f"{said} Here the local one takes precedence. Only if it has changed for all "
+            f'projects, save again with replaces="{other.id}".'
+        )
+    return f'{said} If yours corrects it, save again with replaces="{other.id}".'
+
+
+def _statement(content: str) -> str:
+    text = checked(content)
+    if (length := len(composed(text))) > MAX_CHARACTERS:
+        raise RefusedError(
+            f"Not saved: a statement takes at most {MAX_CHARACTERS:,} characters, and this has "
+            f"{length:,}. Shorten or split it, or write a note with write_local_memory."
+        )
+    return text
+
+
+def _under_place_of(old: Entry, text: str) -> str:
+    """The text under `old`'s headings: a correction under `Never do:` must not become an order."""
+    if heading_text(text.partition("\n")[0].encode()) is not None:
+        return text
+    headings = (f"{'#' * min(level, 6)} {title}" for level, title in enumerate(old.headings, 2))
+    return "\n\n".join(filter(None, [*headings, old.lead_in, text]))
+
+
+def _fits_where_it_stood(old: Entry, new: _New, text: str) -> bool:
+    """Whether to correct in place. More than one plain line could change the headings of later parts."""
+    is_plain = "\n" not in text and not text.startswith(("#", "```", "~~~", "<!--"))
+    if not is_plain or (old.scope, old.file) != (new.store.scope, new.file):
+        return False
+    return new.text != text or bool(left_bare(new.store, [old]))
+
+
+def _corrected(draft: Draft, new: _New, old: Entry) -> _Outcome:
+    """The part is rewritten where it stands, so that a step stays in its procedure."""
+    store, before = new.store, draft.read(new.store, new.file)
+    entry = edit_entry(draft, store, old, new.text)
+    kind = new.type if old.type or new.type is not EntryType.FACT else None
+    if (kind, new.cues) != (entry.type, entry.cues):
+        (entry,) = mark_entries(
+            draft, {store.scope: store}, [entry], lambda m: m._replace(type=kind, cues=new.cues)
+        )
+    is_new = entry.id != old.id
+    return _Outcome(entry, is_new, [old] if is_new else [], before)
+
+
+def _plan(draft: Draft, new: _New, old: Entry | None, old_store: Store) -> _Outcome:
+    store = new.store
+    replaced = draft.remove(old_store, [old]) if old else []
+    before, place = draft.read(store, new.file), f"{store.scope} {new.file}"
+    draft.summary = (
+        f"Replaced “{excerpt(old.text)}” with “{excerpt(new.text)}” in {place}"
+        if old
+        else f"Added “{excerpt(new.text)}” to {place}"
+    )
+    if same := _exact_repeat(before, new.text):
+        cues = fitting_cues((*same.cues, *new.cues))
+        if cues != same.cues and not same.pinned:
+            draft.summary = draft.summary if old else f"Added cues to “{excerpt(same.text)}”"
+            stores = {store.scope: store}
+            (same,) = mark_entries(draft, stores, [same], lambda m: m._replace(cues=cues))
+        return _Outcome(same, False, replaced, before)
+    block = editing.stamped(new.text, draft.now, draft.actor.tag, new.type, cues=new.cues)
+    return _Outcome(draft.append(store, new.file, block)[0], True, replaced, before)
+
+
+def _exact_repeat(document: Document, text: str) -> Entry | None:
+    wanted = _comparable(text)
+    for entry in reversed(document.entries):
+        forms = (_comparable(entry.text), _comparable(entry.text.removeprefix("- ")))
+        if wanted in forms and _is_unplaced(entry, document):
+            return entry
+    return None
+
+
+def _is_unplaced(entry: Entry, document: Document) -> bool:
+    """Whether no heading or lead-in is above the entry. The file's title does not count."""
+    if not entry.trail:
+        return True
+    from glmem.review.finding import place_of
+
+    only_a_title = document.data.startswith(b"# ") and b"\n#" not in document.data
+    is_prose = not entry.lead_in and not entry.text.startswith("- ")
+    return not place_of(entry) or (only_a_title and is_prose)
+
+
+def _comparable(text: str) -> list[str]:
+    return [line.rstrip() for line in composed(text).strip().split("\n")]
+
+
+def _related(memory: Memory, outcome: _Outcome) -> tuple[Entry | None, list[Entry]]:
+    """A near repeat, and the entries in conflict. Looked for once the lock is free again."""
+    from glmem.review.conflicts import related
+
+    entry, before = outcome.entry, outcome.before
+    files = [(store, name) for store in memory.stores for name in names.LONG_TERM]
+    others = (
+        store.read(name)
+        for store, name in files
+        if (store.scope, name) not in ((entry.scope, entry.file), (Scope.GLOBAL, names.PRIVATE))
+    )
+    try:
+        return related(entry, [before, *others])
+    except Exception as error:  # The entry is saved, so the call must not be reported as failed.
+        memory.warn(f"The check for repeats and conflicts failed ({type(error).__name__}).")
+        return None, []
+
+
+def forget(session: Session, call: Forget) -> Reply:
+    entry = _entry(session, call.id)
+    if led := left_bare(session.memory.store(entry.scope), [entry]):
+        raise RefusedError(
+            f"Not forgotten: {entry.id} leads into what follows it, which would then mean something "
+            f"else. Forget that first: {', '.join(item.id for item in led[:20])}."
+        )
+    if reply := held(session.memory, entry.scope, entry.file, None, replaces=[entry]):
+        return reply
+    removed = session.memory.delete(entry)
+    session.changed(removed=removed)
+    place, said = f"{entry.scope} {entry.file}", _whole(session.memory, removed[0])
+    return Reply(
+        f"Forgot {entry.id} from {place}; the user can restore it. It said: {said}",
+        data={"id": entry.id},
+    )
+
+
+def _whole(memory: Memory, removed: Entry) -> str:
+    """All that a removal took, since text typed at a file's end joins the entry above it."""
+    text: str = for_model(memory, removed.text)
+    if len(text) <= MAX_CHARACTERS and text.count("\n") < 1000:
+        return text
+    return f"{excerpt(text, MAX_CHARACTERS)} [Cut. The user's history has all of it.]"
+
+
+def _entry(session: Session, id: str) -> Entry:
+    try:
+        return session.find(id.strip().strip("[]").lower())
+    except NotFoundError as error:
+        raise NotFoundError(f"{error} memory_recall gives the current ids.") from None
+
+
+SAVE = Tool(
+    "memory_save",
+    "Remember one durable, self-contained statement of up to 2,000 characters. Use it at once "
+    "when asked to remember something. Always give cues, by which it is found later: the tasks "
+    "and symptoms that it bears on, in other words than its own, in English and in the user's "
+    "language. Never save credentials. Returns the id.",
+    Save,
+    save,
+    idempotent=True,
+    needs_project=False,
+)
+FORGET = Tool(
+    "memory_forget",
+    "Remove one wrong or outdated entry, by its id from memory_recall.",
+    Forget,
+    forget,
+    destructive=True,
+    idempotent=True,
+    needs_project=False,
+)

@@ -1,1 +1,0 @@
-"""The commands that list, change and move entries."""

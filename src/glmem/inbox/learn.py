@@ -1,0 +1,313 @@
+"""`glmem learn`: conversations that were not read yet, packed into calls, and what the replies propose."""
+
+from __future__ import annotations
+
+import html
+import re
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Literal
+
+import msgspec
+
+from glmem.inbox import model
+from glmem.inbox.likeness import MOST_RELATED, RELATED_COSINE, Likeness, wording
+from glmem.inbox.model import UnfitError, inert, listed, tagged
+from glmem.inbox.runs import MOST_CALLS, Bookmark, Plan, Progress
+from glmem.store.disk.folder import Store
+from glmem.store.errors import RefusedError
+from glmem.store.format import names
+from glmem.store.format.document import Document
+from glmem.store.journal import diff, rows
+from glmem.store.journal.database import Connection
+from glmem.store.memory import Memory
+from glmem.store.model import Actor, Entry, EntryType, Scope, Who
+from glmem.store.proposals import Action, Proposal, Proposals, references
+from glmem.text.terms import normal
+from glmem.text.tokens import estimate_tokens
+from glmem.transcripts.conversations import conversations_of, spoken
+from glmem.transcripts.reader import Message, Transcript
+
+# What the person has deleted or rejected, which is not to be proposed again.
+
+
+def declined_texts(memory: Memory, stores: list[Store]) -> list[str]:
+    """Rejected texts, and all that has left long-term memory. What was purged is known no more."""
+    scopes = {store.scope for store in stores}
+    found = [p.text for p in Proposals(memory).rejected() if p.text and p.scope in scopes]
+    for store in stores:
+        present = {e.text for name in names.LONG_TERM for e in store.read(name).entries}
+        removed = memory.database.read(partial(_removed, store))
+        found += [text for text in removed if text not in present]
+    return list(dict.fromkeys(found))
+
+
+def _removed(store: Store, db: Connection) -> list[str]:
+    found: list[str] = []
+    for name in names.LONG_TERM:
+        if file := rows.known(db, rows.find_store(db, store), name):
+            for (hunks,) in db.execute("SELECT hunks FROM patches WHERE file = ?", (file.id,)):
+                for old in (hunk.old for hunk in diff.unpack(hunks) if hunk.old):
+                    found += (entry.text for entry in Document(store.scope, name, old).entries)
+    return found
+
+
+LEARNER = Actor(Who.AGENT, "learn", "learn")
+
+_CALL_TOKENS = 24_000
+_MEMORY_TOKENS = 3000
+_WAITING_TOKENS = 1000
+_DECLINED_TOKENS = 1000
+_MOST_PROPOSALS = 20
+_SHORTEST_QUOTE_TOKENS = 3
+_LONGEST_QUOTE = 1000
+_LONGEST_EARLIER = 600
+_SAME_AS_SAVED = 0.8
+"""The share of terms in common from which a proposal repeats a saved or declined text."""
+_SAME_AS_PROPOSED = 0.5
+"""The same threshold for repeating another proposal."""
+_LONGEST_FROM_USER = 4000
+_LONGEST_FROM_ASSISTANT = 2000
+_LONGEST_CODE = 400
+_CODE = re.compile(r"^ *```.*?^ *```", re.DOTALL | re.MULTILINE)
+_MARKUP = re.compile(r"[\s*`\"'“”‘’]+")
+
+
+class _LearnSuggestion(msgspec.Struct):
+    text: str | None = None
+    quote: str | None = None
+    reason: str | None = None
+    type: str | None = None
+    scope: Literal["local", "global"] | None = None
+    cues: list[str] | None = None
+    replaces: str | None = None
+
+
+class _LearnReply(msgspec.Struct):
+    proposals: list[_LearnSuggestion]
+
+
+@dataclass
+class _Stretch:
+    """The part of one conversation that goes into one call."""
+
+    conversation: Transcript
+    earlier: Message | None
+    """What the assistant had just said, without which "no, the other one" means nothing."""
+    messages: list[Message] = field(default_factory=list)
+    size: int = 0
+
+    def tag(self) -> str:
+        lines = [tagged("user" if m.by_user else "assistant", inert(m.text)) for m in self.messages]
+        if self.earlier:
+            lines.insert(0, tagged("earlier", inert(_clipped(self.earlier.text, _LONGEST_EARLIER))))
+        return listed("conversation", lines, date=self.messages[-1].day)
+
+
+class _Known:
+    """What is remembered, waiting or declined: none of it is to be proposed."""
+
+    def __init__(self, memory: Memory) -> None:
+        flags = memory.settings()
+        told = {Scope.GLOBAL: flags.inject_global, Scope.LOCAL: flags.inject_local}
+        stores = [store for store in memory.stores if told[store.scope]]
+        everything = [e for s in memory.stores for n in names.LONG_TERM for e in s.read(n).entries]
+        self.entries = [entry for entry in everything if told[entry.scope]]
+        proposed = [w.proposal for w in Proposals(memory).waiting() if w.proposal.text]
+        self.waiting = [proposal.text for proposal in proposed if told[proposal.scope]]
+        self.declined = declined_texts(memory, stores)
+        self.like_entries = Likeness(map(wording, self.entries))
+        self.like_waiting, self.like_declined = Likeness(self.waiting), Likeness(self.declined)
+        self._saved = Likeness(entry.text for entry in everything)
+        self._gone = Likeness(declined_texts(memory, memory.stores))
+        self._proposed = [proposal.text for proposal in proposed]
+
+    def admit(self, text: str, replaced: Entry | None) -> None:
+        if text == (replaced and replaced.text) or (
+            not replaced and self._saved.has_repeat_of(text, _SAME_AS_SAVED)
+        ):
+            raise UnfitError("is already in memory")
+        if self._gone.has_repeat_of(text, _SAME_AS_SAVED):
+            raise UnfitError("was deleted or rejected before")
+        if Likeness(self._proposed).has_repeat_of(text, _SAME_AS_PROPOSED):
+            raise UnfitError("is already proposed")
+        self._proposed.append(text)
+
+
+@dataclass(frozen=True)
+class _LearnCall:
+    memory: Memory
+    known: _Known
+    stretches: Sequence[_Stretch]
+
+    @property
+    def subjects(self) -> list[str]:
+        return [stretch.conversation.key for stretch in self.stretches]
+
+    @cached_property
+    def _entries(self) -> dict[str, Entry]:
+        """The entries sent, by their short ids in the prompt, so that a reply can name no other."""
+        entries = self.known.entries
+        chosen = self._related(self.known.like_entries, [e.text for e in entries], _MEMORY_TOKENS)
+        return {f"e{number}": entries[index] for number, index in enumerate(chosen, 1)}
+
+    @cached_property
+    def prompt(self) -> str:
+        known = self.known
+
+        def some(likeness: Likeness, texts: list[str], room: int) -> list[str]:
+            return [tagged("entry", inert(texts[i])) for i in self._related(likeness, texts, room)]
+
+        entries = (model.entry_tag(e, id, pinned=e.pinned) for id, e in self._entries.items())
+        return model.joined(
+            model.LEARN,
+            listed("memory", entries),
+            listed("waiting", some(known.like_waiting, known.waiting, _WAITING_TOKENS)),
+            listed("declined", some(known.like_declined, known.declined, _DECLINED_TOKENS)),
+            *(
+                stretch.tag()
+                for stretch in sorted(self.stretches, key=lambda s: s.messages[-1].day)
+            ),
+        )
+
+    def _related(self, likeness: Likeness, texts: list[str], room: int) -> list[int]:
+        """The indexes of the texts that are closest to any one message, as far as there is room."""
+        best: dict[int, float] = {}
+        for message in (m for stretch in self.stretches for m in stretch.messages if texts):
+            for index, score in likeness.nearest(message.text, MOST_RELATED, RELATED_COSINE):
+                best[index] = max(best.get(index, 0), score if message.by_user else score / 2)
+        chosen = []
+        for index in sorted(best, key=lambda index: -best[index]):
+            if (cost := estimate_tokens(texts[index]) + 15) <= room:
+                chosen.append(index)
+                room -= cost
+        return sorted(chosen)
+
+    def proposals(self, reply: str) -> Iterator[Proposal | UnfitError]:
+        suggestions = model.parse(reply, _LearnReply).proposals
+        model.require_few(suggestions, _MOST_PROPOSALS)
+        for suggestion in suggestions:
+            try:
+                yield self._proposal(suggestion)
+            except UnfitError as unfit:
+                yield unfit
+
+    def _proposal(self, given: _LearnSuggestion) -> Proposal:
+        text, quote = model.statement(given.text), (given.quote or "").strip()
+        said_in, old = self._where_said(quote), self._entries.get(given.replaces or "")
+        if given.replaces and not old:
+            raise UnfitError("names an entry that was not sent")
+        if old and old.pinned:
+            raise UnfitError("would change a pinned entry")
+        reason, cues = model.reason(given.reason), model.cues(given.cues)
+        scope, file = Scope(given.scope or Scope.LOCAL), names.MEMORY
+        if old and (old.scope, given.scope) == (Scope.GLOBAL, "local"):
+            old = None  # This project's exception must not become the rule of every project.
+        elif old:
+            model.require_rewritable(old)
+            scope, file = old.scope, old.file
+        self.known.admit(text, old)
+        return Proposal(
+            *(Action.REPLACE if old else Action.ADD, LEARNER, reason, scope, file, text),
+            type=_type(given.type),
+            cues=cues,
+            entries=references([old] if old else []),
+            quote=inert(quote),
+            said_in=said_in,
+        )
+
+    def _where_said(self, quote: str) -> str:
+        wanted = _plain(quote).strip(".…")
+        if estimate_tokens(wanted) >= _SHORTEST_QUOTE_TOKENS and len(quote) <= _LONGEST_QUOTE:
+            said = [
+                (m, stretch.conversation) for stretch in self.stretches for m in stretch.messages
+            ]
+            for message, conversation in sorted(said, key=lambda pair: not pair[0].by_user):
+                if wanted in _plain(message.text):
+                    who = "you" if message.by_user else "the assistant"
+                    return f"{who}, {message.day}, {conversation.client} {conversation.id[:8]}"
+        raise UnfitError("quotes nothing that is in the conversation")
+
+    def mark_done(self, db: Connection) -> None:
+        Progress(self.memory).set_bookmarks(
+            db, {s.conversation.key: Bookmark(s.messages[-1].line, s.size) for s in self.stretches}
+        )
+
+
+def plan_learning(memory: Memory, most_calls: int = MOST_CALLS, *, idle_for: float = 0) -> Plan:
+    """Plan the calls, the latest conversations first. `idle_for` takes only those silent so many seconds."""
+    memory.store(Scope.LOCAL)
+    return Plan.of(memory, "learn", _calls(memory, idle_for), most_calls)
+
+
+def _calls(memory: Memory, idle_for: float) -> Iterator[_LearnCall]:
+    known = None
+    for stretches in _packed(_unread(memory, idle_for)):
+        known = known or _Known(memory)
+        yield _LearnCall(memory, known, stretches)
+
+
+def _unread(memory: Memory, idle_for: float) -> Iterator[_Stretch]:
+    bookmarks = Progress(memory).bookmarks()
+    for conversation, size, changed in conversations_of(memory.project or memory.directory):
+        bookmark = bookmarks.get(conversation.key, Bookmark())
+        if size == bookmark.size or (idle_for and time.time() - changed < idle_for):
+            continue
+        messages = [_shortened(message) for message in spoken(conversation)]
+        unread = [message for message in messages if message.line > bookmark.lines]
+        if unread and not any(m.by_user and m.text.startswith(model.OPENING) for m in messages):
+            yield _Stretch(conversation, _lead(messages[: -len(unread)]), unread, size)
+
+
+def _shortened(message: Message) -> Message:
+    """The message without long code, cut to length. Mask it first: half a credential is not detected."""
+    if message.by_user:
+        return message._replace(text=_clipped(message.text, _LONGEST_FROM_USER))
+    text = _CODE.sub(lambda m: m[0] if len(m[0]) <= _LONGEST_CODE else "[code]", message.text)
+    return message._replace(text=_clipped(text, _LONGEST_FROM_ASSISTANT))
+
+
+def _clipped(text: str, longest: int) -> str:
+    """The text without its middle, since the point of a pasted log or a report is at either end."""
+    if len(text) <= longest:
+        return text
+    return f"{text[: longest // 2]}\n[…]\n{text[-longest // 2 :]}"
+
+
+def _packed(unread: Iterable[_Stretch]) -> Iterator[list[_Stretch]]:
+    """The text of each call. Short conversations share one; only one that fills a call is cut."""
+    batch, room = list[_Stretch](), _CALL_TOKENS
+    for whole in unread:
+        costs = [estimate_tokens(message.text) + 6 for message in whole.messages]
+        if batch and sum(costs) > room:
+            yield batch
+            batch, room = [], _CALL_TOKENS
+        batch.append(stretch := _Stretch(whole.conversation, whole.earlier))
+        for message, cost in zip(whole.messages, costs, strict=True):
+            if cost > room:
+                yield batch
+                stretch = _Stretch(whole.conversation, _lead(stretch.messages))
+                batch, room = [stretch], _CALL_TOKENS
+            stretch.messages.append(message)
+            room -= cost
+        stretch.size = whole.size
+    if batch:
+        yield batch
+
+
+def _lead(before: Sequence[Message]) -> Message | None:
+    return before[-1] if before and not before[-1].by_user else None
+
+
+def _plain(text: str) -> str:
+    """Text folded for finding a quote. A model seldom copies spacing, quotation marks and emphasis."""
+    return _MARKUP.sub("", normal(html.unescape(text))).casefold()
+
+
+def _type(word: str | None) -> EntryType | None:
+    try:
+        return EntryType.parse(word or "")
+    except RefusedError:
+        return None

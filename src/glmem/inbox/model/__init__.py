@@ -1,1 +1,0 @@
-"""Asking the user's own model: the command, the prompts, its replies, and a run of calls."""

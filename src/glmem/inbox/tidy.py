@@ -1,0 +1,204 @@
+"""`glmem tidy`: long-term memory in batches of related entries, and what the replies propose."""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+
+from glmem.inbox import model
+from glmem.inbox.likeness import MOST_RELATED, RELATED_COSINE, Likeness, wording
+from glmem.inbox.model import UnfitError
+from glmem.inbox.runs import MOST_CALLS, Plan, Progress
+from glmem.review.finding import place_of, stands_alone
+from glmem.store.format import names
+from glmem.store.journal.database import Connection
+from glmem.store.memory import Memory
+from glmem.store.model import Actor, Entry, Who
+from glmem.store.moving import why_not_archived
+from glmem.store.proposals import Action, Proposal, references
+from glmem.text.tokens import estimate_tokens
+
+TIDIER = Actor(Who.AGENT, "tidy", "tidy")
+
+_CALL_TOKENS = 16_000
+_CUE_TOKENS = 100
+"""Counted for each entry that wants cues, so that the reply too stays within a model's limit."""
+_LONGEST_TOKENS = 2000
+_MOST_PROPOSALS = 100
+_ACTIONS = (Action.DELETE, Action.REPLACE, Action.MERGE, Action.ARCHIVE)
+
+
+class _TidySuggestion(msgspec.Struct):
+    action: str
+    ids: list[str]
+    because: str | list[str] | None = None
+    reason: str | None = None
+    text: str | None = None
+
+
+class _TidyReply(msgspec.Struct):
+    proposals: list[_TidySuggestion] = []
+    cues: dict[str, list[str]] = {}
+
+
+@dataclass(frozen=True)
+class _TidyCall:
+    memory: Memory
+    entries: Sequence[Entry]
+    """All from one file, in order, so that no text crosses from a private file to a shared one."""
+    new: set[str]
+    """The ids of those that were never sent. The others are here to be compared with."""
+    subjects = ()
+
+    @cached_property
+    def _by_id(self) -> dict[str, Entry]:
+        """The entries sent, by their short ids in the prompt, so that a reply can name no other."""
+        return {f"e{number}": entry for number, entry in enumerate(self.entries, 1)}
+
+    @cached_property
+    def prompt(self) -> str:
+        tags = (
+            model.entry_tag(e, id, cues=e.id in self.new and _wants_cues(e) and "wanted")
+            for id, e in self._by_id.items()
+        )
+        today = self.memory.config.today()
+        return model.joined(model.TIDY, model.listed("memory", tags, today=today))
+
+    def proposals(self, reply: str) -> Iterator[Proposal | UnfitError]:
+        answer = model.parse(reply, _TidyReply)
+        model.require_few(answer.proposals, _MOST_PROPOSALS)
+        changed: set[str] = set()
+        for suggestion in answer.proposals:
+            try:
+                proposal = self._change(suggestion, changed)
+            except UnfitError as unfit:
+                yield unfit
+            else:
+                changed.update(entry.id for entry in proposal.entries)
+                yield proposal
+        for id, given in answer.cues.items():
+            try:
+                (entry,), cues = self._named([id]), model.cues(given)
+            except UnfitError as unfit:
+                yield unfit
+            else:
+                if cues and _wants_cues(entry) and entry.id not in changed:
+                    reason = "It has no cues, so only its own words find it."
+                    yield Proposal(
+                        *(Action.CUES, TIDIER, reason, entry.scope, entry.file),
+                        cues=cues,
+                        entries=references([entry]),
+                    )
+
+    def _change(self, given: _TidySuggestion, changed: set[str]) -> Proposal:
+        if given.action not in _ACTIONS:
+            raise UnfitError("has an action that tidy does not take")
+        action, entries, text = Action(given.action), self._named(given.ids), ""
+        because = [given.because] if isinstance(given.because, str) else given.because or []
+        basis = [
+            entry for entry in self._named(list(filter(None, because))) if entry not in entries
+        ]
+        if not entries or (action is Action.MERGE and len(entries) < 2):
+            raise UnfitError("names too few entries")
+        if any(entry.id in changed for entry in entries):
+            raise UnfitError("changes an entry that another proposal changes")
+        if action is not Action.REPLACE and not all(map(stands_alone, entries)):
+            raise UnfitError("would take a step, a lead-in or a block away from its neighbours")
+        if action in (Action.DELETE, Action.REPLACE) and not basis:
+            raise UnfitError("does not say which entry overrules this one")
+        if action in (Action.MERGE, Action.REPLACE):
+            text = model.statement(given.text)
+            if len({place_of(entry) for entry in entries}) > 1:
+                raise UnfitError("would merge entries that stand under different headings")
+            if action is Action.REPLACE and text == entries[0].text:
+                raise UnfitError("changes nothing")
+            for entry in entries:
+                model.require_rewritable(entry)
+        if action is Action.ARCHIVE and why_not_archived(entries[0]):
+            action = Action.DELETE  # Global and private memory have no archive.
+        return Proposal(
+            *(
+                action,
+                TIDIER,
+                model.reason(given.reason),
+                entries[0].scope,
+                entries[0].file,
+                text,
+            ),
+            entries=references(entries),
+            basis=references(basis),
+        )
+
+    def _named(self, ids: Sequence[str]) -> list[Entry]:
+        if not self._by_id.keys() >= set(ids):
+            raise UnfitError("names an entry that was not sent")
+        return [self._by_id[id] for id in dict.fromkeys(ids)]
+
+    def mark_done(self, db: Connection) -> None:
+        # An id is made from the text, so none is kept of an entry that was purged during the call.
+        first = self.entries[0]
+        present = self.memory.store(first.scope).read(first.file).find_all(self.new)
+        Progress(self.memory).set_tidied(db, present.values())
+
+
+def plan_tidying(memory: Memory, most_calls: int = MOST_CALLS) -> Plan:
+    return Plan.of(memory, "tidy", _calls(memory), most_calls)
+
+
+def _calls(memory: Memory) -> Iterator[_TidyCall]:
+    tidied = Progress(memory).tidied()
+    for store in reversed(memory.stores):
+        for name in names.LONG_TERM:
+            if (document := memory.read(store.scope, name)).has_conflict:
+                memory.warn(f"{store.scope} {name} has an open merge, and is left alone.")
+                continue
+            entries = [
+                entry
+                for entry in document.entries
+                if not entry.pinned and estimate_tokens(entry.text) <= _LONGEST_TOKENS
+            ]
+            new = {index for index, entry in enumerate(entries) if entry.id not in tidied}
+            for own, beside in _batches(entries, new) if new else ():
+                sent = [entries[index] for index in sorted(own | beside)]
+                yield _TidyCall(memory, sent, {entries[index].id for index in own})
+
+
+def _batches(entries: Sequence[Entry], new: set[int]) -> Iterator[tuple[set[int], set[int]]]:
+    """The indexes of each batch's new entries, and of the related ones that go along.
+
+    A batch grows by the entry that is closest to one in it. The latest entries start batches.
+    """
+    likeness, left = Likeness(map(wording, entries)), dict.fromkeys(sorted(new))
+    wanted_by: defaultdict[int, set[int]] = defaultdict(set)
+    while left:
+        own, beside, room = set[int](), set[int](), _CALL_TOKENS
+        closest: list[tuple[float, int]] = []
+        while left and room > 0:
+            index = heapq.heappop(closest)[1] if closest else next(reversed(left))
+            if index not in left:
+                continue
+            del left[index]
+            own.add(index)
+            room -= _cost(entries[index]) + (_CUE_TOKENS if _wants_cues(entries[index]) else 0)
+            near = dict(likeness.nearest(wording(entries[index]), MOST_RELATED + 1, RELATED_COSINE))
+            for other in near.keys() & left.keys():
+                heapq.heappush(closest, (-near[other], other))
+                wanted_by[other].add(index)
+            for other in (near.keys() | wanted_by[index]) - own - beside:
+                if other not in left:
+                    beside.add(other)
+                    room -= _cost(entries[other])
+        yield own, beside
+
+
+def _cost(entry: Entry) -> int:
+    return estimate_tokens(entry.trail + entry.text) + 12
+
+
+def _wants_cues(entry: Entry) -> bool:
+    return not entry.cues and stands_alone(entry)

@@ -1,1 +1,0 @@
-"""Automatic recall: which entries a prompt, a file or an error calls up."""

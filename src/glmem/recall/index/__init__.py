@@ -1,1 +1,0 @@
-"""The search index, a cache of the Markdown."""
