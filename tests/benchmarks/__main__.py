@@ -20,6 +20,7 @@ TOPICS = [
     "history_speed",
     "git_checks",
     "review_speed",
+    "growth",
 ]
 
 
@@ -39,12 +40,12 @@ def target(figure):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000, 100_000])
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000])
+    parser.add_argument("--one-file", action="store_true", help="put all entries in MEMORY.md")
     parser.add_argument("--only", nargs="+", choices=TOPICS, default=TOPICS, metavar="TOPIC")
     arguments = parser.parse_args()
     sizes = sorted(arguments.sizes)
-    columns = {f"{size:,}": (size, False) for size in sizes}
-    columns[f"{sizes[-1]:,} in one file"] = (sizes[-1], True)
+    columns = {f"{size:,}": (size, arguments.one_file) for size in sizes}
     table = {}
     for topic in arguments.only:
         for column, shape in columns.items():

@@ -1,15 +1,14 @@
-"""What a client waits for with each prompt: the whole hook process, against `import typer`."""
+"""What a client waits for with each prompt: the whole hook process, beside the latest release's."""
 
 import json
 import subprocess
 import sys
-from itertools import cycle
+from pathlib import Path
 from statistics import median
 
-from glmem.agent.hooks.client import named
-from glmem.agent.hooks.install import hook_command
-from glmem.search.recall import Recall
-from tests.benchmarks.harness import Figure, milliseconds
+import glmem
+from tests.benchmarks.harness import Figure, make_site, milliseconds
+from tests.released import stored
 
 PROMPTS = (
     "Why does the billing test fail after the migration?",
@@ -21,39 +20,61 @@ NOTES = (
     "스테이징 게이트웨이의 서명 인증서를 교체하기 전에 트래픽을 먼저 뺀다.",
 )
 """The first prompt recalls nothing, and each of the others one of these."""
-RUNS = 15
+RUNS = 21
+
+
+class Version:
+    """One version's source, with a store of its own."""
+
+    def __init__(self, source, site):
+        self.source, self.site = source, site
+        for note in NOTES:
+            self.glmem("add", "--note", "gateway", note)
+        self.glmem("search", "gateway")  # Builds the index.
+
+    def run(self, module, *arguments, given=""):
+        # With -m, the working folder comes first on the path.
+        command = [sys.executable, "-E", "-m", module, *arguments]
+        options = {"cwd": self.source, "env": self.site.env, "capture_output": True, "text": True}
+        return subprocess.run(command, input=given, check=True, **options)
+
+    def glmem(self, *arguments):
+        self.run("glmem", "-C", str(self.site.project), *arguments)
+
+    def hook_ms(self, event, session, prompt=None):
+        given = {"hook_event_name": event, "session_id": str(session), "prompt": prompt}
+
+        def call():
+            text = json.dumps(given | {"cwd": str(self.site.project)})
+            assert not (said := self.run("glmem.agent.hooks", "codex", given=text).stderr), said
+
+        return milliseconds(call)
+
+    def conversation_ms(self, session):
+        start = self.hook_ms("SessionStart", session)
+        prompt = self.hook_ms("UserPromptSubmit", session, PROMPTS[session % 3])
+        self.glmem("add", f"Saved by someone else, number {session}.")
+        return prompt, self.hook_ms("UserPromptSubmit", session, PROMPTS[session % 3 - 1]), start
 
 
 def measure(site):
-    hook, prompts = hook_command(named("codex")), cycle(PROMPTS)
-
-    def run(command, **given):
-        done = subprocess.run(
-            command, input=json.dumps(given).encode(), env=site.env, capture_output=True, check=True
-        )
-        assert not done.stderr, done.stderr
-
-    def call(event, session, **given):
-        given |= {"hook_event_name": event, "session_id": str(session), "cwd": str(site.project)}
-        return milliseconds(lambda: run(hook, **given))
-
-    with site.memory() as memory, Recall(memory) as recall:
-        for note in NOTES:
-            memory.add(note, file="notes/gateway.md")
-        recall.sync()
-        # In turns, so that a change in the machine's load falls on all alike.
-        rounds = []
-        for session in range(RUNS):
-            start = call("SessionStart", session)
-            prompt = call("UserPromptSubmit", session, prompt=next(prompts))
-            memory.add(f"Saved by another agent, number {session}.")
-            news = call("UserPromptSubmit", session, prompt=next(prompts))
-            typer = milliseconds(lambda: run([sys.executable, "-E", "-c", "import typer"]))
-            rounds.append((start, prompt, news, typer))
-    start, prompt, news, typer = map(median, zip(*rounds, strict=True))
-    target = 2 if site.entries <= 10_000 else None
+    folder = site.home.parent / "release"
+    folder.mkdir()
+    versions = (
+        Version(Path(glmem.__file__).parents[1], site),
+        Version(
+            stored.source(stored.LATEST, folder), make_site(folder, site.entries, site.one_file)
+        ),
+    )
+    # In turns, so that a change in the machine's load falls on both alike.
+    rounds = [[version.conversation_ms(session) for version in versions] for session in range(RUNS)]
+    ours, released = (map(median, zip(*runs, strict=True)) for runs in zip(*rounds, strict=True))
+    targets = {
+        "A prompt's hook": 1.15,
+        "A prompt's hook, after someone else's save": None,
+        "A conversation's first hook": None,
+    }
     return [
-        Figure("A prompt's hook, against `import typer`", prompt, baseline=typer, target=target),
-        Figure("The same, after another agent's save", news, baseline=typer, target=target),
-        Figure("A session's first hook", start),
+        Figure(name, time, baseline=baseline, target=target)
+        for (name, target), time, baseline in zip(targets.items(), ours, released, strict=True)
     ]

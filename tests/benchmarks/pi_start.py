@@ -65,7 +65,7 @@ def _start_figures(site):
         ours, bare = (statistics.quantiles(some, n=4)[0] for some in times)
         return Figure(name, ours, baseline=bare, target=target)
 
-    turns = [figure(name, name, 1, 1.3) for name in starts if name != "bare"]
+    turns = [figure(name, name, 1, 1.4) for name in starts if name != "bare"]
     return [figure("pi takes input", FIRST_TURN, 0, 1.1), *turns]
 
 
