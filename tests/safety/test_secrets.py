@@ -1,6 +1,7 @@
 import pytest
 
-from glmem.safety.secrets import MASK, find_secrets, mask
+from glmem.safety.secrets import MASK, find_secrets, mask, mask_conversation
+from tests.benchmarks import masking
 
 TOKEN = "ghp_" + "a1B2c3" * 6
 PASSWORD = "Maple" + "7syrup!x"
@@ -83,3 +84,28 @@ def test_a_short_or_foreign_name_for_a_password_is_known(form):
 def test_a_password_in_a_table_is_known_by_its_column_or_row(form):
     assert mask(form.format(PASSWORD)) == form.format(MASK)
     assert find_secrets(form.format("VARCHAR(255)")) == []
+
+
+def test_a_conversation_is_masked_when_in_doubt():
+    assert masking.missed(mask_conversation, masking.TUNED)[0] == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The password is hashed with bcrypt, and the token expires after 3600s.",
+        "Pass --token $CI_TOKEN, or set password=<yours> in src/auth/login_form.py.",
+        "It broke in commit " + "3f9a1c07be" * 4,
+        "Rename getUserAccountSettingsById and test_login_redirects_to_home.",
+        "Open http://localhost:3000/users/@me and run mkdir -p build.",
+        "토큰이 만료되면 refreshAccessToken 을 호출한다.",
+    ],
+)
+def test_talk_about_credentials_stays_readable(text):
+    assert mask_conversation(text) == text
+
+
+def test_masking_a_conversation_leaves_the_words_around_and_can_be_repeated():
+    once = mask_conversation(f"docker login -u ci -p {PASSWORD} hangs, as does --token {TOKEN}")
+    assert once == f"docker login -u ci -p {MASK} hangs, as does --token {MASK}"
+    assert mask_conversation(once) == once

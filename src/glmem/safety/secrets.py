@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -391,6 +392,106 @@ def mask_between(before: str, text: str, after: str) -> str:
             pieces += [text[position : max(start, 0)], MASK]
             position = end
     return "".join([*pieces, text[position:]])
+
+
+# Masking text from a conversation. Nobody reads it back, so whatever may be a credential goes.
+
+_CJK_CUES = f"{_CJK_NAMES}|로그인|인증|ログイン|認証"
+_CUE = (
+    r"(?i)pass(?:word|wd|phrase|code)|secret|token(?!i[sz])|credential|apikey|api[ _-]key|bearer"
+    r"|cookie|log[ -]?in|sign[ -]?in|identified by|\bsudo -S|senha|passwort|contrase|mot de passe"
+    r"|(?<![a-z])(?:pass|pwd?|pin|otp|keys?|creds|auth|session|sig|psk|admin|root)(?![a-z])"
+    r"|secure|\buser(?:name)?\b|account|(?<= )(?-i:-U )|@[\w-]{1,60}\.[a-z.]{2,20} ?[/:,] "
+    rf"|(?-i:(?<=[a-z])(?:Key|Pass|Pwd|Auth)(?![a-z]))|{_CJK_CUES}"
+)
+_BEFORE_CUE, _AFTER_CUE = 40, 80
+"""How many characters away from such a word a value is still taken to belong to it."""
+_PASSWORD_NAME = (
+    r"(?:pass(?:word|wd|phrase|code)|(?<![a-z])(?:pass|pwd?)(?![a-z])|(?:store|key|require)pass)"
+)
+_SECRET_NAME = rf"(?:{_PASSWORD_NAME}|secret|token(?![si])|(?:api|access|private|auth)[_-]?key)"
+_VALUE = r"""(?:["'`]([^\n"'`]{3,200}+)["'`]|["'`]?([!#-&(-:=?-_a-~]{3,200}+))"""
+# Where a value is a credential even if it is a plain word.
+_VALUE_PLACES = (
+    rf"""{_SECRET_NAME}\w{{0,30}}+(?:=|["'\]]{{0,2}} ?(?:=>|:=|[=:]) ?(?=["'])){_VALUE}""",
+    rf"""{_PASSWORD_NAME}\w{{0,30}}+(?:\**:\**\s{{0,2}}| = |>|["']?\s{{1,20}}+value[:=] ?"""
+    rf"""|(?:["'],)? (?=["'])){_VALUE}""",
+    rf"(?:password|passphrase|\bpw)(?: (?:for|of|on|to) [\w .@-]{{1,40}}?)?(?: is| was|'s)(?: now)?:? {_VALUE}",
+    rf"(?:(?:set|change)[^\n.]{{1,40}}password to|\buser\w* \S{{1,60}}(?: and)? password|requirepass) {_VALUE}",
+    rf"""(?:login|auth|credentials?)\w{{0,20}}=?\(["'][^\n"']{{1,80}}["'], ?(?=["']){_VALUE}""",
+    rf"(?:(?<![\w-])--?[\w-]{{0,20}}?{_SECRET_NAME}|\blogin \S{{1,60}} password|identified by) {_VALUE}",
+    rf"(?:login|mysql\w*|mariadb|mongo\w*|sshpass|sqlcmd|zip|7z) [^\n]{{0,120}}?(?<= )-p ?{_VALUE}",
+    rf"(?:redis-cli [^\n]{{0,120}}?(?<= )-a |(?<= )(?:-u|--user) [\"']?[\w.@-]{{1,60}}+:){_VALUE}",
+    rf"(?:비밀번호|비번|암호|패스워드|パスワード|密码) ?[은는이가はが是:：]? ?{_VALUE}",
+    r"://[^\s:/@]{0,100}+:(?!\d+/)(\S{1,200})@(?=[\w\[])",
+    r"://([\w.~%-]{16,200}+)@",
+)
+_SAYS_NO_VALUE = (
+    r"(?i:[a-z]+(?:ed|ing|ly)|not|the|too|now|still|also|always|never|just|wrong|correct|empty"
+    r"|invalid|valid|incorrect|blank|set|sent|kept|reset|str|int|bool|bytes|value|and|for|that)$"
+    r"|[$%][A-Z_{(]|[<{\[(]|\*{3}|[\w.]+[(\[]|[A-Z]+(?:_[A-Z]+)+$|(?:self|process|settings|config)\."
+)
+_LONG_RUN = r"[A-Za-z0-9+/_-]{16,4000}+={0,2}"
+_ANY_WORD = r"[!#-&*+\--9?-Z^_a-z~]{6,4000}+"
+_READABLE = r"(?<![A-Za-z])[a-z]{3,}|[A-Z][a-z]{3,}|(?<![A-Za-z\d])[A-Z]{3,}(?![A-Za-z\d])"
+_NAMES_A_COMMIT = (
+    r"(?i)(?:commit|\bsha\d*|hash|revision|\bgit \w+|bisect\w*)[^\n]{0,20}?\b[\da-f]{40}$"
+)
+_PASSWORD_LIKE = (
+    r"(?=.*[A-Za-z])(?!v?[\d.]+\w{0,4}$|\w+[.-]\d)(?:.*\d|\w+[!#$%&*@^]+\w|[A-Z]\w+[#$%&*@^])"
+)
+
+
+def mask_conversation(text: str) -> str:
+    """`mask` for what was said in a conversation: it also hides what only may be a credential."""
+    spans = [(secret.start, secret.end) for secret in find_secrets(text)]
+    spans += [*_placed_values(text), *_near_cues(text)]
+    for run in matches(compiled(_LONG_RUN), text):
+        with_its_name = text[max(0, run.start() - 40) : run.end()]
+        if _is_machine_made(run[0]) and not compiled(_NAMES_A_COMMIT).search(with_its_name):
+            spans.append(run.span())
+    pieces, position = [], 0
+    for start, end in sorted(spans):
+        if start > position or not pieces:
+            pieces += [text[position:start], MASK]
+        position = max(position, end)
+    return "".join([*pieces, text[position:]])
+
+
+def _placed_values(text: str) -> Iterator[tuple[int, int]]:
+    for place in _VALUE_PLACES:
+        for match in matches(compiled(f"(?i){place}"), text):
+            group = match.lastindex or 0
+            value = match[group].rstrip(".,:)")
+            if value and not (
+                MASK in value
+                or compiled(_SAYS_NO_VALUE).match(value)
+                or compiled(_COMMON).fullmatch(value)
+            ):
+                yield match.start(group), match.start(group) + len(value)
+
+
+def _near_cues(text: str) -> Iterator[tuple[int, int]]:
+    """The words that look like a key or a password, and stand near a word such as `token`."""
+    cues = [cue.span() for cue in matches(compiled(_CUE), text)]
+    ends = [end for _, end in cues]
+    for word in matches(compiled(_ANY_WORD), text) if cues else ():
+        nearest = bisect_left(ends, word.start() - _AFTER_CUE)
+        if nearest < len(cues) and cues[nearest][0] <= word.end() + _BEFORE_CUE:
+            value = word[0].rstrip(".?*")
+            is_name = compiled(_COMMON).fullmatch(value) or compiled(_REFERENCE).search(value[:200])
+            if _is_machine_made(value) or (not is_name and compiled(_PASSWORD_LIKE).match(value)):
+                yield word.start(), word.start() + len(value)
+
+
+def _is_machine_made(value: str) -> bool:
+    """Whether little of it reads as words, and it keeps changing between kinds of character."""
+    readable = sum(map(len, compiled(_READABLE).findall(value)))
+    changes = len(compiled(r"[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z]").findall(value))
+    if value.isalnum() and value.islower():  # Here any run of letters would pass for a word.
+        changes += 2 * len(compiled(r"[^aeiouy\d]{5,}").findall(value))
+        return len(value) >= 16 and changes >= 4
+    return len(value) >= 16 and readable < 0.6 * len(value) and changes >= max(3, len(value) // 12)
 
 
 # Putting credentials back into a text that was written from its masked form.
