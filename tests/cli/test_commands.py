@@ -56,6 +56,8 @@ def test_add_list_rm_and_undo(glmem, project, home):
         "headings",
         "lead_in",
         "cues",
+        "before",
+        "folder",
     ]
     assert (shared["scope"], shared["type"], shared["session"]) == ("global", "preference", "human")
     assert (note["file"], note["text"], log["file"][:6]) == ("notes/회의.md", "한 줄\n둘", "daily/")

@@ -21,6 +21,7 @@ from glmem.store.errors import NotFoundError, RefusedError
 from glmem.store.format import editing, names
 from glmem.store.format.layout import Layout, excerpt_of
 from glmem.store.format.markdown import front_matter_end, plain
+from glmem.store.format.marks import Marks
 from glmem.store.model import EntryType, Scope, iso_time
 from glmem.transcripts.reader import CLAUDE_CODE_FOLDER
 
@@ -62,7 +63,9 @@ _Entry = tuple[str, str, EntryType | None]
 
 
 def _incoming(text: Text, name: str, entries: list[_Entry]) -> Incoming:
-    data = b"\n\n".join(editing.stamped(body, time, TAG, type) for body, time, type in entries)
+    data = b"\n\n".join(
+        editing.stamped(body, time, TAG, Marks(type)) for body, time, type in entries
+    )
     times = frozenset(time[:19].replace("T", " ").encode() for _, time, _ in entries)
     return Incoming(text.path, Scope.LOCAL, name, data, times)
 

@@ -12,7 +12,7 @@ from glmem.safety.secrets import find_secrets, mask
 from glmem.store.errors import ConflictError, RefusedError
 from glmem.store.files import put_slot
 from glmem.store.format import checklist, editing, names
-from glmem.store.format.marks import Marks, checked, checked_cues, fitting_cues
+from glmem.store.format.marks import Marks, checked, checked_cues
 from glmem.store.format.names import FileKind
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
@@ -136,7 +136,7 @@ def _apply(draft: Draft, stores: Stores, waiting: Waiting) -> None:
             own = [entry for entry in entries if entry.scope is scope]
             draft.remove(stores[scope], own, headings=len(own) > 1)
         marks = _marks(proposal, entries if proposal.is_from_model else ())
-        block = editing.stamped(checked(proposal.text), draft.now, proposal.by.tag, *marks[:3])
+        block = editing.stamped(checked(proposal.text), draft.now, proposal.by.tag, marks)
         draft.append(store, proposal.file, block)
 
 
@@ -155,8 +155,7 @@ def _rewrite(draft: Draft, stores: Stores, proposal: Proposal, entries: Sequence
 
 def _marks(proposal: Proposal, old: Sequence[Entry]) -> Marks:
     """The new entry's marks: the proposal's, filled up with those of the entries that it replaces."""
-    type = proposal.type or next((entry.type for entry in old if entry.type), None)
-    return Marks(type, cues=fitting_cues([*proposal.cues, *(cue for e in old for cue in e.cues)]))
+    return Marks(proposal.type, cues=proposal.cues).with_those_of(old)
 
 
 def _summary(waiting: Waiting) -> str:

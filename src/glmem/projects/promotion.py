@@ -18,7 +18,7 @@ from glmem.safety.secrets import find_secrets
 from glmem.store.disk.folder import Store
 from glmem.store.errors import GlmemError
 from glmem.store.format import editing, names
-from glmem.store.format.marks import fitting_cues
+from glmem.store.format.marks import NO_MARKS
 from glmem.store.memory import Memory
 from glmem.store.model import Entry
 from glmem.store.write.draft import Draft
@@ -148,8 +148,7 @@ def _can_do_without(copy: Copy) -> bool:
 
 def _block(draft: Draft, repeat: Repeat) -> bytes:
     entries = sorted((copy.entry for copy in repeat.copies), key=lambda e: e.time or draft.now)
-    oldest, type = entries[0], next((entry.type for entry in entries if entry.type), None)
+    oldest = entries[0]
     tag = draft.actor.tag if oldest.session is None else oldest.session
-    pinned = any(entry.pinned for entry in entries)
-    cues = fitting_cues(cue for entry in entries for cue in entry.cues)
-    return editing.stamped(repeat.text, oldest.time or draft.now, tag, type, pinned, cues)
+    marks = NO_MARKS.with_those_of(entries)._replace(folder="")  # Global memory has no folders.
+    return editing.stamped(repeat.text, oldest.time or draft.now, tag, marks)

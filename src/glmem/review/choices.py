@@ -12,7 +12,7 @@ from glmem.review.finding import Choice, Finding, Kind, tokens_of
 from glmem.store.errors import ConflictError, RefusedError
 from glmem.store.format import checklist
 from glmem.store.format.document import Document
-from glmem.store.format.marks import checked
+from glmem.store.format.marks import NO_MARKS, Marks, checked
 from glmem.store.format.names import MEMORY, PRIVATE, SCRATCHPAD, FileKind, day_of, kind_of
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Entry, Scope
@@ -81,12 +81,9 @@ def _absorb(
     survivor = _after_removal(draft.read(store, survivor.file), survivor)
     if text != survivor.text:
         survivor = edit_entry(draft, store, survivor, text)
-    pinned = survivor.pinned or any(entry.pinned for entry in removed)
-    type = survivor.type or next((entry.type for entry in removed if entry.type), None)
-    if (type, pinned) != (survivor.type, survivor.pinned):
-        survivor = mark_entries(
-            draft, stores, [survivor], lambda marks: marks._replace(type=type, pinned=pinned)
-        )[0]
+    marks = NO_MARKS.with_those_of([survivor, *removed])
+    if marks != Marks.of(survivor):
+        survivor = mark_entries(draft, stores, [survivor], lambda _: marks)[0]
     return survivor, removed
 
 

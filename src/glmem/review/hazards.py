@@ -24,7 +24,7 @@ from glmem.store.format import checklist
 from glmem.store.format.checklist import Item
 from glmem.store.format.document import Document
 from glmem.store.format.markdown import lines
-from glmem.store.format.marks import STAMP
+from glmem.store.format.marks import MARK_OPENINGS, STAMP
 from glmem.store.format.names import SCRATCHPAD, FileKind
 from glmem.store.format.parsing import merge_markers
 from glmem.store.memory import Memory
@@ -114,8 +114,8 @@ def _pieces(document: Document) -> Iterator[_ScannedText]:
         return
     for entry in document.entries:
         yield _ScannedText(entry.text, _ENTRY, entry)
-        if entry.cues:
-            yield _ScannedText("\n".join(entry.cues), _CUES, entry)
+        if entry.cues or entry.before:
+            yield _ScannedText("\n".join(entry.cues + entry.before), _CUES, entry)
     yield _ScannedText(_between_entries(document), _REST)
 
 
@@ -134,7 +134,7 @@ def _between_entries(document: Document) -> str:
         if line
         and number not in covered
         and not STAMP.match(line)
-        and not line.startswith((b"<!-- glmem ", b"<!-- cues:"))
+        and not line.startswith(MARK_OPENINGS)
     )
 
 

@@ -12,7 +12,7 @@ from glmem.store.disk.folder import Store
 from glmem.store.errors import NotFoundError, RefusedError
 from glmem.store.format import editing, names
 from glmem.store.format.document import Document
-from glmem.store.format.marks import checked, checked_cues
+from glmem.store.format.marks import Marks, checked, checked_cues
 from glmem.store.format.parsing import file_key
 from glmem.store.model import Entry, EntryType, Scope
 from glmem.store.moving import ARCHIVE, require_archivable
@@ -179,33 +179,44 @@ class Memory(StoreAccess):
         type: EntryType | str | None = None,
         pinned: bool = False,
         cues: str | Iterable[str] = (),
+        before: str | Iterable[str] = (),
+        folder: str = "",
     ) -> Entry:
         """Append an entry. A text of over 2,000 characters becomes several; this gives the first."""
         store, body = self.store(scope), checked(text)
         require_entry_file(store, file)
         kind, tag = EntryType.parse(type) if type else None, self.actor.tag
-        cued = checked_cues(cues)
+        marks = Marks(kind, pinned, checked_cues(cues), checked_cues(before, "commands"), folder)
         summary = f"Added “{excerpt(body)}” to {store.scope} {file}"
         return self.writer.append(
-            store, file, summary, lambda now: editing.stamped(body, now, tag, kind, pinned, cued)
+            store, file, summary, lambda now: editing.stamped(body, now, tag, marks)
         )[0]
 
     def edit(
-        self, entry: Entry | str, text: str, *, cues: str | Iterable[str] | None = None
+        self,
+        entry: Entry | str,
+        text: str,
+        *,
+        cues: str | Iterable[str] | None = None,
+        before: str | Iterable[str] | None = None,
     ) -> Entry:
-        """Replace an entry's text, and its cues if they are given.
+        """Replace an entry's text, and its cues and its commands if they are given.
 
         Raises ConflictError if that entry changed since it was read.
         """
         (found,), body = self._resolve([entry]), checked(text)
         store, cued = self.store(found.scope), None if cues is None else checked_cues(cues)
+        held = None if before is None else checked_cues(before, "commands")
 
         def plan(draft: Draft) -> Entry:
             edited = edit_entry(draft, store, found, body)
-            if cued is None or cued == edited.cues:
+            marks = Marks.of(edited)._replace(
+                cues=edited.cues if cued is None else cued,
+                before=edited.before if held is None else held,
+            )
+            if marks == Marks.of(edited):
                 return edited
-            stores = {store.scope: store}
-            return mark_entries(draft, stores, [edited], lambda m: m._replace(cues=cued))[0]
+            return mark_entries(draft, {store.scope: store}, [edited], lambda _: marks)[0]
 
         return self.change("edit", plan, stores=[store])
 
@@ -263,6 +274,11 @@ class Memory(StoreAccess):
         """Replace the cues, given as a list or with commas between them. An empty one clears."""
         cued = checked_cues(cues)
         return self._mark("Set the cues of {}", entries, lambda m: m._replace(cues=cued))
+
+    def set_before(self, *entries: Entry | str, before: str | Iterable[str]) -> list[Entry]:
+        """Replace the commands that are held once for these entries. Given as cues are."""
+        held = checked_cues(before, "commands")
+        return self._mark("Set the commands of {}", entries, lambda m: m._replace(before=held))
 
     def _mark(self, summary: str, entries: Sequence[Entry | str], change: Marking) -> list[Entry]:
         found = self._resolve(entries)

@@ -83,6 +83,10 @@ class Entry(NamedTuple):
     """The line that leads into a part's list, such as `Never do:`."""
     cues: tuple[str, ...] = ()
     """The tasks and symptoms that it bears on. They are searched, and never injected."""
+    before: tuple[str, ...] = ()
+    """The first words of each shell command that an agent must not run before it has read this."""
+    folder: str = ""
+    """Where the agent that saved it was started, below the project's root, with `/`."""
 
     @property
     def trail(self) -> str:
@@ -116,6 +120,7 @@ class Entry(NamedTuple):
     def to_json(self) -> dict[str, Any]:
         fields = ("id", "scope", "file", "line", "text", "time", "session", "type", "pinned")
         added = {"headings": list(self.headings), "lead_in": self.lead_in, "cues": list(self.cues)}
+        added |= {"before": list(self.before), "folder": self.folder}
         return {name: getattr(self, name) for name in fields} | added
 
 

@@ -22,7 +22,7 @@ from glmem.store.errors import NotFoundError, RefusedError
 from glmem.store.format import editing, names
 from glmem.store.format.document import Document
 from glmem.store.format.markdown import composed, heading_text
-from glmem.store.format.marks import checked, fitting_cues, split_cues
+from glmem.store.format.marks import Marks, checked, fitting_cues, split_cues
 from glmem.store.format.names import FileKind
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, EntryType, Scope
@@ -239,7 +239,7 @@ def _plan(draft: Draft, new: _New, old: Entry | None, old_store: Store) -> _Outc
             stores = {store.scope: store}
             (same,) = mark_entries(draft, stores, [same], lambda m: m._replace(cues=cues))
         return _Outcome(same, False, replaced, before)
-    block = editing.stamped(new.text, draft.now, draft.actor.tag, new.type, cues=new.cues)
+    block = editing.stamped(new.text, draft.now, draft.actor.tag, Marks(new.type, cues=new.cues))
     return _Outcome(draft.append(store, new.file, block)[0], True, replaced, before)
 
 

@@ -9,27 +9,17 @@ from itertools import pairwise
 
 from glmem.store.format.layout import BULLET, RULE, Block, BlockKind, Layout, excerpt_of, marked
 from glmem.store.format.markdown import newline_of, plain
-from glmem.store.format.marks import NO_MARKS, STAMP, Marks, escape, split_cues, stamp_line
+from glmem.store.format.marks import MARK_OPENINGS, NO_MARKS, STAMP, Marks, escape, stamp_line
 from glmem.store.format.parsing import Section, Span
-from glmem.store.model import EntryType
 
-_MARK_OPENINGS = (b"<!-- glmem", b"<!-- cues:")
 _SPACE = b" \t\r\n\x0b\x0c"
 
 
-def stamped(
-    text: str | bytes,
-    time: str,
-    tag: str,
-    type: EntryType | None = None,
-    pinned: bool = False,
-    cues: Sequence[str] = (),
-) -> bytes:
+def stamped(text: str | bytes, time: str, tag: str, marks: Marks = NO_MARKS) -> bytes:
     """A whole entry with LF line ends. Text given as bytes comes from a file, so it is escaped."""
     body = escape(text).encode() if isinstance(text, str) else text.replace(b"\r\n", b"\n")
-    if isinstance(text, bytes) and (STAMP.match(body) or body.startswith(_MARK_OPENINGS)):
+    if isinstance(text, bytes) and (STAMP.match(body) or body.startswith(MARK_OPENINGS)):
         body = b"\\" + body
-    marks = Marks(type, pinned, split_cues(cues))
     return b"\n".join(filter(None, [stamp_line(time, tag), *marks.comments(), body]))
 
 
@@ -41,9 +31,7 @@ def stamped_parts(spans: Sequence[Span], time: str, tag: str) -> bytes:
     shared = first if set(marks.values()) == {first} else NO_MARKS
     body = excerpt_of(layout, marks, {part: _beyond(shared, own) for part, own in marks.items()})
     # Straight below the stamp, a part's marks would be the whole entry's.
-    return stamped(
-        b"\n" + body if body.startswith(_MARK_OPENINGS) else body, time, tag, *shared[:3]
-    )
+    return stamped(b"\n" + body if body.startswith(MARK_OPENINGS) else body, time, tag, shared)
 
 
 def addition(data: bytes, block: bytes) -> bytes:
@@ -98,7 +86,7 @@ def _still_an_item(layout: Layout, block: Block, text: str) -> str:
 
 
 def set_marks(data: bytes, wanted: Mapping[Span, Marks]) -> bytes:
-    """Set type, pin and cues: an entry's below its stamp, and a part's where the part stands."""
+    """Set the marks: an entry's below its stamp, and a part's where the part stands."""
     pieces, position = [], 0
     for section, spans in _by_section(wanted).items():
         outer, layout, changes = section.marks, spans[0].layout, []
@@ -127,11 +115,13 @@ def set_marks(data: bytes, wanted: Mapping[Span, Marks]) -> bytes:
 
 def _shared(outer: Marks, parts: Iterable[Marks]) -> Marks:
     """What can stay below a stamp: a part can add to that or replace it, but not take it away."""
-    types, pins, cues, _ = zip(*parts, strict=True)
+    types, pins, cues, before, folders, _ = zip(*parts, strict=True)
     return Marks(
         outer.type if all(types) else None,
         outer.pinned and all(pins),
         outer.cues if all(cues) else (),
+        outer.before if all(before) else (),
+        outer.folder if all(folders) else "",
         outer.unknown,
     )
 
@@ -141,6 +131,8 @@ def _beyond(outer: Marks, marks: Marks) -> Marks:
         None if marks.type == outer.type else marks.type,
         marks.pinned and not outer.pinned,
         () if marks.cues == outer.cues else marks.cues,
+        () if marks.before == outer.before else marks.before,
+        "" if marks.folder == outer.folder else marks.folder,
     )
 
 
@@ -151,7 +143,7 @@ def _replaced(data: bytes, section: Section, changes: list[tuple[int, int, bytes
 def _changed_section(data: bytes, section: Section, changes: list[tuple[int, int, bytes]]) -> bytes:
     pieces, position = [], section.start
     for start, end, new in changes:
-        if section.time and start == section.body and new.startswith(_MARK_OPENINGS):
+        if section.time and start == section.body and new.startswith(MARK_OPENINGS):
             # Straight below the stamp, the marks would be the whole entry's.
             new = newline_of(data[section.start : section.end]) + new
         pieces += [data[position:start], new]
@@ -225,7 +217,7 @@ def _cut(data: bytes, ranges: list[tuple[int, int]], bodies: set[int], ruled: se
         after = _next_line(data, end)
         if after == len(data):
             start, end = (_back_two_lines(data, before, start), end) if before else (0, after)
-        elif start in bodies and data.startswith(_MARK_OPENINGS, after):
+        elif start in bodies and data.startswith(MARK_OPENINGS, after):
             pass  # The gap stays: straight below the stamp, a part's marks would be the whole entry's.
         elif (
             start in bodies

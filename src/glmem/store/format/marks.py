@@ -1,26 +1,32 @@
-"""The comments that glmem reads: the stamp that begins an entry, and its type, pin and cues."""
+"""The comments that glmem reads: the stamp that begins an entry, and the entry's marks."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
+from urllib.parse import quote, unquote
 
 from glmem.store.errors import RefusedError
 from glmem.store.format.markdown import composed
 from glmem.store.model import Entry, EntryType
 from glmem.text.patterns import regex
 
-# An entry's type, pin and cues, as comments below its stamp or on a part's first line.
+# An entry's type, pin, folder, cues and commands, as comments below its stamp or on a part's first
+# line.
 
 MAX_CUES = 12
 MAX_CUE_CHARACTERS = 300
 
-MARK = rb"<!-- (?:glmem\b|cues:)[^\n<>]*-->"
+MARK = rb"<!-- (?:glmem\b|cues:|before:)[^\n<>]*-->"
 _MARK = regex(MARK)
 _ATTRIBUTES = b"<!-- glmem"
 _CUES = b"<!-- cues:"
+BEFORE = b"<!-- before:"
+MARK_OPENINGS = (_ATTRIBUTES, _CUES, BEFORE)
+"""In the order in which they are written."""
+_FOLDER = b"in="
 _TYPES = {f"type={member}".encode(): member for member in EntryType}
 _BETWEEN_CUES = regex(r"[，、\n]")
 _NOT_IN_CUES = regex(r"[<>\x00-\x1f\x7f\ud800-\udfff]")
@@ -30,31 +36,59 @@ class Marks(NamedTuple):
     type: EntryType | None = None
     pinned: bool = False
     cues: tuple[str, ...] = ()
+    before: tuple[str, ...] = ()
+    folder: str = ""
     unknown: tuple[bytes, ...] = ()
     """Words of the `glmem` comment that this version does not know. They are kept."""
 
     @classmethod
     def of(cls, entry: Entry) -> Marks:
-        return cls(entry.type, entry.pinned, entry.cues)
+        return cls(entry.type, entry.pinned, entry.cues, entry.before, entry.folder)
 
     @classmethod
-    def read(cls, attributes: bytes | None, cues: bytes | None) -> Marks:
-        """Parse the insides of the `glmem` comment and the `cues` comment."""
-        type, pinned, unknown = _read_attributes(attributes or b"")
-        found = split_cues(cues.decode(errors="replace")) if cues else ()
-        return cls(type, pinned, found, unknown)
+    def read(cls, attributes: bytes | None, cues: bytes | None, before: bytes | None) -> Marks:
+        """Parse the insides of the comments `glmem`, `cues` and `before`."""
+        type, pinned, folder, unknown = _read_attributes(attributes or b"")
+        return cls(type, pinned, _read_list(cues), _read_list(before), folder, unknown)
+
+    def with_those_of(self, entries: Sequence[Entry]) -> Marks:
+        """These marks, filled up with those of the entries that one entry takes the place of.
+
+        It keeps their folder only if they all have the same, since it holds wherever one did.
+        """
+        folders = {entry.folder for entry in entries}
+        return Marks(
+            self.type or next((entry.type for entry in entries if entry.type), None),
+            self.pinned or any(entry.pinned for entry in entries),
+            fitting_cues([*self.cues, *(cue for entry in entries for cue in entry.cues)]),
+            fitting_cues([*self.before, *(words for entry in entries for words in entry.before)]),
+            self.folder or (folders.pop() if len(folders) == 1 else ""),
+        )
+
+    def set_on(self, entry: Entry) -> Entry:
+        return entry._replace(
+            type=self.type,
+            pinned=self.pinned,
+            cues=self.cues,
+            before=self.before,
+            folder=self.folder,
+        )
 
     def over(self, outer: Marks) -> Marks:
         """A part's effective marks: these, with the `outer` ones of its stamp as defaults."""
         type, pinned = self.type or outer.type, self.pinned or outer.pinned
-        return Marks(type, pinned, self.cues or outer.cues, self.unknown)
+        cues, before = self.cues or outer.cues, self.before or outer.before
+        return Marks(type, pinned, cues, before, self.folder or outer.folder, self.unknown)
 
     def comments(self) -> list[bytes]:
         words = [f"type={self.type}".encode()] if self.type else []
-        words += [b"pinned", *self.unknown] if self.pinned else self.unknown
+        words += [b"pinned"] if self.pinned else []
+        words += [_FOLDER + quote(self.folder, errors="replace").encode()] if self.folder else []
+        words += self.unknown
         found = [b" ".join([_ATTRIBUTES, *words, b"-->"])] if words else []
-        if self.cues:
-            found.append(b" ".join([_CUES, ", ".join(self.cues).encode(), b"-->"]))
+        for opening, items in ((_CUES, self.cues), (BEFORE, self.before)):
+            if items:
+                found.append(b" ".join([opening, ", ".join(items).encode(), b"-->"]))
         return found
 
 
@@ -62,27 +96,33 @@ NO_MARKS = Marks()
 
 
 @lru_cache(maxsize=64)
-def _read_attributes(attributes: bytes) -> tuple[EntryType | None, bool, tuple[bytes, ...]]:
+def _read_attributes(attributes: bytes) -> tuple[EntryType | None, bool, str, tuple[bytes, ...]]:
     words = {word: word.lower() for word in attributes.split()}
     type = next((_TYPES[lower] for lower in words.values() if lower in _TYPES), None)
-    unknown = (word for word, lower in words.items() if lower not in (*_TYPES, b"pinned"))
-    return type, b"pinned" in words.values(), tuple(unknown)
+    place = next((word for word, lower in words.items() if lower.startswith(_FOLDER)), b"")
+    known = (*_TYPES, b"pinned", place.lower())
+    unknown = (word for word, lower in words.items() if lower not in known)
+    return type, b"pinned" in words.values(), unquote(place[len(_FOLDER) :]), tuple(unknown)
+
+
+def _read_list(inside: bytes | None) -> tuple[str, ...]:
+    return split_cues(inside.decode(errors="replace")) if inside else ()
 
 
 def trailing_marks(line: bytes) -> tuple[int, Marks]:
     """Where a line's text ends, and the marks after it. A line of marks alone ends at 0."""
     end, found = len(line), dict[bytes, bytes]()
     while (at := line.rfind(b"<!-- ", 0, end)) >= 0 and _MARK.fullmatch(line, at, end):
-        opening = line[at : at + len(_CUES)]
+        opening = next(one for one in MARK_OPENINGS if line.startswith(one, at))
         rest = len(line[:at].rstrip(b" \t"))
         if opening in found or (at and rest in (0, at)):
             break
         found[opening], end = line[at + len(opening) : end - len(b"-->")], rest
-    return end, Marks.read(found.get(_ATTRIBUTES), found.get(_CUES))
+    return end, Marks.read(*map(found.get, MARK_OPENINGS))
 
 
 def split_cues(cues: str | Iterable[str]) -> tuple[str, ...]:
-    """Cues as they are stored: each once, on one line, with nothing that could end the comment."""
+    """Cues or commands as they are stored: each once, with nothing that could end the comment."""
     text = composed(cues if isinstance(cues, str) else ",".join(cues))
     words = _NOT_IN_CUES.sub(" ", _BETWEEN_CUES.sub(",", text)).split()
     found = map(str.strip, " ".join(words).split(","))
@@ -98,12 +138,12 @@ def fitting_cues(cues: str | Iterable[str]) -> tuple[str, ...]:
     return tuple(kept)
 
 
-def checked_cues(cues: str | Iterable[str]) -> tuple[str, ...]:
+def checked_cues(cues: str | Iterable[str], noun: str = "cues") -> tuple[str, ...]:
     """The cues ready to be written. Refuses too many, rather than drop one in silence."""
     found = split_cues(cues)
     if found != fitting_cues(found):
         raise RefusedError(
-            f"An entry takes at most {MAX_CUES} cues of {MAX_CUE_CHARACTERS} characters in all, "
+            f"An entry takes at most {MAX_CUES} {noun} of {MAX_CUE_CHARACTERS} characters in all, "
             f"and these are {len(found)} of {len(', '.join(found)):,}. Give fewer or shorter ones."
         )
     return found
@@ -120,11 +160,13 @@ STAMP = regex(rb"<!-- (?<![^\n]<!-- )" + _STAMP)
 _LINE_END = rb"[ \t\r]*(?:\n|\Z)"
 HEADER = regex(
     STAMP.pattern
-    + rb"[ \t\r]*(?:\n(?:<!-- glmem\b([^\n>]{0,200})-->%b)?(?:<!-- cues:([^\n<>]*)-->%b)?)?"
-    % (_LINE_END, _LINE_END)
+    + rb"[ \t\r]*(?:\n(?:<!-- glmem\b([^\n>]*)-->%b)?" % _LINE_END
+    # These two come in either order. `(?(4)(?!))` fails if group 4 has matched, so each comes once.
+    + rb"(?:(?:(?(4)(?!))<!-- cues:([^\n<>]*)|(?(5)(?!))<!-- before:([^\n<>]*))-->%b)*)?"
+    % _LINE_END
 )
 # What `escape` guards: stamps, marks and conflict markers at a line's start, and marks at its end.
-_AT_START = rf"<!-- (?:glmem\b|cues:|{_STAMP.decode()})|(?:<{{7}}|>{{7}})(?:\s|$)"
+_AT_START = rf"<!-- (?:glmem\b|cues:|before:|{_STAMP.decode()})|(?:<{{7}}|>{{7}})(?:\s|$)"
 _AT_END = rf"{MARK.decode()}[^\S\n]*$"
 # ASCII, so that `\b` means here what it means in the bytes that HEADER reads.
 _FLAGS = re.MULTILINE | re.ASCII

@@ -77,10 +77,12 @@ class Section(NamedTuple):
     tag: bytes = b""
     attributes: bytes | None = None
     cues: bytes | None = None
+    before: bytes | None = None
 
     @property
     def marks(self) -> Marks:
-        return Marks.read(self.attributes, self.cues) if self.attributes or self.cues else NO_MARKS
+        comments = self.attributes, self.cues, self.before
+        return Marks.read(*comments) if any(comments) else NO_MARKS
 
 
 class Span(NamedTuple):
@@ -229,6 +231,8 @@ class Parser:
             headings,
             lead_in,
             marks.cues,
+            marks.before,
+            marks.folder,
         )
 
 

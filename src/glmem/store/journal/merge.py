@@ -17,7 +17,7 @@ from glmem.store.errors import ConflictError
 from glmem.store.format.checklist import ITEM
 from glmem.store.format.layout import BlockKind, Layout
 from glmem.store.format.markdown import heading_text, indent_of, lines, newline_of
-from glmem.store.format.marks import HEADER, STAMP
+from glmem.store.format.marks import HEADER, MARK, MARK_OPENINGS, STAMP
 from glmem.store.format.names import SCRATCHPAD
 from glmem.store.format.parsing import SPLIT_OVER
 from glmem.store.journal.diff import matches
@@ -29,7 +29,8 @@ PARAGRAPH = 7
 LIST_ITEM = 8
 
 _BULLET = re.compile(rb"[ \t]*+(?:[-*+]|\d{1,9}[.)])[ \t]")
-_ATTRIBUTES = re.compile(rb"<!-- (?:glmem\b|cues:)[^\n>]{0,1500}-->\n?")
+_ATTRIBUTES = re.compile(MARK + rb"\n?")
+_MARK_ORDER = {opening[:10]: place for place, opening in enumerate(MARK_OPENINGS, 1)}
 _COLONS = (b":", "：".encode())
 _MAX_COMPARISONS = 2500
 _COMPARED_BYTES = 500
@@ -96,7 +97,7 @@ def _sections(data: bytes, starts: list[int]) -> Units:
 
 
 def split_header(section: bytes) -> tuple[bytes, bytes]:
-    """A section's stamp with its attributes and cues, and its text."""
+    """A section's stamp with its marks, and its text."""
     body = header.end() if (header := HEADER.match(section)) else 0
     return section[:body], section[body:]
 
@@ -371,7 +372,7 @@ class _Merger:
         found = [
             {line[:10]: line for line in comparable(header).splitlines()} for header in headers
         ]
-        kinds = sorted(set().union(*found), key=lambda kind: (b"cues" in kind, kind))
+        kinds = sorted(set().union(*found), key=lambda kind: (_MARK_ORDER.get(kind, 0), kind))
         merged = [_settled([lines.get(kind, b"") for lines in found]) for kind in kinds]
         return None if None in merged else b"".join(m + self.newline for m in merged if m)
 

@@ -270,19 +270,16 @@ def move_entries(
 def mark_entries(
     draft: Draft, stores: Stores, entries: Sequence[Entry], change: Marking
 ) -> list[Entry]:
-    """Set type, pin or cues. Every entry stays where it stands."""
+    """Change the entries' marks. Every entry stays where it stands."""
     marked = []
     for store, document, spans in _located(draft, stores, entries):
         if document.kind is FileKind.SLOT:
-            raise RefusedError("A slot has no type, pin or cues: it is always injected.")
+            raise RefusedError("A slot has no type, pin, cues or commands: it is always injected.")
         wanted = {span: change(Marks.of(span.entry)) for span in spans}
         changing = {span: new for span, new in wanted.items() if new != Marks.of(span.entry)}
         draft.spare_pinned(span.entry for span in changing)
         draft.put(store, document.name, editing.set_marks(document.data, changing))
-        marked += [
-            span.entry._replace(type=marks.type, pinned=marks.pinned, cues=marks.cues)
-            for span, marks in wanted.items()
-        ]
+        marked += [marks.set_on(span.entry) for span, marks in wanted.items()]
     draft.written += [entry.id for entry in marked]
     return marked
 
@@ -323,7 +320,7 @@ def _own_block(draft: Draft, document: Document, spans: Sequence[Span]) -> bytes
     # A slot is not cut at stamps, so its text may hold what would be one anywhere else.
     is_slot = document.kind is FileKind.SLOT
     text = entry.text if is_slot else document.data[spans[0].start : spans[0].end]
-    return editing.stamped(text, time, tag, entry.type, entry.pinned, entry.cues)
+    return editing.stamped(text, time, tag, Marks.of(entry))
 
 
 def _places(entries: Sequence[Entry]) -> str:

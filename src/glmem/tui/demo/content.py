@@ -16,6 +16,7 @@ from glmem.store.creation import init_project
 from glmem.store.disk.locations import Dirs
 from glmem.store.format import names
 from glmem.store.format.editing import stamped
+from glmem.store.format.marks import Marks
 from glmem.store.memory import Memory
 from glmem.store.model import HUMAN_TAG, Actor, Scope, iso_time
 from glmem.store.model import EntryType as Type
@@ -306,9 +307,7 @@ def _write_entries(path: Path, seeds: Iterable[Seed]) -> None:
             seed.text,
             _time(seed),
             HUMAN_TAG if seed.by_person else _tag(seed),
-            seed.type,
-            seed.pinned,
-            seed.cues,
+            Marks(seed.type, seed.pinned, seed.cues),
         )
         for seed in seeds
     )

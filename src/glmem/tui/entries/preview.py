@@ -23,7 +23,7 @@ from glmem.tui.workspace import Workspace
 
 _LIMIT = 6000
 _FILE_LIMIT = 4000
-_OWN_COMMENTS = re.compile(r"^<!-- \d{4}-.*-->| ?<!-- (?:glmem|cues:) .*?-->", re.MULTILINE)
+_OWN_COMMENTS = re.compile(r"^<!-- \d{4}-.*-->| ?<!-- (?:glmem|cues:|before:) .*?-->", re.MULTILINE)
 
 
 class Preview(Detail):
