@@ -232,11 +232,11 @@ def move(
     yes: YesFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Move entries with their stamp, type, cues and place. Asks before it exposes a global or private one."""
+    """Move entries with their stamp, type, cues and place. Asks before it shows a personal one to others."""
     from glmem.projects.overview import move_to_project, note_of, project_at
+    from glmem.store.audience import exposure
     from glmem.store.format import names
     from glmem.store.model import Scope
-    from glmem.store.moving import exposure
 
     chosen = to_global + local + private + (note is not None)
     if chosen > 1 or not (chosen or project) or (to_global and project):
@@ -251,14 +251,17 @@ def move(
     entries = selected(memory, ids, where, spare_pinned=True)
     if where is not None:
         entries = [e for e in entries if (memory.store(e.scope), e.file) != (target, file)]
-    warning, what = exposure(entries, scope, file), counted(len(entries), "entry", "entries")
+    warning, what = (
+        exposure(memory.store, entries, target, file),
+        counted(len(entries), "entry", "entries"),
+    )
     if entries and not yes and (warning or where is not None):
         question = f"{warning} Move {what} to {place}?"
         require_consent(question.strip(), "Nothing was moved.", shown=preview(entries))
     if entries and other:
-        moved = move_to_project(memory, entries, other, file)
+        moved = move_to_project(memory, entries, other, file, expose=bool(warning))
     else:
-        moved = entries and memory.move(*entries, scope=scope, file=file)
+        moved = entries and memory.move(*entries, scope=scope, file=file, expose=bool(warning))
     # Parts that share a place arrive as one entry, so the count is of those that left.
     now = f", as {moved[0].id}" if len(moved) == 1 else ""
     report(moved, f"Moved {what} to {place}{now}. {UNDO_HINT}", as_json)
@@ -280,7 +283,7 @@ def archive(
     as_json: JsonFlag = False,
 ) -> None:
     """Move local entries to notes/archive.md: not told at the start, but still searched and recalled."""
-    from glmem.store.moving import ARCHIVE, ARCHIVED_MEANS, require_archivable
+    from glmem.store.audience import ARCHIVE, ARCHIVED_MEANS, exposure, require_archivable
 
     memory = open_memory(context, observe=True)
     if to_budget:
@@ -310,10 +313,11 @@ def archive(
             )
         return
     what = counted(len(entries), "entry", "entries")
-    if not (ids or yes):
-        require_consent(f"Archive {what}?", "Nothing was archived.", shown=lines)
+    warning = exposure(memory.store, entries, memory.store("local"), ARCHIVE)
+    if not yes and (warning or not ids):
+        require_consent(f"{warning} Archive {what}?".strip(), "Nothing was archived.", shown=lines)
     done = f"Moved {what} to {ARCHIVE}: {ARCHIVED_MEANS}. {UNDO_HINT}"
-    report(memory.archive(*entries), done, as_json)
+    report(memory.archive(*entries, expose=bool(warning)), done, as_json)
     if not as_json:
         say(_standing(memory))
 
@@ -321,8 +325,8 @@ def archive(
 def _archivable(entries: list[Entry], where: str) -> list[Entry]:
     """Logs and notes cost nothing, so a query takes them only if it names their file."""
     from glmem.query.language import Query
+    from glmem.store.audience import ARCHIVE, why_not_archived
     from glmem.store.format import names
-    from glmem.store.moving import ARCHIVE, why_not_archived
 
     if not any(c.key == "file" and not c.negated for c in Query.parse(where).conditions):
         entries = [entry for entry in entries if entry.file in names.LONG_TERM]

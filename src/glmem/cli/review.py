@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,13 +16,17 @@ from glmem.cli.console import (
     confirm,
     in_editor,
     open_memory,
+    require_consent,
     say,
     say_entry,
     say_json,
 )
+from glmem.cli.search import RevealFlag
 from glmem.cli.selection import preview
 from glmem.review import choices
 from glmem.review.finding import Choice, Finding
+from glmem.safety.secrets import mask, masked_throughout
+from glmem.store.audience import team_has
 from glmem.store.errors import NotFoundError, RefusedError
 from glmem.store.memory import Memory, by_prefix
 from glmem.text.display import counted, excerpt, local_time
@@ -68,6 +72,8 @@ def review(
         str | None,
         typer.Option(metavar="FINDING", help="Make one entry of its entries, in the editor."),
     ] = None,
+    reveal: RevealFlag = False,
+    yes: YesFlag = False,
 ) -> None:
     """List secrets, conflicts, repeats and other problems, worst first, or settle one."""
     from glmem.context.snapshot import build_context
@@ -88,12 +94,13 @@ def review(
     elif keep is not None:
         _keep(memory, findings, keep)
     elif merge is not None:
-        _merge(memory, findings, merge)
+        _merge(memory, findings, merge, yes)
     elif as_json:
-        say_json([finding.to_json() | {"id": id_of(finding)} for finding in findings])
+        found = [finding.to_json() | {"id": id_of(finding)} for finding in findings]
+        say_json(found if reveal else masked_throughout(found))
     elif findings:
         for finding in findings:
-            _say_finding(finding, id_of(finding))
+            _say_finding(finding, id_of(finding), str if reveal else _masked)
         how = "in the Review tab of `glmem`, or as `glmem review --help` says"
         say(f"{counted(len(findings), 'finding')}, to be settled {how}.")
     else:
@@ -104,19 +111,17 @@ def review(
 
 def _masked(text: str) -> str:
     """The start of a text, with so much to spare that a credential in what is shown is whole."""
-    from glmem.safety.secrets import mask
-
     return mask(text[:20_000])
 
 
-def _say_finding(finding: Finding, id: str) -> None:
+def _say_finding(finding: Finding, id: str, shown: Callable[[str], str]) -> None:
     saves = f" Saves {counted(finding.tokens, 'token')}." if finding.tokens else ""
     say(f"{finding.kind}: {finding.reason}{saves} [{id}]")
     for entry in finding.entries[:_SHOWN]:
-        text = _masked(entry.text)
+        text = shown(entry.text)
         say_entry(entry, text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}…")
     for task in finding.tasks[:_SHOWN]:
-        say(f"    - [{'x' if task.done else ' '}] {excerpt(_masked(task.text), 100)}")
+        say(f"    - [{'x' if task.done else ' '}] {excerpt(shown(task.text), 100)}")
     _say_more(len(finding.entries) + len(finding.tasks) - _SHOWN)
     say()
 
@@ -160,7 +165,9 @@ def prune(
         theirs = [entry for entry in entries if entry.by_person or entry.id not in reworded]
         pruning = choices.written_by(theirs, tag, origins)
     else:
-        pruning = choices.exact_duplicates(entries, global_injected=memory.settings().inject_global)
+        pruning = choices.exact_duplicates(
+            entries, memory.local, global_injected=memory.settings().inject_global
+        )
     if not pruning.entries:
         say(f"Nothing to remove: {pruning.summary}")
         return
@@ -230,10 +237,13 @@ def _keep(memory: Memory, findings: Sequence[Finding], id: str) -> None:
     say(f"Kept {entry.id} and removed {counted(len(removed), 'other')}. {UNDO_HINT}")
 
 
-def _merge(memory: Memory, findings: Sequence[Finding], id: str) -> None:
+def _merge(memory: Memory, findings: Sequence[Finding], id: str, yes: bool) -> None:
     finding = _named(findings, id)
     if Choice.MERGE not in finding.choices:
         raise RefusedError("This finding has nothing to merge.")
+    is_shared = team_has(memory.local, choices.merged_into(finding, memory.local))
+    if is_shared and (warning := choices.merge_exposure(memory, finding)) and not yes:
+        require_consent(f"{warning} Merge?", "Nothing was merged.")
     with in_editor(choices.merge_draft(finding).encode() + b"\n") as edited:
-        merged = choices.merge(memory, finding, edited.decode(errors="replace"))
+        merged = choices.merge(memory, finding, edited.decode(errors="replace"), expose=True)
     say(f"Merged {len(finding.entries):,} entries into {merged.id}. {UNDO_HINT}")

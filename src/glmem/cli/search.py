@@ -107,7 +107,7 @@ def export(
 ) -> None:
     """Print all entries, or those that match, as one Markdown document without stamps."""
     from glmem.safety.secrets import mask
-    from glmem.store.moving import is_private
+    from glmem.store.audience import is_private
 
     memory = open_memory(context, observe=True)
     entries, _ = found_by(memory, " ".join(query or ()))

@@ -277,7 +277,7 @@ def _show_repeats(repeats: list[Repeat]) -> None:
 
 
 def _promote(memory: Memory, repeats: list[Repeat], ids: list[str], yes: bool) -> None:
-    from glmem.projects.promotion import promote
+    from glmem.projects.promotion import Copy, can_do_without, promote
     from glmem.store.memory import by_prefix
 
     by_id = {repeat.id: repeat for repeat in repeats}
@@ -286,14 +286,15 @@ def _promote(memory: Memory, repeats: list[Repeat], ids: list[str], yes: bool) -
     for repeat in chosen:
         say(f"Global memory gains: {_masked(repeat.text)}")
         for project, entry in repeat.copies:
-            say(f"    in place of {project.name}'s: {_masked(entry.text)}")
+            how = "in place of" if can_do_without(Copy(project, entry)) else "beside"
+            say(f"    {how} {project.name}'s: {_masked(entry.text)}")
     if not confirm("Promote?", yes):
         say("Nothing was changed.")
         return
     done = promote(memory, chosen)
     say(f"Promoted, removing {counted(done.removed, 'copy', 'copies')}. {UNDO_HINT}")
     for path in dict.fromkeys(copy.project.path for copy in done.kept):
-        say(f"{path} keeps its copy: it is not told global memory, or cannot be changed.")
+        say(f"{path} keeps its copy: it is shared, not told global memory, or cannot be changed.")
 
 
 def _global_only(memory: Memory, folder: Path) -> None:

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from glmem.agent.tools.guards import refuse_credentials
 from glmem.safety.secrets import find_secrets, mask
+from glmem.store.audience import ARCHIVE, require_archivable
 from glmem.store.errors import ConflictError, RefusedError
 from glmem.store.files import put_slot
 from glmem.store.format import checklist, editing, names
@@ -16,7 +17,6 @@ from glmem.store.format.marks import Marks, checked, checked_cues
 from glmem.store.format.names import FileKind
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
-from glmem.store.moving import ARCHIVE, require_archivable
 from glmem.store.proposals import Action, Proposal, Proposals, Waiting, still_valid
 from glmem.store.write.draft import (
     Draft,
@@ -58,6 +58,7 @@ def accept(memory: Memory, proposals: Sequence[Proposal]) -> list[Proposal]:
         chosen = _compatible(still_valid(asked, lambda s, file: draft.read(stores[s], file)))
         if not chosen:
             raise ConflictError("That proposal was decided, or its entries changed, meanwhile.")
+        draft.may_expose = True  # A proposal that exposes says so in its reason.
         for waiting in chosen:
             _guard(memory, waiting)
         _set_cues(draft, stores, [w for w in chosen if w.proposal.action is Action.CUES])

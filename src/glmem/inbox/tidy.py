@@ -15,11 +15,11 @@ from glmem.inbox.likeness import MOST_RELATED, RELATED_COSINE, Likeness, wording
 from glmem.inbox.model import UnfitError
 from glmem.inbox.runs import MOST_CALLS, Plan, Progress
 from glmem.review.finding import place_of, stands_alone
+from glmem.store.audience import why_not_archived
 from glmem.store.format import names
 from glmem.store.journal.database import Connection
 from glmem.store.memory import Memory
-from glmem.store.model import Actor, Entry, Who
-from glmem.store.moving import why_not_archived
+from glmem.store.model import Actor, Entry, Scope, Who
 from glmem.store.proposals import Action, Proposal, references
 from glmem.text.tokens import estimate_tokens
 
@@ -152,7 +152,12 @@ def plan_tidying(memory: Memory, most_calls: int = MOST_CALLS) -> Plan:
 
 def _calls(memory: Memory) -> Iterator[_TidyCall]:
     tidied = Progress(memory).tidied()
+    flags = memory.settings()
+    told = {Scope.GLOBAL: flags.inject_global, Scope.LOCAL: flags.inject_local}
     for store in reversed(memory.stores):
+        if not told[store.scope]:
+            memory.warn(f"Injection of {store.scope} memory is off, so it is not sent.")
+            continue
         for name in names.LONG_TERM:
             if (document := memory.read(store.scope, name)).has_conflict:
                 memory.warn(f"{store.scope} {name} has an open merge, and is left alone.")

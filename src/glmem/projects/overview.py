@@ -258,7 +258,12 @@ def search_everywhere(
 
 
 def move_to_project(
-    memory: Memory, entries: Sequence[Entry], project: Project, file: str = names.MEMORY
+    memory: Memory,
+    entries: Sequence[Entry],
+    project: Project,
+    file: str = names.MEMORY,
+    *,
+    expose: bool = False,
 ) -> list[Entry]:
     """As `Memory.move`, into `project`. An undo from either project takes it back."""
     target, stores = project.store, {entry.scope: memory.store(entry.scope) for entry in entries}
@@ -266,7 +271,7 @@ def move_to_project(
     require_changeable(project, file)
 
     def plan(draft: Draft) -> list[Entry]:
-        moved = move_entries(draft, stores, entries, target, file)
+        moved = move_entries(draft, stores, entries, target, file, expose=expose)
         draft.summary += f" of {project.name}"
         return moved
 

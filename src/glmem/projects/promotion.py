@@ -15,6 +15,7 @@ from glmem.review.conflicts import gists_in
 from glmem.review.duplicates import groups
 from glmem.safety.planted import planted_in
 from glmem.safety.secrets import find_secrets
+from glmem.store.audience import team_has
 from glmem.store.disk.folder import Store
 from glmem.store.errors import GlmemError
 from glmem.store.format import editing, names
@@ -95,7 +96,8 @@ class Repeat:
 class Promotion:
     removed: int
     kept: list[Copy]
-    """The copies that stay: their projects do not inject global memory, or cannot be changed."""
+    """The copies that stay: teammates have them, or their projects do not inject global memory or
+    cannot be changed."""
 
 
 def repeated(memory: Memory, projects: Iterable[Project]) -> list[Repeat]:
@@ -119,7 +121,7 @@ def promote(memory: Memory, repeats: Sequence[Repeat]) -> Promotion:
     leaving: defaultdict[Store, list[Entry]] = defaultdict(list)
     kept = []
     for copy in (copy for repeat in repeats for copy in repeat.copies):
-        if _can_do_without(copy):
+        if can_do_without(copy):
             leaving[copy.project.store].append(copy.entry)
         else:
             kept.append(copy)
@@ -138,12 +140,13 @@ def promote(memory: Memory, repeats: Sequence[Repeat]) -> Promotion:
     )
 
 
-def _can_do_without(copy: Copy) -> bool:
+def can_do_without(copy: Copy) -> bool:
     try:
         require_changeable(copy.project, copy.entry.file)
     except GlmemError:
         return False
-    return settings_of(copy.project.store).inject_global
+    store = copy.project.store
+    return settings_of(store).inject_global and not team_has(store, copy.entry)
 
 
 def _block(draft: Draft, repeat: Repeat) -> bytes:

@@ -9,6 +9,8 @@ from datetime import date, datetime
 
 from glmem.review.duplicates import copies_in
 from glmem.review.finding import Choice, Finding, Kind, tokens_of
+from glmem.store.audience import exposure, team_has
+from glmem.store.disk.folder import Store
 from glmem.store.errors import ConflictError, RefusedError
 from glmem.store.format import checklist
 from glmem.store.format.document import Document
@@ -26,6 +28,8 @@ def keep(memory: Memory, finding: Finding, entry: Entry) -> list[Entry]:
     _require(finding, Choice.KEEP)
     if entry.id not in {own.id for own in finding.entries}:
         raise RefusedError("That entry is not part of this finding.")
+    if not replaced_by(entry, finding, memory.local):
+        raise RefusedError("The other copy is the one that teammates have. Keep that, or both.")
 
     def plan(draft: Draft) -> list[Entry]:
         _, removed = _absorb(memory, draft, finding, entry, entry.text)
@@ -40,30 +44,55 @@ def merge_draft(finding: Finding) -> str:
     return "\n\n".join({verbatim(entry.text): entry.text for entry in finding.entries}.values())
 
 
-def merge(memory: Memory, finding: Finding, text: str) -> Entry:
-    """Replace the entries with one that has this text, where the most widely read of them stood."""
+def merge(memory: Memory, finding: Finding, text: str, *, expose: bool = False) -> Entry:
+    """Replace the entries with one that has this text, where the most widely read of them stood.
+
+    `expose` is the person's yes to `merge_exposure`.
+    """
     _require(finding, Choice.MERGE)
-    body, survivor = checked(text), merged_into(finding)
+    body, survivor = checked(text), merged_into(finding, memory.local)
 
     def plan(draft: Draft) -> Entry:
-        merged, _ = _absorb(memory, draft, finding, survivor, body)
-        draft.summary = f"Merged {len(finding.entries)} entries into “{excerpt(body)}”"
+        draft.may_expose = expose
+        merged, removed = _absorb(memory, draft, finding, survivor, body)
+        draft.summary = f"Merged {len(removed) + 1} entries into “{excerpt(body)}”"
         return merged
 
     return memory.change("edit", plan, stores=_stores(memory, finding).values())
 
 
-def merged_into(finding: Finding) -> Entry:
+def merge_exposure(memory: Memory, finding: Finding) -> str:
+    """What to tell the person before a merge that gives text more readers; else empty."""
+    kept = merged_into(finding, memory.local)
+    return exposure(memory.store, finding.entries, memory.store(kept.scope), kept.file)
+
+
+def merged_into(finding: Finding, local: Store | None) -> Entry:
     """A local exception to a global rule must not become the rule of every project."""
-    local = [entry for entry in finding.entries if entry.scope is Scope.LOCAL]
-    return most_read(local if finding.kind is Kind.CONFLICT and local else finding.entries)
+    own = [entry for entry in finding.entries if entry.scope is Scope.LOCAL]
+    return most_read(own if finding.kind is Kind.CONFLICT and own else finding.entries, local)
 
 
-def most_read(entries: Sequence[Entry]) -> Entry:
+def replaced_by(survivor: Entry, finding: Finding, local: Store | None) -> list[Entry]:
+    """The finding's entries that go if this one stays. Teammates keep a copy of a repeat."""
+    others = [entry for entry in finding.entries if entry.id != survivor.id]
+    if finding.kind is Kind.DUPLICATE and (shared := _teams_copy(survivor, others, local)):
+        others.remove(shared)
+    return others
+
+
+def _teams_copy(survivor: Entry, others: Iterable[Entry], local: Store | None) -> Entry | None:
+    """The copy that has to stay beside `survivor`, because teammates do not have that one."""
+    shared = [entry for entry in others if team_has(local, entry)]
+    return most_read(shared) if shared and not team_has(local, survivor) else None
+
+
+def most_read(entries: Sequence[Entry], local: Store | None = None) -> Entry:
     """The copy whose loss would be felt most."""
 
     def worth(entry: Entry) -> tuple[object, ...]:
-        reach = (entry.scope is Scope.GLOBAL, entry.file == MEMORY, entry.file == PRIVATE)
+        is_global, is_shared = entry.scope is Scope.GLOBAL, team_has(local, entry)
+        reach = (is_global, is_shared, entry.file == MEMORY, entry.file == PRIVATE)
         return *reach, entry.pinned, entry.by_person, bool(entry.type), entry.time or ""
 
     return max(entries, key=worth)
@@ -76,8 +105,7 @@ def _absorb(
     store = stores[survivor.scope]
     # As it is now: it must still be there, and may have been pinned since.
     survivor = draft.read(store, survivor.file).locate([survivor])[0].entry
-    others = [entry for entry in finding.entries if entry.id != survivor.id]
-    removed = delete_entries(draft, stores, others)
+    removed = delete_entries(draft, stores, replaced_by(survivor, finding, memory.local))
     survivor = _after_removal(draft.read(store, survivor.file), survivor)
     if text != survivor.text:
         survivor = edit_entry(draft, store, survivor, text)
@@ -196,18 +224,25 @@ class SessionSummary:
     last: datetime | None
 
 
-def exact_duplicates(entries: Iterable[Entry], *, global_injected: bool = True) -> Pruning:
-    """One copy of a text stays in each place. Without global memory injected, one in each store."""
+def exact_duplicates(
+    entries: Iterable[Entry], local: Store | None = None, *, global_injected: bool = True
+) -> Pruning:
+    """One copy of a text stays in each place. Without global memory injected, one in each store.
+
+    So does one of those that `local` shares with teammates.
+    """
     doomed: list[Entry] = []
-    kept = []
+    kept: list[Entry] = []
     for same in copies_in(list(entries), verbatim):
         copies: defaultdict[bool, list[Entry]] = defaultdict(list)
         for entry in same:
             copies[global_injected or entry.scope is Scope.GLOBAL].append(entry)
         for group in copies.values():
             if len(group) > 1:
-                kept.append(most_read(group))
-                doomed += [entry for entry in group if entry is not kept[-1]]
+                best = most_read(group, local)
+                staying = list(filter(None, (best, _teams_copy(best, group, local))))
+                kept += staying
+                doomed += [entry for entry in group if entry not in staying]
     return _pruning("repeating another word for word", doomed, kept)
 
 

@@ -190,6 +190,15 @@ def mask(text: str) -> str:
     return text
 
 
+def masked_throughout(value: object) -> object:
+    """A text or any JSON value, with every text in it masked."""
+    if isinstance(value, dict):
+        return {key: masked_throughout(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [masked_throughout(item) for item in value]
+    return mask(value) if isinstance(value, str) else value
+
+
 def _tokens(text: str) -> Iterator[Secret]:
     end = 0
     for at in _prefixes(text):
@@ -450,7 +459,7 @@ def mask_conversation(text: str) -> str:
         with_its_name = text[max(0, run.start() - 40) : run.end()]
         if _is_machine_made(run[0]) and not compiled(_NAMES_A_COMMIT).search(with_its_name):
             spans.append(run.span())
-    pieces, position = [], 0
+    pieces, position = list[str](), 0
     for start, end in sorted(spans):
         if start > position or not pieces:
             pieces += [text[position:start], MASK]

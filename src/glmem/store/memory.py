@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from glmem.store.access import StoreAccess
+from glmem.store.audience import ARCHIVE, require_archivable
 from glmem.store.disk.folder import Store
 from glmem.store.errors import NotFoundError, RefusedError
 from glmem.store.format import editing, names
@@ -15,7 +16,6 @@ from glmem.store.format.document import Document
 from glmem.store.format.marks import Marks, checked, checked_cues
 from glmem.store.format.parsing import file_key
 from glmem.store.model import Entry, EntryType, Scope
-from glmem.store.moving import ARCHIVE, require_archivable
 from glmem.store.settings import project as settings
 from glmem.store.write.draft import (
     Draft,
@@ -238,26 +238,31 @@ class Memory(StoreAccess):
         return removed
 
     def move(
-        self, *entries: Entry | str, scope: Scope | str, file: str = names.MEMORY
+        self,
+        *entries: Entry | str,
+        scope: Scope | str,
+        file: str = names.MEMORY,
+        expose: bool = False,
     ) -> list[Entry]:
         """Move entries, with their stamps, to the end of a file. Gives them as they are there.
 
-        A part takes its headings and lead-in along, and a lead-in its list.
+        A part takes its headings and lead-in along, and a lead-in its list. Text that teammates
+        cannot read goes to a file that they can only with `expose`, which is the person's yes.
         """
         found, target = self._resolve(entries), self.store(scope)
         stores = self._stores_of(found) | {target.scope: target}
         require_entry_file(target, file)
         return self.change(
             "move",
-            lambda draft: move_entries(draft, stores, found, target, file),
+            lambda draft: move_entries(draft, stores, found, target, file, expose=expose),
             stores=stores.values(),
         )
 
-    def archive(self, *entries: Entry | str) -> list[Entry]:
+    def archive(self, *entries: Entry | str, expose: bool = False) -> list[Entry]:
         """Move local entries to `notes/archive.md` as one step. Refuses global and private ones."""
         found = self._resolve(entries)
         require_archivable(found)
-        return self.move(*found, scope=Scope.LOCAL, file=ARCHIVE)
+        return self.move(*found, scope=Scope.LOCAL, file=ARCHIVE, expose=expose)
 
     def pin(self, *entries: Entry | str, pinned: bool = True) -> list[Entry]:
         return self._mark(

@@ -17,6 +17,7 @@ from glmem.agent.tools.guards import (
     refuse_credentials,
     with_credentials_of,
 )
+from glmem.store.audience import long_term_file, team_has
 from glmem.store.disk.folder import Store
 from glmem.store.errors import NotFoundError, RefusedError
 from glmem.store.format import editing, names
@@ -118,10 +119,10 @@ def save(session: Session, call: Save) -> Reply:
     if old and new.text != bare_text:
         sentences.append(f"It still stands under “{for_model(memory, old.trail)}”.")
     if similar:
-        sentences.append(
-            f"A near repeat is already there, {_quoted(memory, similar)} "
-            "If one is enough, memory_forget the other."
-        )
+        advice = "If one is enough, memory_forget the other."
+        if team_has(memory.local, entry) != team_has(memory.local, similar):
+            advice = "Teammates have only one of the two, so keep that one."
+        sentences.append(f"A near repeat is already there, {_quoted(memory, similar)} {advice}")
     if 0 < len(new.cues) < len(call.given_cues):
         sentences.append(f"Only {len(new.cues)} of the cues fitted.")
     data = {
@@ -147,7 +148,9 @@ def _new(memory: Memory, call: Save, old: Entry | None) -> _New:
             'There is no project memory here. Save with scope "global", or not at all.'
         )
     # Global memory is never shared, so it is as private as can be asked for.
-    is_private = old and old.file == names.PRIVATE if call.private is None else call.private
+    is_private = call.private
+    if old and is_private is None:
+        is_private = long_term_file(memory.store(old.scope), old.file) == names.PRIVATE
     file = names.PRIVATE if is_private and scope is Scope.LOCAL else names.MEMORY
     if old and (restored := with_credentials_of(old.text, text)) != text:
         if (old.scope, old.file) != (scope, file):

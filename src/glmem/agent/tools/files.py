@@ -12,9 +12,9 @@ from glmem.agent.session import Session
 from glmem.agent.tool import Arguments, Reply, Tool, fitting, page
 from glmem.agent.tools.guards import (
     for_model,
+    hazard_in,
     held,
     needs_approval,
-    planted_reason,
     refuse_credentials,
     shown_by_page,
     stretch_of,
@@ -134,7 +134,7 @@ def _overwrite(session: Session, scope: Scope, name: str, text: str) -> Reply:
 
     document = session.memory.read(scope, name)
     text = with_credentials_of(document.text, text)
-    if needs_approval(session.memory, scope, name) or planted_reason(text):
+    if needs_approval(session.memory, scope, name) or hazard_in(session.memory, scope, name, text):
         from glmem.store.files import kept_by_overwrite
 
         staying = {entry.id for entry in kept_by_overwrite(document, is_unseen)}

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from glmem.agent.tool import Page, Reply
+from glmem.store.audience import copied_from, exposes
 from glmem.store.errors import RefusedError
 from glmem.store.format import names
 from glmem.store.format.document import Document
@@ -47,15 +48,9 @@ def masked(text: str) -> str:
 
 def for_model(memory: Memory, value: Any) -> Any:
     """A text or any JSON value with its credentials masked, unless the user has turned that off."""
-    return _masked_throughout(value) if memory.config.refuse_secrets else value
+    from glmem.safety.secrets import masked_throughout
 
-
-def _masked_throughout(value: object) -> object:
-    if isinstance(value, dict):
-        return {key: _masked_throughout(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_masked_throughout(item) for item in value]
-    return masked(value) if isinstance(value, str) else value
+    return masked_throughout(value) if memory.config.refuse_secrets else value
 
 
 def with_credentials_of(old: str, new: str) -> str:
@@ -95,14 +90,14 @@ def held(
 ) -> Reply | None:
     """Make the write a proposal if it has to be one, and give the reply. Without text, it deletes."""
     places = {(scope, file), *((entry.scope, entry.file) for entry in replaces)}
-    planted = planted_reason(text or "", *cues)
-    if not (planted or any(needs_approval(memory, *place) for place in places)):
+    hazard = text and hazard_in(memory, scope, file, text, replaces, cues)
+    if not (hazard or any(needs_approval(memory, *place) for place in places)):
         return None
     from glmem.store.proposals import Action, Proposal, Proposals, references
 
     Draft(memory.actor).spare_pinned(replaces)
     action = Action.DELETE if text is None else Action.REPLACE if replaces else Action.ADD
-    reason = planted or f"An agent wrote it, and approve is {memory.config.approve}."
+    reason = hazard or f"An agent wrote it, and approve is {memory.config.approve}."
     proposal = Proposal(
         *(action, memory.actor, reason, scope, file, "" if text is None else checked(text)),
         *(type, cues, references(replaces)),
@@ -120,7 +115,7 @@ def held(
     else:
         inbox.add([proposal])
         memory.activity.record(EventKind.REFUSAL, f"Held for you: {action} in {scope} {file}")
-    why = planted or "The user approves each change to this memory."
+    why = hazard or "The user approves each change to this memory."
     return Reply(
         f"Nothing has changed yet. {why} It waits as proposal {proposal.id} until they accept it "
         "in `glmem inbox`. Tell them so, and do not write it again or elsewhere.",
@@ -132,12 +127,26 @@ def needs_approval(memory: Memory, scope: Scope, file: str) -> bool:
     return scope in _APPROVED[memory.config.approve] and file in names.LONG_TERM
 
 
-def planted_reason(*texts: str) -> str:
+def hazard_in(
+    memory: Memory,
+    scope: Scope,
+    file: str,
+    text: str,
+    replaces: Sequence[Entry] = (),
+    cues: Sequence[str] = (),
+) -> str:
+    """Why this write waits whatever `approve` says. Empty if it need not."""
     from glmem.safety.planted import planted_in
 
     # The store refuses a longer text anyway.
-    planted = planted_in("\n".join(texts)[:MAX_WRITE_BYTES])
-    return planted and f"It looks like a planted instruction: it {planted}."
+    store, whole = memory.store(scope), "\n".join([text, *cues])[:MAX_WRITE_BYTES]
+    if planted := planted_in(whole):
+        return f"It looks like a planted instruction: it {planted}."
+    sources = (e for e in replaces if exposes((memory.store(e.scope), e.file), (store, file)))
+    taken = next((f"{entry.scope} {entry.file}" for entry in sources), "")
+    if source := taken or copied_from(store, file, whole, memory.actor):
+        return f"It brings personal text from {source} into {file}, which others can read."
+    return ""
 
 
 # Stored text as a tool may show it: with no credential, conflict marker or borrowed authority.

@@ -77,6 +77,8 @@ class Draft:
         """One line for the history, such as `Deleted 3 entries from local MEMORY.md`."""
         self.written: list[str] = []
         """The ids of the entries that it wrote."""
+        self.may_expose = False
+        """Whether the person has agreed to text going to a file that more people can read."""
         self.files: dict[tuple[Store, str], FileChange] = {}
 
     @property
@@ -248,8 +250,15 @@ def left_bare(store: Store, entries: Iterable[Entry]) -> list[Entry]:
 
 
 def move_entries(
-    draft: Draft, stores: Stores, entries: Sequence[Entry], target: Store, file: str
+    draft: Draft,
+    stores: Stores,
+    entries: Sequence[Entry],
+    target: Store,
+    file: str,
+    *,
+    expose: bool = False,
 ) -> list[Entry]:
+    draft.may_expose |= expose
     moving = [entry for entry in entries if (stores[entry.scope], entry.file) != (target, file)]
     if not moving:
         raise RefusedError(f"That is already in {target.scope} {file}.")

@@ -14,6 +14,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from glmem.store.audience import require_unexposed
 from glmem.store.disk import file_io
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import resolved
@@ -148,6 +149,8 @@ def _signature_if_size(store: Store, name: str, size: int) -> Signature | None:
 T = TypeVar("T")
 
 _ATTEMPTS = 8
+_PUTTING_BACK = ("undo", "redo", "restore")
+"""The actions that bring text only to where it has been, so that it gains no readers."""
 
 
 @dataclass(frozen=True)
@@ -215,6 +218,10 @@ class Writer:
             result = plan(draft)
             # What gains text goes first, so that a move cut short leaves two copies and never none.
             files = sorted((f for f in draft.files.values() if f.differs), key=_shrinkage)
+            is_agreed = not self.actor.is_agent and (draft.may_expose or action in _PUTTING_BACK)
+            if len(files) > 1 and not is_agreed:
+                contents = {(f.store, f.name): (f.before.data, f.data or b"") for f in files}
+                require_unexposed(contents, self.actor)
             change = Change(action, draft.summary, self.actor, draft.time, draft.written, reverts)
             try:
                 if files:

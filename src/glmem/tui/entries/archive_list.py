@@ -11,8 +11,8 @@ from textual.signal import Signal
 from textual.widgets import Static
 
 from glmem.query.archiving import ArchiveCandidate, ArchivePlan, archive_plan
+from glmem.store.audience import ARCHIVE, ARCHIVED_MEANS
 from glmem.store.model import Entry
-from glmem.store.moving import ARCHIVE, ARCHIVED_MEANS
 from glmem.text.display import counted
 from glmem.tui.entries.entry_list import FlatEntries
 from glmem.tui.entries.preview import Preview

@@ -12,12 +12,12 @@ from textual.message import Message
 from textual.screen import Screen
 
 from glmem.safety.secrets import mask
+from glmem.store.audience import ARCHIVED_MEANS, why_not_archived
 from glmem.store.errors import ConflictError, GlmemError
 from glmem.store.format import names
 from glmem.store.format.names import FileKind
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, EntryType, Scope
-from glmem.store.moving import ARCHIVED_MEANS, why_not_archived
 from glmem.store.write.draft import describe_entries
 from glmem.text.display import counted
 from glmem.tui import workspace

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 from textual.app import App
 from textual.content import Content
 
+from glmem.store.audience import ARCHIVE, exposure
 from glmem.store.disk.locations import shorten_home
 from glmem.store.format import names
 from glmem.store.format.names import FileKind
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
-from glmem.store.moving import ARCHIVE, exposure
 from glmem.store.write.draft import describe_entries
 from glmem.text.display import counted
 from glmem.tui.entries.rows import listing
@@ -95,20 +95,22 @@ class Mover:
         entries = self.entries
         place = f"{file} of {project.name}" if project else f"{scope} {file}"
 
+        store_of = self.workspace.memory.store
+        exposed = exposure(store_of, entries, project.store if project else store_of(scope), file)
+
         def work(memory: Memory) -> list[Entry]:
             from glmem.projects.overview import move_to_project
 
-            assert project
-            return move_to_project(memory, entries, project, file)
+            if project:
+                return move_to_project(memory, entries, project, file, expose=bool(exposed))
+            return memory.move(*entries, scope=scope, file=file, expose=bool(exposed))
 
         async def move() -> None:
-            moved = await self.workspace.change(
-                work if project else lambda memory: memory.move(*entries, scope=scope, file=file)
-            )
+            moved = await self.workspace.change(work)
             self.workspace.say(f"Moved {describe_entries(moved)} to {place}. {UNDO_HINT}")
             self.on_moved()
 
-        if not (warning := exposure(entries, scope, file) or _flooding(entries, scope)):
+        if not (warning := exposed or _flooding(entries, scope)):
             await move()
             return None
         body = [plain(warning, "$text-warning"), listing(entries, self.screen_width)]

@@ -17,11 +17,11 @@ from textual.widgets import Static
 from glmem.inbox.accept import headline
 from glmem.review import choices
 from glmem.review.finding import Choice, Finding, Kind, differing_words
+from glmem.store.audience import ARCHIVED_MEANS, long_term_file, why_not_archived
 from glmem.store.errors import GlmemError
 from glmem.store.format import names
 from glmem.store.memory import Memory
 from glmem.store.model import Entry
-from glmem.store.moving import ARCHIVED_MEANS, exposure, is_private, why_not_archived
 from glmem.store.proposals import Waiting
 from glmem.text.display import compact, counted, local_time
 from glmem.tui.entries.questions import ask_to_purge, ask_to_purge_texts
@@ -62,8 +62,10 @@ def bulk_dialog(workspace: Workspace, screen_width: int) -> Dialog:
         return Confirm("Delete these, as one step?", Content("\n\n").join(body), "delete", apply)
 
     async def duplicates() -> Dialog:
-        is_injected = contents.settings.inject_global
-        return await preview(lambda: choices.exact_duplicates(entries, global_injected=is_injected))
+        is_injected, local = contents.settings.inject_global, workspace.memory.local
+        return await preview(
+            lambda: choices.exact_duplicates(entries, local, global_injected=is_injected)
+        )
 
     async def logs_before(text: str) -> Dialog:
         day = names.day_of(names.daily_name(text.strip())) or date.min
@@ -111,19 +113,24 @@ def edit_dialog(workspace: Workspace, entry: Entry) -> Dialog:
 
 def merge_dialog(workspace: Workspace, finding: Finding) -> Dialog:
     """A merge can make a global or a private statement a shared one, and then asks first."""
-    kept = choices.merged_into(finding)
+    kept = choices.merged_into(finding, workspace.memory.local)
+    warning = choices.merge_exposure(workspace.memory, finding)
     title = f"Merge {len(finding.entries):,} entries into one, in {kept.scope} {kept.file}"
 
     def editor() -> Dialog:
         draft = choices.merge_draft(finding)
         return _editor(
-            workspace, kept, title, draft, lambda m, text: choices.merge(m, finding, text)
+            workspace,
+            kept,
+            title,
+            draft,
+            lambda m, text: choices.merge(m, finding, text, expose=bool(warning)),
         )
 
     async def go_on() -> Dialog:
         return editor()
 
-    if warning := exposure(finding.entries, kept.scope, kept.file):
+    if warning:
         return Confirm(f"{title}?", plain(warning, "$text-warning"), "merge", go_on)
     return editor()
 
@@ -135,7 +142,7 @@ def _editor(
         await workspace.change(lambda memory: work(memory, text))
 
     async def add(text: str) -> None:
-        file = names.PRIVATE if is_private(entry) else names.MEMORY
+        file = long_term_file(workspace.memory.store(entry.scope), entry.file)
         await workspace.change(lambda memory: memory.add(text, entry.scope, file))
 
     return Editor(title, text, save, rescue=add)
@@ -350,7 +357,9 @@ class ReviewTab(ProposalActions):
 
     async def action_keep(self, index: int) -> None:
         if finding := self._finding:
-            entry, others = self._compared[index], counted(len(finding.entries) - 1, "other")
+            entry = self._compared[index]
+            going = choices.replaced_by(entry, finding, self.workspace.memory.local)
+            others = counted(len(going), "other")
             done = f"Kept {_LETTERS[index]} and deleted {others}."
             await self._settle(finding, lambda memory: choices.keep(memory, finding, entry), done)
 
