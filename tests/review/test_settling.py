@@ -166,7 +166,7 @@ def test_the_review_command_masks_secrets_and_gives_json(glmem, memory):
         {
             "kind": "secret",
             "reason": "It holds a GitHub token.",
-            "entries": [entry.to_json() | {"line": 2}],
+            "entries": [entry.to_json() | {"line": 2, "text": "Push with ••••••••"}],
             "purge": [leak_id(TOKEN)],
         }
     ]
