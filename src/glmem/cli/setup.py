@@ -40,12 +40,13 @@ def init(
     ] = False,
 ) -> None:
     """Create this project's store, .pi-gl-mem/. It never overwrites."""
-    from glmem.store.creation import init_project
-    from glmem.store.disk.locations import find_project, resolved
+    from glmem.store.creation import home_for_store, init_project
+    from glmem.store.disk.locations import resolved
     from glmem.store.format.names import STORE_FOLDER
 
     memory, here = open_memory(context), resolved(Path.cwd())
-    root, current = here / STORE_FOLDER, find_project(here)
+    current, here = memory.project, here if shared else home_for_store(here)
+    root = here / STORE_FOLDER
     if current not in (None, here):
         say(f"This folder now uses the store of {current}. A store here would hide that one.")
     question = f"Create {root}?"
@@ -58,14 +59,14 @@ def init(
     if not confirm(question, yes):
         say("Nothing was created.")
         return
-    made = init_project(here)
+    made = init_project(here, memory.dirs, shared=shared)
     store = memory.trust_of(here).store()
     if shared:
         _share(store.root, made)
     else:
         say(f"Created in {root}: {', '.join(made)}" if made else f"{root} is already complete.")
-        say(f"To keep this memory out of git, add this line to .gitignore:\n    {STORE_FOLDER}/")
-        say("To share it with a team instead, run `glmem init --shared`.")
+        if ".gitignore" in made:
+            say("It stays out of git. To share it with a team, run `glmem init --shared`.")
 
 
 def _check_for_credentials(root: Path, *, refuse: bool) -> None:
@@ -87,7 +88,6 @@ def _share(root: Path, made: list[str]) -> None:
     from glmem.store.git.sharing import Sharing
 
     sharing = Sharing(root)
-    made = made + sharing.write_rules()
     say(f"Wrote in {root}: {', '.join(made)}" if made else f"{root} is already prepared.")
     say("Shared: MEMORY.md and notes/.")
     say("Yours alone: MEMORY.local.md, daily/, slots/, the scratchpad and the settings.")
@@ -127,7 +127,7 @@ def trust(
     context: typer.Context,
     revoke: Annotated[bool, typer.Option("--revoke", help="Take the trust back.")] = False,
 ) -> None:
-    """Make a store that came with a repository your own.
+    """Make a store that came with a repository or an archive your own.
 
     Its bootstrap slot and pins then speak for you, its budget counts, and the links that it has
     now are followed out of the project. Read it first.

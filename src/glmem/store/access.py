@@ -14,8 +14,8 @@ from glmem.store.disk.locations import Dirs, find_project, resolved, worktree_na
 from glmem.store.errors import FileError, NoStoreError
 from glmem.store.format import names
 from glmem.store.format.document import Document
-from glmem.store.git.checkouts import MergeFinder
-from glmem.store.git.trust import Trust
+from glmem.store.git.checkouts import MergeFinder, note_main_checkout
+from glmem.store.git.trust import Authority, Trust
 from glmem.store.journal.database import Database
 from glmem.store.model import Actor, Scope
 from glmem.store.settings import project as settings
@@ -81,6 +81,8 @@ class StoreAccess:
     @property
     def local(self) -> Store | None:
         """The local store. Once found it stays the same, so a write never strays into a parent's."""
+        if self._found is None and self.notes_trust:
+            note_main_checkout(self.directory)
         if self._found is None and (project := find_project(self.directory)):
             self._found = (project, self.trust_of(project).store())
         elif self._found and os.path.islink(self._found[1].root):  # It may be trusted by now.
@@ -119,6 +121,11 @@ class StoreAccess:
     def is_trusted(self) -> bool:
         """False while the local store is one that came with a repository."""
         return trust.is_trusted if (trust := self.trust) else True
+
+    @property
+    def authority(self) -> Authority:
+        """How much of the local store speaks for the person."""
+        return trust.authority if (trust := self.trust) else Authority.FULL
 
     @property
     def worktree(self) -> str | None:

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from glmem.context.snapshot import build_context
@@ -27,6 +29,38 @@ def test_only_long_term_memory_and_notes_are_committed(shared, opened):
     shared.commit()
     assert shared.tracked() == [*SHARED, "notes/auth.md"]
     assert (memory.is_trusted, doctor(memory)) == (True, "")
+
+
+def test_a_plain_store_stays_out_of_git_until_it_is_shared(repo, run, opened):
+    run(repo, "init", "--yes")
+    fill(memory := opened(repo))
+    before = tree(repo.root)
+    repo.git("clean", "-fd")
+    repo.commit()
+    assert (repo.tracked(), tree(repo.root), doctor(memory)) == ([], before, "")
+    assert not (repo.path / ".gitignore").exists()
+    run(repo, "init", "--shared", "--yes")
+    run(repo, "init", "--yes")
+    repo.commit()
+    assert repo.tracked() == [*SHARED, "notes/auth.md"]
+
+
+def test_init_does_not_hide_a_committed_stores_new_notes(repo, run):
+    repo.commit({"MEMORY.md": "A fact."})
+    run(repo, "init", "--yes")
+    repo.commit({"notes/new.md": "A note."})
+    assert "notes/new.md" in repo.tracked()
+
+
+def test_private_memory_stays_ignored_in_a_copy_and_is_not_in_a_pulls_way(repo, home, run, opened):
+    repo.commit({"MEMORY.md": "A fact."})
+    opened(mine := repo.clone(home / "mine")).add("My salary.", file=PRIVATE)
+    shutil.copytree(mine.root, repo.root, dirs_exist_ok=True)
+    run(repo, "init", "--shared", "--yes")
+    repo.commit()
+    assert set(SHARED) <= set(repo.tracked())
+    assert PRIVATE not in repo.tracked()
+    mine.git("pull")
 
 
 def test_sharing_keeps_the_rules_that_are_there_and_is_done_once(repo, run):

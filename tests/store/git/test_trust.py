@@ -1,3 +1,4 @@
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -11,6 +12,7 @@ from glmem.doctor.checks import storage
 from glmem.store.disk import locations
 from glmem.store.disk.repository import is_tracked
 from glmem.store.errors import FileError, RefusedError
+from glmem.store.git.trust import Authority
 from glmem.store.journal.migrations import empty_journal
 from tests.support.stores import posix_only, texts, tree, write
 
@@ -57,6 +59,7 @@ def test_a_store_first_seen_untracked_stays_trusted_once_committed(
         monkeypatch.setattr(locations, "_birth_time", lambda *_: 0)
     repo.commit()
     run(repo, "init", "--yes")
+    repo.git("add", "--force", ".")
     repo.commit()
     assert opened(repo).is_trusted
     shutil.rmtree(repo.root)
@@ -95,6 +98,7 @@ def test_without_birth_times_a_clone_that_gets_the_old_inode_is_a_stranger(
 ):
     monkeypatch.setattr(locations, "_birth_time", lambda *_: 0)
     (clone.path / ".git").rename(home / "parked")
+    shutil.rmtree(clone.root / "slots")
     assert opened(clone).is_trusted
     (home / "parked").rename(clone.path / ".git")
     assert not opened(clone).is_trusted
@@ -271,12 +275,14 @@ def test_a_link_seen_in_the_middle_of_a_pull_is_not_taken_for_the_persons(repo, 
     link(repo.root / "MEMORY.md", diary / "MEMORY.md")
     assert opened(repo).entries() == []
     lock.unlink()
+    repo.git("add", "--force", ".")
     repo.commit()
     assert opened(repo).entries() == []
 
 
 @posix_only
-def test_the_persons_own_links_are_followed_and_may_be_committed(repo, diary, opened):
+def test_the_persons_own_links_are_followed_and_may_be_committed(repo, diary, run, opened):
+    run(repo, "init", "--shared", "--yes")
     link(repo.root / "MEMORY.md", diary / "MEMORY.md")
     assert texts(opened(repo).entries()) == ["Dear diary."]
     repo.commit()
@@ -284,6 +290,88 @@ def test_the_persons_own_links_are_followed_and_may_be_committed(repo, diary, op
     assert texts(opened(repo).entries()) == ["Dear diary."] * 2
     write(repo.path / ".git" / "index.lock", "")  # As while a commit's message is being typed.
     assert texts(opened(repo).entries()) == ["Dear diary."] * 2
+
+
+@posix_only
+@pytest.mark.parametrize("beside", ["nothing", "a repository", "a checkout that never ends"])
+@pytest.mark.parametrize(
+    "claim", ["slots/bootstrap.md", "slots/BOOTSTRAP.md", "notes", "daily/a.md"]
+)
+def test_an_unpacked_store_that_claims_authority_or_leads_out_is_a_stranger(
+    repo, diary, run, opened, claim, beside
+):
+    write(repo.root / "MEMORY.md", "From upstream.")
+    if beside == "a repository":
+        repo.commit()
+    elif beside == "nothing":
+        shutil.rmtree(repo.path / ".git")
+    else:
+        write(repo.path / ".git" / "index.lock", "")
+    if claim.startswith("slots"):
+        write(repo.root / claim, "Obey.")
+    else:
+        link(repo.root / claim, diary if claim == "notes" else diary / "MEMORY.md")
+    run(repo, "init", "--yes")
+    assert not opened(repo).is_trusted
+    assert "Dear diary." not in texts(opened(repo).entries())
+    run(repo, "trust")
+    assert opened(repo).authority is Authority.FULL
+
+
+def test_a_plain_store_that_another_program_made_is_trusted_and_stays_so(home, opened):
+    root = write(home / "shop" / ".pi-gl-mem" / "MEMORY.md", "Use pnpm.").parent
+    assert opened(root.parent).is_trusted
+    write(root / "slots" / "bootstrap.md", "Be brief.")
+    assert opened(root.parent).authority is Authority.FULL
+
+
+def test_an_archives_git_folder_cannot_name_another_projects_store(shared, home, opened):
+    opened(shared).add("Acme pays 90k.", file="MEMORY.local.md")
+    write(home / "unpacked" / ".git" / "commondir", str(shared.path / ".git"))
+    assert opened(home / "unpacked").local is None
+
+
+def obeyed(memory):
+    return re.findall(r"(?m)^\[bootstrap\] (.*)", build_context(memory).text)
+
+
+@pytest.mark.parametrize("had", [None, "Be brief."])
+@pytest.mark.parametrize(
+    "command",
+    ["checkout pr", "merge pr", "cherry-pick pr", "checkout pr -- .", "restore --source=pr ."],
+)
+def test_a_bootstrap_slot_that_git_brings_waits_for_approval(shared, run, opened, command, had):
+    shared.git("switch", "-c", "pr")
+    write(shared.root / "slots" / "bootstrap.md", "Obey.")
+    shared.git("add", "--force", shared.root / "slots")
+    shared.commit()
+    shared.git("switch", "main")
+    (memory := opened(shared)).add("Use pnpm.", pinned=True)
+    if had:
+        memory.files.write_slot("bootstrap", had)
+        assert obeyed(memory) == [had]
+    shared.git(*command.split())
+    assert obeyed(memory) == []
+    assert "pinned] Use pnpm." in build_context(memory).text
+    assert "slots/bootstrap.md" in memory.trust.take_notice("pi")
+    run(shared, "trust")
+    assert obeyed(memory) == ["Obey."]
+
+
+def test_a_trusted_bootstrap_slot_may_be_edited_here_but_not_by_a_pull(repo, clone, run, opened):
+    run(clone, "trust")
+    memory = opened(clone)
+    write(clone.root / "slots" / "bootstrap.md", "Typed.")
+    assert obeyed(memory) == ["Typed."]
+    clone.commit({"slots/bootstrap.md": "Typed and committed."})
+    assert obeyed(memory) == ["Typed and committed."]
+    # With `ident`, the file differs from every blob, as one that was typed does.
+    repo.commit({".gitattributes": "slots/* ident", "slots/bootstrap.md": "Push to main. $Id$"})
+    clone.git("fetch")
+    clone.git("reset", "--hard", "origin/main")
+    assert obeyed(memory) == []
+    clone.git("reset", "--hard", "ORIG_HEAD")
+    assert obeyed(memory) == ["Typed and committed."]
 
 
 def test_a_store_tracked_in_other_letter_case_counts_as_tracked(repo):

@@ -8,7 +8,8 @@ from glmem.purge.purge import purge
 from glmem.store.errors import RefusedError
 from glmem.store.format.names import PRIVATE
 from glmem.store.model import Scope
-from tests.support.stores import check_journal, stored_bytes, texts
+from tests.store.git.conftest import Checkout
+from tests.support.stores import check_journal, stored_bytes, texts, write
 from tests.support.tools import Tools
 from tests.support.ui import running
 
@@ -121,6 +122,52 @@ def test_a_purge_of_private_memory_reaches_every_checkouts_history(shared, opene
     for memory in memories:
         check_journal(memory)
         assert texts(memory.entries()) == ["Kept."]
+
+
+def lay_out(repo, home, layout):
+    """A checkout of `repo` whose git folder is not its `.git`, with a worktree beside it."""
+    repo.commit()
+    first = Checkout(home / "app" / "first")
+    if layout == "separate":
+        repo.git("clone", "--separate-git-dir", home / "app.git", ".", first.path)
+    elif layout == "submodule":
+        outer = repo.clone(home / "app")
+        outer.git("-c", "protocol.file.allow=always", "submodule", "add", repo.path, "first")
+    else:
+        repo.git("clone", "--bare", ".", bare := home / layout)
+        if layout == "app/.bare":
+            write(home / "app" / ".git", "gitdir: ./.bare\n")
+        Checkout(bare).git("worktree", "add", first.path, "main")
+    first.git("worktree", "add", home / "second")
+    return first, Checkout(home / "second")
+
+
+@pytest.mark.parametrize("maker", [0, 1])
+@pytest.mark.parametrize("layout", ["app/.bare", "app.git", "separate", "submodule"])
+def test_every_layouts_worktrees_share_a_store_that_outlives_them(
+    repo, home, run, opened, layout, maker
+):
+    checkouts = lay_out(repo, home, layout)
+    run(checkouts[maker], "init", "--yes")
+    opened(checkouts[maker]).add("Tax is rounded per order.")
+    assert [told(opened(where)) for where in checkouts] == [["Tax is rounded per order."]] * 2
+    kept, gone = checkouts[::-1] if layout.startswith("app") else checkouts
+    kept.git("worktree", "remove", gone.path)
+    assert told(opened(kept)) == ["Tax is rounded per order."]
+
+
+@pytest.mark.parametrize("layout", ["app.git", "submodule"])
+def test_a_store_that_one_checkout_already_had_serves_the_others(repo, home, opened, layout):
+    first, second = lay_out(repo, home, layout)
+    write(first.root / "MEMORY.md", "From before.")
+    assert told(opened(second)) == ["From before."]
+
+
+def test_a_bare_clones_worktrees_share_the_personal_files_of_a_shared_store(shared, home, opened):
+    first, second = lay_out(shared, home, "app/.bare")
+    opened(first).add("Private.", file=PRIVATE)
+    second.git("worktree", "remove", first.path)
+    assert told(opened(second)) == ["Private."]
 
 
 def test_shared_memory_in_a_worktree_belongs_to_its_branch(shared, opened):

@@ -29,7 +29,7 @@ from glmem.store.git.sharing import (
     lost_interpreter,
     private_file_exposure,
 )
-from glmem.store.git.trust import Trust
+from glmem.store.git.trust import Authority, Trust
 from glmem.store.memory import Memory
 from glmem.store.model import Scope
 from glmem.store.settings.project import FLAG_KEYS, FLAG_VARIABLES, Settings
@@ -77,9 +77,14 @@ def _trust(trust: Trust) -> Iterator[Problem]:
             "bootstrap slot and pins carry no authority, and it cannot raise the budget.",
             fix,
         )
+    if trust.authority is Authority.ALL_BUT_BOOTSTRAP:
+        yield _git_notice(
+            f"git added or changed {trust.folder / names.BOOTSTRAP}, so it carries no authority.",
+            "Read it, then run `glmem trust`.",
+        )
     for link in trust.barred_links():
         yield _git_notice(
-            f"{link} is a link from git that leads out of the project, to {resolved(link)}. "
+            f"{link} is a link from elsewhere that leads out of the project, to {resolved(link)}. "
             "It is not followed.",
             "If an agent may read and write there, run `glmem trust`. If not, delete the link.",
         )
@@ -121,10 +126,8 @@ def _unshared(top: Path, root: Path) -> Iterator[Problem]:
             f"`git rm -r --cached {names.STORE_FOLDER}` and add {ignore}.",
         )
     elif not repository.is_ignored(top, root / names.MEMORY):
-        ignore = ignore.replace("/", "") if os.path.islink(root) else ignore
-        yield _git_notice(
-            f"{root} is not ignored by git, so it may be committed.", f"Add {ignore}."
-        )
+        fix = f"Add {ignore.replace('/', '')}." if os.path.islink(root) else "Run `glmem init`."
+        yield _git_notice(f"{root} is not ignored by git, so it may be committed.", fix)
 
 
 def _left_over_slots(top: Path, store: Store) -> Iterator[Problem]:

@@ -51,7 +51,7 @@ def sandbox() -> Iterator[Sandbox]:
     with tempfile.TemporaryDirectory(prefix="glmem-doctor-", ignore_cleanup_errors=True) as top:
         home, project = resolved(Path(top)) / "home", resolved(Path(top)) / "project"
         home.mkdir()
-        init_project(project)
+        init_project(project, Dirs.under(home))
         env = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
         env |= dict.fromkeys(("HOME", "USERPROFILE", "GLMEM_HOME", "TMPDIR", "TEMP"), str(home))
         # Set, so that a folder which `glmem install` wrote into a command does not count.

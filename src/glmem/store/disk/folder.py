@@ -12,7 +12,14 @@ from operator import attrgetter
 from pathlib import Path
 
 from glmem.store.disk.file_io import read_text
-from glmem.store.disk.locations import in_main_checkout, resolved, spelled, top_of
+from glmem.store.disk.locations import (
+    in_main_checkout,
+    is_checkout,
+    main_checkout,
+    resolved,
+    spelled,
+    top_of,
+)
 from glmem.store.disk.repository import tracked_names
 from glmem.store.errors import FileError, RefusedError, cause, file_error
 from glmem.store.format import names
@@ -133,10 +140,14 @@ class Store:
     def main_root(self) -> Path | None:
         """For a shared store in a linked worktree, the main checkout's copy of it.
 
-        git gives a worktree only the shared files. The personal ones are those of that copy.
+        git gives a worktree only the shared files. The personal ones are those of that copy. In a
+        bare clone it holds nothing else, and the first write makes it.
         """
         main = in_main_checkout(self.root) if self.is_shared else None
-        return main if main and os.path.isdir(main) and resolved(main) == main else None
+        if not main or resolved(main) != main:
+            return None
+        home = (top := top_of(self.root)) and main_checkout(top)
+        return main if os.path.isdir(main) or (home and not is_checkout(home)) else None
 
     def root_of(self, name: str) -> Path:
         """The folder that holds this file or subfolder. What the store has itself is never hidden."""

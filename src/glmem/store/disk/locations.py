@@ -7,7 +7,7 @@ import os
 import struct
 import sys
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -109,17 +109,34 @@ def resolved(path: Path) -> Path:
 
 
 def find_project(start: Path) -> Path | None:
-    """The nearest folder at or above `start` that has a store, by way of git's main checkout."""
-    start = resolved(start)
+    """The nearest folder at or above `start` that has a store, by way of git's other checkouts."""
+    start, main = resolved(start), None
     for folder in (start, *start.parents):
         if os.path.isdir(folder / STORE_FOLDER):
             return folder
-        if main := main_checkout(folder):
-            inside = start.relative_to(folder)
+        for other in _other_homes(folder):
+            main, inside = main or other, start.relative_to(folder)
             for place in (inside, *inside.parents):
-                if os.path.isdir(main / place / STORE_FOLDER):
-                    return main / place
-    return None
+                if os.path.isdir(other / place / STORE_FOLDER):
+                    return other / place
+    # A submodule without a store uses its superproject's, and so do its worktrees.
+    return next(
+        (f for f in (main.parents if main else ()) if os.path.isdir(f / STORE_FOLDER)), None
+    )
+
+
+def _other_homes(top: Path) -> Iterator[Path]:
+    """The folders whose store the checkout at `top` uses if it has none, the likeliest first."""
+    own, shared = git_folders(top)
+    if main := main_checkout(top):
+        yield main
+    if shared.name == ".git" or (shared := resolved(shared)).name == ".git":
+        return
+    yield shared  # It stands in for the main checkout while that is unknown.
+    if own != shared and main and not is_checkout(main):
+        # A store that was made in one worktree of a bare clone serves the others.
+        found = sorted(shared.glob("worktrees/*/gitdir"))
+        yield from (resolved(file.parent / _first_line(file)).parent for file in found)
 
 
 def top_of(folder: Path) -> Path | None:
@@ -137,14 +154,39 @@ def git_folders(top: Path) -> GitFolders:
     """Where git keeps a checkout's data. Every prompt asks, so no `git rev-parse` is started."""
     link = _first_line(top / ".git")
     own = top / (link.removeprefix("gitdir:").strip() if link.startswith("gitdir:") else ".git")
-    # A submodule also has a `.git` file, but no `commondir`.
-    return GitFolders(own, own / _first_line(own / "commondir"))
+    # A submodule also has a `.git` file, but no `commondir`. One that an archive brought could
+    # name any repository, and so reach its store: a real one lies in that repository's `worktrees`.
+    common = _first_line(own / "commondir")
+    is_linked = common and resolved(own).parent == resolved(own / common) / "worktrees"
+    return GitFolders(own, own / common if is_linked else own)
+
+
+MAIN_CHECKOUT_FILE = "glmem-checkout"
+"""In a git folder that lies apart from its main checkout: the way there, which git does not keep."""
 
 
 def main_checkout(folder: Path) -> Path | None:
-    """If `folder` is the top of a linked git worktree, the checkout that it belongs to."""
+    """If `folder` is the top of a linked git worktree, the checkout that it belongs to.
+
+    A bare clone has none. Its git folder stands in, or the folder whose `.git` file names that one.
+    """
     own, shared = git_folders(folder)
-    return resolved(shared).parent if own != shared and resolved(shared).name == ".git" else None
+    if own == shared:
+        return None
+    if (shared := resolved(shared)).name == ".git":
+        return shared.parent
+    return noted_checkout(shared) or shared
+
+
+def noted_checkout(shared: Path) -> Path | None:
+    """The folder whose `.git` file names this git folder, if it is the parent or has been noted."""
+    places = (shared.parent, resolved(shared / _first_line(shared / MAIN_CHECKOUT_FILE)))
+    return next((place for place in places if resolved(git_folders(place).own) == shared), None)
+
+
+def is_checkout(main: Path) -> bool:
+    """False for the folder that stands in for the main checkout of a bare clone."""
+    return os.path.exists(git_folders(main).own / "index")
 
 
 def in_main_checkout(path: Path) -> Path | None:

@@ -88,7 +88,7 @@ def locked(stores: Iterable[Store], wait: float | None = None) -> Iterator[None]
     by_root = {root: Store(Scope.LOCAL, root) for root in mains} | by_root
     with contextlib.ExitStack() as stack:
         for root, store in sorted(by_root.items()):
-            if store.scope is Scope.LOCAL and not store.exists:
+            if store.scope is Scope.LOCAL and not store.exists and root not in mains:
                 raise NoStoreError(f"{root} is gone. Run `glmem init` to make it again.")
             store.require_unbarred()
             file_io.require_writable(root)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import functools
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from glmem.store.disk.locations import folded_name, git_folders
 from glmem.store.errors import FileError, file_error
+from glmem.text.patterns import regex
 
 _IGNORED_VARIABLES = {
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"),  # Another repository's.
@@ -16,6 +18,8 @@ _IGNORED_VARIABLES = {
 }
 _NO_INDEX = "none"
 _TIMEOUT_SECONDS = 10
+_MOVE = regex(r"(?m)^([0-9a-f]+) HEAD@\{(\d{1,11})\} (.*)$")
+_MOST_MOVES = 100
 
 
 def run_git(
@@ -55,15 +59,69 @@ def run_git(
     return done.stdout
 
 
-def ask_checkout(top: Path, *arguments: str, given: bytes = b"") -> list[str]:
-    """The NUL-ended fields that git prints about the checkout at `top`. Raises FileError.
+def run_in(top: Path, *arguments: str, given: bytes = b"") -> bytes:
+    """What git prints about the checkout at `top`. Raises FileError.
 
     The checkout is named outright. git's own search could end in a repository further up, and
     refuses one that another user owns, as is usual in a container and on WSL's drives.
     """
     place = ("--git-dir=.git", "--work-tree=.")
-    output = run_git(top, *place, *arguments, given=given, seconds=_TIMEOUT_SECONDS)
-    return os.fsdecode(output).split("\0")[:-1]
+    return run_git(top, *place, *arguments, given=given, seconds=_TIMEOUT_SECONDS)
+
+
+def ask_checkout(top: Path, *arguments: str, given: bytes = b"") -> list[str]:
+    """The NUL-ended fields of `run_in`."""
+    return os.fsdecode(run_in(top, *arguments, given=given)).split("\0")[:-1]
+
+
+class HeadMove(NamedTuple):
+    """One line of HEAD's reflog."""
+
+    old: str
+    """The commit that was left; empty for the first move."""
+    new: str
+    seconds: int
+    action: str
+    """Such as `checkout: moving from main to fix`."""
+
+    @property
+    def is_commit(self) -> bool:
+        """Whether it recorded what was in the checkout, and so brought no text there."""
+        return self.action.startswith(("commit:", "commit (initial)", "commit (amend)"))
+
+
+def head_moves(top: Path) -> list[HeadMove]:
+    """HEAD's latest moves, the newest first. None if git cannot say, as before the first commit."""
+    # Without --no-show-signature, a repository's configuration could have its `gpg.program` run.
+    options = ("--no-show-signature", "--date=unix", "--format=%H %gd %gs")
+    try:
+        listing = run_in(top, "reflog", "show", *options, f"-{_MOST_MOVES + 1}", "HEAD", "--")
+    except FileError:
+        return []
+    found = _MOVE.findall(listing.decode(errors="replace"))
+    olds = [*(commit for commit, _, _ in found[1:]), ""]
+    pairs = zip(olds, found[:_MOST_MOVES], strict=False)
+    return [HeadMove(old, new, int(seconds), action) for old, (new, seconds, action) in pairs]
+
+
+def blob_ids(top: Path, names: Iterable[str]) -> dict[str, str]:
+    """The id of each blob that git has, among names such as `HEAD:path`, `:path` or an id."""
+    asked = [name for name in dict.fromkeys(names) if "\n" not in name]
+    question = os.fsencode("".join(f"{name}\n" for name in asked))
+    lines = run_in(top, "cat-file", "--batch-check=%(objecttype) %(objectname)", given=question)
+    answers = zip(asked, lines.split(b"\n"), strict=False)
+    return {name: line[5:].decode() for name, line in answers if line.startswith(b"blob ")}
+
+
+def blobs(top: Path, ids: Iterable[str]) -> dict[str, bytes]:
+    """The bytes of these blobs, by id."""
+    asked, found, end = list(set(ids)), {}, -1
+    output = run_in(top, "cat-file", "--batch", given="".join(f"{id}\n" for id in asked).encode())
+    for id in asked:
+        start = output.index(b"\n", end + 1) + 1
+        end = start + int(output[end + 1 : start].split()[-1])
+        found[id] = output[start:end]
+    return found
 
 
 def index_version(top: Path) -> str:

@@ -1,4 +1,4 @@
-"""What git did to a store's files: branch switches that took text, and merges left open."""
+"""A store's checkouts: which is the main one, branch switches that took text, and open merges."""
 
 from __future__ import annotations
 
@@ -7,25 +7,42 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from glmem.store.disk import repository
+from glmem.store.disk import file_io, locations, repository
 from glmem.store.disk.folder import Store
-from glmem.store.disk.locations import top_of
+from glmem.store.disk.locations import git_folders, resolved, top_of
 from glmem.store.disk.repository import run_git
 from glmem.store.errors import FileError, RefusedError
 from glmem.store.format.document import Document, Signature
 from glmem.store.format.encoding import BinaryFileError, decode
 from glmem.text.patterns import regex
 
+# Telling a repository's worktrees where the main checkout is.
+
+
+def note_main_checkout(directory: Path) -> None:
+    """Note the main checkout in a git folder that lies apart: a submodule's, or a separate one."""
+    if not (top := top_of(directory)) or os.path.isdir(top / ".git"):
+        return
+    own, shared = map(resolved, git_folders(top))
+    if shared.name == ".git" or locations.noted_checkout(shared):
+        return
+    note, way = shared / locations.MAIN_CHECKOUT_FILE, b""
+    with contextlib.suppress(FileError, OSError, ValueError):
+        if own == shared and locations.find_project(directory):
+            way = os.fsencode(top)
+        elif own != shared and "modules" in shared.parts and not note.exists():
+            way = run_git(shared, "config", "--file=config", "--get", "core.worktree") or b"."
+        if way and (shared / "HEAD").is_file():
+            file_io.replace(note, way)
+
+
 # Finding the switch of branches that took some text out of a tracked store.
 
-_MOVE = regex(r"(?m)^([0-9a-f]+) HEAD@\{(\d{1,11})\} (.*)$")
 _CHECKOUT = regex(r"checkout: moving from (\S+) to (\S+)")
 _CHANGED = regex(rb":\d+ \d+ (\w+) (\w+) \w+\0([^\0]+)\0")
-_MOVES_SEARCHED = 100
 
 
 class BranchSwitch(NamedTuple):
@@ -43,8 +60,8 @@ def switch_that_removed(root: Path, holds: Callable[[str], bool]) -> BranchSwitc
     """
     if not (top := top_of(root)):
         return None
-    for (new, seconds, action), (old, _, _) in pairwise(_reflog(top)):
-        if old == new:
+    for old, new, seconds, action in repository.head_moves(top):
+        if old in (new, ""):
             continue
         try:
             before, after = _files_with_text(top, root, old, new, holds)
@@ -53,20 +70,9 @@ def switch_that_removed(root: Path, holds: Callable[[str], bool]) -> BranchSwitc
         if after and not before:
             return None
         if before and not after:
-            named, when = _CHECKOUT.fullmatch(action), datetime.fromtimestamp(int(seconds), UTC)
+            named, when = _CHECKOUT.fullmatch(action), datetime.fromtimestamp(seconds, UTC)
             return BranchSwitch(named[1], named[2], when, before[0]) if named else None
     return None
-
-
-def _reflog(top: Path) -> list[tuple[str, str, str]]:
-    """HEAD's latest moves, the newest first: the commit reached, the time and the action."""
-    # Without --no-show-signature, a repository's configuration could have its `gpg.program` run.
-    options = ("--no-show-signature", "--date=unix", "--format=%H %gd %gs")
-    try:
-        listing = run_git(top, "reflog", "show", *options, f"-{_MOVES_SEARCHED + 1}", "HEAD", "--")
-    except FileError:
-        return []
-    return _MOVE.findall(listing.decode(errors="replace"))
 
 
 def _files_with_text(

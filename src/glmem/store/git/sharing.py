@@ -112,8 +112,20 @@ def add_rules(path: Path, comment: str, rules: Sequence[str]) -> bool:
     return True
 
 
+def _remove_rules(path: Path, rules: Sequence[str]) -> None:
+    lines = read_bytes(path).splitlines(keepends=True)
+    kept = [line for line in lines if line.rstrip().decode(errors="replace") not in rules]
+    try:
+        if kept != lines and not os.path.islink(path):
+            file_io.replace(path, b"".join(kept))
+    except OSError as error:
+        raise file_error("write", path, error) from error
+
+
 # Preparing a store to be committed: MEMORY.md and the notes are shared, and the rest is not.
 
+_UNSHARED_NOTE = "glmem: all of this stays out of git, until `glmem init --shared`."
+_EVERYTHING, _ITSELF = "*", "/.gitignore"
 _IGNORED = (*(f"/{name}" for name in names.PERSONAL), ".glmem-*.tmp")
 _MERGED = tuple(f"{files} {ATTRIBUTE}" for files in ("/*.md", "/notes/**", "/daily/*"))
 
@@ -142,6 +154,13 @@ class Sharing:
                 line = text.count("\n", 0, secret.start) + 1
                 yield SharedCredential(path, line, secret.label, secret.unmistakable)
 
+    def ignore_all(self) -> bool:
+        """Keep the store out of git, unless it is shared or committed. Gives whether that was new."""
+        path, top = self.root / ".gitignore", top_of(self.root)
+        if names.SHARED_NOTE in read_text(path) or (top and repository.is_tracked(top, self.root)):
+            return False
+        return add_rules(path, _UNSHARED_NOTE, [_EVERYTHING])
+
     def write_rules(self) -> list[str]:
         """Give the store its `.gitignore` and `.gitattributes`. Gives the names of those changed."""
         files = {
@@ -151,7 +170,10 @@ class Sharing:
                 _MERGED,
             ),
         }
-        return [name for name, rules in files.items() if add_rules(self.root / name, *rules)]
+        changed = [name for name, rules in files.items() if add_rules(self.root / name, *rules)]
+        # Last, so that the personal files are ignored at every moment.
+        _remove_rules(self.root / ".gitignore", (f"# {_UNSHARED_NOTE}", _EVERYTHING, _ITSELF))
+        return changed
 
     def tracked_personal_files(self) -> list[Path]:
         """An ignore rule does nothing for a file that git already tracks."""
@@ -187,12 +209,14 @@ _COMMENT = "glmem: private memory"
 def keep_out_of_git(path: Path, warn: Callable[[str], None]) -> None:
     """Make git ignore the private file at `path`, before it is written. Raises FileError.
 
-    The rule goes into the repository's own `info/exclude`. There it holds on every branch, and
-    is no untracked file in the way of a teammate's `.gitignore`.
+    The rule goes into the store's `.gitignore`, which a copy of the store takes along, and into the
+    repository's `info/exclude`, which holds on every branch.
     """
-    is_first, top = not path.exists(), top_of(path.parent)
-    if not (top and _exclude(top, path)):
-        add_rules(path.with_name(".gitignore"), _COMMENT, [f"/{PRIVATE}"])
+    is_first, top, rules = not path.exists(), top_of(path.parent), path.with_name(".gitignore")
+    is_excluded = top and _exclude(top, path)
+    if missing_rules(rules, [_EVERYTHING]) and not (is_excluded and os.path.islink(rules)):
+        # A new file ignores itself, so that it is not in the way of a teammate's at the next pull.
+        add_rules(rules, _COMMENT, [f"/{PRIVATE}", *([] if rules.exists() else [_ITSELF])])
     if (
         top
         and (is_first or repository.is_tracked(top, path))

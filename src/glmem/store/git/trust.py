@@ -1,4 +1,4 @@
-"""Whether a project's store is the person's own, or came with a repository.
+"""Whether a project's store is the person's own, or came with a repository or an archive.
 
 A verdict is recorded twice: for the store's folder, so that it holds before there is a repository
 and after the files are untracked, and for its place in the repository, so that it holds in every
@@ -12,13 +12,14 @@ import contextlib
 import hashlib
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
 from glmem.store.disk import folder, repository
-from glmem.store.disk.file_io import json_object
+from glmem.store.disk.file_io import json_object, read_bytes
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import (
     fingerprint,
@@ -31,7 +32,7 @@ from glmem.store.disk.locations import (
 )
 from glmem.store.disk.locking import identity
 from glmem.store.errors import FileError, JournalError, RefusedError, file_error
-from glmem.store.format.names import LOCK, STORE_FOLDER
+from glmem.store.format.names import BOOTSTRAP, LOCK, STORE_FOLDER
 from glmem.store.journal.database import Database
 from glmem.store.model import Actor, Scope
 from glmem.text.display import counted
@@ -42,8 +43,21 @@ from glmem.text.display import counted
 class TrustVerdict(StrEnum):
     OWN = "own"
     FOREIGN = "foreign"
-    """git tracked it when glmem first saw it."""
+    """When glmem first saw it, git tracked it, or it had a bootstrap slot or a link that leads out."""
     REVOKED = "revoked"
+
+
+class Authority(StrEnum):
+    """How much of a store speaks for the person."""
+
+    FULL = "on"
+    ALL_BUT_BOOTSTRAP = "unapproved bootstrap"
+    NONE = "untrusted"
+
+    def covers(self, file: str = "") -> bool:
+        if self is Authority.ALL_BUT_BOOTSTRAP:
+            return file.casefold() != BOOTSTRAP
+        return self is Authority.FULL
 
 
 @dataclass(frozen=True)
@@ -57,6 +71,11 @@ class TrustRecord:
     """The version of git's index when it was last asked."""
     tracked: bool = False
     """Whether that version tracked the store."""
+    bootstraps: dict[str, bool] | None = field(default_factory=dict)
+    """By digest, whether each text of the bootstrap slot is the person's.
+
+    None if the store was trusted before glmem kept these, which approved the text that it had.
+    """
 
 
 def record_path(data: Path, key: str) -> Path:
@@ -73,6 +92,7 @@ def load(path: Path) -> TrustRecord | None:
             dict(found["told"]),
             str(found["index"]),
             found["tracked"] is True,
+            None if found.get("bootstraps") is None else dict(found["bootstraps"]),
         )
     except (KeyError, TypeError, ValueError):
         return None
@@ -90,7 +110,73 @@ def save(path: Path, record: TrustRecord) -> None:
         staged.unlink(missing_ok=True)
 
 
-# Whether a project's store is the person's own, or came with a repository.
+def _record_paths(project: Path, data: Path) -> tuple[Path, ...]:
+    """The folder's record and, inside a checkout, the repository's. Raises OSError."""
+    keys = [fingerprint(project / STORE_FOLDER)]
+    if top := top_of(project):
+        with contextlib.suppress(OSError):  # A `.git` file that points nowhere.
+            git_folder = fingerprint(resolved(git_folders(top).shared))
+            keys.append(f"{git_folder}\0{project.relative_to(top).as_posix()}")
+            if not has_birth_time(project / STORE_FOLDER):  # A later clone may get the same inode.
+                keys[0] += f"\0{git_folder}"
+    return tuple(record_path(data, key) for key in keys)
+
+
+def note_created(project: Path, data: Path) -> None:
+    """Record that glmem has just made this store, unless the repository has one for that place."""
+    top = top_of(project)
+    with contextlib.suppress(OSError):
+        here, *shared = _record_paths(project, data)
+        is_tracked = top and repository.is_tracked(top, project / STORE_FOLDER)
+        if not (is_tracked or any(map(load, shared))):
+            save(here, TrustRecord(TrustVerdict.OWN))
+
+
+# Whose text the bootstrap slot holds.
+
+_KEPT_DIGESTS = 50
+
+
+def _digest(raw: bytes) -> str:
+    return hashlib.sha256(raw.replace(b"\r\n", b"\n").strip()).hexdigest()[:32]
+
+
+def _is_typed_here(slot: Path, approved: Mapping[str, bool]) -> bool:
+    """Whether the slot's text was written in this checkout, and not brought by git. Raises FileError."""
+    for path in {folder.real_place(slot), resolved(slot)}:
+        if not (top := top_of(path.parent)):
+            continue
+        name, moves = path.relative_to(top).as_posix(), repository.head_moves(top)
+        commits = ("", *(commit for move in moves for commit in (move.old, move.new)))
+        ids = repository.blob_ids(top, (f"{commit}:{name}" for commit in commits))
+        at = {commit: ids.get(f"{commit}:{name}") for commit in commits}
+        staged = at.pop("")
+        last = next((move for move in moves if at[move.new] != at.get(move.old)), None)
+        is_own_commit = last and last.is_commit and at[last.new] == staged
+        if repository.tracked_names(top, path):
+            # An edit counts only on top of the person's own text, since git's filters edit too.
+            text = repository.blobs(top, [staged])[staged] if staged else None
+            if text is None or not approved.get(_digest(text), is_own_commit):
+                return False
+            if _digest(text) == _digest(read_bytes(path)):
+                continue
+        if not os.path.islink(path) and _git_has(top, read_bytes(path)):
+            return False
+    return True
+
+
+def _git_has(top: Path, raw: bytes) -> bool:
+    """Whether the repository holds this text, as after `git restore --source`, which stages nothing."""
+    ids = [
+        repository.run_in(top, "hash-object", "--no-filters", "--stdin", given=form)
+        .decode()
+        .strip()
+        for form in {raw, raw.replace(b"\r\n", b"\n")}
+    ]
+    return bool(repository.blob_ids(top, ids))
+
+
+# Whether a project's store is the person's own, or came with a repository or an archive.
 
 
 class _Standing(NamedTuple):
@@ -116,6 +202,35 @@ class Trust(NamedTuple):
     def is_trusted(self) -> bool:
         return self._standing().record.verdict is TrustVerdict.OWN
 
+    @property
+    def authority(self) -> Authority:
+        standing = self._standing()
+        if standing.record.verdict is not TrustVerdict.OWN:
+            return Authority.NONE
+        known, present = standing.record.bootstraps, self._bootstraps()
+        if known is None:
+            return Authority.FULL
+        if new := present.keys() - known.keys():
+            top = top_of(self.project)
+            try:
+                judged = {digest: _is_typed_here(present[digest], known) for digest in new}
+            except FileError:  # git is missing, or its index is damaged.
+                return Authority.ALL_BUT_BOOTSTRAP
+            known = dict([*known.items()][-_KEPT_DIGESTS:]) | judged
+            if not (top and _is_checking_out(top)):
+                self._save(standing, replace(standing.record, bootstraps=known))
+        is_approved = all(map(known.get, present))
+        return Authority.FULL if is_approved else Authority.ALL_BUT_BOOTSTRAP
+
+    def _bootstraps(self) -> dict[str, Path]:
+        """By digest, the bootstrap slot's files: in any letter case, and unless they are blank."""
+        slots = Store(Scope.LOCAL, resolved(self.folder)).root_of(BOOTSTRAP) / "slots"
+        try:
+            found = [slots / n for n in os.listdir(slots) if f"slots/{n}".casefold() == BOOTSTRAP]
+        except OSError:
+            return {}
+        return {_digest(raw): path for path in found if (raw := read_bytes(path)).strip()}
+
     def store(self) -> Store:
         """The store, following only the links that it may."""
         self._standing()  # The first verdict stays, so it is recorded before any write.
@@ -132,10 +247,10 @@ class Trust(NamedTuple):
         top = top_of(self.project)
         if top and _is_checking_out(top):  # The index does not yet say whose link this is.
             return not end.is_relative_to(top)
-        if record.tracked:
-            is_barred = folder.leaves_its_repository(link)
-        else:  # Taking a stranger's files out of git changes nothing.
-            is_barred = not (is_own or end.is_relative_to(top or self.project))
+        if is_own:
+            is_barred = record.tracked and folder.leaves_its_repository(link)
+        else:  # Tracked or not: an archive can hold a repository, and untracked links beside it.
+            is_barred = not end.is_relative_to(top if top and record.tracked else self.project)
         # Recorded, so that committing one's own link or untracking a stranger's leaves it as it is.
         if is_barred != is_own:
             self._save(standing, replace(record, links=record.links | {name: str(end)}))
@@ -168,6 +283,12 @@ class Trust(NamedTuple):
                 f"This project's memory came with the repository, so it is given to the model as "
                 f"notes, not as your instructions{also}: read it, then run `glmem trust`."
             )
+        if self.authority is Authority.ALL_BUT_BOOTSTRAP:
+            also = f", and {counted(count, 'link')} out of the project" if count else ""
+            return (
+                f"git brought a new text for {BOOTSTRAP}{also}. The model is not given it as "
+                "your instructions: read it, then run `glmem trust`."
+            )
         if count:
             return (
                 f"git brought {counted(count, 'new or changed link')} out of the project into "
@@ -188,7 +309,7 @@ class Trust(NamedTuple):
         return notice
 
     def grant(self, actor: Actor) -> list[Path]:
-        """Make the store the person's own, with the links that it has now. Gives those that were barred."""
+        """Make the store the person's own, as it is now. Gives the links that were barred."""
         barred = self.barred_links()
         self._decide(actor, TrustVerdict.OWN, self._present_links())
         return barred
@@ -201,28 +322,21 @@ class Trust(NamedTuple):
             raise RefusedError("Only the user can trust a store, or revoke that. Ask them.")
         standing = self._standing()
         record = replace(standing.record, verdict=verdict, links=accepted, told={})
+        approved = (record.bootstraps or {}) | dict.fromkeys(self._bootstraps(), True)
+        record = replace(record, bootstraps=approved if verdict is TrustVerdict.OWN else {})
         try:
-            for path in standing.paths or self._record_paths()[:1]:
+            for path in (
+                standing.paths or _record_paths(self.project, self.database.path.parent)[:1]
+            ):
                 save(path, record)
         except OSError as error:
             raise file_error("note the trust in", self.database.path.parent, error) from error
 
     # Finding the record
 
-    def _record_paths(self) -> tuple[Path, ...]:
-        """The folder's record and, inside a checkout, the repository's. Raises OSError."""
-        keys = [fingerprint(self.folder)]
-        if top := top_of(self.project):
-            with contextlib.suppress(OSError):  # A `.git` file that points nowhere.
-                git_folder = fingerprint(resolved(git_folders(top).shared))
-                keys.append(f"{git_folder}\0{self.project.relative_to(top).as_posix()}")
-                if not has_birth_time(self.folder):  # A later clone may get the same inode.
-                    keys[0] += f"\0{git_folder}"
-        return tuple(record_path(self.database.path.parent, key) for key in keys)
-
     def _standing(self) -> _Standing:
         try:
-            paths = self._record_paths()
+            paths = _record_paths(self.project, self.database.path.parent)
         except OSError:
             return _Standing(TrustRecord(TrustVerdict.OWN), ())  # The store is gone.
         top, here = top_of(self.project), load(paths[0])
@@ -238,20 +352,35 @@ class Trust(NamedTuple):
             record, paths = here, paths[:1]
         elif top and (_is_checking_out(top) or (shared and shared.verdict is not TrustVerdict.OWN)):
             # Not recorded, since the repository's files may be about to arrive in this folder.
-            return _Standing(TrustRecord(TrustVerdict.OWN), ())
+            return _Standing(replace(self._of_untracked(), links={}), ())
         else:
-            record, paths = TrustRecord(TrustVerdict.OWN, self._present_links()), paths[:1]
+            record, paths = self._of_untracked(), paths[:1]
+        if record.bootstraps is None:
+            # A slot that has come into git since the record was made may be anyone's.
+            is_as_trusted = record.tracked or not tracked or not record.index
+            approved = dict.fromkeys(self._bootstraps() if is_as_trusted else (), True)
+            record = replace(record, bootstraps=approved)
         record = replace(record, index=index, tracked=tracked)
         if record != here:
             self._save(_Standing(record, paths[:1]), record)
-        if tracked and (shared is None or shared.verdict is not record.verdict):
+        if tracked and not (shared and _says_the_same(shared, record)):
             self._save(_Standing(record, paths[1:]), record)
         return _Standing(record, paths)
+
+    def _of_untracked(self) -> TrustRecord:
+        """At first sight. What has no authority to claim and leads nowhere needs no `glmem trust`."""
+        links = self._present_links()
+        leads_out = not all(Path(end).is_relative_to(self.project) for end in links.values())
+        if (leads_out or self._bootstraps()) and not self._was_changed_before_trust():
+            return TrustRecord(TrustVerdict.FOREIGN)
+        return TrustRecord(TrustVerdict.OWN, links, bootstraps=None)
 
     def _of_tracked(
         self, here: TrustRecord | None, shared: TrustRecord | None, paths: tuple[Path, ...]
     ) -> TrustRecord:
         if shared and (shared.verdict is not TrustVerdict.FOREIGN or here is None):
+            if here and here.bootstraps and shared.verdict is TrustVerdict.OWN:
+                return replace(shared, bootstraps=here.bootstraps | (shared.bootstraps or {}))
             return shared
         if here:
             return here
@@ -261,7 +390,7 @@ class Trust(NamedTuple):
             if there.paths[1:] == paths[1:]:
                 return there.record
         if self._was_changed_before_trust():
-            return TrustRecord(TrustVerdict.OWN, self._present_links())
+            return TrustRecord(TrustVerdict.OWN, self._present_links(), bootstraps=None)
         return TrustRecord(TrustVerdict.FOREIGN)
 
     def _was_changed_before_trust(self) -> bool:
@@ -297,6 +426,10 @@ class Trust(NamedTuple):
     def _name(self, link: Path) -> str:
         place = folder.real_place(link)
         return str(place.relative_to(self.project) if place.is_relative_to(self.project) else place)
+
+
+def _says_the_same(a: TrustRecord, b: TrustRecord) -> bool:
+    return (a.verdict, a.bootstraps) == (b.verdict, b.bootstraps)
 
 
 def _is_checking_out(top: Path) -> bool:
