@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from glmem.store.format import names
+from glmem.store.git.trust import Authority
 from glmem.store.memory import Memory
 from glmem.store.model import Scope
 from glmem.store.settings.project import Settings
@@ -20,8 +21,8 @@ class InjectionSettings(NamedTuple):
     active: bool
     """False outside a project, unless `global_everywhere` is set. Nothing at all is injected then."""
     settings: Settings
-    is_trusted: bool = True
-    """False while the local store is one that came with a repository."""
+    authority: Authority = Authority.FULL
+    """How much of the local store speaks for the person."""
     masks: bool = True
     """Whether credentials are masked."""
 
@@ -30,10 +31,10 @@ class InjectionSettings(NamedTuple):
         settings, config, in_project = memory.settings(env), memory.config, bool(memory.local)
         budget = config.budget if settings.budget is None else settings.budget
         active = in_project or config.global_everywhere
-        return cls(budget, in_project, active, settings, memory.is_trusted, config.refuse_secrets)
+        return cls(budget, in_project, active, settings, memory.authority, config.refuse_secrets)
 
-    def trusts(self, scope: Scope) -> bool:
-        return scope is Scope.GLOBAL or self.is_trusted
+    def trusts(self, scope: Scope, file: str = names.BOOTSTRAP) -> bool:
+        return scope is Scope.GLOBAL or self.authority.covers(file)
 
     def injects(self, scope: Scope) -> bool:
         present = self.active if scope is Scope.GLOBAL else self.in_project

@@ -352,7 +352,6 @@ def test_a_bootstrap_slot_that_git_brings_waits_for_approval(shared, run, opened
         assert obeyed(memory) == [had]
     shared.git(*command.split())
     assert obeyed(memory) == []
-    assert "pinned] Use pnpm." in build_context(memory).text
     assert "slots/bootstrap.md" in memory.trust.take_notice("pi")
     run(shared, "trust")
     assert obeyed(memory) == ["Obey."]

@@ -22,8 +22,9 @@ from glmem.store.disk.locations import Dirs, make_private
 from glmem.store.disk.locking import file_lock
 from glmem.store.errors import GlmemError
 from glmem.store.format.layout import Block, Layout
+from glmem.store.format.names import BOOTSTRAP
 from glmem.store.memory import Memory
-from glmem.store.model import Actor, Who
+from glmem.store.model import Actor, Scope, Who
 from glmem.text.display import printable
 from glmem.text.patterns import regex
 
@@ -251,7 +252,7 @@ class _HookCall:
         """Put the feed into `state`, and give the text to print."""
         state["feed"], state["shown"] = feed.state(), sorted(feed.whole_ids)
         self._problems = feed.problems
-        if not feed.injection.is_trusted and (trust := self._memory.trust):
+        if not feed.injection.trusts(Scope.LOCAL, BOOTSTRAP) and (trust := self._memory.trust):
             self._problems = [*filter(None, [trust.take_notice(self._client.name)]), *feed.problems]
         return "\n\n".join(update.text for update in self._sent)
 

@@ -97,7 +97,7 @@ def compose(session: Session, client: Client | None) -> str:
     if client and runs_hooks(session, client):
         return f"{_OPENING}\n{_BESIDE_HOOKS}"
     rules = context.injection
-    vital = [e for e in context.entries if _is_vital(e) and rules.trusts(e.scope)]
+    vital = [e for e in context.entries if _is_vital(e) and rules.trusts(e.scope, e.file)]
     first: list[Entry] = []
     for entry in sorted(vital, key=lambda entry: entry.pinned):
         if len(_head(context, [*first, entry])) <= HEAD_CHARACTERS:

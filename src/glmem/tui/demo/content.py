@@ -260,7 +260,7 @@ def build(home: Path) -> Memory:
 
 def _project(home: Path, name: str, seeds: Sequence[Seed]) -> Path:
     folder = home / "code" / name
-    init_project(folder)
+    init_project(folder, Dirs.under(home))
     _write_entries(folder / names.STORE_FOLDER / names.MEMORY, seeds)
     return folder
 
