@@ -17,13 +17,14 @@ def test_version(glmem):
     assert glmem("--version").stdout == f"glmem {__version__}\n"
 
 
-def test_init_asks_suggests_the_ignore_line_and_never_overwrites(glmem, home):
+def test_init_asks_keeps_the_store_out_of_git_and_never_overwrites(glmem, home):
     root = home / ".pi-gl-mem"
     glmem("init")
     glmem("init", input="n\n")
     assert not root.exists()
     assert ".gitignore" in glmem("init", input="y\n").stdout
     assert sorted(os.listdir(root)) == [
+        ".gitignore",
         "MEMORY.md",
         "SCRATCHPAD.md",
         "daily",

@@ -194,11 +194,12 @@ def test_a_store_that_is_read_only_throughout_is_one_problem(memory, root):
 def test_a_corrupt_journal_is_named_and_left_where_it_is(memory):
     write(memory.database.path, "not a database" * 100)
     expect("storage", "journal", "move that file away")
-    assert os.listdir(memory.dirs.data) == [memory.database.path.name]
+    assert set(os.listdir(memory.dirs.data)) == {memory.database.path.name, "trust"}
 
 
 def test_a_store_that_git_tracks_or_does_not_ignore_is_a_notice(git, project):
-    expect("storage", "not ignored", ".gitignore", broken=False)
+    (project / ".pi-gl-mem" / ".gitignore").unlink()
+    expect("storage", "not ignored", "glmem init", broken=False)
     git("add", ".")
     write(project / ".gitignore", ".pi-gl-mem/\n")
     expect("storage", "tracked by git", "git rm -r --cached", broken=False)

@@ -51,6 +51,7 @@ def test_a_project_whose_store_is_a_link_is_listed_once_under_its_own_folder(mem
     (home / "blog").mkdir()
     (home / "blog/.pi-gl-mem").symlink_to(home / "synced")
     with Memory(home / "blog") as blog:
+        blog.trust.grant(blog.actor)
         blog.add("Two.")
         known.discover(blog)
         blog.history.undo()

@@ -66,7 +66,7 @@ def init(
     else:
         say(f"Created in {root}: {', '.join(made)}" if made else f"{root} is already complete.")
         if ".gitignore" in made:
-            say("It stays out of git. To share it with a team, run `glmem init --shared`.")
+            say("Its .gitignore keeps it out of git. To share it, run `glmem init --shared`.")
 
 
 def _check_for_credentials(root: Path, *, refuse: bool) -> None:

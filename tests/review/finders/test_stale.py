@@ -16,6 +16,7 @@ def reasons(memory):
 
 def test_an_entry_turns_stale_when_its_file_goes_committed_or_not(memory, project, git):
     source = write(project / "src" / "cart.py", "total")
+    write(project / "README.md", "")
     memory.add("Totals are summed in src/cart.py; src/tax.py is yet to come.")
     commit(project)
     assert reasons(memory) == []

@@ -170,7 +170,7 @@ def test_a_move_between_links_to_one_file_is_refused(memory, root):
 def test_projects_that_link_to_one_file_lose_nothing_of_each_other(home):
     shared = write(home / "shared.md", "")
     script = (
-        "import sys, glmem; m = glmem.Memory(sys.argv[1])\n"
+        "import sys, glmem; m = glmem.Memory(sys.argv[1]); m.trust.grant(m.actor)\n"
         "for n in range(25):\n"
         "    doomed = m.add(f'doomed {sys.argv[1]}'); m.add(f'{sys.argv[1]} {n}')\n"
         "    while True:\n"

@@ -286,6 +286,7 @@ def test_the_persons_own_links_are_followed_and_may_be_committed(repo, diary, ru
     link(repo.root / "MEMORY.md", diary / "MEMORY.md")
     assert texts(opened(repo).entries()) == ["Dear diary."]
     repo.commit()
+    (repo.root / "notes").rmdir()
     link(repo.root / "notes", diary)
     assert texts(opened(repo).entries()) == ["Dear diary."] * 2
     write(repo.path / ".git" / "index.lock", "")  # As while a commit's message is being typed.

@@ -179,6 +179,13 @@ def _git_has(top: Path, raw: bytes) -> bool:
 # Whether a project's store is the person's own, or came with a repository or an archive.
 
 
+_CHANGED_BEFORE_TRUST = "SELECT path FROM changed_before_trust WHERE identity = ?"
+_CHANGED_IN_FORMAT_1 = """
+    SELECT path FROM stores WHERE identity = ?
+    AND id IN (SELECT origin FROM changes WHERE who = 'person' AND NOT checks_format)"""
+"""The releases that wrote that format of the journal trusted every store that git did not track."""
+
+
 class _Standing(NamedTuple):
     """A store's trust record as it holds now, and the files in which a change to it is saved."""
 
@@ -371,7 +378,7 @@ class Trust(NamedTuple):
         """At first sight. What has no authority to claim and leads nowhere needs no `glmem trust`."""
         links = self._present_links()
         leads_out = not all(Path(end).is_relative_to(self.project) for end in links.values())
-        if (leads_out or self._bootstraps()) and not self._was_changed_before_trust():
+        if (leads_out or self._bootstraps()) and not self._is_from_before(_CHANGED_IN_FORMAT_1):
             return TrustRecord(TrustVerdict.FOREIGN)
         return TrustRecord(TrustVerdict.OWN, links, bootstraps=None)
 
@@ -389,16 +396,15 @@ class Trust(NamedTuple):
             there = self._replace(project=main)._standing()
             if there.paths[1:] == paths[1:]:
                 return there.record
-        if self._was_changed_before_trust():
+        if self._is_from_before(_CHANGED_BEFORE_TRUST):
             return TrustRecord(TrustVerdict.OWN, self._present_links(), bootstraps=None)
         return TrustRecord(TrustVerdict.FOREIGN)
 
-    def _was_changed_before_trust(self) -> bool:
-        """Whether the person changed this store with a glmem that knew nothing of trust."""
+    def _is_from_before(self, sql: str) -> bool:
+        """Whether the person changed this store with an earlier glmem, which trusted it."""
         root = resolved(self.folder)
         if not (mark := identity(root)):
             return False
-        sql = "SELECT path FROM changed_before_trust WHERE identity = ?"
         try:
             found = self.database.read(lambda db: db.execute(sql, (mark,)).fetchall())
         except JournalError:
