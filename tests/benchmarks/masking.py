@@ -12,6 +12,7 @@ import re
 import string
 import sys
 import uuid
+from pathlib import Path
 
 from glmem.safety.secrets import MASK, mask, mask_conversation
 from glmem.transcripts import claude_code
@@ -195,7 +196,9 @@ def main():
         print(*(f"    {case!r}" for case in left), sep="\n")
     for folder in sys.argv[1:]:
         os.environ["CLAUDE_CONFIG_DIR"] = folder
-        texts = [m.text for found in claude_code.transcripts() for m in found.messages() if m.text]
+        texts = [
+            m.text for f in claude_code.files() for m in claude_code.messages(Path(f)) if m.text
+        ]
         words = sum(len(re.findall(r"\S+", text)) for text in texts)
         for masker in (mask, mask_conversation):
             masks = [masker(text).count(MASK) for text in texts]

@@ -13,6 +13,7 @@ import pytest
 from glmem.doctor.proof.scripted import request_text
 from glmem.inbox.model import DEFAULT, LEARN
 from glmem.store.settings.user import set_option
+from glmem.transcripts.conversations import Conversations, is_speech
 from tests.support import offline, pi
 from tests.support.clients import RealClient, program_of, set_up
 from tests.support.command_line import data, run
@@ -121,7 +122,11 @@ def test_a_clients_transcript_gives_only_what_was_said(name, memory, project, ho
     assert ("INJECTED" in requests[-1], "OUTPUT" in requests[-1]) == (True, True)
     if name == "claude-code":
         client.say("/compact", resume=True)
-    assert conversations() == [f"<user>{CORRECTION} @a.txt</user>\n<assistant>ok</assistant>"]
+    found = Conversations(memory.dirs, project)
+    (listed,) = found.listed()
+    said = [message.text for message in found.own(listed.transcript) if is_speech(message)]
+    assert said == [f"{CORRECTION} @a.txt", "ok"]
+    assert "Nothing to learn" in run("learn", "--dry-run").stdout  # It ran as a script runs it.
 
 
 @CLIENTS

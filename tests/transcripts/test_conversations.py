@@ -4,9 +4,8 @@ import pytest
 
 from glmem.store.model import Entry, Scope
 from glmem.transcripts.conversations import (
-    conversations_of,
+    Conversations,
     prompt_for,
-    spoken,
     working_directories,
 )
 from tests.support.stores import write
@@ -50,8 +49,9 @@ def test_a_real_session_shows_its_folder_and_the_prompt_behind_each_entry(
     assert prompt_for(first, session).text == "pnpm을 기억해"
     assert (prompt_for(second).text, prompt_for(second).session) == ("And the tests?", session)
     assert list(working_directories()) == [project]
-    (found,) = conversations_of(project)
-    said = [message.text for message in spoken(found.transcript)]
+    conversations = Conversations(memory.dirs, project)
+    (found,) = conversations.listed()
+    said = [message.text for message in conversations.spoken(found.transcript)]
     assert said == ["pnpm을 기억해", "ok", "And the tests?", "I will note it.", "ok"]
 
 

@@ -27,7 +27,7 @@ from glmem.store.model import Actor, Entry, EntryType, Scope, Who
 from glmem.store.proposals import Action, Proposal, Proposals, references
 from glmem.text.terms import normal
 from glmem.text.tokens import estimate_tokens
-from glmem.transcripts.conversations import conversations_of, spoken
+from glmem.transcripts.conversations import Conversations
 from glmem.transcripts.reader import Message, Transcript
 
 # What the person has deleted or rejected, which is not to be proposed again.
@@ -251,11 +251,12 @@ def _calls(memory: Memory, idle_for: float) -> Iterator[_LearnCall]:
 
 def _unread(memory: Memory, idle_for: float) -> Iterator[_Stretch]:
     bookmarks = Progress(memory).bookmarks()
-    for conversation, size, changed in conversations_of(memory.project or memory.directory):
+    conversations = Conversations(memory.dirs, memory.project)
+    for conversation, size, changed in conversations.listed():
         bookmark = bookmarks.get(conversation.key, Bookmark())
         if size == bookmark.size or (idle_for and time.time() - changed < idle_for):
             continue
-        messages = [_shortened(message) for message in spoken(conversation)]
+        messages = [_shortened(message) for message in conversations.spoken(conversation)]
         unread = [message for message in messages if message.line > bookmark.lines]
         if unread and not any(m.by_user and m.text.startswith(model.OPENING) for m in messages):
             yield _Stretch(conversation, _lead(messages[: -len(unread)]), unread, size)

@@ -2,37 +2,59 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
-from glmem.store.disk.file_io import dig
+from glmem.store.disk.file_io import dig, list_at
 from glmem.text.patterns import regex
 from glmem.transcripts.reader import (
     CLAUDE_CODE_FOLDER,
     Message,
+    Record,
+    ToolCall,
     Transcript,
+    files_in,
     header,
     records,
     string_at,
     texts_at,
 )
 
-# A slash command, a `!` command, their output and the end of a task all arrive as the user's words.
+# The client's own lines, and what other agents say, arrive as the user's words.
 _NOT_TYPED = regex(
-    r"\s*(?:<(?:command-|local-command-|bash-|task-notification|teammate-message)"
-    r"|\[Request interrupted by user)"
+    r"\s*(?:\[Request interrupted by user|Unknown (?:skill|(?:slash )?command): \S+(?:\. Did .*)?\s*$"
+    r"|This session is being continued from a previous conversation"
+    r"|<(?:task-notification>\s*<|teammate-message \w+=))"
 )
-_NOT_SPOKEN_FLAGS = ("isMeta", "isSidechain", "isCompactSummary")
+_NOT_SPOKEN_FLAGS = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
+_COMMAND = regex(r"(?s)\s*(?:<command-message>.*?</command-message>\s*)?<command-name>/?(.*?)</")
+_ARGUMENTS = regex(r"(?s)<command-args>(.*)</command-args>")
+_REFUSAL = regex(
+    r"(?s)(?:The user doesn't want to|Permission for this tool use was denied)"
+    r".*?(?:the user said|following reason for the rejection):\s*(.*?)"
+    r"(?:\s*Note: The user's next message may contain.*)?\Z"
+)
+_ANSWER = regex(r"""(?s)"([^"]*)"="(.*?)"(?=, "|\.(?: You can now|\s*\Z)| user notes)""")
 
 
-def transcripts() -> Iterator[Transcript]:
-    for path in CLAUDE_CODE_FOLDER.find().glob("projects/*/*.jsonl"):
-        if first := header(path, lambda fields: string_at(fields, "cwd")):
-            yield Transcript("claude-code", path.stem, path, string_at(first, "cwd"), _messages)
+def files(_: Iterable[Path] = ()) -> Iterator[str]:
+    return files_in(CLAUDE_CODE_FOLDER.find() / "projects", 1)
 
 
-def _messages(path: Path) -> Iterator[Message]:
-    for line, _, fields in records(path):
+def transcript(path: Path) -> Transcript | None:
+    if not (first := header(path, lambda fields: string_at(fields, "cwd"))):
+        return None
+    directory, origin = string_at(first, "cwd"), string_at(first, "uuid")
+    return Transcript("claude-code", path.stem, path, directory, origin)
+
+
+def messages(path: Path, start: int = 0) -> Iterator[Message]:
+    return decode(records(path, start))
+
+
+def decode(lines: Iterable[Record]) -> Iterator[Message]:
+    for line, _, fields, _ in lines:
         kind = fields.get("type")
         if any(map(fields.get, _NOT_SPOKEN_FLAGS)):
             continue
@@ -42,5 +64,45 @@ def _messages(path: Path) -> Iterator[Message]:
             texts = texts_at(fields, "message", "content")
         else:
             continue
-        text = "\n".join(text for text in texts if not _NOT_TYPED.match(text))
-        yield Message(line, kind != "assistant", text, string_at(fields, "timestamp"))
+        blocks = list_at(fields, "message", "content")
+        message = Message(
+            line,
+            kind != "assistant",
+            "\n".join(texts if kind == "assistant" else filter(None, map(_typed, texts))),
+            string_at(fields, "timestamp"),
+            attachments=[t for b in blocks if (t := dig(b, "type")) in ("image", "document")],
+            calls=[
+                ToolCall(string_at(block, "name"), block.get("input"))
+                for block in blocks
+                if dig(block, "type") == "tool_use"
+            ],
+            id=string_at(fields, "uuid"),
+            branch=string_at(fields, "gitBranch"),
+            by_script=string_at(fields, "entrypoint").startswith("sdk-"),
+        )
+        for result in (block for block in blocks if dig(block, "type") == "tool_result"):
+            for by_user, text in _said_in(result, fields.get("toolUseResult")):
+                yield message._replace(by_user=by_user, text=text)
+        if message.text or message.calls or message.attachments:
+            yield message
+
+
+def _typed(text: str) -> str:
+    if command := _COMMAND.match(text):
+        arguments = _ARGUMENTS.search(text)
+        return f"/{command[1]} {arguments[1] if arguments else ''}".strip()
+    return "" if _NOT_TYPED.match(text) else text.removeprefix("Args from unknown skill: ")
+
+
+def _said_in(result: dict[str, Any], details: object) -> Iterator[tuple[bool, str]]:
+    """The person's reason for refusing a call, or their answers, each after its question."""
+    text, answers = "\n".join(texts_at(result, "content")), dig(details, "answers")
+    if result.get("is_error") and (refusal := _REFUSAL.match(text)):
+        yield True, refusal[1]
+    # A command's output, which has details of its own, must not pass for the person's words.
+    if not details and text.startswith("User has answered your questions:"):
+        answers = dict(_ANSWER.findall(text))
+    for question in answers if isinstance(answers, dict) else ():
+        notes = string_at(details, "annotations", question, "notes")
+        yield False, string_at(question)
+        yield True, f"{string_at(answers, question)}\n{notes}".strip()

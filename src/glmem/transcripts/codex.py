@@ -3,33 +3,54 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
-from glmem.store.disk.file_io import dig, read_bytes, text_at
+from glmem.store.disk.file_io import dig, list_at, read_bytes, text_at
+from glmem.store.model import iso_time
+from glmem.text.patterns import regex
 from glmem.transcripts.reader import (
     CODEX_FOLDER,
     Message,
+    Record,
+    ToolCall,
     Transcript,
+    decoded,
+    files_in,
     header,
     records,
     string_at,
     texts_at,
 )
 
+PATCHED = regex(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
+"""The files that a patch names."""
 _TAIL_BYTES = 4 * 1024 * 1024
 """How far from the end a command that has just run is looked for."""
 
 
-def transcripts() -> Iterator[Transcript]:
-    """Without those of subagents, where no person speaks."""
+def files(_: Iterable[Path] = ()) -> Iterator[str]:
     folder = CODEX_FOLDER.find()
-    for path in (*folder.glob("sessions/**/*.jsonl"), *folder.glob("archived_sessions/*.jsonl")):
-        if first := header(path, lambda fields: fields.get("type") == "session_meta"):
-            meta, source = first.get("payload"), dig(first, "payload", "source")
-            if not (isinstance(source, dict) and "subagent" in source):
-                id = string_at(meta, "id") or path.stem
-                yield Transcript("codex", id, path, string_at(meta, "cwd"), _messages)
+    return chain(files_in(folder / "sessions", 3), files_in(folder / "archived_sessions"))
+
+
+def transcript(path: Path) -> Transcript | None:
+    """None for a subagent's too, where no person speaks."""
+    meta = dig(header(path, lambda fields: fields.get("type") == "session_meta"), "payload")
+    source, program = dig(meta, "source"), string_at(meta, "originator")
+    if not meta or (isinstance(source, dict) and "subagent" in source):
+        return None
+    return Transcript(
+        "codex",
+        string_at(meta, "id") or path.stem,
+        path,
+        string_at(meta, "cwd"),
+        origin=string_at(meta, "forked_from_id"),
+        branch=string_at(meta, "git", "branch"),
+        by_script=source in ("exec", "mcp") or program.startswith(("codex_exec", "codex_sdk")),
+    )
 
 
 def forked_from(path: Path) -> str:
@@ -53,14 +74,51 @@ def has_failed(path: Path, call: str) -> bool:
     return any(dig(item, "id") == call and dig(item, "exit_code") for item in items)
 
 
-def _messages(path: Path) -> Iterator[Message]:
-    for line, _, fields in records(path, containing=b"event_msg"):
-        if fields.get("type") != "event_msg":
-            continue
+def messages(path: Path, start: int = 0) -> Iterator[Message]:
+    return decode(records(path, start))
+
+
+def decode(lines: Iterable[Record]) -> Iterator[Message]:
+    for line, _, fields, _ in lines:
         event, time = fields.get("payload"), string_at(fields, "timestamp")
         kind, item = dig(event, "type"), dig(event, "item", "type")
-        if kind in ("user_message", "agent_message"):  # As Codex's earlier versions write them.
+        if fields.get("type") == "response_item":
+            if answers := _answers(event):
+                yield Message(line, True, answers, time)
+            elif calls := _calls(event):
+                yield Message(line, False, "", time, calls=calls)
+        elif fields.get("type") != "event_msg":
+            continue
+        elif kind in ("user_message", "agent_message"):  # As Codex's earlier versions write them.
             yield Message(line, kind == "user_message", string_at(event, "message"), time)
         elif kind == "item_completed" and item in ("UserMessage", "AgentMessage"):
             text = "\n".join(texts_at(event, "item", "content"))
             yield Message(line, item == "UserMessage", text, time)
+        elif kind == "item_completed" and item == "McpToolCall":  # Also those of a script.
+            call = ToolCall(string_at(event, "item", "tool"), dig(event, "item", "arguments"))
+            began = dig(event, "started_at_ms")
+            time = iso_time(began / 1000) if isinstance(began, int) and 0 < began < 1e13 else time
+            yield Message(line, False, "", time, calls=[call])
+        elif isinstance(changes := dig(event, "item", "changes") or dig(event, "changes"), dict):
+            yield Message(line, False, "", time, calls=_edits(changes))
+
+
+def _calls(item: object) -> list[ToolCall]:
+    """The calls in one of the model's items. Earlier versions have no event for them."""
+    name = string_at(item, "name")
+    if name == "apply_patch":
+        return _edits(path.strip() for path in PATCHED.findall(string_at(item, "input")))
+    return [ToolCall(name, decoded(string_at(item, "arguments").encode()))] if name else []
+
+
+def _edits(paths: Iterable[str]) -> list[ToolCall]:
+    return [ToolCall("edit", {"path": path}) for path in paths]
+
+
+def _answers(item: object) -> str:
+    """What the person answered to `request_user_input`. A command's output never begins so."""
+    output = text_at(item, "output")
+    given = decoded(string_at(output).encode()) if output.startswith('{"answers"') else {}
+    questions = answers.values() if isinstance(answers := given.get("answers"), dict) else ()
+    texts = (string_at(text) for question in questions for text in list_at(question, "answers"))
+    return "\n".join(text.removeprefix("user_note: ") for text in texts)

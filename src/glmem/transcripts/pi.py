@@ -4,60 +4,65 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from glmem.store.disk.file_io import dig, json_object, list_at, text_at
 from glmem.transcripts.reader import (
     PI_FOLDER,
     Message,
+    Record,
     ToolCall,
     Transcript,
+    files_in,
     header,
     records,
     string_at,
     texts_at,
 )
 
-
-def transcripts(projects: Iterable[Path] = ()) -> Iterator[Transcript]:
-    """All that can be found. The settings of `projects` may name folders of their own."""
-    for folder in _session_folders(projects):
-        for path in (path for path in _children(folder) if path.suffix == ".jsonl"):
-            if first := header(path, lambda fields: fields.get("type") == "session"):
-                id = string_at(first, "id") or path.stem
-                yield Transcript("pi", id, path, string_at(first, "cwd"), _messages)
+OFF_ENTRY = "glmem-off"
+"""The entry that the extension adds to a session when `GLMEM_DISABLED` is on."""
 
 
-def _session_folders(projects: Iterable[Path]) -> Iterable[Path]:
-    """Everywhere that pi may keep sessions: a change of setting leaves the old ones behind."""
-    agent = PI_FOLDER.find()
-    folders = _children(agent / "sessions")
+def files(projects: Iterable[Path] = ()) -> Iterator[str]:
+    """Wherever pi may keep sessions, since a change of setting leaves the old ones behind.
+
+    The settings of `projects` may name folders of their own.
+    """
+    agent, folders = PI_FOLDER.find(), []
     moved = [os.environ.get("PI_CODING_AGENT_SESSION_DIR"), _session_setting(agent)]
     for project in (Path.home(), *projects):
         chosen = filter(None, [*moved, _session_setting(project / ".pi")])
         folders += [project / os.path.expanduser(folder) for folder in chosen]
-    return dict.fromkeys(folders)
+    return chain(files_in(agent / "sessions", 1), *map(files_in, dict.fromkeys(folders)))
+
+
+def transcript(path: Path) -> Transcript | None:
+    if not (first := header(path, lambda fields: fields.get("type") == "session")):
+        return None
+    id, parent = string_at(first, "id") or path.stem, Path(string_at(first, "parentSession"))
+    return Transcript("pi", id, path, string_at(first, "cwd"), parent.name)
+
+
+def ran_without_glmem(session: Transcript, start: int = 0) -> bool:
+    """Whether the extension marked this very session. A fork copies its parent's mark."""
+    return any(
+        (fields.get("customType"), dig(fields, "data", "session")) == (OFF_ENTRY, session.id)
+        for _, _, fields, _ in records(session.path, start, OFF_ENTRY.encode())
+    )
 
 
 def _session_setting(folder: Path) -> str:
     return text_at(json_object(folder / "settings.json"), "sessionDir")
 
 
-def _children(folder: Path) -> list[Path]:
-    try:
-        return list(folder.iterdir())
-    except (OSError, ValueError):
-        return []
-
-
-def _messages(path: Path) -> Iterator[Message]:
-    """Those of every branch, in the order in which they were written."""
-    forked_at, prompt_line = "", 0
+def decode(lines: Iterable[Record]) -> Iterator[Message]:
+    """The messages of every branch, in the order in which they were written."""
+    prompt_line = 0
     prompt_lines: dict[str, int] = {}
-    for line, _, fields in records(path):
+    for line, _, fields, _ in lines:
         kind, time = fields.get("type"), string_at(fields, "timestamp")
-        if kind == "session" and os.path.isfile(text_at(fields, "parentSession")):
-            forked_at = time
         if "parentId" in fields:  # pi's first format was a list, not a tree.
             parent = text_at(fields, "parentId")
             prompt_line = prompt_lines.get(parent, prompt_line) if parent else 0
@@ -80,5 +85,5 @@ def _messages(path: Path) -> Iterator[Message]:
                 if type == "toolCall"
             ],
             prompt_line=prompt_line,
-            inherited=time < forked_at,
+            id=string_at(fields, "id"),
         )

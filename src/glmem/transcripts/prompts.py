@@ -6,9 +6,10 @@ Hooks import this module, so its patterns are compiled on first use.
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from glmem.store.disk.file_io import read_bytes
+from glmem.store.disk.file_io import read_text
 from glmem.text.patterns import regex
 from glmem.transcripts.reader import CLAUDE_CODE_FOLDER
 
@@ -18,7 +19,9 @@ _ADDED_TAGS = (
     r"|user-prompt-submit-hook|(?:file|skill)(?= name=)"
 )
 # A program's block is closed and has its lines to itself; a tag in a sentence is the person's.
-_OPENING = regex(rf"(?:^|(?<=>))[ \t]*<({_ADDED_TAGS})(?:\s[^<>]*)?>", re.MULTILINE)
+_OPENING = regex(
+    rf"(?:(?:^|(?<=>))[ \t]*|(?=<[^<>\n]*>\r?$))<({_ADDED_TAGS})(?:\s[^<>]*)?>", re.MULTILINE
+)
 _END_OF_BLOCK = regex(r"[ \t\r]*(?:\n|\Z|(?=<))")
 _CODEX_EDITOR = regex(
     r"\A\s*#+ (?:Context from my IDE|Files mentioned by the user|Selected text|Review findings"
@@ -36,7 +39,11 @@ _GEMINI_EDITOR = regex(
 )
 _COMMAND = regex(r"/([\w.-]+(?::[\w.-]+)*)(?:\s+(.*))?", re.DOTALL)
 _FRONT_MATTER = regex(r"\A---\r?\n.*?^---\s*$", re.DOTALL | re.MULTILINE)
-_PLACEHOLDER = regex(r"\$ARGUMENTS(?:\[\d+\])?|\$\d\b")
+_PLACEHOLDER = regex(r"\$(?:[A-Z][A-Z_]+(?:\[\d+\])?|\d+|@|\{[@\d][^}]*\})")
+_PRIVATE = regex(r"(?i)<(/?)private>")
+_MENTION = regex(r"[`'\"?,.)]| ?(?:(?:tag|element|block|marker|section)s?\b|태그|タグ)")
+_SHORTEST_TEMPLATE = 12
+"""Characters. With less text of its own, a template would match prompts that were typed out."""
 _LONGEST_REQUEST = 2000
 """Characters. A command's text that goes on past this is a manual, whose start says what it is for."""
 
@@ -72,7 +79,7 @@ def _block_end(text: str, tag: str, start: int) -> int:
         start = found + len(closing)
         if end := _END_OF_BLOCK.match(text, start):
             return end.end()
-        if tag.startswith("ide_"):  # An editor may join the prompt to it.
+        if text[found - 1] == "\n" or tag.startswith("ide_"):  # The prompt may be joined to it.
             return start
     return 0
 
@@ -94,7 +101,52 @@ def request_of(prompt: str, directory: Path) -> str:
             root / "skills" / name / "SKILL.md",
             root.joinpath("commands", *folders, f"{name}.md"),
         )
-        for text in (read_bytes(file).decode("utf-8-sig", "replace") for file in files):
+        for text in map(read_text, files):
             if body := _PLACEHOLDER.sub("", _FRONT_MATTER.sub("", text)).strip():
                 return f"{command[2] or ''}\n{body[:_LONGEST_REQUEST]}".strip()
     return typed
+
+
+def templates_in(files: Iterable[str]) -> dict[str, list[str]]:
+    """Each prompt template's text between its placeholders, by the name of its command."""
+    found = {
+        Path(file).stem: _PLACEHOLDER.split(
+            _FRONT_MATTER.sub("", read_text(Path(file))).replace("\r\n", "\n").strip()
+        )
+        for file in files
+    }
+    return {name: t for name, t in found.items() if len("".join(t)) >= _SHORTEST_TEMPLATE}
+
+
+def as_command(prompt: str, templates: Mapping[str, Sequence[str]]) -> str:
+    """`/name arguments` for a prompt that one of the templates produced; else the prompt."""
+    for name, (first, *later) in templates.items():
+        if not prompt.startswith(first.rstrip()):
+            continue
+        rest, arguments = prompt[len(first.rstrip()) :], []
+        for text in filter(None, map(str.strip, later)):
+            argument, found, rest = rest.partition(text)
+            if not found:
+                break
+            arguments.append(argument.strip())
+        else:
+            return " ".join(filter(None, dict.fromkeys([f"/{name}", *arguments, rest.strip()])))
+    return prompt
+
+
+def without_private(text: str) -> str:
+    """The text without what stands in `<private>` tags. One that is left open hides all the rest.
+
+    An open tag in backticks, or before a word such as "tag", is only being mentioned.
+    """
+    kept, start, opened = [], 0, []
+    for tag in _PRIVATE.finditer(text):
+        if not tag[1]:
+            opened.append(tag)
+        elif opened and (outermost := opened.pop()) and not opened:
+            kept.append(text[start : outermost.start()])
+            start = tag.end()
+    for tag in opened:
+        if "</private>" in text[tag.end() :].lower() or not _MENTION.match(text, tag.end()):
+            return "".join([*kept, text[start : tag.start()]])
+    return "".join([*kept, text[start:]])

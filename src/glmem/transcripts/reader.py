@@ -10,6 +10,8 @@ import contextlib
 import json
 import os
 from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +21,8 @@ from glmem.store.disk.file_io import dig, text_at
 _HEADER_LINES = 200
 _LONGEST_LINE = 32 * 1024 * 1024
 """Bytes. There is room for a message with pasted images; a longer line is skipped."""
+_SKIPPED_AT_ONCE = 1024 * 1024
+_EDITING_TOOLS = ("edit", "multiedit", "notebookedit", "write", "write_file", "replace")
 _TEXT_BLOCKS = ("text", "Text", "input_text", "output_text")
 
 
@@ -49,6 +53,11 @@ class ToolCall(NamedTuple):
     name: str
     arguments: Any
 
+    @property
+    def edited_file(self) -> str:
+        paths = (string_at(self.arguments, key) for key in ("path", "file_path", "notebook_path"))
+        return next(filter(None, paths), "") if self.name.lower() in _EDITING_TOOLS else ""
+
 
 class Message(NamedTuple):
     """What the person or the assistant said, without thinking and tools' results."""
@@ -62,32 +71,42 @@ class Message(NamedTuple):
     attachments: Sequence[str] = ()
     """The kind of each thing that the person sent with the text, such as `image`."""
     calls: Sequence[ToolCall] = ()
-    prompt_line: int = 0
-    """The line of the person's last message on this branch of the conversation; 0 if unknown."""
-    inherited: bool = False
-    """True in a fork's copy of its parent, which has a transcript of its own."""
+    prompt_line: int | None = None
+    """Where a conversation has branches, the line of the person's last message on this one."""
+    id: str = ""
+    """The client's own name for it, which a fork's copy keeps. Not every client gives one."""
+    branch: str = ""
+    """git's branch at the time, if the client says."""
+    by_script: bool = False
 
     @property
     def day(self) -> str:
         return self.time[:10]
 
+    @property
+    def when(self) -> datetime | None:
+        try:
+            return datetime.fromisoformat(self.time).astimezone(UTC)
+        except (ValueError, OverflowError, OSError):
+            return None
+
 
 class Transcript(NamedTuple):
-    """One conversation's file."""
+    """One conversation's file, and what its first lines say about it."""
 
     client: str
     id: str
     path: Path
     directory: str
     """Where the client was started."""
-    decode: Callable[[Path], Iterator[Message]]
+    origin: str = ""
+    """What ties a fork to its parent: the parent's id or file name, or their first message's id."""
+    branch: str = ""
+    by_script: bool = False
 
     @property
     def key(self) -> str:
         return f"{self.client} {self.id}"
-
-    def messages(self) -> Iterator[Message]:
-        return self.decode(self.path)
 
 
 class Record(NamedTuple):
@@ -98,29 +117,45 @@ class Record(NamedTuple):
     end: int
     """The offset after it, from which a later reading can go on."""
     fields: dict[str, Any]
+    """Empty if the line is broken or too long."""
+    is_ended: bool = True
+    """False for a last line that the client may still be writing."""
 
 
 def records(path: Path, start: int = 0, containing: bytes = b"") -> Iterator[Record]:
-    """The lines from offset `start` that are JSON objects and have the bytes `containing`.
-
-    Other lines are skipped: the client may be writing the last one just now.
-    """
+    """The lines from offset `start` that have the bytes `containing`, as JSON objects."""
     if not os.path.isfile(path):
         return
     with contextlib.suppress(OSError), path.open("rb") as file:
-        end, line = file.seek(start), 1
-        while raw := file.readline(_LONGEST_LINE):
-            end += len(raw)
-            if containing in raw and isinstance(fields := _decoded(raw), dict):
-                yield Record(line, end, fields)
-            line += raw.endswith(b"\n")
+        end = file.seek(start)
+        for line, raw in enumerate(iter(partial(file.readline, _LONGEST_LINE), b""), 1):
+            start, end, is_ended = end, end + len(raw), raw.endswith(b"\n")
+            if len(raw) == _LONGEST_LINE and not is_ended:
+                raw = b"?"
+                while not is_ended and (rest := file.readline(_SKIPPED_AT_ONCE)):
+                    end, is_ended = end + len(rest), rest.endswith(b"\n")
+            if containing in raw and not raw.isspace():
+                fields = decoded(raw)
+                yield Record(line, end if fields or is_ended else start, fields, is_ended)
 
 
-def _decoded(raw: bytes) -> object:
+def decoded(raw: bytes) -> dict[str, Any]:
+    """The JSON object in these bytes; an empty one for anything else."""
     try:
-        return json.loads(raw.decode())
+        found = json.loads(raw.decode("utf-8-sig"))
     except (ValueError, RecursionError):
-        return None
+        return {}
+    return found if isinstance(found, dict) else {}
+
+
+def files_in(folder: str | Path, depth: int = 0, ending: str = ".jsonl") -> Iterator[str]:
+    """The files at most `depth` folders down. Every search lists them, and `Path.glob` is too slow for that."""
+    with contextlib.suppress(OSError, ValueError), os.scandir(folder) as children:
+        for child in children:
+            if child.name.endswith(ending):
+                yield child.path
+            elif depth:
+                yield from files_in(child.path, depth - 1, ending)
 
 
 def header(path: Path, is_header: Callable[[dict[str, Any]], object]) -> dict[str, Any] | None:
