@@ -197,17 +197,16 @@ def test_a_match_far_down_the_list_does_not_come_without_its_correction(feed, ro
     assert old not in text
 
 
-def test_an_entry_is_cleared_together_with_its_correction(feed, root, recall):
-    old = "The grafana dashboard listens on port 3000."
-    new = "No longer port 3000: grafana moved to 3100, behind Traefik ingress."
-    fillers = [f"Runbook{n}a runbook{n}b runbook{n}c: " + "=" * 1500 for n in range(12)]
-    write(root / "notes/ops.md", stamped(old, new, *fillers))
+def test_past_the_allowance_the_best_match_still_comes_and_nothing_is_cleared(feed, root, recall):
+    topics = [f"runbook{n}a runbook{n}b runbook{n}c" for n in range(14)]
+    short = ["Drain the kafka consumer before a rebalance.", "A kafka consumer rebalance is slow."]
+    write(root / "notes/ops.md", stamped(*(f"{t}: " + "=" * 1500 for t in topics), *short))
     recall.sync()
-    prompts = [filler.partition(":")[0] for filler in fillers]
-    prompts[0:0] = ["is it behind the traefik ingress"]
-    prompts[8:8] = ["where the grafana dashboard listens"]
-    states = [(new in text, old in text) for text in (told(feed, prompt) for prompt in prompts)]
-    assert set(states) == {(True, False), (True, True), (False, False)}
+    text = ""
+    for topic in topics:
+        before, text = text, told(feed, topic)
+        assert (text.startswith(before), topic in text) == (True, True)
+    assert told(feed, "kafka consumer rebalance").count("kafka") == 1
 
 
 @pytest.mark.parametrize("prompt_between", [True, False])

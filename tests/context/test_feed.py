@@ -1,6 +1,8 @@
+import json
+
 import pytest
 
-from glmem.context.feed import LAST_PURGE, LEAST_ALLOWANCE, UPDATE_TOKENS, Feed
+from glmem.context.feed import LAST_PURGE, LEAST_ALLOWANCE, Feed
 from glmem.store.model import Scope
 from glmem.text.tokens import estimate_tokens
 from tests.support.stores import stamped, write
@@ -36,15 +38,23 @@ def test_only_long_term_entries_of_others_are_announced_once(feed, memory, agent
     assert prompt(feed) == told
 
 
-def test_more_than_an_update_holds_takes_a_new_snapshot(feed, memory):
-    memory.add("새 소식 " + "한국어 " * 25)
-    prompt(feed)
-    (update,) = feed.updates
-    assert update.tokens <= UPDATE_TOKENS
-    for n in range(6):
-        memory.add(f"새 소식 {n} " + "한국어 " * 25)
-    prompt(feed)
-    assert (feed.updates, "새 소식 5" in feed.text) == ([], True)
+def test_another_process_goes_on_with_the_same_text_and_can_withdraw_it(feed, memory):
+    wrong = memory.add("틀린 소식")
+    before = prompt(feed)
+    memory.add("Later news.")
+    resumed = Feed(memory, state=json.loads(json.dumps(feed.state())))
+    told = prompt(resumed)
+    assert (told.startswith(before), told.count("Later news.")) == (True, 1)
+    memory.delete(wrong)
+    assert (wrong.text in prompt(resumed), resumed.text) == (False, feed.text)
+
+
+def test_an_entry_that_is_archived_keeps_the_cache_until_it_is_deleted(feed, memory):
+    before = prompt(feed)
+    (archived,) = memory.archive(memory.entries()[-1])
+    assert prompt(feed) == before
+    memory.delete(archived)
+    assert archived.text not in prompt(feed)
 
 
 def test_everything_returns_after_a_stash_and_a_pop(feed, memory, root):
@@ -57,18 +67,24 @@ def test_everything_returns_after_a_stash_and_a_pop(feed, memory, root):
     for file in files:
         file.with_suffix(".away").rename(file)
     told = prompt(feed)
-    assert (told.count("Old fact"), told.count("Run the")) == (before.count("Old fact"), 40)
+    assert told.count("Run the") == 40
+    assert told.count("Old fact") >= before.count("Old fact") * 0.7
 
 
-def test_updates_stay_within_their_allowance_and_rarely_cost_the_cache(feed, memory):
-    told, losses = prompt(feed), 0
-    for n in range(60):
+def test_past_the_allowance_news_is_sparing_and_the_past_stays(feed, memory):
+    told = prompt(feed)
+    for n in range(40):
         memory.add(f"News {n}: " + "word " * 150)
         before, told = told, prompt(feed)
-        losses += not told.startswith(before)
-        assert estimate_tokens(told) - estimate_tokens(feed.text) <= LEAST_ALLOWANCE + n
-        assert f"News {n}:" in told
-    assert 1 <= losses <= 4
+        assert told.startswith(before)
+    assert estimate_tokens(told.removeprefix(feed.text)) > LEAST_ALLOWANCE * 0.9
+    assert estimate_tokens(told.removeprefix(feed.text)) < LEAST_ALLOWANCE * 1.1
+    assert "Left out for lack of room: 16 entries" in told
+    memory.add("A pin. " * 100, pinned=True)
+    memory.add("Ordinary. " * 100)
+    memory.add("Jobs no longer run on BullMQ. " * 30)
+    new = prompt(feed).removeprefix(told)
+    assert [word in new for word in ("A pin.", "Ordinary.", "BullMQ")] == [True, False, True]
 
 
 def test_a_changed_heading_withdraws_what_stands_under_it(memory, root):

@@ -20,7 +20,7 @@ def test_no_change_to_a_large_file_is_missed(splices):
         new = document(old.data[:at] + inserted + old.data[at + cut :])
         before, after = set(map(key, old.entries)), set(map(key, new.entries))
         change = watch.advance(new)
-        assert before - change.present == before - after
+        assert before - change.present.keys() == before - after
         assert after - before <= set(map(key, change.arrived)) <= after
         assert len(change.arrived) <= len(after - before) + inserted.count(b"\n") + 1
         old = new

@@ -1,10 +1,11 @@
 """The feed: what one conversation is told, as a snapshot that stays the same and updates after it.
 
-A provider caches a prompt by its prefix, so additions go to the end of the conversation. Text that
-someone took away is withdrawn: taken back where the client can do that, even though it loses the
-cache, and otherwise named in a notice.
+A provider caches a prompt by its prefix, and binds signed thinking to it, so additions go to the end
+and nothing is cleared to make room. Text that someone took away is withdrawn: taken back where the
+client can do that, even though it loses the cache, and otherwise named in a notice.
 
-A prompt is `catch_up`, which evaluates trust and the settings once, and then `deliver`.
+Every event begins with `go_to`. A prompt is then `catch_up`, which evaluates trust and the settings
+once, and `deliver`.
 """
 
 from __future__ import annotations
@@ -12,38 +13,44 @@ from __future__ import annotations
 import contextlib
 import math
 import os
+import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from glmem.context import auto_recall, render
 from glmem.context.injection import InjectionSettings
-from glmem.context.render import Cause, Update, UpdateItem
+from glmem.context.render import Cause, PromptSection, Update, UpdateItem
 from glmem.context.tracker import Losses, Shown, Tracker
 from glmem.safety.secrets import mask
 from glmem.search.automatic import Lead
 from glmem.search.evidence import is_small_talk
+from glmem.search.ranking import _SAYS_CHANGE
+from glmem.store.disk.file_io import read_bytes
 from glmem.store.errors import GlmemError
 from glmem.store.memory import Memory
-from glmem.store.model import Entry, Scope
+from glmem.store.model import Scope
 from glmem.text.display import counted, excerpt
+from glmem.text.terms import terms_of
 from glmem.text.tokens import estimate_tokens
 
 if TYPE_CHECKING:
     from glmem.context.snapshot import Context
     from glmem.search.recall import Recall
 
-UPDATE_TOKENS = 500
-"""More news than this brings a new snapshot, where the old one can be taken back."""
 LEAST_ALLOWANCE = 4000
-"""All updates together may take as many tokens as the budget, and at least this many."""
+"""Once updates have taken as many tokens as the budget, and at least this many, they become sparing."""
+_CORRECTION_TOKENS = 500
+"""News that comes with a withdrawal has at least this much room, since it may be the correction."""
 LAST_PURGE = "last-purge"
 """A file in the data folder that changes with every purge."""
 _MOST_NAMED = 12
 """A notice names this many withdrawn entries, and counts the rest."""
 _CHARACTERS_PER_TOKEN = 4
 """No text has more, so a limit in characters can be kept by counting tokens."""
-_STATE_VERSION = 3
+_COMPARED_TERMS = 40
+_OFF, _UNTRUSTED = "off", "untrusted "
+_STATE_VERSION = 4
 
 
 class AppendOnly(NamedTuple):
@@ -51,6 +58,8 @@ class AppendOnly(NamedTuple):
 
     snapshot_room: int | None = None
     update_room: int = 10_000
+    hides_rewinds: bool = False
+    """Whether a rewind shows only after the prompt that follows it has been sent."""
 
 
 class Feed:
@@ -65,10 +74,12 @@ class Feed:
         has_tools: bool = True,
         append_only: AppendOnly | None = None,
         state: Mapping[str, Any] | None = None,
+        mark: str = "",
     ) -> None:
-        """It goes on from an append-only feed's `state` if that is usable, or else takes a snapshot.
+        """It goes on from an earlier feed's `state` if that is usable, or else takes a snapshot.
 
-        Without `recall`, which is called only when it is needed, nothing is recalled.
+        Without `recall`, which is called only when it is needed, nothing is recalled. `mark` is for
+        a new conversation: see `go_to`.
         """
         self._memory, self._env, self._recall = memory, env, recall
         self.has_tools = has_tools
@@ -77,18 +88,21 @@ class Feed:
         """How many entries have been recalled in all."""
         self.problems: list[str] = []
         self.text = ""
-        """The snapshot; empty if an earlier process took it."""
+        """The snapshot; empty if an earlier process gave it to an append-only client."""
+        self.long_term_left_out = 0
         self._unsent: list[Update] = []
         """The snapshot or a notice, until it is delivered."""
         self._leads: Mapping[str, Lead] = {}
-        self._spent = 0
-        """The tokens of the updates that cannot be taken back."""
-        self._rooms = append_only or AppendOnly()
-        loaded = self._load(state) if state else None
-        self._tracker = loaded or Tracker()
+        self._untold = 0
+        """How many entries were news and were left out."""
+        self._has_withdrawn = False
+        self._standing: dict[str, str] = {}
+        self._rooms = append_only
+        self._tracker = Tracker()
+        self._tracker.mark = mark
         self._retraction = None if append_only else _Retraction(memory, self._tracker)
-        self._is_delivered = bool(loaded)
-        if not loaded:
+        self._is_delivered = bool(state and self._load(state))
+        if not self._is_delivered:
             self._take_snapshot()
 
     @cached_property
@@ -110,17 +124,29 @@ class Feed:
         """The entries that the model was given in full, and so may overwrite."""
         return {shown.id for shown in self._tracker.shown.values() if shown.is_whole}
 
+    @property
+    def seen_ids(self) -> set[str]:
+        """The entries that the model wrote, or read with a tool."""
+        return set(self._tracker.seen)
+
+    @property
+    def marks(self) -> set[str]:
+        """The points of the conversation that a rewind would matter to."""
+        return {*self._tracker.turns, self._tracker.mark} - {""}
+
     def count(self, scope: Scope) -> int:
         """How many entries of one store the conversation has from this feed."""
         return sum(shown.scope is scope for shown in self._tracker.shown.values())
 
     def is_worded_for(self, injection: InjectionSettings) -> bool:
         """Whether `text` and `updates` were made under these settings."""
-        return self._retraction is not None and self._retraction.is_worded_for(injection)
+        return self._retraction is not None and self._retraction.is_worded_for(
+            _settings_of(self._memory, injection)
+        )
 
     def saw(self, ids: Iterable[str]) -> None:
         """Note entries that the model has from a tool, so that they are not recalled."""
-        self._tracker.seen.update(ids)
+        self._tracker.saw(ids)
 
     def note_finished_tasks(self) -> None:
         """Note the tasks that are ticked, which may then be cleared without costing the cache."""
@@ -129,12 +155,27 @@ class Feed:
 
     # A conversation's events
 
+    def go_to(self, mark: str, dropped: Set[str] = frozenset()) -> None:
+        """Note where the conversation is, by a name that its client gives to that point.
+
+        What was told at the `dropped` points, which a rewind took out, counts as not told.
+        """
+        undone = self._tracker.rewind(dropped)
+        self._tracker.go_to(mark)
+        for turn in undone:
+            self._standing = turn.standing or self._standing
+        if self._retraction:
+            self._retraction.rewind(dropped)
+        elif any(turn.has_snapshot for turn in undone):
+            self.renew()
+
     def renew(self) -> None:
         """Start again, for a conversation that has lost its past, as in compaction."""
         self.injection = InjectionSettings.of(self._memory, self._env)
         self.updates.clear()
         self._tracker.seen.clear()
-        self._spent = 0
+        self._tracker.turns.clear()
+        self._untold = 0
         self._take_snapshot()
 
     def catch_up(self, written: Set[str], removed: Set[str]) -> None:
@@ -142,6 +183,7 @@ class Feed:
         self.injection = InjectionSettings.of(self._memory, self._env)
         losses = self._tracker.follow(self._memory, self.injection, written, removed)
         self.problems = list(dict.fromkeys([*self.problems, *losses.problems]))
+        self._has_withdrawn |= bool(losses.gone)
         if self._retraction:
             is_outdated = losses.has_a_file_changed and not self._is_delivered
             if is_outdated or not self._retraction.take_back(losses, self._basis()):
@@ -156,6 +198,8 @@ class Feed:
         new = self._news()
         # Small talk leaves the leads as they are, since the work on the last prompt goes on.
         if not is_small_talk(prompt):
+            if self._rooms and self._rooms.hides_rewinds:
+                self._tracker.doubt(_short_checksums(prompt))
             new += self._recall_for(Cause.PROMPT, [prompt])
         return self._hand_over(new)
 
@@ -169,49 +213,59 @@ class Feed:
             update.call = call
         return self._hand_over(new) if new else []
 
-    # Saving, for a client whose every event is a new process
+    # Saving, for a conversation that another process will go on with
 
     def state(self) -> dict[str, Any]:
-        """All that the next process needs, as JSON values. It holds no entry's text."""
+        """All that the next process needs, as JSON values. An append-only feed's holds no text."""
         return self._tracker.state() | {
             "version": _STATE_VERSION,
             "leads": dict(self._leads),
             "standing": self._standing,
-            "spent": self._spent,
-            "recalled": self.recalled,
+            "counts": [self.recalled, self._untold, self.long_term_left_out],
+            "sent": self._retraction and [self.text, self._retraction.state()],
         }
 
-    def _load(self, state: Mapping[str, Any]) -> Tracker | None:
-        """None, with nothing taken over, if the state is damaged or from another version."""
+    @property
+    def may_hold_purged_text(self) -> bool:
+        """Whether there was a purge since the snapshot, so that `state` must not be written down."""
+        return self._retraction is not None and self._retraction.is_before(last_purge(self._memory))
+
+    def _load(self, state: Mapping[str, Any]) -> bool:
+        """False, with nothing taken over, if the state is damaged or from another version."""
         with contextlib.suppress(LookupError, TypeError, ValueError, AttributeError):
             if state["version"] == _STATE_VERSION:
                 tracker, standing = Tracker.load(state), dict(state["standing"])
                 leads = {id: Lead(*lead) for id, lead in state["leads"].items()}
-                self._spent, self.recalled = int(state["spent"]), int(state["recalled"])
-                self._leads, self._standing = leads, standing
-                return tracker
-        return None
+                recalled, untold, left_out = map(int, state["counts"])
+                if self._retraction:
+                    text, sent = state["sent"]
+                    self._retraction = _Retraction.load(self._memory, tracker, sent)
+                    self.text = str(text)
+                self.recalled, self._untold, self.long_term_left_out = recalled, untold, left_out
+                self._tracker, self._leads, self._standing = tracker, leads, standing
+                return True
+        return False
 
     # The snapshot
 
     def _take_snapshot(self) -> None:
         basis = self._basis()  # First, so that a purge during the build is not missed.
-        context = self._build()
+        context = self._build(self._rooms and self._rooms.snapshot_room)
         self.text, self.problems = context.text, context.problems
         self.long_term_left_out = context.long_term_left_out
         snapshot = Update(Cause.START, (UpdateItem(e, "") for e in context.entries), more=self.text)
         self._unsent, self._is_delivered = [snapshot] if self.text else [], False
-        self._standing = _standing(self.injection)
+        self._standing = _standing(self._memory, self.injection)
         if self._retraction:
             self._retraction.begin(snapshot, basis, context.tasks)
         self._tracker.begin(snapshot, context.documents, self.updates)
+        self._tracker.turn.has_snapshot = True
         if self._retraction:
             self._retraction.drop_uncorrected()
 
-    def _build(self) -> Context:
+    def _build(self, room: int | None) -> Context:
         from glmem.context.snapshot import build_context  # Most prompts' hooks are spared it.
 
-        room = self._rooms.snapshot_room
         return build_context(
             self._memory,
             has_tools=self.has_tools,
@@ -220,47 +274,92 @@ class Feed:
         )
 
     def _basis(self) -> _SnapshotBasis:
-        return _SnapshotBasis.of(self._memory, self.injection, self.has_tools)
+        settings = _settings_of(self._memory, self.injection)
+        return _SnapshotBasis(settings, self.has_tools, last_purge(self._memory))
 
     # Updates
 
     def _queue_notice(self, gone: Iterable[Shown]) -> None:
-        """Say what no longer holds. A store whose flag or trust changed is given again as news."""
-        before, self._standing = self._standing, _standing(self.injection)
-        changed = [scope for scope in Scope if before.get(scope) != self._standing[scope]]
-        lines = [f"- All {s} memory given before." for s in changed if before.get(s) != "off"]
-        lines += _describe(self._memory, [shown for shown in gone if shown.scope not in changed])
+        """Say what no longer holds. A store whose flag, trust or project changed is given again."""
+        before, self._standing = self._standing, _standing(self._memory, self.injection)
+        changed = [scope for scope in Scope if before[scope] != self._standing[scope]]
+        # Trust adds authority to what was given, and voids none of it.
+        void = [s for s in changed if before[s] not in (_OFF, _UNTRUSTED + self._standing[s])]
+        lines = [f"- All {scope} memory given before this message." for scope in void]
+        lines += _describe(self._memory, [shown for shown in gone if shown.scope not in void])
         self._unsent += self._add(Update(Cause.WITHDRAWAL, more="\n".join(lines)))
         if changed:
-            self._tracker.show_again(set(changed), self._build().entries)
+            self._tracker.turn.standing = self._tracker.turn.standing or before
+            self._tracker.void(void)
+        if again := [scope for scope in changed if self.injection.injects(scope)]:
+            self._give_again(again)
+
+    def _give_again(self, scopes: Sequence[Scope]) -> None:
+        """These stores' sections of a new snapshot. What the client has no room for follows as news."""
+        room = self._rooms and self._rooms.snapshot_room
+        told = sum(len(update.text) for update in self._unsent)
+        context = self._build(room and max(room // 3, room - told))
+        sections = (
+            text
+            for section, text in context.sections.items()
+            if section is not PromptSection.GUIDE
+            and (Scope.GLOBAL if section is PromptSection.GLOBAL else Scope.LOCAL) in scopes
+        )
+        items = (UpdateItem(entry, "") for entry in context.entries if entry.scope in scopes)
+        self._unsent += self._add(Update(Cause.START, items, more="".join(sections).rstrip("\n")))
+        whole = self._build(None) if room else context
+        rest = [e for e in whole.entries if e.scope in scopes and e.id not in context.ids]
+        self._tracker.owe(scopes, rest, whole.documents)
 
     def _news(self) -> list[Update]:
+        """What others saved. Past the allowance only what is urgent comes, and at times a count."""
         waiting, self._tracker.waiting = self._tracker.waiting, {}
-        if self._retraction:
-            news = _fit_news(waiting, UPDATE_TOKENS, self.injection)
-            if len(news.items) == len(waiting):
-                return self._add(news)
-            self._take_snapshot()
+        spare = min(self._allowance - self._update_tokens, self.injection.budget or math.inf)
+        spare = max(spare, _CORRECTION_TOKENS if self._has_withdrawn else 0)
+        self._has_withdrawn = False
+        if not waiting:
             return []
-        notices = sum(u.tokens for u in self._unsent if u.cause is Cause.WITHDRAWAL)
-        room = self._rooms.update_room // _CHARACTERS_PER_TOKEN - auto_recall.MOST_TOKENS - notices
-        room = int(min(room, self._allowance - self._spent))
-        in_project = self.injection.in_project
-        reserved = len(render.left_out(len(waiting), in_project=in_project))
-        news = _fit_news(waiting, room - reserved, self.injection)
-        if left_out := len(waiting) - len(news.items):
-            news.more = render.left_out(left_out, in_project=in_project)
-        return self._add(news) if news.items or news.tokens <= room else []
+        from glmem.context.budget import Tier, rank  # Most prompts' hooks are spared it.
+
+        injection, urgent = self.injection, self._tracker.urgent
+        ranks = {k: rank(e, trusted=injection.trusts(e.scope)) for k, e in waiting.items()}
+        urgent.update(e.id for k, e in waiting.items() if ranks[k][0] >= Tier.SLOT)
+        most = self._rooms.update_room / _CHARACTERS_PER_TOKEN if self._rooms else math.inf
+        frame = Update(Cause.NEWS, more=render.left_out(len(waiting), in_project=True)).tokens
+        most -= auto_recall.MOST_TOKENS + frame
+        room, spare = most - sum(u.tokens for u in self._unsent if self._rooms), spare - frame
+        texts = {}
+        for k in sorted(waiting, key=lambda k: (waiting[k].id in urgent, ranks[k]), reverse=True):
+            entry = waiting[k]
+            if room <= 0 or not (spare > 0 or entry.id in urgent or says_change(entry.text)):
+                continue
+            tokens = estimate_tokens((text := render.single(entry, injection)) + "\n")
+            if tokens > most:  # It would wait for ever.
+                urgent.discard(entry.id)
+                continue
+            room, spare = room - tokens, spare - tokens
+            if room >= 0 and (spare >= 0 or entry.id in urgent or says_change(entry.text)):
+                texts[k] = text
+        news = Update(Cause.NEWS)
+        news.items = {k: UpdateItem(entry, texts[k]) for k, entry in waiting.items() if k in texts}
+        before, left_out = self._untold, len(waiting) - len(texts)
+        self._untold += left_out
+        # By itself the count comes only when it has doubled, so that it too is sparing.
+        if left_out and (texts or self._untold.bit_length() > before.bit_length()):
+            count = left_out if texts else self._untold
+            news.more = render.left_out(count, in_project=injection.in_project)
+        return self._add(news)
 
     def _recall_for(self, cause: Cause, texts: Sequence[str]) -> list[Update]:
         is_on = self._memory.config.auto_recall and any(map(self.injection.injects, Scope))
-        has_room = self._spent + auto_recall.MOST_TOKENS <= self._allowance
-        if not (self._recall and is_on and has_room):
+        if not (self._recall and is_on):
             return []
         skip = self._tracker.known_ids
         found = auto_recall.bring(
             self._recall(), self.injection, cause, texts, skip=skip, leads=self._leads
         )
+        if self._update_tokens >= self._allowance:
+            found.update.items = dict(list(found.update.items.items())[:1])
         if cause is Cause.PROMPT:
             self._leads = found.leads
         self.recalled += len(found.update.items)
@@ -272,42 +371,41 @@ class Feed:
             return []
         self._tracker.note(update)
         if self._retraction:
-            self._retraction.updates.append(update)
+            self._retraction.add(update)
         else:
-            self._spent += update.tokens
+            self._tracker.turn.tokens += update.tokens
         return [update]
 
     def _hand_over(self, new: list[Update]) -> list[Update]:
-        if self._retraction:
-            if not self._retraction.trim(self._allowance):
-                self._take_snapshot()
-            new = [update for update in new if update in self.updates]
         unsent, self._unsent, self._is_delivered = self._unsent, [], True
         return [*unsent, *new]
 
+    def mark_of(self, update: Update) -> str:
+        """The point at which one of `updates` was told."""
+        return self._retraction.marks[update.id] if self._retraction else ""
+
     @property
     def _allowance(self) -> float:
-        """Past this many tokens old updates are cleared, or else only notices are added."""
+        """Past this many tokens only the best match, pins, corrections and withdrawals are told."""
         return max(self.injection.budget, LEAST_ALLOWANCE) if self.injection.budget else math.inf
 
     @property
     def _update_tokens(self) -> int:
-        return self._retraction.tokens if self._retraction else self._spent
+        turns = self._tracker.turns.values()
+        return sum(update.tokens for update in self.updates) + sum(turn.tokens for turn in turns)
+
+
+def last_purge(memory: Memory) -> str:
+    return read_bytes(memory.dirs.data / LAST_PURGE).hex()
 
 
 class _SnapshotBasis(NamedTuple):
     """What a snapshot depends on besides its entries. A change to any of it calls for a new one."""
 
-    injection: InjectionSettings
+    settings: str
     has_tools: bool
-    last_purge: bytes
+    last_purge: str
     """A purge can reach any text, even one that the agent itself removed."""
-
-    @classmethod
-    def of(cls, memory: Memory, injection: InjectionSettings, has_tools: bool) -> _SnapshotBasis:
-        with contextlib.suppress(OSError):
-            return cls(injection, has_tools, (memory.dirs.data / LAST_PURGE).read_bytes())
-        return cls(injection, has_tools, b"")
 
 
 class _Retraction:
@@ -320,20 +418,42 @@ class _Retraction:
     def __init__(self, memory: Memory, tracker: Tracker) -> None:
         self._memory, self._tracker = memory, tracker
         self.updates: list[Update] = []
-        self._basis: _SnapshotBasis | None = None
+        self.marks: dict[str, str] = {}
+        """By an update's id, the point at which it was told."""
+        self._basis = _SnapshotBasis("", False, "")
         self._tasks: set[str] = set()
         """The open tasks that the snapshot shows."""
 
-    @property
-    def tokens(self) -> int:
-        return sum(update.tokens for update in self.updates)
+    def state(self) -> list[Any]:
+        updates = [(u.cause, self.marks[u.id], u.call, u.more, u.items) for u in self.updates]
+        return [self._basis, sorted(self._tasks), updates]
 
-    def is_worded_for(self, injection: InjectionSettings) -> bool:
-        return self._basis is not None and self._basis.injection == injection
+    @classmethod
+    def load(cls, memory: Memory, tracker: Tracker, state: Sequence[Any]) -> _Retraction:
+        import msgspec  # Hooks are spared it.
+
+        retraction, (basis, tasks, updates) = cls(memory, tracker), state
+        retraction._basis, retraction._tasks = _SnapshotBasis(*basis), set(tasks)
+        for cause, mark, call, more, items in updates:
+            update = Update(Cause(cause), more=more)
+            update.call, update.items = call, msgspec.convert(items, dict[str, UpdateItem])
+            retraction.updates.append(update)
+            retraction.marks[update.id] = mark
+        return retraction
+
+    def is_worded_for(self, settings: str) -> bool:
+        return self._basis.settings == settings
+
+    def is_before(self, purge: str) -> bool:
+        return self._basis.last_purge != purge
+
+    def add(self, update: Update) -> None:
+        self.updates.append(update)
+        self.marks[update.id] = self._tracker.mark
 
     def begin(self, snapshot: Update, basis: _SnapshotBasis, tasks: Iterable[str]) -> None:
         """A new snapshot replaces all news. What was recalled stays, unless it is gone or repeated."""
-        may_stay = self.is_worded_for(basis.injection)
+        may_stay = self.is_worded_for(basis.settings)
         self.updates = [update for update in self.updates if may_stay and update.cause.is_recall]
         self._drop(snapshot.items.keys() | (self._keys() - self._tracker.shown.keys()))
         self._basis, self._tasks = basis, set(tasks)
@@ -346,22 +466,11 @@ class _Retraction:
         if is_in_snapshot or basis != self._basis or self.has_lost_a_task():
             return False
         self._drop(losses.gone.keys())
+        self._tracker.turn.lost.clear()  # No rewind brings that text back.
         return True
 
-    def trim(self, allowance: float) -> bool:
-        """Clear the oldest updates once they pass `allowance`. False if that needs a new snapshot.
-
-        Half the allowance goes in one step, since each step loses the provider's cache.
-        """
-        if (tokens := self.tokens) <= allowance:
-            return True
-        cleared, before = [], self._keys()
-        while tokens > allowance / 2:
-            cleared.append(self.updates.pop(0))
-            tokens -= cleared[-1].tokens
-        self._tracker.forget(before - self._keys())
-        self.drop_uncorrected()
-        return not any(update.cause is Cause.NEWS for update in cleared)
+    def rewind(self, marks: Set[str]) -> None:
+        self.updates = [update for update in self.updates if self.marks[update.id] not in marks]
 
     def drop_uncorrected(self) -> None:
         """Take out the recalled entries whose correction the conversation no longer has."""
@@ -385,39 +494,39 @@ class _Retraction:
 
     def _drop(self, keys: Set[str]) -> None:
         before = self._keys()
-        for u in self.updates:
+        for u in [update for update in self.updates if update.items]:
             u.items = {k: item for k, item in u.items.items() if keys.isdisjoint(u.held_by(k))}
-        self.updates = [update for update in self.updates if update.items]
+            if not u.items:
+                self.updates.remove(u)
         self._tracker.forget(before - self._keys())
 
 
-def _standing(injection: InjectionSettings) -> dict[str, str]:
-    """For each store, whether it is `on`, `untrusted` or `off`."""
-    return {
-        scope: ("on" if injection.trusts(scope) else "untrusted")
-        if injection.injects(scope)
-        else "off"
-        for scope in Scope
-    }
+def _standing(memory: Memory, injection: InjectionSettings) -> dict[str, str]:
+    """For each store, which one it is and whether it is trusted, or that it is off.
+
+    The worktrees of one project count as one store, so a move among them tells only what differs.
+    """
+    standing = dict.fromkeys(map(str, Scope), _OFF)
+    for store in (store for store in memory.stores if injection.injects(store.scope)):
+        trust = "" if injection.trusts(store.scope) else _UNTRUSTED
+        standing[store.scope] = f"{trust}{store.main_root or store.root}"
+    return standing
 
 
-def _fit_news(waiting: Mapping[str, Entry], tokens: int, injection: InjectionSettings) -> Update:
-    """The best of the waiting entries that fit into `tokens`, in the order in which they came."""
-    best_first = list(waiting)
-    if len(waiting) > 1:  # Most prompts have less, and their hook is spared the import.
-        from glmem.context.budget import rank
+def _settings_of(memory: Memory, injection: InjectionSettings) -> str:
+    """All of the settings that wording depends on, in a form that is the same in every process."""
+    others = [value for value in injection if value is not injection.settings]
+    return repr([*_standing(memory, injection).values(), *others])
 
-        ranks = {k: rank(e, trusted=injection.trusts(e.scope)) for k, e in waiting.items()}
-        best_first.sort(key=ranks.__getitem__, reverse=True)
-    room, texts = tokens - Update(Cause.NEWS).tokens, {}
-    for k in best_first:
-        text = render.single(waiting[k], injection)
-        if (room := room - estimate_tokens(text + "\n")) < 0:
-            break
-        texts[k] = text
-    news = Update(Cause.NEWS)
-    news.items = {k: UpdateItem(entry, texts[k]) for k, entry in waiting.items() if k in texts}
-    return news
+
+def says_change(text: str) -> bool:
+    return bool(_SAYS_CHANGE.search(text[:120].lower()))
+
+
+def _short_checksums(prompt: str) -> set[int]:
+    """Enough to know a prompt's terms again, and too little to get them back."""
+    terms = terms_of(prompt[:2000]).split()[:_COMPARED_TERMS]
+    return {zlib.crc32(term.encode(errors="replace")) % 4096 for term in terms}
 
 
 def _describe(memory: Memory, gone: Sequence[Shown]) -> list[str]:

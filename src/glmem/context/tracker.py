@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import base64
+import time
 import zlib
 from array import array
-from collections.abc import Container, Iterable, Mapping, Set
+from collections.abc import Container, Iterable, Iterator, Mapping, Set
 from typing import Any, NamedTuple
 
 from glmem.context.injection import InjectionSettings, long_term_files
-from glmem.context.render import Update, key
+from glmem.context.render import Cause, Update, key
 from glmem.store.format import parsing
 from glmem.store.format.document import Document, Signature
 from glmem.store.format.markdown import uncommented
@@ -32,8 +33,8 @@ class FileDiff(NamedTuple):
     """How many entries are no longer there as they were."""
     bare_headings_differ: bool
     """A heading with nothing below it, such as `## Release: blocked`, is text but no entry."""
-    present: set[str]
-    """The key of every entry that the file has now."""
+    present: Mapping[str, Entry]
+    """By key, every entry that the file has now."""
 
 
 class FileWatch:
@@ -71,7 +72,8 @@ class FileWatch:
         arrived = [e for e, checksum in zip(entries, now, strict=True) if checksum not in known]
         self.signature = document.signature or self.MISSING
         self._checksums = array("I", [*now, headings]).tobytes()
-        return FileDiff(arrived, len(known.difference(now)), headings != headings_before, set(keys))
+        dropped, present = len(known.difference(now)), dict(zip(keys, entries, strict=True))
+        return FileDiff(arrived, dropped, headings != headings_before, present)
 
 
 def _parse(document: Document) -> tuple[list[Entry], int]:
@@ -97,6 +99,11 @@ def extension_of(keys: Container[str], entry: Entry) -> tuple[str, str] | None:
 
 # The tracker: which entries a conversation was shown, and what became of them in the files.
 
+_REWORDED = 0.45
+"""Two prompts with this fraction of their terms in common may be two wordings of one."""
+_CLOCK_SLACK = 5_000_000_000
+"""Nanoseconds by which a file's time may lag behind the clock."""
+
 
 class Shown(NamedTuple):
     """What it takes to find a shown entry again, without its text."""
@@ -105,7 +112,48 @@ class Shown(NamedTuple):
     scope: Scope
     file: str
     time: str | None
+    wording: int
     is_whole: bool = True
+    moved: str = ""
+    """The entry's key since it was moved, or added to. The id, scope and file are then the new ones."""
+
+    @classmethod
+    def of(cls, entry: Entry, *, is_whole: bool = True, moved: str = "") -> Shown:
+        return cls(entry.id, entry.scope, entry.file, entry.time, _wording(entry), is_whole, moved)
+
+
+def _wording(entry: Entry) -> int:
+    """A checksum of what an entry says under its headings, which a move to another file keeps."""
+    words = (word for word in entry.placed_text.split() if word.strip("#-*+="))
+    return zlib.crc32(" ".join(words).encode(errors="replace"))
+
+
+def _shown_from(saved: Mapping[str, Any]) -> dict[str, Shown]:
+    return {k: Shown(id, Scope(scope), *rest) for k, (id, scope, *rest) in saved.items()}
+
+
+class Turn:
+    """What a conversation learnt at one point, which a rewind to before that point undoes."""
+
+    def __init__(self) -> None:
+        self.keys: list[str] = []
+        """The entries that were shown."""
+        self.seen: list[str] = []
+        self.news: list[str] = []
+        """The ids of the entries that were news, or that the agent wrote."""
+        self.lost: dict[str, Shown] = {}
+        self.tokens = 0
+        self.prompt: list[int] = []
+        """Short checksums of the prompt's terms, for a client that does not tell of rewinds."""
+        self.standing: dict[str, str] = {}
+        """The stores' flags and trust before this turn, if it changed them."""
+        self.has_snapshot = False
+
+    @classmethod
+    def load(cls, saved: Mapping[str, Any]) -> Turn:
+        turn = cls()
+        vars(turn).update(saved, lost=_shown_from(saved.get("lost", {})))
+        return turn
 
 
 class Losses(NamedTuple):
@@ -131,9 +179,19 @@ class Tracker:
         """What others saved, and the model has yet to hear of."""
         self.seen: set[str] = set()
         """The ids of the entries that the model wrote, or read with a tool."""
+        self.urgent: set[str] = set()
+        """The ids of entries that are to be told whatever was spent. Each waits until it is."""
+        self.doubted: set[str] = set()
+        """The ids of shown entries that a rewind may have dropped, and so may be recalled again."""
+        self.mark = ""
+        """The client's name for the point that the conversation has reached."""
+        self.turns: dict[str, Turn] = {}
+        """By mark."""
+        self._last_mark = ""
         self._own_removals: set[str] = set()
         """The keys of entries that the agent removed. Their text stays, to keep the cache."""
         self._watches: dict[File, FileWatch] = {}
+        self._read_at = time.time_ns()
 
     def state(self) -> dict[str, Any]:
         """JSON values for `load`: ids, digests and the names of files, and never an entry's text."""
@@ -141,57 +199,128 @@ class Tracker:
             [*file, watch.signature, base64.b64encode(watch.checksums).decode()]
             for file, watch in self._watches.items()
         ]
-        return {"shown": self.shown, "watches": watches, "seen": sorted(self.seen)}
+        turns = {m: {n: v for n, v in vars(turn).items() if v} for m, turn in self.turns.items()}
+        sets = (self.in_snapshot, self.seen, self.urgent, self._own_removals)
+        return {
+            "shown": self.shown,
+            "watches": watches,
+            "sets": list(map(sorted, sets)),
+            "turns": {mark: turn for mark, turn in turns.items() if turn},
+            "at": [self.mark, self._last_mark, self._read_at],
+        }
 
     @classmethod
     def load(cls, state: Mapping[str, Any]) -> Tracker:
         """Raises a LookupError, TypeError, ValueError or AttributeError if `state` is damaged."""
         tracker = cls()
-        for k, (id, scope, *rest) in state["shown"].items():
-            tracker.shown[k] = Shown(id, Scope(scope), *rest)
+        tracker.shown = _shown_from(state["shown"])
         for scope, name, signature, checksums in state["watches"]:
             watch = FileWatch(signature and tuple(signature), base64.b64decode(checksums))
             tracker._watches[Scope(scope), name] = watch
-        tracker.in_snapshot, tracker.seen = set(tracker.shown), set(state["seen"])
+        sets = map(set, state["sets"])
+        tracker.in_snapshot, tracker.seen, tracker.urgent, tracker._own_removals = sets
+        tracker.turns = {mark: Turn.load(turn) for mark, turn in state["turns"].items()}
+        tracker.mark, tracker._last_mark, tracker._read_at = state["at"]
         return tracker
 
     @property
     def known_ids(self) -> set[str]:
         """The entries that the model has, from the feed or from a tool."""
-        return self.seen.union(shown.id for shown in self.shown.values())
+        return self.seen.union(shown.id for shown in self.shown.values()) - self.doubted
+
+    @property
+    def turn(self) -> Turn:
+        return self.turns.setdefault(self.mark, Turn())
 
     def begin(
         self, snapshot: Update, documents: Iterable[Document], kept: Iterable[Update]
     ) -> None:
         """Start from a new snapshot of `documents`. `kept` are the earlier updates that stay."""
-        self.shown, self.waiting, self._own_removals = {}, {}, set()
-        self.in_snapshot = set(snapshot.items)
+        staying = [k for update in kept for item in update.items for k in update.held_by(item)]
+        self.shown = {k: self.shown[k] for k in staying}
+        self.waiting, self.urgent, self._own_removals = {}, set(), set()
         self._watches = {(d.scope, d.name): FileWatch.of(d) for d in documents}
-        self.note(snapshot)
-        for update in kept:
-            self.note(update)
-            for entry in update.entries:
-                self._watches[
-                    entry.scope, entry.file
-                ].signature = None  # It may have gone just now.
+        for shown in self.shown.values():  # It may have gone just now.
+            self._watches.setdefault((shown.scope, shown.file), FileWatch()).signature = None
+        self.in_snapshot = set(self._show(snapshot))
+        for turn in self.turns.values():
+            turn.news, turn.lost = [], {}
 
     def note(self, update: Update) -> None:
-        """Count an update's entries as shown, and watch their files."""
+        """Count an update's entries as shown in this turn."""
+        ids = [entry.id for entry in update.entries]
+        self.turn.keys += self._show(update)
+        self.turn.news += ids if update.cause is Cause.NEWS else ()
+        self.urgent.difference_update(ids)
+        self.doubted.difference_update(ids)
+
+    def _show(self, update: Update) -> list[str]:
+        keys = []
         for item_key, item in update.items.items():
             for k, entry in update.held_by(item_key).items():
-                self.shown[k] = Shown(entry.id, entry.scope, entry.file, entry.time, item.is_whole)
+                self.shown[k] = Shown.of(entry, is_whole=item.is_whole)
+                keys.append(k)
             self._watches.setdefault((item.entry.scope, item.entry.file), FileWatch())
+        return keys
+
+    def saw(self, ids: Iterable[str]) -> None:
+        self.turn.seen += (new := sorted(set(ids) - self.seen))
+        self.seen.update(new)
 
     def forget(self, keys: Set[str]) -> None:
-        """Count entries that were taken out of the updates as not shown, unless the snapshot has them."""
+        """Count entries that the conversation no longer has as not shown, unless the snapshot has them."""
         for k in keys - self.in_snapshot:
             self.shown.pop(k, None)
 
-    def show_again(self, scopes: Set[Scope], entries: Iterable[Entry]) -> None:
-        """Forget all that was shown or waits of these scopes, and queue their `entries` instead."""
-        self.shown = {k: s for k, s in self.shown.items() if s.scope not in scopes}
+    def void(self, scopes: Container[Scope]) -> None:
+        """Count all of these stores as not shown, since the model was told to disregard it."""
+        lost = {k: shown for k, shown in self.shown.items() if shown.scope in scopes}
+        self.turn.lost |= lost
+        self.in_snapshot -= lost.keys()
+        self.seen.clear()
+        self.forget(lost.keys())
+
+    def owe(
+        self, scopes: Container[Scope], entries: Iterable[Entry], documents: Iterable[Document]
+    ) -> None:
+        """Queue `entries` of `documents` as urgent, in place of all that waits of these scopes."""
+        self.urgent -= {e.id for e in self.waiting.values() if e.scope in scopes}
         self.waiting = {k: e for k, e in self.waiting.items() if e.scope not in scopes}
-        self.waiting |= {key(e): e for e in entries if e.scope in scopes}
+        for entry in entries:
+            self.waiting[key(entry)] = entry
+            self.urgent.add(entry.id)
+        self._watches |= {(d.scope, d.name): FileWatch.of(d) for d in documents}
+
+    def go_to(self, mark: str) -> None:
+        if mark != self.mark:
+            self.turn.prompt = self.turn.prompt if self.turn.keys else []
+            self._last_mark, self.mark = self.mark, mark
+
+    def rewind(self, marks: Set[str]) -> list[Turn]:
+        """Undo these turns, and give them, the latest first. Their news and notices come again."""
+        undone = [self.turns.pop(mark) for mark in list(self.turns)[::-1] if mark in marks]
+        still_held = {k for turn in self.turns.values() for k in turn.keys}
+        for turn in undone:
+            self.shown |= turn.lost
+            self._own_removals -= turn.lost.keys()
+            self.forget(set(turn.keys) - still_held)
+            self.seen.difference_update(turn.seen)
+            self.urgent.update(turn.news)
+        for watch in self._watches.values() if undone else ():
+            watch.signature = None
+        return undone
+
+    def doubt(self, prompt: set[int]) -> None:
+        """Doubt what was recalled for the earlier prompts that this one rewords, unless it came twice."""
+        keys = [k for turn in self.turns.values() for k in turn.keys]
+        for turn in self.turns.values():
+            if (
+                2 * len(prompt.intersection(turn.prompt))
+                >= (len(prompt) + len(turn.prompt)) * _REWORDED
+            ):
+                once = (k for k in turn.keys if keys.count(k) == 1 and k in self.shown)
+                self.doubted.update(self.shown[k].id for k in once)
+        self.turn.prompt = sorted(prompt)
 
     def follow(
         self, memory: Memory, injection: InjectionSettings, written: Set[str], removed: Set[str]
@@ -200,15 +329,15 @@ class Tracker:
 
         `written` and `removed` are the ids of the agent's own changes since the last call.
         """
-        self.seen |= written
-        long_term = long_term_files(memory)
+        since, self._read_at = self._read_at - _CLOCK_SLACK, time.time_ns()
+        long_term, owed = long_term_files(memory), set(self.urgent)
         for file in long_term:
             self._watches.setdefault(file, FileWatch())
         changed = [
             (scope, name)
             for (scope, name), watch in self._watches.items()
             if injection.injects(scope)
-            and watch.signature != (memory.store(scope).signature(name) or FileWatch.MISSING)
+            and (owed or watch.signature != (memory.store(scope).signature(name) or watch.MISSING))
         ]
         gone: list[str] = []
         problems: list[str] = []
@@ -218,42 +347,99 @@ class Tracker:
             problems += [document.problem] if document.problem else []
             diff = self._watches[file].advance(document)
             others_removed |= _others_removed_from(file, diff, written, removed)
-            if file in long_term or kind_of(file[1]) is FileKind.SLOT:  # Or was, till now.
-                is_stale |= diff.bare_headings_differ
-            else:
-                diff = diff._replace(arrived=[])  # A log or a note is never news.
-            gone += self._apply(file, diff, written)
-        gone += [k for k, shown in self.shown.items() if not injection.injects(shown.scope)]
+            is_injected = file in long_term or kind_of(file[1]) is FileKind.SLOT  # Or was.
+            is_stale |= is_injected and diff.bare_headings_differ
+            gone += self._apply(file, diff, written, is_news=is_injected)
+            self.waiting |= {k: e for k, e in diff.present.items() if e.id in owed}
         lost = {k: self.shown.pop(k) for k in gone}
-        theirs = {k: shown for k, shown in lost.items() if shown.id not in removed}
-        self._own_removals.update(lost.keys() - theirs.keys())
+        own = {k: lost.pop(k) for k in gone if lost[k].id in removed}
+        moved = self._find_moved(lost, memory, injection, since)
+        lost = {k: shown for k, shown in lost.items() if k not in moved}
+        turned_off = [k for k, shown in self.shown.items() if not injection.injects(shown.scope)]
+        lost |= {k: self.shown.pop(k) for k in turned_off}
+        self.waiting = {k: e for k, e in self.waiting.items() if injection.injects(e.scope)}
+        self.urgent.intersection_update(entry.id for entry in self.waiting.values())
+        self._note_own(written, own)
+        self.turn.lost |= lost
         # What the agent rewrote is still here in its old form, which must go if the new one does.
-        is_stale |= bool(self._own_removals) and (others_removed or bool(theirs))
-        return Losses(theirs, is_stale, bool(changed), problems)
+        is_stale |= bool(self._own_removals) and (bool(lost) or (others_removed and not moved))
+        return Losses(lost, is_stale, bool(changed), problems)
 
-    def _apply(self, file: File, diff: FileDiff, written: Set[str]) -> list[str]:
-        """Queue one file's new entries. Gives the keys of its shown entries that are gone."""
+    def _note_own(self, written: Set[str], removed: Mapping[str, Shown]) -> None:
+        """The agent's changes were made before this prompt, and so belong to the turn before."""
+        turn = self.turns.setdefault(self._last_mark, Turn())
+        turn.seen += written
+        turn.news += written
+        turn.lost |= removed
+        self.seen |= written
+        self._own_removals.update(removed)
+
+    def _apply(self, file: File, diff: FileDiff, written: Set[str], *, is_news: bool) -> list[str]:
+        """Queue one file's new entries. Gives the keys of its shown entries that are gone.
+
+        Of a log or a note, only the new form of an entry that was shown is news.
+        """
 
         def is_gone(k: str, entry: Entry | Shown) -> bool:
             return (entry.scope, entry.file) == file and k not in diff.present
 
-        gone = {k: shown for k, shown in self.shown.items() if is_gone(k, shown)}
+        gone = {k: shown for k, shown in self.shown.items() if is_gone(shown.moved or k, shown)}
         self.waiting = {k: e for k, e in self.waiting.items() if not is_gone(k, e)}
-        times = {shown.time for k, shown in gone.items() if k in self.in_snapshot}
+        times = {shown.time for shown in gone.values()}
         for entry in diff.arrived:
-            k = key(entry)
+            k, is_edit = key(entry), entry.time and entry.time in times
+            if not (is_news or (is_edit and not entry.part)):
+                continue
             if k in self._own_removals:  # The person brought it back, and it never left the text.
                 self._own_removals.remove(k)
-                self.shown[k] = Shown(entry.id, *file, entry.time)
-            elif entry.time and entry.time in times and (found := extension_of(gone, entry)):
+                self.shown[k] = Shown.of(entry)
+            elif is_edit and (
+                found := extension_of({s.moved or g for g, s in gone.items()}, entry)
+            ):
                 # Text typed at the end of a file joins the last entry, and takes nothing away.
-                del gone[found[0]], self.shown[found[0]]
-                self.shown[k] = Shown(entry.id, *file, entry.time)
-                self.in_snapshot.add(k)
-                self.waiting[k] = entry._replace(text=found[1])
+                for earlier in [g for g, shown in gone.items() if (shown.moved or g) == found[0]]:
+                    self.shown[earlier] = Shown.of(
+                        entry, is_whole=gone.pop(earlier).is_whole, moved=k
+                    )
+                if entry.id not in written:
+                    self.waiting[k] = entry._replace(text=found[1])
             elif entry.id not in written and k not in self.shown and uncommented(entry.text):
                 self.waiting[k] = entry
+                self.urgent.update([entry.id] if is_edit else ())
         return list(gone)
+
+    def _find_moved(
+        self, lost: Mapping[str, Shown], memory: Memory, injection: InjectionSettings, since: int
+    ) -> set[str]:
+        """Follow the lost entries that stand elsewhere in the same words, and give their keys.
+
+        A slot's text has another authority anywhere else, and a log may only be quoting.
+        """
+        wanted = {k: s for k, s in lost.items() if kind_of(s.file) is not FileKind.SLOT}
+        wordings, found = {shown.wording for shown in wanted.values()}, set()
+        for document in _changed_since(memory, injection, since) if wanted else ():
+            for entry in document.entries:
+                here = wordings.intersection(map(_wording, (entry, *document.parts(entry))))
+                for k, shown in wanted.items() if here else ():
+                    is_quote = document.kind is FileKind.DAILY and entry.time != shown.time
+                    if shown.wording in here and not is_quote:
+                        is_whole = shown.is_whole and shown.wording == _wording(entry)
+                        now = Shown.of(entry, is_whole=is_whole, moved=key(entry))
+                        self.shown[k] = now._replace(wording=shown.wording)
+                        self._watches.setdefault((entry.scope, entry.file), FileWatch.of(document))
+                        if is_whole:
+                            self.waiting.pop(now.moved, None)
+                        found.add(k)
+        return found
+
+
+def _changed_since(memory: Memory, injection: InjectionSettings, since: int) -> Iterator[Document]:
+    """The files that an entry may have been moved to. A rename changes only a file's ctime."""
+    for store in (store for store in memory.stores if injection.injects(store.scope)):
+        listing = store.scan()
+        for name in listing.entry_files():
+            if kind_of(name) is not FileKind.SLOT and max(listing.files[name][:2]) >= since:
+                yield store.read(name)
 
 
 def _others_removed_from(file: File, diff: FileDiff, written: Set[str], removed: Set[str]) -> bool:
