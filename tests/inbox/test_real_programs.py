@@ -126,7 +126,7 @@ def test_a_clients_transcript_gives_only_what_was_said(name, memory, project, ho
     (listed,) = found.listed()
     said = [message.text for message in found.own(listed.transcript) if is_speech(message)]
     assert said == [f"{CORRECTION} @a.txt", "ok"]
-    assert "Nothing to learn" in run("learn", "--dry-run").stdout  # It ran as a script runs it.
+    assert "Nothing to learn" in run("learn", "--dry-run").stderr  # It ran as a script runs it.
 
 
 @CLIENTS
