@@ -94,6 +94,8 @@ def fitting(blocks: Iterable[str]) -> list[str]:
 # What a tool is. One struct gives both the JSON Schema of its arguments and their validation.
 
 _SCHEMA_KEYS = ("type", "enum", "items", "minimum", "description")
+_ADDED_BY_CLIENTS = ("wait_for_previous",)
+"""Gemini CLI adds this to every tool's schema for its own use, and passes it on."""
 
 
 class Arguments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -147,6 +149,7 @@ class Tool(Generic[A]):
         # Many models fill in an argument that they mean to leave out with null or "".
         optional = self.schema["properties"].keys() - set(self.schema.get("required", ()))
         present = {k: v for k, v in given.items() if k not in optional or v not in (None, "")}
+        present = {k: v for k, v in present.items() if k not in _ADDED_BY_CLIENTS}
         try:
             return msgspec.convert(present, self.arguments, strict=False)
         except (msgspec.ValidationError, UnicodeError) as error:

@@ -27,6 +27,7 @@ from glmem.search.automatic import Lead
 from glmem.search.evidence import is_small_talk
 from glmem.search.ranking import _SAYS_CHANGE
 from glmem.store.disk.file_io import read_bytes
+from glmem.store.disk.locations import Dirs
 from glmem.store.errors import GlmemError
 from glmem.store.memory import Memory
 from glmem.store.model import Scope
@@ -128,6 +129,15 @@ class Feed:
     def seen_ids(self) -> set[str]:
         """The entries that the model wrote, or read with a tool."""
         return set(self._tracker.seen)
+
+    @property
+    def is_delivered(self) -> bool:
+        """Whether the model has been given the present snapshot."""
+        return self._is_delivered
+
+    @property
+    def mark(self) -> str:
+        return self._tracker.mark
 
     @property
     def marks(self) -> set[str]:
@@ -393,6 +403,18 @@ class Feed:
     def _update_tokens(self) -> int:
         turns = self._tracker.turns.values()
         return sum(update.tokens for update in self.updates) + sum(turn.tokens for turn in turns)
+
+
+def note_purge(dirs: Dirs) -> None:
+    """Have running conversations take a new snapshot, and delete the text that was kept for resumes.
+
+    All of that goes, since escaping and cutting can hide purged text from a search.
+    """
+    with contextlib.suppress(OSError):
+        (dirs.data / LAST_PURGE).write_bytes(os.urandom(8).hex().encode())
+    for path in (dirs.data / "conversations" / "pi").glob("*"):
+        with contextlib.suppress(OSError):
+            path.unlink()
 
 
 def last_purge(memory: Memory) -> str:

@@ -200,7 +200,8 @@ class Tracker:
             for file, watch in self._watches.items()
         ]
         turns = {m: {n: v for n, v in vars(turn).items() if v} for m, turn in self.turns.items()}
-        sets = (self.in_snapshot, self.seen, self.urgent, self._own_removals)
+        owed = self.urgent.union(entry.id for entry in self.waiting.values())
+        sets = (self.in_snapshot, self.seen, owed, self._own_removals)
         return {
             "shown": self.shown,
             "watches": watches,

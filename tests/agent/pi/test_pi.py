@@ -135,7 +135,7 @@ def test_taking_away_holds_in_the_prompt_in_compaction_and_after_resume(memory, 
     memory.add("Added while away.")
     resumed = start_pi("--continue").say("eleven")
     assert ("ten" in resumed.text.split(), "LATER" in resumed.text) == (True, False)
-    assert "Added while away." in resumed.system
+    assert "Added while away." in resumed.text
 
 
 @uses_both_versions

@@ -8,7 +8,7 @@ const { findLaunchers } = require("./launchers.js");
 
 // Milliseconds. A call may wait 10 s for a store's lock before it fails by itself.
 const PATIENCE = { start: 6000, whileDown: 1000, hello: 30000, download: 300000, prompt: 6000, call: 15000 };
-const PROTOCOL = 1; // The same number as in Python.
+const PROTOCOL = 2; // The same number as in Python.
 const UNAVAILABLE = "memory: unavailable";
 const NOT_INSTALLED = "glmem is not installed";
 
@@ -26,6 +26,7 @@ class Connection {
   isActive = false;
   isDown = false;
   isOver = false;
+  mark = Date.now(); // Names the next request to the model. It only grows.
   told = new Set();
 
   /** `extension` has its file, and the command that `glmem install` bound it to, if any. */
@@ -53,7 +54,7 @@ class Connection {
   identity() {
     const trusted = this.withPi((ctx) => ctx.isProjectTrusted());
     const tools = this.isActive ? this.withPi(() => this.pi.getActiveTools()) : undefined;
-    return { client: this.client, session: this.session, env: this.env, trusted, tools };
+    return { client: this.client, session: this.session, env: this.env, mark: `${this.mark}`, trusted, tools };
   }
 
   connect() {

@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
+from functools import partial
 from importlib import import_module
 from itertools import islice
 from typing import IO, Annotated, Any, Literal, NoReturn
@@ -21,6 +22,7 @@ import msgspec
 from glmem import __version__
 from glmem.agent import catalogue
 from glmem.agent.session import Session
+from glmem.agent.state import StateFile, clean_up
 from glmem.context.feed import Feed
 from glmem.context.injection import InjectionSettings
 from glmem.context.render import Update, record
@@ -65,7 +67,7 @@ class InboxCount:
 
 # The messages that pi's extension sends.
 
-PROTOCOL = 1
+PROTOCOL = 2
 """The version of the messages and their replies. connection.js has the same number."""
 
 _Name = Annotated[str, msgspec.Meta(max_length=200)]
@@ -79,6 +81,17 @@ class ToolSource(msgspec.Struct, rename="camel"):
     origin: str = ""
     scope: str = ""
     base_dir: str = ""
+
+
+class Past(msgspec.Struct, rename="camel"):
+    """What pi's session holds of the conversation so far."""
+
+    marks: set[str] = set()
+    """Those of the requests that were answered, on this branch and since the last compaction."""
+    session: _Name = ""
+    """The session that made the last of them. In a fork, that is its parent at first."""
+    is_saved: bool = False
+    """Whether pi keeps the session, so that it can be resumed."""
 
 
 class BridgeMessage(msgspec.Struct):
@@ -95,6 +108,9 @@ class BridgeMessage(msgspec.Struct):
     """The names of all the tools that the model is offered."""
     original: ToolSource | None = None
     """Where another extension's memory tools came from."""
+    mark: _Name = ""
+    """Names the next request to the model."""
+    past: Past | None = None
     renew: bool = False
     """Whether the conversation has lost its past, as in compaction."""
     text: str = ""
@@ -132,6 +148,7 @@ class Bridge:
         """The flags that the person chose for this conversation. pi's distrust overrides local's."""
         self._is_trusted = self._has_tools = True
         self._feed: Feed | None = None
+        self._file: StateFile | None = None
         self._inbox = InboxCount(session.memory)
         self._turn: int | None = None
         self._presence: threading.Thread | None = None
@@ -147,6 +164,8 @@ class Bridge:
                 self._has_tools = not catalogue.definitions().keys().isdisjoint(message.tools)
             self._chosen |= {n: v for n, v in message.env.items() if n in self._chosen}
             self._apply_flags()
+            if self._feed and not message.past:
+                self._feed.go_to(message.mark)
             reply = self._answer(message)
             if message.op != "hello":
                 self._stay_present()
@@ -169,7 +188,7 @@ class Bridge:
             case "result":
                 return self._after_tool(message)
             case "look" | "prompt":
-                feed = self._current_feed(renew=message.renew)
+                feed = self._current_feed(message)
                 return self._send(
                     feed, feed.deliver(message.text) if message.op == "prompt" else []
                 )
@@ -220,6 +239,7 @@ class Bridge:
         if self._feed:
             self._feed.saw(() if message.nested else learnt)
             self._feed.note_finished_tasks()
+            threading.Thread(target=self._save).start()
         return {"text": result.text, "failed": result.error}
 
     def _command(self, message: BridgeMessage) -> Json:
@@ -230,7 +250,8 @@ class Bridge:
             return self._status()
 
         person = self._memory.acting_as(Actor(Who.PERSON, "pi"))
-        conversation = commands.CommandTarget(person, self._chosen, self._current_feed, status)
+        feed = partial(self._current_feed, message)
+        conversation = commands.CommandTarget(person, self._chosen, feed, status)
         text = commands.run(conversation, message.name, message.text)
         return {"text": printable(text), "env": self._chosen, "status": status()}
 
@@ -243,28 +264,60 @@ class Bridge:
         self._session.unread.update(entry.id for update in sent for entry in update.entries)
         return self._send(feed, sent)
 
-    def _current_feed(self, *, renew: bool = False) -> Feed:
-        session = self._session
-        written, removed = set(session.written), set(session.removed)
-        # Forgotten once accounted for: the person may bring an entry back and delete it again.
-        session.written -= written
-        session.removed -= removed
-        if renew:
-            session.shown.clear()  # The model no longer has what it read, so must not overwrite it.
+    def _current_feed(self, message: BridgeMessage) -> Feed:
+        session, past = self._session, message.past
         # Set aside meanwhile, so that after a failure the next message starts from the files.
         feed, self._feed = self._feed, None
+        saved: Json = {}
+        is_new = feed is None
         if feed is None:
+            if past and past.session and not message.renew:
+                saved = StateFile(self._memory.dirs, "pi", past.session).read()
+            if past and past.is_saved and message.session:
+                self._file = StateFile(self._memory.dirs, "pi", message.session)
             feed = Feed(
-                self._memory, session.env, recall=lambda: session.recall, has_tools=self._has_tools
+                self._memory,
+                session.env,
+                recall=lambda: session.recall,
+                has_tools=self._has_tools,
+                state=saved.get("feed"),
+                mark=message.mark,
             )
-        else:
-            feed.has_tools = self._has_tools
-            if renew:
-                feed.renew()
-            else:
-                feed.catch_up(written, removed)
+        written = session.written.union(saved.get("written", ()))
+        removed = session.removed.union(saved.get("removed", ()))
+        # Forgotten once accounted for: the person may bring an entry back and delete it again.
+        session.written.clear()
+        session.removed.clear()
+        dropped = feed.marks - past.marks - {message.mark} if past else set()
+        if feed.mark in dropped:  # The model no longer knows what it changed.
+            written, removed = set(), set()
+        feed.has_tools = self._has_tools
+        feed.go_to(message.mark, dropped)
+        if message.renew and not is_new:
+            feed.renew()
+        elif saved or not is_new:
+            feed.catch_up(written, removed)
+        if message.renew or dropped or saved:
+            # The model may overwrite only what it still has.
+            session.shown.clear()
+            session.shown_before = feed.whole_ids if feed.is_delivered else set()
         self._feed = feed
         return feed
+
+    def _save(self) -> None:
+        """Keep what was sent, for a resume. Without it, that costs the cache and nothing else."""
+        with self._lock, contextlib.suppress(GlmemError, OSError):
+            feed, session = self._feed, self._session
+            if not (feed and self._file and feed.is_delivered) or feed.may_hold_purged_text:
+                return
+            with self._file.locked() as state:
+                is_first = not state
+                state["feed"] = feed.state()
+                state["written"], state["removed"] = list(session.written), list(session.removed)
+            if feed.may_hold_purged_text:  # The purge came at this very moment.
+                self._file.path.unlink()
+            if is_first:
+                clean_up(self._memory.dirs, "pi")
 
     def _state(self, feed: Feed) -> Json:
         memory, warnings = self._memory, list(feed.problems)
@@ -274,24 +327,27 @@ class Bridge:
             warnings.append(trust.take_notice("pi"))
         return {
             "system": feed.text,
-            "updates": [{"id": u.id, "text": u.text, "call": u.call} for u in feed.updates],
+            "updates": [
+                {"mark": feed.mark_of(u), "text": u.text, "call": u.call} for u in feed.updates
+            ],
             "hidden": None if feed.injection.injects(Scope.GLOBAL) else _PI_MEM_MARK,
             "status": self._status(feed.injection),
             "warnings": [printable(w) for w in (*warnings, *memory.take_warnings()) if w],
         }
 
     def _send(self, feed: Feed, updates: list[Update]) -> Json:
-        """The reply that carries `updates`. They are journalled in a thread, so as not to delay it."""
+        """The reply that carries `updates`. They are kept and journalled in a thread, so as not to delay it."""
         pause = 0 if self._presence else _START_SECONDS
 
         def record_all() -> None:
             self._closed.wait(pause)
+            self._save()
             for update in updates:
                 record(self._memory, update)
 
         self._session.saw(entry for update in updates for entry in update.whole_entries)
         state = self._state(feed)
-        if updates:
+        if updates or self._file:
             threading.Thread(target=record_all).start()
         return state
 

@@ -41,7 +41,7 @@ class Attachment extends Connection {
   prompt = ""; // The text of the last prompt.
   isFresh = false;
   turn = 0; // Counts requests to the model. The calls of one reply cannot see each other's results.
-  anchors = new Map(); // From each update to the name of the prompt or result that it follows.
+  seal = ""; // Of what the last request was given.
   commands = new Map(); // From the name that is typed to ours.
   nested = new Set(); // The ids of the running calls that a script made.
   watched = [];
@@ -89,7 +89,7 @@ class Attachment extends Connection {
       await this.connected();
       if (this.isOver) return NOTHING;
       const text = clipped(prompt, MAX_CHARACTERS.prompt);
-      const reply = await this.exchange({ op, renew: this.mustRenew, text }, PATIENCE.prompt);
+      const reply = await this.exchange({ op, renew: this.mustRenew, text, past: this.past() }, PATIENCE.prompt);
       if (reply.error) return { ...NOTHING, warnings: [reply.error] };
       this.isDown = this.mustRenew = false;
       this.hidden = reply.hidden;
@@ -104,6 +104,27 @@ class Attachment extends Connection {
       if (op === "prompt") this.state = state;
       return state;
     });
+  }
+
+  /** The requests that the conversation still holds, after a resume, a fork or `/tree`. */
+  past() {
+    return this.withPi(({ sessionManager }) => {
+      const stamps = requests.stampsOf(sessionManager.getBranch());
+      const marks = stamps.map(({ mark }) => `${mark}`);
+      return { session: stamps.at(-1)?.session, marks, isSaved: Boolean(sessionManager.getSessionFile()) };
+    });
+  }
+
+  /** Go on to a mark that is later than all in the session, whatever the clock does. */
+  advance(after = this.mark) {
+    this.mark = Math.max(Date.now(), after + 1);
+  }
+
+  stamp(message) {
+    if (message.role !== "assistant" || !(this.isActive || this.seal)) return undefined;
+    const glmem = { session: this.session, mark: this.mark, seal: this.seal };
+    this.advance();
+    return { message: { ...message, glmem } };
   }
 
   report({ warnings, status }) {
@@ -141,7 +162,7 @@ class Attachment extends Connection {
 
   async command(name, text = "") {
     try {
-      const reply = await this.sendOnce({ op: "command", name, text });
+      const reply = await this.sendOnce({ op: "command", name, text, past: this.past() });
       this.env = reply.env;
       this.setStatus(reply.status);
       this.notify(reply.text, "info");
@@ -200,8 +221,6 @@ class Attachment extends Connection {
     this.turn += 1;
     this.isFresh = false;
     this.lastPrompt = name;
-    const anchor = ({ id, call }) => this.anchors.get(id) || (call ? requests.latestResult(messages, call) : name);
-    this.anchors = new Map(this.state.updates.map((update) => [update.id, anchor(update)]));
     // Where there are sections, a changed list here would cost the cache when a tool is activated.
     return this.hasSections && this.hasSystemEvent !== false ? undefined : this.withUpdates(messages);
   }
@@ -209,9 +228,10 @@ class Attachment extends Connection {
   withUpdates(messages) {
     const isHidden = ({ role, content }) =>
       this.hidden && role === "user" && typeof content === "string" && content.includes(this.hidden);
-    if (!this.state.updates.length && !messages.some(isHidden)) return undefined;
-    const shown = messages.filter((message) => !isHidden(message));
-    return { messages: requests.withUpdates(shown, this.state.updates, this.anchors) };
+    const { placed, seal } = requests.withUpdates(messages.filter((message) => !isHidden(message)), this.state);
+    this.seal = seal;
+    const isSame = placed.length === messages.length && placed.every((message, at) => message === messages[at]);
+    return isSame ? undefined : { messages: placed };
   }
 
   withSystem(messages) {
@@ -246,6 +266,7 @@ module.exports = function glmem(pi) {
     if (SERVED.has(ctx.sessionManager.getSessionId())) return;
     memory = new Attachment(pi, ctx, { file: __filename, command: GLMEM.command });
     SERVED.set(memory.session, memory);
+    memory.advance(requests.stampsOf(ctx.sessionManager.getBranch()).at(-1)?.mark);
     // Not awaited: pi takes input meanwhile. On failure the user is told, and the next prompt tries again.
     memory.connected().catch(() => {});
     if (memory.url || mayHaveStore(ctx.cwd)) memory.registerCommands();
@@ -258,6 +279,7 @@ module.exports = function glmem(pi) {
   on("tool_call", (event) => void (event.parentToolCallId && memory.nested.add(event.toolCallId)));
   on("tool_result", (event) => memory.noteResult(event));
   on("session_compact", () => void (memory.mustRenew = true));
-  on("session_tree", () => void (memory.mustRenew = true));
+  on("session_tree", () => memory.advance());
+  on("message_end", (event) => memory.stamp(event.message));
   on("session_shutdown", async () => void (await memory.close()));
 };
