@@ -47,7 +47,7 @@ def test_bad_lines_are_answered_and_the_child_goes_on(memory):
 NOT_FOR_THE_START = """
     typer rich mcp textual numpy rapidfuzz markdown_it subprocess asyncio
     glmem.agent.registry glmem.search.substring glmem.store.presence
-    glmem.cli glmem.doctor glmem.inbox glmem.review glmem.purge glmem.query glmem.importers
+    glmem.cli glmem.doctor glmem.inbox glmem.review.finding glmem.purge glmem.query glmem.importers
     glmem.store.activity glmem.store.files glmem.store.history glmem.store.proposals
     glmem.store.write.writer glmem.store.journal.rows glmem.store.journal.merge
     glmem.safety.planted glmem.text.wording

@@ -4,12 +4,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from glmem.review.finding import Kind
 from glmem.store.creation import init_project
 from glmem.store.disk.locations import Dirs
 from glmem.store.memory import Memory
 from tests.review import neglected
-from tests.review.labelled import HELD_OUT, TUNING, score
+from tests.review.labelled import HELD_OUT, KINDS, TUNING, score
 
 
 def report(path, show_mistakes):
@@ -20,7 +19,7 @@ def report(path, show_mistakes):
         with Memory(project, dirs=Dirs.under(Path(folder, "home"))) as memory:
             result = score(path, memory)
     print(f"{path.name}: {result.negatives} cases with nothing to find")
-    for kind in Kind:
+    for kind in KINDS:
         print(
             f"  {kind:<10} {result.right[kind] + result.missed[kind]:>3} cases"
             f"  precision {result.precision(kind):.2f}  recall {result.recall(kind):.2f}"
@@ -33,7 +32,7 @@ def report_stores(show_mistakes):
     with tempfile.TemporaryDirectory() as folder:
         counts, mistakes = neglected.score(Path(folder))
     print("neglected_stores.txt")
-    for kind in Kind:
+    for kind in KINDS:
         count = counts[kind]
         print(
             f"  {kind:<10} {count['planted']:>3} cases"

@@ -76,28 +76,20 @@ def test_each_part_is_sure_of_a_fifth(memory, root, greedy):
     assert costs[greedy] > 900
 
 
-def test_slots_come_first_then_pinned_then_the_person_then_the_newest(memory, root):
+def test_slots_come_first_then_pinned_then_the_person_and_a_fifth_is_for_the_newest(memory, root):
     old = f"{stamp(0, day='2020-01-01')}\n<!-- glmem pinned -->\npinned rule\n\n"
     old += stamped("typed in glmem", tag="human", day="2020-01-02")
-    moved = stamped("moved here, but old", day="2021-01-01")
-    write(root / "MEMORY.md", f"typed by hand\n\n{old}\n\n{facts('fact')}\n\n{moved}")
+    write(root / "MEMORY.md", f"typed by hand\n\n{old}\n\n{facts('fact')}")
     memory.files.write_slot("aim", "the focus")
     memory.files.write_slot("bootstrap", "standing orders")
     found = texts(within(memory, 500).entries)
     assert found[:2] == ["standing orders", "the focus"]
     assert found[2:5] == ["typed by hand", "pinned rule", "typed in glmem"]
     numbers = [int(text.split()[2]) for text in found[5:]]
-    assert numbers == list(range(400 - len(numbers), 400)) != []
+    assert {0, 399} <= set(numbers)
+    assert 200 not in numbers
     memory.set_injection({Scope.LOCAL: False})
     assert "standing orders" not in build_context(memory).text
-
-
-def test_a_short_old_fact_never_slips_in_behind_its_correction(memory, root):
-    newer = [f"Newer fact {n}. " + "word " * 20 for n in range(12)]
-    write(root / "MEMORY.md", stamped("Port 80.", "Correction: " + "port 8080, " * 12, *newer))
-    contexts = [within(memory, budget).text for budget in range(480, 700, 10)]
-    assert {"Correction" in text for text in contexts} == {True, False}
-    assert all("Correction" in text for text in contexts if "Port 80." in text)
 
 
 def test_one_huge_entry_does_not_keep_the_rest_out(memory, root):
@@ -152,7 +144,7 @@ def test_stored_text_cannot_close_a_section_or_open_one(memory, root, line_end):
 def test_every_visible_entry_is_counted_ranked_by_time_and_shown(memory, pieces):
     padding = stamped("one\n\ntwo " * 300, " " * 3000, "y" * 12_000, "short")
     found = document(f"\n{padding}\n".encode().join(pieces))
-    file = FilePassages(found, InjectionSettings.of(memory, {}))
+    file = FilePassages(found, InjectionSettings.of(memory, {}), {}.get)
     visible = [entry for entry in found.entries if uncommented(entry.text)]
     assert file.count == len(visible)
     newest = sorted(visible, key=lambda entry: (entry.time or "", entry.line), reverse=True)

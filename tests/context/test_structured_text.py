@@ -3,9 +3,9 @@ from datetime import timedelta
 import pytest
 
 from glmem.context import render
-from glmem.context.passage import date_in
 from glmem.context.render import PromptSection
 from glmem.context.snapshot import Reason, build_context
+from glmem.store.format.markdown import date_in
 from glmem.store.format.names import daily_name
 from tests.support.stores import stamped, texts, write
 
@@ -119,16 +119,6 @@ def test_open_tasks_and_note_names_are_listed_briefly(memory, root):
     assert (lines[0], lines[-1]) == ("Open tasks (10 of 40):", "Notes: 배포.md")
     assert 0 < within(memory, 300).costs[PromptSection.OVERVIEW] <= 50
     assert "Task" not in build_context(memory, env={"GLMEM_INJECT_LOCAL": "0"}).text
-
-
-def test_old_preferences_go_before_newer_facts_up_to_a_fifth(memory, root):
-    likes = stamped(*(f"Likes style number {n} best." for n in range(200)), day="2020-01-01")
-    facts = stamped(*(f"Fact number {n} is worth knowing." for n in range(200)))
-    marked = likes.replace("-->\n", "-->\n<!-- glmem type=preference -->\n")
-    write(root / "MEMORY.md", f"{marked}\n\n{facts}")
-    kept = [entry for entry in within(memory, 1000).entries if entry.type]
-    assert 180 < sum(map(render.cost, kept)) <= 200
-    assert kept[-1].text == "Likes style number 199 best."
 
 
 def test_private_memory_is_injected_and_labelled(memory, root):

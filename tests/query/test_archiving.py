@@ -22,28 +22,29 @@ def plan_of(memory):
 @pytest.mark.parametrize(
     ("later", "sooner"),
     [
-        (aged(30, "Port is 80."), aged(300, "Port is 81.")),
-        (aged(90, "Port is 80."), aged(90, "Port is 81. " * 50)),
-        (aged(300, "Port is 80."), aged(20, "Port is 81 for now.")),
-        (aged(300, "포트는 80이다."), aged(20, "당분간 포트는 81이다.")),
-        (aged(300, "ポートは80。"), aged(20, "とりあえずポートは81。")),
-        (aged(1, "Port is 80 for now."), aged(90, "Port is 81.")),
-        (aged(90, "Temporary files go to tmp/; see today()."), aged(150, "Port is 81.")),
-        (aged(90, "date.today() gives yesterday in Korea."), aged(150, "Port is 81.")),
-        (aged(300, "Never open port 80."), aged(20, "Port is 81.")),
-        (aged(150, "Port is 80.", "human"), aged(90, "Port is 81.")),
+        (aged(300, "Web is on 80."), aged(30, "Mail is on 81.")),
+        (aged(90, "Web is on 80."), aged(300, "Mail is on 81. " * 50)),
+        (aged(20, "Web is on 80."), aged(300, "Mail is on 81 for now.")),
+        (aged(20, "웹은 80이다."), aged(300, "당분간 메일은 81이다.")),
+        (aged(20, "ウェブは80。"), aged(300, "とりあえずメールは81。")),
+        (aged(300, "Temporary files go to tmp/; see today()."), aged(20, "Mail is on 81. " * 3)),
+        (aged(20, "Web is on 80."), aged(300, "mail/main.py is on 81.")),
+        (aged(20, "Never open port 80."), aged(300, "Mail is on 81.")),
+        (aged(20, "Web is on 80.", "human"), aged(300, "Mail is on 81.")),
+        (aged(20, "The mail relay is on port 80."), aged(300, "The mail relay is on port 81.")),
     ],
-    ids="old large temporary korean japanese still-current lookalike about-dates rule by-person".split(),
+    ids="new large temporary korean japanese lookalike file rule by-person overruled".split(),
 )
 def test_what_goes_sooner(memory, root, later, sooner):
     write(root / "MEMORY.md", f"{later}\n\n{sooner}")
+    memory.set_project_settings({"budget": 10})  # No room is kept for the newest.
     assert ["81" in candidate.entry.text for candidate in plan_of(memory).candidates] == [
         True,
         False,
     ]
 
 
-def test_pins_and_other_files_are_no_candidates_and_recalls_count(memory, agent, root):
+def test_pins_and_other_files_are_no_candidates_and_reasons_are_given(memory, agent, root):
     write(root / "MEMORY.md", aged(400, "used") + "\n\n" + aged(200, "unused"))
     agent.activity.record(EventKind.RECALL, "used", memory.entries()[:1])
     memory.add("pin", pinned=True)
@@ -52,8 +53,8 @@ def test_pins_and_other_files_are_no_candidates_and_recalls_count(memory, agent,
     memory.add("log", file=memory.daily())
     plan = plan_of(memory)
     assert [(c.entry.text, c.reason) for c in plan.candidates] == [
-        ("unused", "6 mo old, never recalled"),
-        ("used", "1 y old, recalled 1 time"),
+        ("used", "new, recalled 1 time"),
+        ("unused", "new, never recalled"),
     ]
     assert (plan.excess, plan.enough) == (0, [])
 

@@ -22,6 +22,9 @@ TUNING = Path(__file__).with_name("cases_tuning.txt")
 HELD_OUT = Path(__file__).with_name("cases_held_out.txt")
 BEYOND_RULES = Path(__file__).with_name("cases_beyond_rules.txt")
 
+KINDS = [kind for kind in Kind if kind is not Kind.OVERRULED]
+"""The cases call every contradiction a conflict, and an overruled entry counts as one."""
+
 _PLACES = {
     "@global ": "MEMORY.md",
     "@note ": "notes/topic.md",
@@ -101,7 +104,7 @@ def score(path, memory):
     for line, label, texts in cases(path):
         found = _kinds_in(texts, memory)
         result.negatives += label == "none"
-        for kind in Kind:
+        for kind in KINDS:
             if kind == label:
                 (result.right if kind in found else result.missed)[kind] += 1
             elif kind in found:
@@ -123,4 +126,4 @@ def _kinds_in(texts, memory):
     findings = review(memory, build_context(memory).review_budget(), dismissed=True)
     for path in files:
         path.unlink()
-    return {finding.kind for finding in findings}
+    return {finding.kind if finding.kind in KINDS else Kind.CONFLICT for finding in findings}

@@ -81,7 +81,7 @@ def score(root):
             check=True,
         )
         for finding in json.loads(reply.stdout):
-            kind, entries = finding["kind"], finding["entries"]
+            kind, entries = finding["kind"].replace("overruled", "conflict"), finding["entries"]
             groups = {
                 labels.get(("global" if e["scope"] == "global" else e["file"], e["line"]), "")
                 for e in entries

@@ -63,7 +63,7 @@ def facts_for(memory: Memory, query: Query, documents: Sequence[Document] | None
     """Builds the context only for a query that asks about it."""
     from glmem.query.language import Facts
 
-    if not query.states & {"injected", "omitted"}:
+    if not query.states & {"injected", "omitted", "overruled"}:
         return Facts.of(memory)
     from glmem.context.snapshot import build_context
 

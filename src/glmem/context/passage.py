@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,16 +13,18 @@ from glmem.context.render import (
     END_OF_HEADINGS,
     GAP,
     Rules,
+    caveats,
     for_a_model,
     label,
     label_words,
     labelled,
     section_of,
+    single,
 )
 from glmem.store.format import names, parsing
 from glmem.store.format.document import Document
 from glmem.store.format.layout import Block, BlockKind, Layout
-from glmem.store.format.markdown import plain, uncommented
+from glmem.store.format.markdown import Date, date_in, plain, uncommented
 from glmem.store.format.marks import stamp_time, unescape
 from glmem.store.format.parsing import Span
 from glmem.store.model import Entry
@@ -31,18 +33,6 @@ from glmem.text.tokens import estimate_tokens
 
 # Which parts of a text are the newest, going by the dates in its headings.
 
-Date = tuple[int, int, int]
-
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_YEAR, _DAY = r"(?P<year>(?:19|20)\d\d)", r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
-_MONTH, _MONTH_NAME = r"(?P<month>\d\d?)", rf"\b(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
-_FORMS = (
-    rf"(?<![\d.]){_YEAR}[-/.年년] ?{_MONTH}(?:[-/.月월] ?{_DAY})?(?!\d)",
-    rf"(?<![\d.]){_DAY} {_MONTH_NAME},? {_YEAR}",
-    rf"{_MONTH_NAME}(?: {_DAY})?,? {_YEAR}",
-    rf"(?<![\d.]){_DAY}[-/.]{_MONTH}[-/.]{_YEAR}",
-)
-_ANY_YEAR = regex(_YEAR)
 _SAMPLED_BLOCKS = 50
 """How many blocks of a list are checked for a date."""
 _OPENING_BYTES = 30
@@ -80,19 +70,6 @@ def _runs_backwards(days: Iterable[Date]) -> bool:
     return sum((later > earlier) - (later < earlier) for earlier, later in pairwise(days)) < 0
 
 
-def date_in(heading: str) -> Date | None:
-    """Parse a date: `2026-05-28`, `2026年5月28日`, `May 28, 2026`, `28.05.2026` and the like."""
-    for form in _FORMS if _ANY_YEAR.search(heading) else ():
-        if found := re.search(form, heading.lower()):
-            name, day = found["month"], int(found["day"] or 0)
-            month = int(name) if name.isdigit() else _MONTHS.index(name) + 1
-            if month > 12 >= day > 0:  # 05/28/2026
-                month, day = day, month
-            if 1 <= month <= 12 and day <= 31:
-                return int(found["year"]), month, day
-    return None
-
-
 # Passages: a file's sections as the snapshot renders them, whole or in part, and their token
 # costs.
 
@@ -101,6 +78,9 @@ _DIVIDERS = (BlockKind.RULE, BlockKind.MERGE_MARKER)
 _END_OF_LIST = "\n\n---"
 _GAP_COST = estimate_tokens(f"\n{GAP}{_END_OF_LIST}")
 _END_COST = estimate_tokens(f"\n{END_OF_HEADINGS}")
+
+Later = Callable[[Entry], Entry | None]
+"""Gives the entry that overrules one, if any does."""
 
 
 class Statement(NamedTuple):
@@ -115,8 +95,8 @@ class Statement(NamedTuple):
 class WholeEntry:
     """A section that is one entry, or a slot."""
 
-    def __init__(self, entry: Entry, rules: Rules) -> None:
-        self._entry, self._rules = entry, rules
+    def __init__(self, entry: Entry, rules: Rules, later: Later) -> None:
+        self._entry, self._rules, self._later = entry, rules, later
         self.time = entry.time
         self.all_entries = [entry]
         self.count = 1 if uncommented(entry.text) else 0
@@ -150,15 +130,27 @@ class WholeEntry:
     @cached_property
     def _text(self) -> str:
         text = for_a_model(self._entry.text, masks=self._rules.masks)
-        return labelled(label(*label_words(self._entry, self._rules)), text)
+        entry = self._entry
+        words = (*label_words(entry, self._rules), *caveats(entry, self._later(entry)))
+        return labelled(label(*words), text)
+
+
+class Correction(WholeEntry):
+    """An entry of a note or an older log, which is told because it overrules one that is."""
+
+    @cached_property
+    def _text(self) -> str:
+        return single(self._entry, self._rules, later=self._later(self._entry))
 
 
 class Parts:
     """A section of several entries. It is shown as its own Markdown, with gaps marked."""
 
-    def __init__(self, head: Entry, layout: Layout, spans: Sequence[Span], rules: Rules) -> None:
+    def __init__(
+        self, head: Entry, layout: Layout, spans: Sequence[Span], rules: Rules, later: Later
+    ) -> None:
         """`head` has the stamp and the marks that all parts share."""
-        self._head, self._layout, self._rules = head, layout, rules
+        self._head, self._layout, self._rules, self._later = head, layout, rules, later
         self.time = head.time
         self.all_entries = [span.entry for span in spans]
         self._entries = {span.block: span.entry for span in spans}
@@ -257,7 +249,9 @@ class Parts:
             is_tight = above and not rules and layout.data.count(b"\n", above.end, block.start) < 2
             text = for_a_model(unescape(plain(layout.raw(block))), masks=self._rules.masks)
             is_trusted = self._rules.trusts(self._head.scope)
-            marks = label(block.marks.type, block.marks.pinned and is_trusted and "pinned")
+            entry = self._entries.get(block)
+            added = caveats(entry, self._later(entry)) if entry else ()
+            marks = label(block.marks.type, block.marks.pinned and is_trusted and "pinned", *added)
             gap = "".join(rules[:1]) + ("\n" if is_tight else "\n\n")
             self._pieces[position] = gap + labelled(marks, text)
         return self._pieces[position]
@@ -269,12 +263,12 @@ Passage = WholeEntry | Parts
 class FilePassages:
     """One file, parsed into passages."""
 
-    def __init__(self, document: Document, rules: Rules) -> None:
-        self.document = document
+    def __init__(self, document: Document, rules: Rules, later: Later) -> None:
+        self.document, self._rules, self.later = document, rules, later
         self.section = section_of(document.scope, document.name)
         self.is_trusted = rules.trusts(document.scope)
         self.is_bootstrap = self.is_trusted and document.name.casefold() == names.BOOTSTRAP
-        self.passages = list(_parse(document, rules))
+        self.passages = list(_parse(document, rules, later))
         """In the order of the file."""
         self.count = sum(passage.count for passage in self.passages)
         """How many entries could be shown."""
@@ -288,6 +282,21 @@ class FilePassages:
         oldest_first = sorted(self.passages, key=lambda passage: passage.time or "")
         return [statement for p in reversed(oldest_first) for statement in p.statements]
 
+    @cached_property
+    def by_line(self) -> dict[int, Statement]:
+        return {statement.entry.line: statement for statement in self.newest_first}
+
+    @property
+    def left_out(self) -> int:
+        """How many of the file's own entries are not shown."""
+        own = (passage for passage in self.passages if not isinstance(passage, Correction))
+        return max(0, self.count - sum(len(passage.entries) for passage in own))
+
+    def add_correction(self, entry: Entry) -> Statement:
+        """Make a place, after the file's own text, for an entry of another file."""
+        self.passages.append(passage := Correction(entry, self._rules, self.later))
+        return Statement(passage, entry)
+
     def shown(self) -> list[Entry]:
         """The entries that are shown, in the order of the file, with twins given their own ids."""
         parsed = [entry for passage in self.passages for entry in passage.all_entries]
@@ -296,15 +305,15 @@ class FilePassages:
         return [own for entry, own in zip(parsed, distinct, strict=True) if entry in shown]
 
 
-def _parse(document: Document, rules: Rules) -> Iterator[Passage]:
+def _parse(document: Document, rules: Rules, later: Later) -> Iterator[Passage]:
     for section, spans, layout in document.parsed_sections:
         if layout is None:
-            yield WholeEntry(spans[0].entry, rules)
+            yield WholeEntry(spans[0].entry, rules, later)
             continue
         time = stamp_time(section.time) if section.time else None
         session = section.tag.decode(errors="replace") if section.time else None
         head = Entry("", document.scope, document.name, 0, "", time, session, *section.marks[:2])
-        yield Parts(head, layout, spans, rules)
+        yield Parts(head, layout, spans, rules, later)
 
 
 def joined(passages: Sequence[Passage]) -> str:

@@ -11,6 +11,7 @@ from hashlib import blake2b
 from itertools import islice
 from typing import NamedTuple, Protocol
 
+from glmem.review.overruled import saved_at
 from glmem.store.format import names
 from glmem.store.format.markdown import Fence, uncommented
 from glmem.store.format.names import FILLERS, FileKind
@@ -141,6 +142,11 @@ def label(*words: object) -> str:
     return f"[{shown}]" if shown else ""
 
 
+def caveats(entry: Entry, later: Entry | None) -> list[str]:
+    """What a label adds about whether an entry holds, wherever it is told. `later` overrules it."""
+    return [f"perhaps outdated: see {saved_at(later)[:10]}"] if later else []
+
+
 def label_words(entry: Entry, rules: Rules) -> list[object]:
     """The words of an entry's label. In an untrusted store nothing is labelled pinned or bootstrap."""
     is_trusted = rules.trusts(entry.scope)
@@ -162,12 +168,13 @@ def labelled(label: str, text: str) -> str:
     return f"{label}\n{text}" if _NEEDS_OWN_LINE.match(text) else f"{label} {text}"
 
 
-def single(entry: Entry, rules: Rules, *, with_id: bool = False) -> str:
+def single(entry: Entry, rules: Rules, *, with_id: bool = False, later: Entry | None = None) -> str:
     """One entry by itself: its label and its place, then its text, indented after the first line."""
     where = "global" if entry.scope is Scope.GLOBAL else _name(entry.file, rules)
     origin = not rules.trusts(entry.scope) and "came with the repository, not from the user"
     is_slot = names.kind_of(entry.file) is FileKind.SLOT
-    head = label(with_id and entry.id, not is_slot and where, *label_words(entry, rules), origin)
+    words = (*label_words(entry, rules), origin, *caveats(entry, later))
+    head = label(with_id and entry.id, not is_slot and where, *words)
     text = for_a_model(entry.text, masks=rules.masks)
     if trail := for_a_model(entry.trail, masks=rules.masks):
         return f"{head} {trail}\n{text}".replace("\n", "\n  ")

@@ -12,10 +12,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from glmem.context import render
-from glmem.context.budget import SHARES, Selection, Tier, show_all, show_slots
+from glmem.context.budget import SHARES, Order, Selection, Tier, rank, show_all, show_slots
 from glmem.context.injection import InjectionSettings, long_term_files
 from glmem.context.passage import FilePassages, Parts, Passage, joined
 from glmem.context.render import PromptSection, Rules, defused
+from glmem.review.overruled import Overrulings, candidates_in
 from glmem.store.disk.folder import Store
 from glmem.store.format import checklist, names
 from glmem.store.format.document import Document
@@ -87,6 +88,7 @@ def _share(shown: Sequence[str], count: int) -> str:
 
 _OVERVIEW_SHARES = 6
 """The open tasks and the names of the notes take at most the budget divided by this."""
+_MUST_FIT = (Tier.BOOTSTRAP, Tier.PINNED, Tier.PERSON)
 
 
 class Reason(StrEnum):
@@ -135,6 +137,8 @@ class Context:
     tasks: Sequence[str] = ()
     """The open tasks that the text shows."""
     passages: Mapping[PromptSection, Sequence[Passage]] = field(default_factory=dict, repr=False)
+    overrulings: Overrulings = field(default_factory=lambda: Overrulings(()), repr=False)
+    """Says what overrules any entry, among all the files of the stores that are injected."""
 
     @property
     def budget(self) -> int:
@@ -177,12 +181,34 @@ class Context:
     def needed(self) -> int:
         """The budget that would leave no long-term entry out. This parses them in full."""
         rules = self.injection._replace(masks=False)
-        files = [FilePassages(d, rules) for d in self.documents if rules.injects(d.scope)]
+        # What is overruled and left out is archived first, so only what is told needs a correction.
+        later = {entry: self.overrulings.of(entry) for entry in self.entries}.get
+        files = [FilePassages(d, rules, later) for d in self.documents if rules.injects(d.scope)]
         lasting = [file for file in files if file.section is not PromptSection.LOGS]
         tokens = show_all(lasting) + show_slots(lasting) + self.costs.get(PromptSection.OVERVIEW, 0)
         tokens += _frame_cost(files, rules, has_tools=True)
         tokens += min(self.costs.get(PromptSection.LOGS, 0), self.budget // SHARES)
         return tokens if self.long_term_left_out else min(tokens, self.tokens)
+
+    def best_first(self) -> list[tuple[Tier, Entry]]:
+        """The entries of `documents` in the order in which they are taken."""
+        files = [FilePassages(d, self.injection, self.overrulings.of) for d in self.documents]
+        first: dict[Entry, Tier] = {}
+        for (tier, _), statement in Order(files, self.budget // SHARES).of():
+            first.setdefault(statement.entry, tier)
+        return [(tier, entry) for entry, tier in first.items()]
+
+    @cached_property
+    def crowded_out(self) -> list[Entry]:
+        """The pins and the person's long-term entries that did not fit. Others can wait for recall."""
+        trusts = self.injection.trusts
+        return [
+            e for e in self._unfitted if rank(e, trusted=trusts(e.scope, e.file))[0] in _MUST_FIT
+        ]
+
+    @property
+    def _unfitted(self) -> list[Entry]:
+        return [e for e, reason in self.omitted if reason in (Reason.OVER_BUDGET, Reason.TOO_LARGE)]
 
     @cached_property
     def ids(self) -> frozenset[str]:
@@ -234,9 +260,7 @@ class Context:
     def review_budget(self) -> Budget:
         from glmem.review.finding import Budget
 
-        no_room = (Reason.OVER_BUDGET, Reason.TOO_LARGE)
-        left_out = [entry for entry, reason in self.omitted if reason in no_room]
-        return Budget(self.budget, self.entries, left_out)
+        return Budget(self.budget, self.entries, self._unfitted, self.crowded_out)
 
     def to_json(self) -> dict[str, Any]:
         omitted = [entry.to_json() | {"reason": reason} for entry, reason in self.omitted]
@@ -256,6 +280,20 @@ def recent_logs(store: Store, today: date) -> list[str]:
             last = last or day
     found |= {names.daily_name(yesterday), names.daily_name(today)}
     return sorted(found, key=lambda name: name.removesuffix(".md"))
+
+
+def overrulings_in(
+    memory: Memory, injection: InjectionSettings, read: Iterable[Document] = ()
+) -> Overrulings:
+    """The relation over all files of the injected stores: a correction may have moved to any."""
+    known = {(document.scope, document.name): document for document in read}
+    documents = (
+        known.get((store.scope, name)) or store.read(name)
+        for store in memory.stores
+        if injection.injects(store.scope)
+        for name in store.scan().entry_files()
+    )
+    return Overrulings.among(memory, candidates_in(documents))
 
 
 def build_context(
@@ -283,7 +321,8 @@ def build_context(
     if not injection.active:
         return Context(injection, {}, [], 0, read)
     budget = min(filter(None, (injection.budget, at_most)), default=0)
-    builder = _Builder(injection, read, overview, budget, has_tools)
+    overrulings = overrulings_in(memory, injection, [*given.values(), *read])
+    builder = _Builder(injection, read, overview, budget, has_tools, overrulings)
     # Choosing has to round each cost up, so memory that only just fits is found by trying.
     if not budget or (_may_fit(read, injection, budget) and builder.whole.tokens <= budget):
         return builder.whole
@@ -297,6 +336,7 @@ class _Builder:
     overview: Overview
     budget: int
     has_tools: bool
+    overrulings: Overrulings
 
     @cached_property
     def whole(self) -> Context:
@@ -324,7 +364,9 @@ class _Builder:
     def _parse_files(self) -> list[FilePassages]:
         rules = self.injection
         found = [
-            FilePassages(d, rules) for d in self.documents if d.data and rules.injects(d.scope)
+            FilePassages(d, rules, self.overrulings.of)
+            for d in self.documents
+            if d.data and rules.injects(d.scope)
         ]
         return sorted(found, key=lambda file: not file.is_bootstrap)
 
@@ -338,7 +380,7 @@ class _Builder:
         for section in PromptSection:
             here = [file for file in files if file.section is section]
             shown = [entry for file in here for entry in file.shown()]
-            left_out[section] = max(0, sum(file.count for file in here) - len(shown))
+            left_out[section] = sum(file.left_out for file in here)
             entries += shown
             if here:
                 passages[section] = [p for file in here for p in file.passages if p.text]
@@ -350,7 +392,14 @@ class _Builder:
             sections[PromptSection.GUIDE] = guide
         long_term = missing - left_out[PromptSection.LOGS]
         return Context(
-            rules, sections, entries, long_term, self.documents, overview.tasks, passages
+            rules,
+            sections,
+            entries,
+            long_term,
+            self.documents,
+            overview.tasks,
+            passages,
+            self.overrulings,
         )
 
 

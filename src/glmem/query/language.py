@@ -30,7 +30,7 @@ class Facts:
     """What a query may ask about an entry that its file does not say."""
 
     context: Context | None = None
-    """The snapshot. Without it, nothing counts as injected or omitted."""
+    """The snapshot. Without it, nothing counts as injected, omitted or overruled."""
     recalls: Mapping[str, int] = field(default_factory=dict)
     """How often each entry was recalled, by id."""
     new: Container[str] | None = None
@@ -69,7 +69,7 @@ Test = Callable[[Entry], bool]
 CHOICES: Mapping[str, Sequence[str]] = {
     "type": (*EntryType, "none"),
     "scope": tuple(Scope),
-    "is": ("pinned", "new", "injected", "omitted", "mine", "recalled"),
+    "is": ("pinned", "new", "injected", "omitted", "mine", "recalled", "overruled"),
 }
 _DATES = "a date such as 2026-06-21, 2026-06, 2026, today or yesterday"
 TAKES = {key: f"one of: {', '.join(values)}" for key, values in CHOICES.items()} | {
@@ -168,6 +168,8 @@ def _state(name: str, facts: Facts) -> Test:
         return lambda entry: time_of(entry) >= since
     if context is None:
         return lambda _: False
+    if name == "overruled":
+        return lambda entry: context.overrulings.of(entry) is not None
     ids = context.ids if name == "injected" else {entry.id for entry, _ in context.omitted}
     return lambda entry: entry.id in ids
 

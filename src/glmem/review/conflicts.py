@@ -1,4 +1,4 @@
-"""One long-term statement in one place, saved twice, with one value changed or with a `not`.
+"""One statement in one place, saved twice, with one value changed or with a `not`.
 
 Each statement gives a few frames: its words with one value, or one `not`, taken out. Statements
 that share a frame and fill it differently are in conflict, so the work grows linearly.
@@ -14,12 +14,10 @@ from glmem.review.finding import (
     Finding,
     Kind,
     about_entries,
-    is_long_term,
     place_of,
-    stands_alone,
     writing_of,
 )
-from glmem.store.format.document import Document
+from glmem.store.format.document import Document, stands_alone
 from glmem.store.model import Entry, Scope
 from glmem.text.wording import IS, NOT, folded, gist, root, words_of
 
@@ -47,7 +45,7 @@ _MEANS = re.compile("[를로をで]|이다").match
 def find_conflicts(entries: Iterable[Entry]) -> Iterator[Finding]:
     filled: defaultdict[tuple[str, int], list[tuple[str, Entry]]] = defaultdict(list)
     for entry in entries:
-        if is_long_term(entry) and stands_alone(entry) and len(entry.text) <= _LONGEST:
+        if stands_alone(entry) and len(entry.text) <= _LONGEST:
             place = place_of(entry)
             for how, frame, value in _frames(words_of(entry.text)):
                 filled[how, hash((place, frame))].append((value, entry))

@@ -12,9 +12,9 @@ from glmem.review.finding import (
     about_entries,
     is_long_term,
     place_of,
-    stands_alone,
     writing_of,
 )
+from glmem.store.format.document import stands_alone
 from glmem.store.format.names import FileKind, kind_of
 from glmem.store.model import Entry
 from glmem.text.wording import gist, verbatim

@@ -12,6 +12,7 @@ from typing import Any
 
 from glmem.store.format.checklist import Item
 from glmem.store.format.document import Document
+from glmem.store.format.document import stands_alone as stands_alone
 from glmem.store.format.names import LONG_TERM
 from glmem.store.model import Entry, Scope
 from glmem.text.terms import tokens
@@ -25,6 +26,7 @@ class Kind(StrEnum):
     SECRET = "secret"
     INJECTION = "injection"
     DAMAGE = "damage"
+    OVERRULED = "overruled"
     CONFLICT = "conflict"
     DUPLICATE = "duplicate"
     STALE = "stale"
@@ -49,6 +51,8 @@ class Budget:
     injected: Sequence[Entry] = ()
     left_out: Sequence[Entry] = ()
     """Those that did not fit."""
+    crowded_out: Sequence[Entry] = ()
+    """Of those, the pins and the person's own long-term entries. The rest can wait for recall."""
 
 
 @dataclass(frozen=True)
@@ -156,7 +160,6 @@ Place = tuple[str, ...]
 
 # A title such as `# Project memory` says only what the file is.
 _TITLE = re.compile(r"(?i)^(?:memory\.md|(?:(?:project|global|long-term) )?memory$)")
-_STEP = re.compile(r"\d{1,9}[.)] ")
 
 
 def place_of(entry: Entry) -> Place:
@@ -171,18 +174,6 @@ def place_of(entry: Entry) -> Place:
 
 def is_long_term(entry: Entry) -> bool:
     return entry.file in LONG_TERM
-
-
-def stands_alone(entry: Entry) -> bool:
-    """Whether it says something by itself. A step, a code block or a lead-in needs its neighbours."""
-    if not entry.part:
-        return True
-    text = entry.text.strip()
-    return not (
-        _STEP.match(text)
-        or text.startswith(("```", "~~~", "|", "<"))
-        or text.rstrip("*_").endswith((":", "："))
-    )
 
 
 def writing_of(entry: Entry) -> object:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from glmem.review.conflicts import find_conflicts
 from glmem.review.duplicates import find_duplicates
@@ -17,16 +18,41 @@ from glmem.review.finding import (
     tokens_of,
 )
 from glmem.review.hazards import find_damage, find_hazards
+from glmem.review.overruled import Overrulings, pair_key, saved_at
 from glmem.review.stale import find_stale
 from glmem.store.errors import JournalError
 from glmem.store.format import checklist
 from glmem.store.format.checklist import Item
 from glmem.store.format.document import Document
-from glmem.store.format.names import LONG_TERM, SCRATCHPAD, holds_entries
+from glmem.store.format.names import SCRATCHPAD, holds_entries
 from glmem.store.memory import Memory
-from glmem.store.model import Scope
+from glmem.store.model import Entry, Scope
 from glmem.text.display import compact, counted
 from glmem.text.tokens import estimate_tokens
+
+# Entries that cannot both hold.
+
+
+def find_contradictions(entries: Sequence[Entry], overrulings: Overrulings) -> Iterator[Finding]:
+    """Each overruled entry with the later one, and the conflicts in which time decides nothing.
+
+    Two values saved on one day, or one for all projects and one for this, are a conflict.
+    """
+    in_conflict: set[str] = set()
+    for conflict in find_conflicts(filter(is_long_term, entries)):
+        first, last = conflict.entries[0], conflict.entries[-1]
+        is_dated = saved_at(first)[:10] != saved_at(last)[:10] and first.scope is last.scope
+        if not (is_dated and overrulings.of(first)):
+            in_conflict.update(entry.id for entry in conflict.entries)
+            yield conflict
+    for old in entries:
+        if (new := overrulings.of(old)) and not {old.id, new.id} <= in_conflict:
+            reason = f"An entry of {saved_at(new)[:10]} seems to replace an earlier one."
+            finding = about_entries(Kind.OVERRULED, reason, old, new)
+            yield replace(
+                finding, entries=(old, new), tokens=tokens_of([old]), key=pair_key(old, new)
+            )
+
 
 # What crowds the budget or the scratchpad.
 
@@ -44,11 +70,11 @@ def find_bloat(budget: Budget, tasks: Sequence[Item]) -> Iterator[Finding]:
                 "Shorten it, or move it to a note with `glmem move --note`."
             )
             yield about_entries(Kind.BLOAT, reason, entry)
-    if left_out := tuple(entry for entry in budget.left_out if entry.file in LONG_TERM):
+    if left_out := tuple(budget.crowded_out):
         reason = (
             f"The budget of {compact(budget.tokens)} tokens has no room for "
-            f"{counted(len(left_out), 'long-term entry', 'long-term entries')}. "
-            "Run `glmem archive --to-budget`, or raise the budget."
+            f"{counted(len(left_out), 'entry', 'entries')} that you pinned or wrote. "
+            "Shorten, unpin or archive some, or raise the budget."
         )
         key = key_of(Kind.BLOAT, ["left out", budget.tokens, _size_class(len(left_out))])
         scope = Scope.LOCAL if any(e.scope is Scope.LOCAL for e in left_out) else Scope.GLOBAL
@@ -98,15 +124,16 @@ def review(
     if memory.local:
         read.append(memory.local.read(SCRATCHPAD))
         tasks = checklist.items(read[-1].data)
+    hidden = set() if dismissed else _dismissed_keys(memory)
+    overrulings = Overrulings(entries, lambda: hidden, lambda: memory.authority)
     findings = [
         *(finding for document in read for finding in find_hazards(document)),
         *(finding for document in read for finding in find_damage(document)),
-        *find_conflicts(entries),
+        *find_contradictions(entries, overrulings),
         *find_duplicates(entries),
         *(find_stale(entries, memory.directory, memory.project) if memory.project else ()),
         *find_bloat(budget, tasks),
     ]
-    hidden = set() if dismissed else _dismissed_keys(memory)
     return sorted((finding for finding in findings if finding.key not in hidden), key=_rank)
 
 

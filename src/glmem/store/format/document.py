@@ -22,9 +22,11 @@ from glmem.store.format.parsing import (
     tell_twins_apart,
 )
 from glmem.store.model import Entry, Scope
+from glmem.text.patterns import regex
 
 Signature = tuple[int, int, int, int]
 """A file's mtime, ctime, size and inode: if they are the same, so is the file."""
+_STEP = regex(r"\d{1,9}[.)] ")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,8 @@ class Document:
 
     @cached_property
     def entries(self) -> Sequence[Entry]:
+        if parsed := self.__dict__.get("parsed_sections"):
+            return _distinct([span.entry for _, spans, _ in parsed for span in spans])
         return _distinct(list(self._parse(self._sections())))
 
     def parse_after(self, earlier: Document) -> Sequence[Entry]:
@@ -196,6 +200,18 @@ class Document:
 
     def _parser(self) -> Parser:
         return Parser(self.scope, self.name, self.data)
+
+
+def stands_alone(entry: Entry) -> bool:
+    """Whether it says something by itself. A step, a code block or a lead-in needs its neighbours."""
+    if not entry.part:
+        return True
+    text = entry.text.strip()
+    return not (
+        _STEP.match(text)
+        or text.startswith(("```", "~~~", "|", "<"))
+        or text.rstrip("*_").endswith((":", "："))
+    )
 
 
 def _by_id(spans: Iterable[Span]) -> dict[str, Span]:

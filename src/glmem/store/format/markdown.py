@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from glmem.text.folding import fold, normalized
@@ -115,3 +116,32 @@ def uncommented(text: str) -> str:
         if (rest := "".join(visible).rstrip()) or not (line or in_comment):
             kept.append(rest)
     return "\n".join(kept).strip("\n")
+
+
+# The date in a heading.
+
+Date = tuple[int, int, int]
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_YEAR, _DAY = r"(?P<year>(?:19|20)\d\d)", r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_MONTH, _MONTH_NAME = r"(?P<month>\d\d?)", rf"\b(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
+_FORMS = (
+    rf"(?<![\d.]){_YEAR}[-/.年년] ?{_MONTH}(?:[-/.月월] ?{_DAY})?(?!\d)",
+    rf"(?<![\d.]){_DAY} {_MONTH_NAME},? {_YEAR}",
+    rf"{_MONTH_NAME}(?: {_DAY})?,? {_YEAR}",
+    rf"(?<![\d.]){_DAY}[-/.]{_MONTH}[-/.]{_YEAR}",
+)
+_ANY_YEAR = regex(_YEAR)
+
+
+def date_in(heading: str) -> Date | None:
+    """Parse a date: `2026-05-28`, `2026年5月28日`, `May 28, 2026`, `28.05.2026` and the like."""
+    for form in _FORMS if _ANY_YEAR.search(heading) else ():
+        if found := re.search(form, heading.lower()):
+            name, day = found["month"], int(found["day"] or 0)
+            month = int(name) if name.isdigit() else _MONTHS.index(name) + 1
+            if month > 12 >= day > 0:  # 05/28/2026
+                month, day = day, month
+            if 1 <= month <= 12 and day <= 31:
+                return int(found["year"]), month, day
+    return None

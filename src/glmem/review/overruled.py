@@ -1,0 +1,381 @@
+"""The relation "overruled": an entry, and the later one that seems to replace it.
+
+The later entry either says that something changed, and has the earlier one's subject, or repeats it
+with another value. Two texts and their dates decide, with no statistics of the store. So the answer
+is the same whether the candidates come from the files or from the index, and survives a move.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
+from functools import cache, cached_property, lru_cache
+from hashlib import blake2b
+from itertools import chain
+from typing import NamedTuple
+
+from glmem.store.errors import JournalError
+from glmem.store.format.document import Document, stands_alone
+from glmem.store.format.markdown import date_in, uncommented
+from glmem.store.format.names import FileKind, day_of, kind_of
+from glmem.store.git.trust import Authority
+from glmem.store.memory import Memory
+from glmem.store.model import Entry, Scope
+from glmem.text.english import STOP_WORDS
+from glmem.text.patterns import regex
+from glmem.text.terms import HANGUL, normal, scripts_of, tokens
+from glmem.text.thesaurus import is_everyday, is_general
+
+# What a text says about a change.
+
+_PLAIN_CHANGES = (
+    *("no longer", " is now", " are now", "replaced", "switched", "migrated", "correction"),
+    *("더 이상", "이제", "정정", "폐기", "폐지", "廃止", "訂正", "移行"),
+)
+"""A log is full of what was moved or removed that day, so there only these words count."""
+_CHANGE = regex(
+    r"\b(?:(?<!for )(?<!right )(?<!\.)now(?!\(| and | pass| work)|no longer|no more|any ?more|gone|was wrong"
+    r"|(?<!never )(?<!be )(?<!get )(?<!gets )(?:replaced|removed|retired|deprecated|superseded|lifted"
+    r"|(?<!is )(?<!are )(?:swapped|switched|moved|migrated|renamed|changed|dropped|reverted|raised"
+    r"|lowered|increased|reduced|extended|shortened|upgraded|abandoned))|obsolete"
+    r"|stopped \w+ing)\b"
+    r"|^\W*(?:updated?:|correction)|(?<!\w)이제|더 이상|더는|지금은|앞으로는|정정|폐기|폐지|걷어"
+    r"|바뀌었|바뀜|바꿨|바꿈|(?:변경|전환|교체|이전|상향|하향)(?:[:됨됐되했함.]| 완료|$)"
+    r"|옮겼|옮김|없앴|늘렸|줄였"
+    r"|今は|今後|現在は|(?:変更|移行)(?:[:しさ。済]|$)|変わった|変えた|廃止|訂正:|やめ|なくなった"
+)
+_GONE = regex(
+    r"\b(?:replaced|dropped|removed|retired|abandoned|left|swapped|(?:longer|stopped) us\w+"
+    r"|(?:moved|switched|migrated)(?: \w+){0,2} (?:from|off)|instead of) (?:the )?(?P<after>\S+)"
+    r"|(?P<before>`[^`]+`|\S+) (?:(?:is|are|was|were|ha\w+ been) (?:gone|no longer used|replaced|swapped"
+    r"|removed|dropped|retired|deprecated)|더 이상|대신|걷어|폐기|제거)"
+    r"|(?P<japanese>[!-~]+) ?(?:をやめ|はやめ|は廃止|を廃止|から)"
+)
+_CONDITION = regex(r"\b(?:when(?:ever)?|if|unless|until|once|before)\b[^,.;:]*$")
+"""What comes before a word of change that reports none, as in "when an item is removed"."""
+_SENTENCE_END = regex(r"(?<=[.!?;])\s|[。\n]")
+_FOLDERS_OR_DATE = regex(r"^\W*(?:[\w.-]+/)+(?=[\w.-]+[./])|\d{4}-\d\d-\d\d|\d+[월月]|^\d+일$")
+_COMPARED_CHARACTERS = 400
+_OPENING_CHARACTERS = 120
+"""A text says that something changed only if it does so this near its start."""
+_AT_ONCE_CHARACTERS = 50
+_SUBJECT_TERMS = 4
+
+_GENERAL_WEIGHT = 0.5
+"""The weight of a number, or of a word that any project uses, such as `button`."""
+_UNSPACED_WEIGHT = 0.6
+"""The weight of a pair of Japanese characters, of which a word has several."""
+
+Terms = Mapping[str, float]
+"""Each term with its weight, in the order of the text."""
+
+
+class _Reading(NamedTuple):
+    """A text's terms."""
+
+    opening: Terms
+    """Those of its first sentence."""
+    whole: Terms
+
+    @property
+    def subject(self) -> list[str]:
+        return list(self.opening)[:_SUBJECT_TERMS]
+
+
+@lru_cache(maxsize=20_000)
+def _read(text: str) -> _Reading:
+    first, *rest = _SENTENCE_END.split(normal(uncommented(text)[:_COMPARED_CHARACTERS]), 1)
+    opening = _terms(first)
+    return _Reading(opening, opening | _terms("".join(rest)))
+
+
+def _terms(text: str) -> dict[str, float]:
+    return dict(chain.from_iterable(map(_weighted, text.split())))
+
+
+@lru_cache(maxsize=50_000)
+def _weighted(word: str) -> list[tuple[str, float]]:
+    """A word's terms, without those that say only that something changed, where or when."""
+    if change := _CHANGE.search(word.lower()):
+        word = f"{word[: change.start()]} {word[change.end() :]}"
+    found = (
+        t.term for t in tokens(_FOLDERS_OR_DATE.sub("", word)) if not (t.filler or "/" in t.term)
+    )
+    return [(term, _weight(term)) for term in found if not is_everyday(term)]
+
+
+def _weight(term: str) -> float:
+    if term.isdigit() or is_general(term):
+        return _GENERAL_WEIGHT
+    return 1.0 if term.isascii() or scripts_of(term[0]) == HANGUL else _UNSPACED_WEIGHT
+
+
+class _Announcement(NamedTuple):
+    """An entry which says that something changed."""
+
+    entry: Entry
+    is_at_once: bool
+    """Whether it says so in its first few words."""
+    gone: list[Set[str]]
+    """The terms of each name that it says is gone, as `Poetry` in "Poetry is gone, we use uv"."""
+
+
+def _announcement(entry: Entry) -> _Announcement | None:
+    opening = normal(entry.text[:_OPENING_CHARACTERS])
+    lowered = opening.lower()
+    if not (change := _CHANGE.search(lowered)) or (_is_log(entry) and not _is_plain(lowered)):
+        return None
+    if _CONDITION.search(lowered[: change.start()]):
+        return None
+    words = (match[match.lastgroup or 0] for match in _GONE.finditer(lowered))
+    # A name has a capital or is code. Korean has no capitals, so there any word will do.
+    names = (_terms(w) for w in words if w not in opening or w[0] == "`" or not w.isascii())
+    gone: list[Set[str]] = [name.keys() for name in names if sum(name.values()) >= 1]
+    return _Announcement(entry, change.start() < _AT_ONCE_CHARACTERS, gone)
+
+
+def _is_plain(lowered: str) -> bool:
+    return any(words in lowered for words in _PLAIN_CHANGES)
+
+
+def _is_log(entry: Entry) -> bool:
+    return entry.file.startswith("daily/")
+
+
+# How surely one entry overrules another. The weights were fitted together: after changing one, run
+# tests/benchmarks/overruled.py.
+
+_THRESHOLD = 0.7
+_RESTATED = 10.0
+"""The score of an entry that repeats the other with another value."""
+_OLD_OPENING_WEIGHT = 0.5
+"""For the share of the earlier entry's first sentence that the later one repeats."""
+_NEW_OPENING_WEIGHT = 0.3
+"""The same, the other way round."""
+_SHARED_WEIGHT = 0.4
+"""For all that they share, over the square root of the earlier one's size."""
+_SUBJECT_WEIGHT = 0.3
+"""For the share of each one's first few terms that stands in the other's first sentence."""
+_GONE_BONUS = 0.5
+"""For a name in the earlier entry's first sentence, which the later one says is gone."""
+_LATE_PENALTY = 0.4
+"""For a word of change that comes only after the first few words."""
+_REPORT_PENALTY = 0.3
+"""For a log's entry or a document's part, whose neighbours are many and share its words."""
+_RELATED_FROM = 2.5
+"""The weight of the terms that two related entries share."""
+
+
+def _score(old: Entry, change: _Announcement) -> float:
+    before, after = _read(old.text), _read(change.entry.text)
+    shared = _shared(before.whole, after.whole)
+    # One shared word is not enough, however short the two are, unless it is what is gone.
+    is_slight = len(before.whole.keys() & after.whole.keys()) < 2
+    is_gone = any(name <= before.opening.keys() for name in change.gone)
+    if not (before.opening and after.opening) or (is_slight and not is_gone):
+        return 0.0
+    if _are_siblings(before, after) and not is_gone:
+        return 0.0
+    subjects = sum(map(before.opening.__contains__, after.subject))
+    subjects += sum(map(after.opening.__contains__, before.subject))
+    return (
+        _OLD_OPENING_WEIGHT * _shared(before.opening, after.whole) / sum(before.opening.values())
+        + _NEW_OPENING_WEIGHT * _shared(after.opening, before.whole) / sum(after.opening.values())
+        + _SHARED_WEIGHT * shared / math.sqrt(sum(before.whole.values()))
+        + _SUBJECT_WEIGHT * subjects / (2 * _SUBJECT_TERMS)
+        + _GONE_BONUS * is_gone
+        - _LATE_PENALTY * (not change.is_at_once)
+        - _REPORT_PENALTY * any(_is_log(e) or e.part for e in (old, change.entry))
+    )
+
+
+def _are_siblings(one: _Reading, other: _Reading) -> bool:
+    """Whether the subjects are two of a kind, as "session cache" and "product cache" are."""
+    (first, *rest), (other_first, *other_rest) = one.subject, other.subject
+    differ = first not in other.whole and other_first not in one.whole
+    return differ and bool(rest) and rest[:1] == other_rest[:1]
+
+
+def _shared(terms: Terms, other: Terms) -> float:
+    return sum(terms[term] for term in terms.keys() & other.keys())
+
+
+def _is_repeat(old: Entry, new: Entry) -> bool:
+    """Whether the two have the same terms and words of change. `now` alone changes nothing."""
+    changes = [set(_CHANGE.findall(e.text.lower())) - {"now", "이제"} for e in (old, new)]
+    return _read(old.text).whole == _read(new.text).whole and changes[0] == changes[1]
+
+
+def are_related(one: Entry, other: Entry) -> bool:
+    """Whether two entries share more than a word or two."""
+    return _shared(_read(one.text).whole, _read(other.text).whole) >= _RELATED_FROM
+
+
+# Which of two entries was saved later.
+
+
+def saved_at(entry: Entry) -> str:
+    """When an entry was saved: by the dated heading above it, its stamp or its log. Or else empty."""
+    if day := next(filter(None, map(_heading_date, reversed(entry.headings))), None):
+        return "{:04}-{:02}-{:02}".format(*day)
+    return entry.time or str(day_of(entry.file) or "")
+
+
+_heading_date = lru_cache(maxsize=10_000)(date_in)
+
+
+def _is_later(new: Entry, old: Entry) -> bool:
+    """False where it cannot be told, as for two parts of one undated text."""
+    after, before = saved_at(new), saved_at(old)
+    if before and not after.startswith(before):
+        return after > before
+    # Unstamped text stands above the first stamp, and of two stamps of one second the lower is later.
+    is_another_save = bool(new.time) and (not old.time or not (old.part or new.part))
+    return (
+        is_another_save and (new.scope, new.file) == (old.scope, old.file) and new.line > old.line
+    )
+
+
+def _undated(entry: Entry) -> Entry:
+    """The entry with its date as its stamp, so that two days' headings are one place."""
+    headings = tuple(heading for heading in entry.headings if not _heading_date(heading))
+    return entry._replace(time=saved_at(entry), headings=headings)
+
+
+# The relation, over some entries.
+
+_LETTERS = regex(r"([a-z]{1,4})[a-z']*|([^\W\d_a-z]{1,2})[^\W\d_a-z]*")
+_NO_OUTLINE = frozenset(word[:4] for word in STOP_WORDS) | {
+    "no",
+    "not",
+    "neve",
+    "alwa",
+    "않는",
+    "않",
+}
+_MOST_WITH_ONE_TERM = 50
+"""Of the changes that share one term with an entry, only so many are scored."""
+
+
+def _outlines(text: str) -> tuple[object, object]:
+    """Two cheap keys. Statements that differ in one value, or in a `not`, share at least one."""
+    found = _LETTERS.findall(normal(text[:_COMPARED_CHARACTERS]).lower().partition(" because ")[0])
+    words = [word for pair in found if (word := pair[0] or pair[1]) not in _NO_OUTLINE]
+    half = len(words) // 2 or 1
+    return (len(words), *words[:half]), (*words[-half:], len(words))
+
+
+def pair_key(old: Entry, new: Entry) -> str:
+    """The key under which the pair is dismissed. Unlike their ids, it stays when one is moved."""
+    identity = "\0".join((saved_at(old), old.text, saved_at(new), new.text))
+    return f"overruled:{blake2b(identity.encode(errors='replace'), digest_size=8).hexdigest()}"
+
+
+class Overrulings:
+    """Says which of the `candidates` overrules an entry. They are read on the first question."""
+
+    def __init__(
+        self,
+        candidates: Iterable[Entry],
+        dismissed: Callable[[], Collection[str]] = tuple,
+        authority: Callable[[], Authority] = lambda: Authority.FULL,
+    ) -> None:
+        """`dismissed` gives the keys of dismissed findings. Neither is asked until a pair is found."""
+        self._candidates = candidates
+        self._dismissed, self._authority = cache(dismissed), cache(authority)
+        self._answers: dict[Entry, Entry | None] = {}
+
+    @classmethod
+    def among(cls, memory: Memory, candidates: Iterable[Entry]) -> Overrulings:
+        """With the memory's dismissals and trust."""
+
+        def dismissed() -> set[str]:
+            try:
+                return memory.dismissals.keys()
+            except JournalError:  # Review warns of it. An agent is told both entries meanwhile.
+                return set()
+
+        return cls(candidates, dismissed, lambda: memory.authority)
+
+    def of(self, entry: Entry) -> Entry | None:
+        """The later entry that seems to overrule this one: the surest, and of those the latest."""
+        if entry not in self._answers:
+            found = (*self._announced(entry), *self._restated(entry)) if _states(entry) else ()
+            held = [(score, new) for score, new in found if self._holds(entry, new)]
+            best = max(held, key=lambda f: (f[0], saved_at(f[1]), f[1].line), default=None)
+            self._answers[entry] = best and best[1]
+        return self._answers[entry]
+
+    def chain(self, entry: Entry) -> list[Entry]:
+        """What overrules the entry, what overrules that, and so on: all that must be told with it."""
+        found: list[Entry] = []
+        while (later := self.of(found[-1] if found else entry)) and later not in found:
+            found.append(later)
+        return found
+
+    def _holds(self, old: Entry, new: Entry) -> bool:
+        """What came with a repository cannot overrule what is the user's own."""
+        if not _is_later(new, old) or pair_key(old, new) in self._dismissed():
+            return False
+        return self._is_own(new) or not self._is_own(old)
+
+    def _is_own(self, entry: Entry) -> bool:
+        return entry.scope is Scope.GLOBAL or self._authority().covers(entry.file)
+
+    def _announced(self, entry: Entry) -> Iterator[tuple[float, Entry]]:
+        if not (changes := self._changes):
+            return
+        lists = (changes.get(term, [])[-_MOST_WITH_ONE_TERM:] for term in _read(entry.text).opening)
+        for change in {change.entry: change for change in chain.from_iterable(lists)}.values():
+            score = _score(entry, change) if _is_later(change.entry, entry) else 0.0
+            if score >= _THRESHOLD and not _is_repeat(entry, change.entry):
+                yield score, change.entry
+
+    def _restated(self, entry: Entry) -> Iterator[tuple[float, Entry]]:
+        keys = () if _is_log(entry) else _outlines(entry.text)
+        alike = {e.id: e for key in keys for e in self._alike.get(key, ())} | {entry.id: entry}
+        if len(alike) < 2:
+            return
+        from glmem.review.conflicts import find_conflicts  # Seldom needed, and slow to import.
+
+        in_order = sorted(map(_undated, alike.values()), key=lambda e: (e.time, e.line))
+        for conflict in find_conflicts(in_order):
+            ids = [e.id for e in conflict.entries]
+            if entry.id in ids and conflict.key not in self._dismissed():
+                yield from ((_RESTATED, alike[id]) for id in ids)
+
+    @cached_property
+    def _entries(self) -> list[Entry]:
+        return list(filter(_states, self._candidates))
+
+    @cached_property
+    def _changes(self) -> Mapping[str, list[_Announcement]]:
+        """The entries that announce a change, by each term of its subject, the oldest first."""
+        found = defaultdict(list)
+        changes = filter(None, map(_announcement, filter(saved_at, self._entries)))
+        for change in sorted(changes, key=lambda change: saved_at(change.entry)):
+            for term in set(_read(change.entry.text).subject).union(*change.gone):
+                found[term].append(change)
+        return found
+
+    @cached_property
+    def _alike(self) -> Mapping[object, list[Entry]]:
+        """The entries outside the logs by their outlines. Two days' reports can both be true."""
+        found = defaultdict(list)
+        for entry in self._entries:
+            for key in () if _is_log(entry) else _outlines(entry.text):
+                found[key].append(entry)
+        return found
+
+
+def _states(entry: Entry) -> bool:
+    """Whether an entry can take part. A slot is replaced whole, so it needs no correction."""
+    return stands_alone(entry) and not entry.file.startswith("slots/")
+
+
+def candidates_in(documents: Iterable[Document]) -> Iterator[Entry]:
+    """The entries that could overrule another. Most logs have none, and are not parsed."""
+    for document in documents:
+        if kind_of(document.name) is not FileKind.DAILY or _is_plain(normal(document.text).lower()):
+            yield from document.entries
