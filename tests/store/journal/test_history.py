@@ -196,7 +196,8 @@ def test_expired_history_goes_and_newer_changes_still_undo(memory, root, monkeyp
         patch.setattr(time, "time", lambda: then)
         memory.add("old")
         memory.activity.record(EventKind.RECALL, "old query")
-    memory.delete(memory.entries()[0])
+        patch.setattr(time, "time", lambda: then + 198 * 86400)
+        memory.delete(memory.entries()[0])
     memory.history.observe()
     assert ([c.action for c in memory.history.changes()], memory.activity.events()) == (
         ["delete"],
@@ -204,6 +205,33 @@ def test_expired_history_goes_and_newer_changes_still_undo(memory, root, monkeyp
     )
     memory.history.undo()
     assert texts(memory.entries()) == ["old"]
+
+
+def test_a_clock_that_is_a_year_ahead_for_a_while_erases_no_history(memory, monkeypatch):
+    memory.delete(memory.add("precious"))
+    now = time.time()
+    for days in (365, 2, 730):
+        with monkeypatch.context() as patch, Memory() as later:
+            patch.setattr(time, "time", lambda days=days: now + days * 86400)
+            later.add(f"after {days} days")
+            later.history.observe()
+    assert [change.action for change in memory.history.changes()][-2:] == ["delete", "add"]
+
+
+def test_looking_at_a_backup_leaves_the_history_to_the_renamed_original(memory, project):
+    memory.add("older")
+    backup = shutil.copytree(project, project.with_name("backup"))
+    memory.delete(memory.add("precious"))
+    renamed = project.rename(project.with_name("renamed"))
+    for _ in range(2):
+        with Memory(backup) as copy:
+            copy.history.observe()
+            copy.activity.record(EventKind.RECALL, "a search")
+    with Memory(renamed) as original:
+        original.history.undo()
+        assert texts(original.entries()) == ["older", "precious"]
+    with Memory(backup) as copy:
+        assert (texts(copy.entries()), copy.history.changes()) == (["older"], [])
 
 
 def test_undoing_an_add_never_takes_a_line_from_a_later_entry(memory, agent):

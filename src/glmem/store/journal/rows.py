@@ -1,7 +1,7 @@
 """The journal's rows. Each file is kept as one compressed base and a chain of patches.
 
 A change is `pending` from just before its files are written until just after, so that a
-writer who is killed in between leaves enough for `recovery` to finish or drop the change.
+writer who is killed in between leaves enough for `upkeep` to finish or drop the change.
 """
 
 from __future__ import annotations
@@ -152,8 +152,12 @@ def was_made_anew(db: Connection, id: int | None, store: Store) -> bool:
     return bool(id and other_mark and store.exists and not _has_known_file(db, id, store))
 
 
-def store_id(db: Connection, store: Store) -> int:
-    """The id of the store's row, which is inserted or updated as needed."""
+def store_id(db: Connection, store: Store, *, is_writing: bool = False) -> int:
+    """The id of the store's row, which is inserted or updated as needed.
+
+    A copy of a moved project looks like a move to another disk, and is given the row. Until it is
+    written to, the row keeps the original's inode, by which the original takes it back.
+    """
     id, path, mark = find_store(db, store), os.fsencode(store.root), identity(store.root)
     db.execute("UPDATE stores SET path = NULL WHERE path = ? AND id IS NOT ?", (path, id))
     if was_made_anew(db, id, store):
@@ -173,7 +177,9 @@ def store_id(db: Connection, store: Store) -> int:
     )
     if inode := _folder_inode(store.root):
         db.execute(
-            "UPDATE stores SET inode = ? WHERE id = ? AND inode IS NOT ?", (inode, id, inode)
+            "UPDATE stores SET inode = :inode WHERE id = :id"
+            " AND (inode IS NULL OR :is_writing AND inode != :inode)",
+            {"inode": inode, "id": id, "is_writing": is_writing},
         )
     return id
 

@@ -26,6 +26,7 @@ from glmem.store.model import Actor, Who
 
 OUTSIDE = Actor(Who.OUTSIDE, "file")
 _TURN_SECONDS = 0.05
+_DAY = 86_400
 
 
 def observe(database: Database, store: Store, listing: Listing | None = None) -> None:
@@ -131,12 +132,24 @@ def _record_outside(
 
 
 def expire(database: Database, days: int) -> None:
-    """Forget changes and events older than `days`, by folding their patches into the bases."""
-    cutoff = time.time() - days * 86400
+    """Forget changes and events older than `days`, by folding their patches into the bases.
+
+    Age is counted from the last use before today, so a clock that is wrong for a day erases nothing.
+    """
+    cutoff = database.read(_last_use_before_today) - days * _DAY
     # A day's grace, so that large files are folded once a day and not at every start.
     sql = "SELECT 1 FROM changes WHERE time < :t UNION ALL SELECT 1 FROM events WHERE time < :t"
-    if days and database.read(lambda db: db.execute(sql, {"t": cutoff - 86400}).fetchone()):
+    if days and database.read(lambda db: db.execute(sql, {"t": cutoff - _DAY}).fetchone()):
         database.write(partial(_expire, cutoff))
+
+
+def _last_use_before_today(db: Connection) -> float:
+    # By id, so that what was recorded under an earlier wrong clock does not count for long.
+    sql = "SELECT time FROM {} WHERE time < ? ORDER BY id DESC LIMIT 1"
+    found = (
+        db.execute(sql.format(table), (time.time() - _DAY,)) for table in ("changes", "events")
+    )
+    return max((float(at) for last in found for (at,) in last), default=0)
 
 
 def _expire(cutoff: float, db: Connection) -> None:

@@ -261,7 +261,8 @@ class Writer:
     ) -> tuple[int, list[int]]:
         patches = []
         for file in files:
-            last = upkeep.catch_up(db, file.store, rows.store_id(db, file.store), file.before)
+            store = rows.store_id(db, file.store, is_writing=True)
+            last = upkeep.catch_up(db, file.store, store, file.before)
             data = file.data or b""
             encoding = None if file.data is None else file.encoding
             hunks = diff(file.before.data, data)
