@@ -183,10 +183,9 @@ def install(
     if agent is KnownAgent.PI:
         _install_pi(memory, dry_run)
         return
-    setup = _setup(agent, memory)
-    setup.install()
+    setup = _change_client(agent, memory, dry_run, installs=True)
     client = setup.client
-    if not _apply(setup, dry_run):
+    if not _say_changes(setup, dry_run):
         say(f"{client.label} is set up already.")
     elif not dry_run:
         say(f"{client.label} has glmem's hooks and tools from its next start.")
@@ -209,29 +208,27 @@ def uninstall(
     from glmem.agent.hooks import hook
 
     memory = open_memory(invocation)
-    setup = _setup(agent, memory)
-    setup.uninstall()
-    if not _apply(setup, dry_run):
+    setup = _change_client(agent, memory, dry_run, installs=False)
+    if not _say_changes(setup, dry_run):
         say(f"Nothing to remove: `glmem install {agent}` has put nothing into {setup.hooks.path}.")
     elif not dry_run:
         hook.clean_up(memory.dirs, setup.client, days=0)
         say(f"Removed glmem from {setup.client.label}. All memory stays where it is.")
 
 
-def _setup(agent: KnownAgent, memory: Memory) -> Setup:
+def _change_client(agent: KnownAgent, memory: Memory, dry_run: bool, *, installs: bool) -> Setup:
     from glmem.agent.hooks.client import named
-    from glmem.agent.hooks.install import Setup
+    from glmem.agent.hooks.install import Setup, apply
 
-    return Setup(named(agent), memory.dirs)
+    action = Setup.install if installs else Setup.uninstall
+    return apply(action, named(agent), memory.dirs, dry_run=dry_run)
 
 
-def _apply(setup: Setup, dry_run: bool) -> bool:
-    """Print each change and, unless it is a dry run, make it. Gives whether there is any."""
+def _say_changes(setup: Setup, dry_run: bool) -> bool:
+    """Print each change. Gives whether there is any."""
     from glmem.safety.secrets import mask
     from glmem.store.disk.locations import shorten_home
 
-    if not dry_run:
-        setup.save()
     changed = [file for file in setup.files if file.changes]
     for file in changed:
         say(f"{'Would change' if dry_run else 'Changed'} {shorten_home(file.path)}:")

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from glmem.agent.hooks import config_edit
 from glmem.agent.hooks.client import NAMES, named
-from glmem.agent.hooks.install import Setup
+from glmem.agent.hooks.install import Setup, apply
 from glmem.store.disk.locations import Dirs
 from glmem.store.errors import GlmemError
 from tests.support.stores import posix_only, tree, write
@@ -19,6 +19,7 @@ THEIR_HOOK = '{"hooks": [{"type": "command", "command": "notify-send 안녕"}]}'
 JSON_FILES = {
     "empty": "{\n}\n",
     "no text": "",
+    "spread out": '{\n  "hooks" : {\n  },\n  "mcpServers":{ "glmem":{"args":[ "mcp" ]} }\n}\n',
     "one line": '{"model":"x","hooks":{"Stop":[]}}',
     "empty tables": '{\n  "hooks": {},\n  "mcpServers": {},\n  "permissions": { "allow": [] }\n}\n',
     "comments": (
@@ -34,6 +35,7 @@ JSON_FILES = {
 TOML_FILES = {
     "empty": "\n",
     "no text": "",
+    "spread out": "[mcp_servers.glmem]\nargs=[\n  'mcp', # Mine.\n]\n",
     "one line": 'model = "x"',
     "empty tables": "[mcp_servers]\n",
     "comments": 'a = """\n[mcp_servers.glmem]\n""" # Mine.\n[mcp_servers.b]\nurl = "b"\n[tui]\n# Last.\n',
@@ -43,9 +45,7 @@ TOML_FILES = {
 
 
 def run(action, name):
-    setup = Setup(named(name), Dirs.default())
-    getattr(setup, action)()
-    setup.save()
+    setup = apply(getattr(Setup, action), named(name), Dirs.default(), dry_run=False)
     return [change for file in setup.files for change in file.changes]
 
 
@@ -102,6 +102,22 @@ def test_what_was_added_after_install_survives_uninstall():
     assert json.loads(hooks.read_text()) == {
         "hooks": {"SessionStart": [{"hooks": [{"command": "mine"}]}]}
     }
+
+
+@pytest.mark.parametrize("action", [Setup.install, Setup.uninstall])
+def test_what_the_client_writes_meanwhile_is_kept(action):
+    path, meanwhile = files_of("claude-code")[1], [{"numStartups": 2}]
+    if action is Setup.uninstall:
+        run("install", "claude-code")
+
+    def beside_the_client(setup):
+        action(setup)
+        if meanwhile:
+            write(path, json.dumps(json.loads(setup.servers.as_read or "{}") | meanwhile.pop()))
+
+    apply(beside_the_client, named("claude-code"), Dirs.default(), dry_run=False)
+    assert json.loads(path.read_bytes())["numStartups"] == 2
+    assert ("glmem" in path.read_text("utf-8")) == (action is Setup.install)
 
 
 def test_an_install_from_elsewhere_is_replaced_where_it_stands(monkeypatch):

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from glmem.store.disk import file_io
 from glmem.store.disk.file_io import dig
 from glmem.store.disk.locations import resolved
-from glmem.store.errors import FileError, file_error
+from glmem.store.errors import ConflictError, FileError, file_error
 from glmem.store.format import jsonc
 from glmem.store.format.markdown import newline_of
 
@@ -99,7 +99,7 @@ def _encoded(data: bytes, value: object, margin: bytes | None) -> bytes:
     return text.replace(b"\n", newline_of(data) + (margin or b""))
 
 
-# The same changes as in `json_edits`, for the tables of a TOML file.
+# The same changes, for the tables of a TOML file.
 
 
 def _toml_loads(data: bytes) -> dict[str, Any]:
@@ -198,19 +198,21 @@ class ConfigFile:
         if self.exists and not path.is_file():
             raise FileError(f"{path} is not a file.")
         try:
-            raw = path.read_bytes() if self.exists else b""
+            self.as_read = self._on_disk()
         except OSError as error:
             raise file_error("read", path, error) from error
-        self._mark = codecs.BOM_UTF8 if raw.startswith(codecs.BOM_UTF8) else b""
-        self._data = raw.removeprefix(self._mark)
-        self.blank = self._data.decode() if self.exists and self.is_empty else None
-        """The text of a file that is there and says nothing."""
+        self._mark = codecs.BOM_UTF8 if self.as_read.startswith(codecs.BOM_UTF8) else b""
+        self._data = self.as_read.removeprefix(self._mark)
         self._data = self._syntax.empty if self.is_empty else self._data
         self.value = self._parsed(self._data)
 
     @property
     def is_empty(self) -> bool:
         return b"".join(self._data.split()) in (b"", self._syntax.empty.strip())
+
+    @property
+    def edited(self) -> bytes:
+        return self._mark + self._data
 
     def get(self, key: Key) -> Any:
         return dig(self.value, *key)
@@ -234,21 +236,35 @@ class ConfigFile:
             self._edit(self._syntax.remove, key)
             self.changes += [] if quietly else [ConfigChange("remove", key)]
 
-    def make_blank(self, text: str) -> None:
-        self._data = text.encode()
+    def restore(self, raw: bytes) -> None:
+        self._data = raw.removeprefix(self._mark)
 
     def require_writable(self) -> None:
         file_io.require_writable(resolved(self.path))
 
     def save(self, *, delete: bool = False) -> None:
-        """Write or delete the file. A link stays a link, and a file keeps its mode."""
+        """Write or delete the file. A link stays a link, and a file keeps its mode.
+
+        Raises ConflictError if the client has written to it since it was read.
+        """
+        target = resolved(self.path)
         try:
+            file_io.stage(target, self.edited, 0o600)  # First, since syncing it takes a while.
+            if self._on_disk() != self.as_read:
+                raise ConflictError(
+                    f"{self.path} keeps changing. Close its program, and try again."
+                )
             if delete:
                 file_io.remove(self.path)
             else:
-                file_io.replace(resolved(self.path), self._mark + self._data, 0o600)
+                file_io.rename(file_io.staging_path(target), target)
         except OSError as error:
             raise file_error("write", self.path, error) from error
+        finally:
+            file_io.unstage(target)
+
+    def _on_disk(self) -> bytes:
+        return self.path.read_bytes() if self.path.exists() else b""
 
     def _edit(self, edit: Callable[..., bytes], key: Key, *value: object) -> None:
         """Make an edit, and check by parsing the result that nothing but `key` has changed."""

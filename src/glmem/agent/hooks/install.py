@@ -2,6 +2,7 @@
 
 glmem's own entries are recognised by their commands. What they displaced, or filled, is noted in a
 receipt: a server that the person had set up by hand, a permission, a table that was there but empty.
+The receipt also has the patch that gives back a file's very bytes, while nobody else has changed it.
 """
 
 from __future__ import annotations
@@ -10,7 +11,8 @@ import contextlib
 import json
 import shlex
 import sys
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,8 @@ from glmem.store.disk import file_io
 from glmem.store.disk.file_io import dig, json_object, list_at, text_at
 from glmem.store.disk.locations import Dirs, make_private
 from glmem.store.disk.processes import python_command
-from glmem.store.errors import file_error
+from glmem.store.errors import ConflictError, file_error
+from glmem.store.journal import diff
 
 # The commands that a client is given, bound to this installation's interpreter.
 
@@ -70,6 +73,22 @@ def _for_shell(command: list[str]) -> str:
 # Setting a client up, and taking out exactly what was put in.
 
 _ALLOW = ("permissions", "allow")
+_TRIES = 5
+
+
+def apply(action: Callable[[Setup], None], client: Client, dirs: Dirs, *, dry_run: bool) -> Setup:
+    """Install or uninstall, and save. It starts again if the client writes to a file meanwhile."""
+
+    def attempt() -> Setup:
+        action(setup := Setup(client, dirs))
+        if not dry_run:
+            setup.save()
+        return setup
+
+    for _ in range(_TRIES - 1):
+        with contextlib.suppress(ConflictError):
+            return attempt()
+    return attempt()
 
 
 class Setup:
@@ -108,8 +127,8 @@ class Setup:
         if not self.is_installed:
             for file in self.files:
                 self._receipt[str(file.path)] = {}
-                if file.blank is not None:
-                    self._note(file, (), file.blank)
+                if file.exists:
+                    self._note_original(file, file.as_read, file.as_read)
             if client.permission in list_at(self.hooks.value, *_ALLOW):
                 self._note(self.hooks, (*_ALLOW, client.permission), True)
         wanted = {hook.event: hook_group(client, hook) for hook in client.hooks}
@@ -121,6 +140,9 @@ class Setup:
         if client.permission and client.permission not in allowed:
             self._set(self.hooks, (*_ALLOW, len(allowed)), client.permission)
         self._install_server()
+        for file in self.files:
+            if (original := self._original(file)) is not None:
+                self._note_original(file, original, file.edited)
 
     def uninstall(self) -> None:
         was_installed, allowed = self.has_hooks, list_at(self.hooks.value, *_ALLOW)
@@ -138,10 +160,10 @@ class Setup:
                     self.servers.set((*self.server_key, name), theirs[name])
                 else:
                     self.servers.remove((*self.server_key, name))
-        for file in (file for file in self.files if file.is_empty):
-            if isinstance(blank := self._before(file, ()), str):
-                file.make_blank(blank)
-            elif not file.path.is_symlink():
+        for file in self.files:
+            if (original := self._original(file)) is not None:
+                file.restore(original)
+            elif file.is_empty and not file.path.is_symlink():
                 self._to_delete.add(file.path)
         self._receipt = {k: v for k, v in self._receipt.items() if k not in self._paths}
 
@@ -215,6 +237,18 @@ class Setup:
 
     def _note(self, file: ConfigFile, key: Key, value: object) -> None:
         self._receipt.setdefault(str(file.path), {})[json.dumps(key)] = value
+
+    def _note_original(self, file: ConfigFile, original: bytes, installed: bytes) -> None:
+        patch = diff.pack(diff.diff(installed, original))
+        self._note(file, (), {"crc": zlib.crc32(installed), "patch": patch.hex()})
+
+    def _original(self, file: ConfigFile) -> bytes | None:
+        """The file as it was before `install`, unless someone has changed it since."""
+        note = self._before(file, ())
+        if dig(note, "crc") != zlib.crc32(file.as_read):
+            return None
+        diff.apply(content := bytearray(file.as_read), diff.unpack(bytes.fromhex(note["patch"])))
+        return bytes(content)
 
     def _before(self, file: ConfigFile, key: Key) -> Any:
         return self._receipt.get(str(file.path), {}).get(json.dumps(key))
