@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -97,3 +98,14 @@ def glmem():
         return done
 
     return run
+
+
+@pytest.fixture
+def seoul(monkeypatch):
+    if not hasattr(time, "tzset"):
+        pytest.skip("needs a time zone that can be set")
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "KST-9")
+        time.tzset()
+        yield
+    time.tzset()

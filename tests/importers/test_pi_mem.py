@@ -1,7 +1,6 @@
 import os
 import subprocess
 import sys
-import time
 import unicodedata
 from datetime import UTC, datetime
 
@@ -31,15 +30,6 @@ def folder(home):
     for name, text in FILES.items():
         write(home / ".pi/agent/memory" / name, text)
     return home / ".pi/agent/memory"
-
-
-@pytest.fixture
-def seoul(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setenv("TZ", "KST-9")
-        time.tzset()
-        yield
-    time.tzset()
 
 
 def run(memory, **options):
@@ -193,7 +183,6 @@ def test_odd_files_are_converted_or_named_and_the_rest_is_imported(memory, home,
     assert ["binary" in source.remarks[0], "CP949" in source.remarks[1]] == [True, True]
 
 
-@pytest.mark.skipif(not hasattr(time, "tzset"), reason="needs a time zone that can be set")
 def test_stamps_in_local_time_are_recognised_by_the_files_own_times(memory, home, seoul):
     folder = home / ".pi/agent/memory"
     for day, written in (("2026-01-05", 9), ("2026-06-21", 0)):

@@ -10,7 +10,7 @@ from glmem.query.language import HINT, SYNTAX, Facts, Query, completions, hint, 
 from glmem.query.matching import Order, match_files, matching, ordered, searched_text
 from glmem.store.errors import RefusedError
 from glmem.store.model import Entry, EntryType, Scope, iso_time
-from tests.support.stores import document, posix_only, stamped
+from tests.support.stores import document, stamped
 
 
 def entry(id, text, file="MEMORY.md", time="2025-06-21T12:00:00Z", scope=Scope.LOCAL, **more):
@@ -78,17 +78,10 @@ def test_a_query_matches(text, expected):
     assert ids(Query.typed(text)) == expected
 
 
-@posix_only
-def test_a_date_is_the_persons_own_day(monkeypatch):
+def test_a_date_is_the_persons_own_day(seoul):
     late = [entry("x", "x", time="2025-06-20T16:00:00Z")]
-    try:
-        with monkeypatch.context() as patch:
-            patch.setenv("TZ", "KST-9")
-            time.tzset()
-            assert matching(Query.parse("after:2025-06-20"), late, FACTS) == late
-            assert matching(Query.parse("before:2025-06-21"), late, FACTS) == []
-    finally:
-        time.tzset()
+    assert matching(Query.parse("after:2025-06-20"), late, FACTS) == late
+    assert matching(Query.parse("before:2025-06-21"), late, FACTS) == []
 
 
 @pytest.mark.parametrize(

@@ -115,9 +115,17 @@ def test_exact_duplicates_leave_the_most_widely_read_copy_and_other_days_logs(me
     ]
 
 
+def test_pruning_old_logs_goes_by_the_dates_that_are_shown(memory, root, seoul):
+    log = "Typed.\n\n<!-- 2026-06-21 14:59:59 [a] -->\nSunday.\n\n<!-- 2026-06-21 15:00:00 [a] -->\nMonday."
+    write(root / "daily" / "2026-06-21.md", log)
+    choices.logs_before(memory.entries(), date(2026, 6, 22)).apply(memory)
+    assert texts(memory.entries()) == ["Monday."]
+
+
 def test_pruning_old_logs_spares_pins_says_so_and_undoes_as_one_step(memory, root, home):
     for day in ("20", "21", "22"):
-        write(root / "daily" / f"2026-06-{day}.md", stamped(f"Day {day}.", f"Night {day}."))
+        log = stamped(f"Day {day}.", f"Night {day}.", day=f"2026-06-{day}")
+        write(root / "daily" / f"2026-06-{day}.md", log)
     memory.pin(memory.entries()[2])
     before = markdown(home)
     pruning = choices.logs_before(memory.entries(), date(2026, 6, 22))

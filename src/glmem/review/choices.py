@@ -247,7 +247,13 @@ def exact_duplicates(
 
 
 def logs_before(entries: Iterable[Entry], day: date) -> Pruning:
-    old = [entry for entry in entries if (day_of(entry.file) or day) < day]
+    """The log entries that are shown with an earlier date: that of the stamp, in local time."""
+    old = [
+        entry
+        for entry in entries
+        if (named := day_of(entry.file))
+        and (entry.when.astimezone().date() if entry.when else named) < day
+    ]
     return _pruning(f"from logs before {day}", old)
 
 
