@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import mmap
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -106,3 +108,57 @@ def _said_in(result: dict[str, Any], details: object) -> Iterator[tuple[bool, st
         notes = string_at(details, "annotations", question, "notes")
         yield False, string_at(question)
         yield True, f"{string_at(answers, question)}\n{notes}".strip()
+
+
+# Following a conversation that is going on
+
+_NOT_IN_FOLDER_NAMES = regex("[^A-Za-z0-9]")
+
+
+def directory_of(path: Path, guesses: Iterable[str]) -> str:
+    """Where the conversation is now, if it is known. `/cd` and a worktree move the transcript with it.
+
+    A folder that its name tells apart spares reading the file. A `cd` in a command moves nothing.
+    """
+    for guess in filter(None, guesses):
+        if _NOT_IN_FOLDER_NAMES.sub("-", guess) == path.parent.name:
+            return guess
+    moves = (record.fields for record in records(path, containing=b'"relocated"'))
+    return ["", *(string_at(m, "relocatedCwd") for m in moves if m.get("type") == "relocated")][-1]
+
+
+def rewound_prompts(path: Path, start: int) -> tuple[set[str], int]:
+    """The ids of the prompts that rewinds since offset `start` dropped, and the offset reached.
+
+    A rewind leaves no line of its own: the next prompt names an earlier line as its parent.
+    """
+    dropped: set[str] = set()
+    for _, end, prompt, _ in records(path, start, containing=b'"promptId"'):
+        start, id = end, string_at(prompt, "promptId")
+        at = _offset_of(path, prompt.get("parentUuid")) if _is_prompt(prompt) else None
+        for earlier in records(path, at, containing=b'"promptId"') if at is not None else ():
+            if earlier.end >= end:
+                break
+            if _is_prompt(earlier.fields):
+                dropped |= {string_at(earlier.fields, "promptId")} - {id}
+    return dropped, start
+
+
+def _is_prompt(fields: dict[str, Any]) -> bool:
+    is_result = "toolUseResult" in fields or "sourceToolAssistantUUID" in fields
+    is_aside = fields.get("isSidechain") or fields.get("isMeta")
+    return fields.get("type") == "user" and not (is_result or is_aside)
+
+
+def _offset_of(path: Path, uuid: object) -> int | None:
+    """The offset after the line with this id: 0 for no id, and None if there is no such line."""
+    if not uuid:
+        return 0
+    with (
+        contextlib.suppress(OSError, ValueError),
+        path.open("rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+    ):
+        if (at := data.rfind(f'"uuid":"{uuid}"'.encode())) >= 0:
+            return data.find(b"\n", at) + 1
+    return None

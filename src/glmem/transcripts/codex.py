@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -122,3 +123,24 @@ def _answers(item: object) -> str:
     questions = answers.values() if isinstance(answers := given.get("answers"), dict) else ()
     texts = (string_at(text) for question in questions for text in list_at(question, "answers"))
     return "\n".join(text.removeprefix("user_note: ") for text in texts)
+
+
+# Following a conversation that is going on
+
+_ORDINAL = regex(rb'(?m)^\{"timestamp": ?"[^"]*", ?"ordinal": ?(\d+)')
+_TURN_START_BYTES = 256 * 1024
+"""Room for the lines with which a turn begins."""
+
+
+def last_ordinal(path: Path) -> str:
+    """The number of the last line. The numbers go on in the new file that a rewind or a fork begins."""
+    with contextlib.suppress(OSError, ValueError), path.open("rb") as file:
+        file.seek(max(0, os.path.getsize(path) - _TURN_START_BYTES))
+        return [b"", *_ORDINAL.findall(file.read())][-1].decode()
+    return ""
+
+
+def first_dropped_ordinal(path: Path) -> int | None:
+    """If this file goes on from a point in another: the number of the first line that it left behind."""
+    ordinal = dig(header(path, bool), "payload", "history_base", "end_ordinal_exclusive")
+    return ordinal if isinstance(ordinal, int) else None

@@ -96,7 +96,7 @@ def has_lost_snapshot(path: str, progress: dict[str, Any]) -> bool:
     """Whether the lines added since the last call removed every message that held the snapshot.
 
     The caller keeps `progress` between calls: the offset reached, the ids of the person's messages
-    that still stand, and which of those hold a snapshot.
+    that still stand, and which of those hold a snapshot. After a rewind, `cut` is how many were left.
     """
     if progress.get("path") != path:
         progress.update(path=path, read=0, messages=[], holders=[])
@@ -111,7 +111,8 @@ def has_lost_snapshot(path: str, progress: dict[str, Any]) -> bool:
                 holders.append(fields["id"])
         gone = list_at(fields, "$patch", "removeIds")
         if (rewound := fields.get("$rewindTo")) in messages:
-            gone = messages[messages.index(rewound) :]
+            gone = messages[(left := messages.index(rewound)) :]
+            progress["cut"] = min(left, progress.get("cut", left))
         for ids in (messages, holders) if gone else ():
             ids[:] = [id for id in ids if id not in gone]
     return had_one and not holders
