@@ -40,31 +40,34 @@ _TYPES = {
     EntryType.FACT: Sign("a plain fact", -0.5),
     EntryType.BUG: Sign("a bug", -1.5),
 }
+# Each alternative begins with a plain character, a space if need be, which makes `re` far quicker.
 _RULE = regex(
-    r"\b(?:never|always|must|don't|do not|no (?!longer)|only|every|all)\b"
+    r" (?:never|always|must|don't|do not|no (?!longer)|only|every|all)\b"
     r"|절대|반드시|항상|금지|전부|모든|지 ?(?:말|마[라세]|않는다)|면 안 ?[된됨돼]"
     r"|必ず|絶対|常に|禁止|すべて|ないこと"
 )
 _WAY_OF_WORKING = regex(
-    r"\b(?:user (?:want|like|hate|dislike|ask)s|prefer|answers|replies|ask before|commits?\b|prs\b"
+    r" (?:user (?:want|like|hate|dislike|ask)s|prefer|answers|replies|ask before|commits?\b|prs\b"
     r"|pull requests|tests\b|lint|logging|convention|naming|style\b|layout|monorepo|refactor"
     r"|dependenc|package manager)"
     r"|선호|싫어|답변|커밋|테스트|리팩터|컨벤션|모노레포|好む|回答|コミット|テスト|命名|規約|モノレポ"
 )
 _PATH = regex(r"/[\w.\[\]-]+\.[a-z]{1,5}(?![a-z0-9])")
-_ERROR = regex(r"[a-z](?:error|exception)\b|\b(?:fail(?:s|ed)|crash|hang|flaky)|오류|에러|エラー")
-_VENDOR = regex(r"[a-z,] [A-Z][a-z]")
+_ERROR = regex(
+    r"error\b(?<! error)|exception\b(?<! exception)| (?:fail(?:s|ed)|crash|hang|flaky)|오류|에러|エラー"
+)
+_VENDOR = regex(r" (?<=[a-z,] )[A-Z][a-z]")
 # Each of these says that the statement itself will pass. "Temporary files go to tmp/" does not.
 _TEMPORARY = regex(
-    r"\b(?:for now|for the (?:moment|time being)|right now|at the moment|temporarily|wip"
+    r" (?:for now|for the (?:moment|time being)|right now|at the moment|temporarily|wip"
     r"|temp(?:orary)? (?:fix|hack|workaround|note)|is temporary|(?:still|work) in progress"
     r"|currently (?:working|debugging|investigating|trying|blocked|waiting|looking|broken)"
     r"|(?:until|by|for|earlier|later) today|tonight|tomorrow"
     r"|(?:this|next) (?:morning|afternoon|week|sprint)|next steps?:|remind me)(?![\w(])"
-    r"|^(?:[-*] )?(?:todo|temp|temporary|status|in progress):|^(?:[-*] )?today\b(?![('’])"
+    r"| (?<=^ )(?:(?:todo|temp|temporary|status|in progress):|today\b(?![('’]))"
     r"|임시로|임시 ?(?:조치|방편|수정)|일단|당분간|오늘|내일|이번 ?(?:주|스프린트)"
-    r"|(?:작업|진행|조사) ?중(?:[이입.]|$)"
-    r"|一時的に|暫定|とりあえず|ひとまず|当面|今日|本日|明日|今週|(?:作業|調査|対応)中(?:[でだ。]|$)"
+    r"|작업 ?중(?:[이입.]|$)|진행 ?중(?:[이입.]|$)"
+    r"|一時的に|暫定|とりあえず|ひとまず|当面|今日|本日|明日|今週|作業中|調査中|対応中"
 )
 _SIGNS = (
     (_RULE, Sign("a rule", 0.8)),
@@ -85,7 +88,7 @@ _MANY_ENTRIES = 100
 
 def signs_of(entry: Entry) -> list[Sign]:
     opening = entry.text[:_READ_CHARACTERS]
-    folded = fold(opening)
+    folded = " " + fold(opening).replace("*", "").lstrip("-+ ")
     signs = [_TYPES[entry.type]] if entry.type else []
     signs += [sign for pattern, sign in _SIGNS if pattern.search(folded)]
     return [*signs, _NAMES_SOMETHING] if _VENDOR.search(opening) else signs

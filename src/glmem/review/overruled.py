@@ -12,8 +12,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
 from functools import cache, cached_property, lru_cache
 from hashlib import blake2b
-from itertools import chain
+from itertools import chain, filterfalse
+from operator import ne
 from typing import NamedTuple
+from unicodedata import normalize
 
 from glmem.store.errors import JournalError
 from glmem.store.format.document import Document, stands_alone
@@ -34,16 +36,17 @@ _PLAIN_CHANGES = (
     *("더 이상", "이제", "정정", "폐기", "폐지", "廃止", "訂正", "移行"),
 )
 """A log is full of what was moved or removed that day, so there only these words count."""
+_PLAIN_BYTES = {normalize(f, words).encode() for words in _PLAIN_CHANGES for f in ("NFC", "NFD")}
+# Each alternative begins with a plain character, a space if need be, which makes `re` far quicker.
 _CHANGE = regex(
-    r"\b(?:(?<!for )(?<!right )(?<!\.)now(?!\(| and | pass| work)|no longer|no more|any ?more|gone|was wrong"
-    r"|(?<!never )(?<!be )(?<!get )(?<!gets )(?:replaced|removed|retired|deprecated|superseded|lifted"
-    r"|(?<!is )(?<!are )(?:swapped|switched|moved|migrated|renamed|changed|dropped|reverted|raised"
-    r"|lowered|increased|reduced|extended|shortened|upgraded|abandoned))|obsolete"
-    r"|stopped \w+ing)\b"
-    r"|^\W*(?:updated?:|correction)|(?<!\w)이제|더 이상|더는|지금은|앞으로는|정정|폐기|폐지|걷어"
-    r"|바뀌었|바뀜|바꿨|바꿈|(?:변경|전환|교체|이전|상향|하향)(?:[:됨됐되했함.]| 완료|$)"
-    r"|옮겼|옮김|없앴|늘렸|줄였"
-    r"|今は|今後|現在は|(?:変更|移行)(?:[:しさ。済]|$)|変わった|変えた|廃止|訂正:|やめ|なくなった"
+    r" (?:now(?<!for now)(?<!right now)(?!\(| and | pass| work)|no longer|no more|any ?more|gone"
+    r"|was wrong|obsolete|stopped \w+ing|correction(?<=^ correction)|update(?<=^ update)d?(?=:)"
+    r"|(?=\w+ed\b)(?<!never )(?<!be )(?<!get )(?<!gets )(?:replaced|removed|retired|deprecated"
+    r"|superseded|lifted|(?<!is )(?<!are )(?:swapped|switched|moved|migrated|renamed|changed|dropped"
+    r"|reverted|raised|lowered|increased|reduced|extended|shortened|upgraded|abandoned)))\b"
+    r"| 이제|더 이상|더는|지금은|앞으로는|정정|폐기|폐지|걷어|바뀌었|바뀜|바꿨|바꿈|옮겼|옮김|없앴|늘렸|줄였"
+    + "".join(rf"|{noun}(?:[:됨됐되했함.]| 완료|$)" for noun in "변경 전환 교체 상향 하향".split())
+    + r"|今は|今後|現在は|変更(?:[:しさ。済]|$)|移行[しさ。済]|変わった|変えた|廃止|訂正:|やめ|なくなった"
 )
 _GONE = regex(
     r"\b(?:replaced|dropped|removed|retired|abandoned|left|swapped|(?:longer|stopped) us\w+"
@@ -59,6 +62,8 @@ _FOLDERS_OR_DATE = regex(r"^\W*(?:[\w.-]+/)+(?=[\w.-]+[./])|\d{4}-\d\d-\d\d|\d+[
 _COMPARED_CHARACTERS = 400
 _OPENING_CHARACTERS = 120
 """A text says that something changed only if it does so this near its start."""
+_CHANGE_CHARACTERS = 20
+"""So much more is read, lest a word of change be cut off from the word after it."""
 _AT_ONCE_CHARACTERS = 50
 _SUBJECT_TERMS = 4
 
@@ -71,23 +76,28 @@ Terms = Mapping[str, float]
 """Each term with its weight, in the order of the text."""
 
 
-class _Reading(NamedTuple):
+class _Reading:
     """A text's terms."""
 
-    opening: Terms
-    """Those of its first sentence."""
-    whole: Terms
+    def __init__(self, text: str) -> None:
+        text = normal(uncommented(text)[:_COMPARED_CHARACTERS])
+        self.sentence, *self._rest = _SENTENCE_END.split(text, 1)
 
-    @property
+    @cached_property
+    def opening(self) -> Terms:
+        """Those of its first sentence."""
+        return _terms(self.sentence)
+
+    @cached_property
+    def whole(self) -> Terms:
+        return {**self.opening, **_terms("".join(self._rest))}
+
+    @cached_property
     def subject(self) -> list[str]:
         return list(self.opening)[:_SUBJECT_TERMS]
 
 
-@lru_cache(maxsize=20_000)
-def _read(text: str) -> _Reading:
-    first, *rest = _SENTENCE_END.split(normal(uncommented(text)[:_COMPARED_CHARACTERS]), 1)
-    opening = _terms(first)
-    return _Reading(opening, opening | _terms("".join(rest)))
+_read = lru_cache(maxsize=20_000)(_Reading)
 
 
 def _terms(text: str) -> dict[str, float]:
@@ -97,12 +107,11 @@ def _terms(text: str) -> dict[str, float]:
 @lru_cache(maxsize=50_000)
 def _weighted(word: str) -> list[tuple[str, float]]:
     """A word's terms, without those that say only that something changed, where or when."""
-    if change := _CHANGE.search(word.lower()):
-        word = f"{word[: change.start()]} {word[change.end() :]}"
-    found = (
-        t.term for t in tokens(_FOLDERS_OR_DATE.sub("", word)) if not (t.filler or "/" in t.term)
-    )
-    return [(term, _weight(term)) for term in found if not is_everyday(term)]
+    if change := _CHANGE.search(f" {word.lower()}"):
+        word = f" {word}"[: change.start()] + " " + f" {word}"[change.end() :]
+    found = tokens(_FOLDERS_OR_DATE.sub("", word))
+    terms = (token.term for token in found if not (token.filler or "/" in token.term))
+    return [(term, _weight(term)) for term in terms if not is_everyday(term)]
 
 
 def _weight(term: str) -> float:
@@ -122,11 +131,15 @@ class _Announcement(NamedTuple):
 
 
 def _announcement(entry: Entry) -> _Announcement | None:
-    opening = normal(entry.text[:_OPENING_CHARACTERS])
+    opening = " " + normal(entry.text[: _OPENING_CHARACTERS + _CHANGE_CHARACTERS]).replace(
+        "*", ""
+    ).lstrip("-+> ")
     lowered = opening.lower()
-    if not (change := _CHANGE.search(lowered)) or (_is_log(entry) and not _is_plain(lowered)):
+    if not (change := _CHANGE.search(lowered)) or (
+        _is_log(entry) and not _is_plain(lowered.encode(errors="replace"))
+    ):
         return None
-    if _CONDITION.search(lowered[: change.start()]):
+    if change.start() > _OPENING_CHARACTERS or _CONDITION.search(lowered[: change.start()]):
         return None
     words = (match[match.lastgroup or 0] for match in _GONE.finditer(lowered))
     # A name has a capital or is code. Korean has no capitals, so there any word will do.
@@ -135,8 +148,8 @@ def _announcement(entry: Entry) -> _Announcement | None:
     return _Announcement(entry, change.start() < _AT_ONCE_CHARACTERS, gone)
 
 
-def _is_plain(lowered: str) -> bool:
-    return any(words in lowered for words in _PLAIN_CHANGES)
+def _is_plain(lowered: bytes) -> bool:
+    return any(map(lowered.__contains__, _PLAIN_BYTES))
 
 
 def _is_log(entry: Entry) -> bool:
@@ -245,25 +258,25 @@ def _undated(entry: Entry) -> Entry:
 
 # The relation, over some entries.
 
-_LETTERS = regex(r"([a-z]{1,4})[a-z']*|([^\W\d_a-z]{1,2})[^\W\d_a-z]*")
-_NO_OUTLINE = frozenset(word[:4] for word in STOP_WORDS) | {
-    "no",
-    "not",
-    "neve",
-    "alwa",
-    "않는",
-    "않",
-}
+_PUNCTUATION = bytes.maketrans(b".,:;!?*`()=", b" " * 11)
+_NO_OUTLINE = STOP_WORDS | {"no", "not", "never", "don't", "doesn't", "always", "now", "않는다"}
+_MOST_ALIKE = 8
+"""More statements of one outline follow a template, and do not correct each other."""
 _MOST_WITH_ONE_TERM = 50
 """Of the changes that share one term with an entry, only so many are scored."""
 
 
-def _outlines(text: str) -> tuple[object, object]:
-    """Two cheap keys. Statements that differ in one value, or in a `not`, share at least one."""
-    found = _LETTERS.findall(normal(text[:_COMPARED_CHARACTERS]).lower().partition(" because ")[0])
-    words = [word for pair in found if (word := pair[0] or pair[1]) not in _NO_OUTLINE]
-    half = len(words) // 2 or 1
-    return (len(words), *words[:half]), (*words[-half:], len(words))
+def _outline(text: str) -> list[str]:
+    """The start of each word. Statements that differ in one value, or in a `not`, differ in one."""
+    text = normal(text[:_COMPARED_CHARACTERS]).lower().partition(" because ")[0]
+    words = text.encode(errors="replace").translate(_PUNCTUATION).decode().split()
+    return [w[:4] if w.isascii() else w[:2] for w in filterfalse(_NO_OUTLINE.__contains__, words)]
+
+
+def _halves(outline: list[str]) -> tuple[object, object]:
+    """Two keys. Outlines that differ in one word share one of them."""
+    half = len(outline) // 2 or 1
+    return (len(outline), *outline[:half]), (*outline[-half:], len(outline))
 
 
 def pair_key(old: Entry, new: Entry) -> str:
@@ -333,17 +346,23 @@ class Overrulings:
                 yield score, change.entry
 
     def _restated(self, entry: Entry) -> Iterator[tuple[float, Entry]]:
-        keys = () if _is_log(entry) else _outlines(entry.text)
-        alike = {e.id: e for key in keys for e in self._alike.get(key, ())} | {entry.id: entry}
+        outline = [] if _is_log(entry) else _outline(entry.text)
+        found = (pair for key in _halves(outline) for pair in self._by_halves.get(key, ()))
+        alike = {entry.text: entry}
+        for other, its_outline in found:
+            if other.text != entry.text and sum(map(ne, outline, its_outline)) <= 1:
+                alike[other.text] = max(other, alike.get(other.text, other), key=saved_at)
+                if len(alike) > _MOST_ALIKE:
+                    return
         if len(alike) < 2:
             return
         from glmem.review.conflicts import find_conflicts  # Seldom needed, and slow to import.
 
         in_order = sorted(map(_undated, alike.values()), key=lambda e: (e.time, e.line))
         for conflict in find_conflicts(in_order):
-            ids = [e.id for e in conflict.entries]
-            if entry.id in ids and conflict.key not in self._dismissed():
-                yield from ((_RESTATED, alike[id]) for id in ids)
+            texts = [e.text for e in conflict.entries]
+            if entry.text in texts and conflict.key not in self._dismissed():
+                yield from ((_RESTATED, alike[text]) for text in texts)
 
     @cached_property
     def _entries(self) -> list[Entry]:
@@ -353,19 +372,21 @@ class Overrulings:
     def _changes(self) -> Mapping[str, list[_Announcement]]:
         """The entries that announce a change, by each term of its subject, the oldest first."""
         found = defaultdict(list)
-        changes = filter(None, map(_announcement, filter(saved_at, self._entries)))
+        changes = filter(None, map(_announcement, self._entries))
         for change in sorted(changes, key=lambda change: saved_at(change.entry)):
-            for term in set(_read(change.entry.text).subject).union(*change.gone):
+            subject = _read(change.entry.text).subject if saved_at(change.entry) else ()
+            for term in set(subject).union(*change.gone):
                 found[term].append(change)
         return found
 
     @cached_property
-    def _alike(self) -> Mapping[object, list[Entry]]:
-        """The entries outside the logs by their outlines. Two days' reports can both be true."""
+    def _by_halves(self) -> Mapping[object, list[tuple[Entry, list[str]]]]:
+        """The entries with their outlines. Not the logs': two days' reports can both be true."""
         found = defaultdict(list)
-        for entry in self._entries:
-            for key in () if _is_log(entry) else _outlines(entry.text):
-                found[key].append(entry)
+        for entry in filterfalse(_is_log, self._entries):
+            if outline := _outline(entry.text):
+                for key in _halves(outline):
+                    found[key].append((entry, outline))
         return found
 
 
@@ -377,5 +398,5 @@ def _states(entry: Entry) -> bool:
 def candidates_in(documents: Iterable[Document]) -> Iterator[Entry]:
     """The entries that could overrule another. Most logs have none, and are not parsed."""
     for document in documents:
-        if kind_of(document.name) is not FileKind.DAILY or _is_plain(normal(document.text).lower()):
+        if kind_of(document.name) is not FileKind.DAILY or _is_plain(document.data.lower()):
             yield from document.entries
