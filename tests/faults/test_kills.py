@@ -9,16 +9,22 @@ import sys
 import time
 import traceback
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
-from glmem.purge.purge import purge
-from glmem.store.memory import Memory
+from glmem.inbox.accept import accept
+from glmem.purge.purge import purge, purge_text
+from glmem.search.recall import Recall
+from glmem.store.memory import UNFINISHED_PURGE, Memory
+from glmem.store.model import Actor, Scope, Who
+from glmem.store.proposals import Action, Proposal, Proposals
 from tests.support.stores import check_journal, stamped, texts, tree, write
 
 KILLS = {False: 4, True: 56}
 """For each kind of change: in CI, and in the long run."""
 _WRITES = {"open", "write", "fsync", "replace", "unlink", "mkdir", "executemany", "__exit__"}
+_COMMITS = {"fsync", "replace", "unlink", "Connection.__exit__"}
 
 
 def entry(memory, name="MEMORY.md"):
@@ -43,7 +49,6 @@ CHANGES = {
     "undo a move": lambda m: m.history.undo(),
     "restore files": lambda m: m.history.restore_files(1),
     "save from an editor": lambda m: m.files.save(m.read("local"), b"typed afresh"),
-    "purge": lambda m: purge(m, entry(m)),
 }
 
 
@@ -145,8 +150,83 @@ def test_a_killed_change_is_made_wholly_or_not_at_all(home, project, kind, long_
             check_journal(memory)
             changes = memory.history.changes()
             assert len(changes) == 1 + (found == after), moment
-            if found == after and changes[0].action != "purge":
+            if found == after:
                 memory.history.revert(changes[0].id)
                 assert trial.files() == before, moment
             assert memory.take_warnings() == []
     assert not long_run or outcomes == {False, True}
+
+
+SECRET = "zebrafishitis"
+
+
+def holding(home, text):
+    return [p for p in home.rglob("*") if p.is_file() and text.encode() in p.read_bytes()]
+
+
+def killed_at(step, work):
+    """Run `work` in a process that is killed at this step of writing. False if it finished first."""
+    if (pid := os.fork()) == 0:
+        steps = itertools.count()
+
+        def watch(frame, event, function):
+            if event == "c_return" and function.__qualname__ in _COMMITS and next(steps) == step:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        sys.setprofile(watch)
+        try:
+            work()
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
+        os._exit(0)
+    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    assert status in (0, -signal.SIGKILL)
+    return status != 0
+
+
+@pytest.mark.parametrize(
+    "erase",
+    [lambda m: purge(m, entry(m)), lambda m: purge_text(m, SECRET)],
+    ids=["entry", "text"],
+)
+def test_a_killed_purge_is_finished_by_the_next_start(home, project, erase, long_run):
+    for step in itertools.count(0, 1 if long_run else 7):
+        with Memory(project) as memory:
+            write(memory.local.root / "MEMORY.md", stamped("One.", f"I have {SECRET}.", "Two."))
+            memory.history.observe()
+            with closing(Recall(memory)) as recall:
+                assert recall.search(SECRET).hits
+            note = memory.dirs.data / UNFINISHED_PURGE
+        was_killed = killed_at(step, lambda: erase(Memory(project)))
+        assert note not in holding(home, SECRET)
+        has_begun = note.exists() or not was_killed
+        with Memory(project) as memory:
+            left, found = holding(home, SECRET), texts(memory.entries())
+            assert {"One.", "Two."} <= set(found), step
+            assert left == [] or (not has_begun and f"I have {SECRET}." in found), step
+            assert not note.exists()
+            assert left or memory.history.changes(1)[0].action == "purge", step
+            check_journal(memory)
+        if not was_killed:
+            break
+
+
+@pytest.mark.parametrize("file", ["MEMORY.md", "SCRATCHPAD.md"])
+def test_a_proposal_accepted_again_after_a_kill_adds_nothing_twice(project, root, file):
+    def accept_all():
+        with Memory(project) as memory:
+            memory.history.observe()
+            if waiting := Proposals(memory).waiting():
+                accept(memory, [one.proposal for one in waiting])
+
+    for step in itertools.count():
+        text = f"Step {step}.\n\n" + "Long enough to be split. " * (90 * (file == "MEMORY.md"))
+        with Memory(project) as memory:
+            by = Actor(Who.AGENT, "pi")
+            Proposals(memory).add([Proposal(Action.ADD, by, "Why.", Scope.LOCAL, file, text)])
+        was_killed = killed_at(step, accept_all)
+        accept_all()
+        assert (root / file).read_text().count(f"Step {step}.") == 1
+        if not was_killed:
+            break

@@ -25,9 +25,15 @@ def test_its_stores_journal_and_config_open_whole_and_every_change_is_undone_as_
     release, memory, capsys
 ):
     then = json.loads((RECORDED / release / "contents.json").read_text("utf-8"))
+    for event in then.get("activity", ()):  # The upgrade takes the prompts out of the journal.
+        if " for the prompt “" in event["summary"]:
+            event["summary"] = event["summary"].partition(" “")[0]
+            del event["detail"]["trigger"]
     assert within(then, record.read()) == then
     assert capsys.readouterr().err == ""
     check_journal(memory)
+    memory.close()
+    assert b"how are invoices numbered" not in memory.database.path.read_bytes()
 
 
 @pytest.mark.parametrize("area", surface.AREAS, ids=lambda area: area.__name__)

@@ -67,12 +67,14 @@ def accept(memory: Memory, proposals: Sequence[Proposal]) -> list[Proposal]:
         sources = ", ".join(dict.fromkeys(waiting.proposal.source for waiting in chosen))
         what = _summary(chosen[0]) if len(chosen) == 1 else counted(len(chosen), "proposal")
         draft.summary = f"Accepted from {sources}: {what}"
-        return [waiting.proposal for waiting in chosen]
+        applied = [waiting.proposal for waiting in chosen]
+        inbox.remove_with_change(applied, draft.time)
+        return applied
 
     # A purge follows an entry back through the two in different ways.
     action = "accept" if len(proposals) == 1 else "accept-many"
     accepted = memory.change(action, plan, stores=stores.values())
-    inbox.remove(accepted)
+    inbox.remove(accepted)  # If no file had to change, there was no change to take them along.
     return accepted
 
 

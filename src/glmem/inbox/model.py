@@ -137,6 +137,8 @@ class ModelCommand:
 
     @classmethod
     def of(cls, memory: StoreAccess) -> ModelCommand:
+        if "model_command" in memory.config.in_doubt:  # The default may be another company's model.
+            raise RefusedError(f"Nothing was sent: {memory.config.problems[0]}")
         try:
             words = shlex.split(memory.config.model_command or DEFAULT)
         except ValueError as error:

@@ -3,30 +3,51 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
+import sys
+import time
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from glmem.context.feed import LAST_PURGE
 from glmem.purge import scrub
-from glmem.purge.lineage import Lineage, trace
-from glmem.purge.scrub import Needles, Traces, clean_history, clean_tables, purge_indexes
+from glmem.purge.lineage import Lineage, spellings_of, trace
+from glmem.purge.scrub import (
+    Fingerprint,
+    Needles,
+    Traces,
+    clean_history,
+    clean_tables,
+    purge_indexes,
+)
 from glmem.review.hazards import leak_id, leaks
 from glmem.safety.secrets import find_secrets, mask
+from glmem.store.disk import file_io
 from glmem.store.disk.folder import Store
-from glmem.store.disk.locations import shorten_home
-from glmem.store.errors import ConflictError, GlmemError, NotFoundError, RefusedError
+from glmem.store.disk.locations import Dirs, make_private, shorten_home
+from glmem.store.disk.locking import file_lock
+from glmem.store.errors import (
+    BusyError,
+    ConflictError,
+    GlmemError,
+    JournalError,
+    NotFoundError,
+    RefusedError,
+    file_error,
+)
 from glmem.store.format.marks import checked
 from glmem.store.history import PURGE, earlier_entries
 from glmem.store.journal import diff, rows
 from glmem.store.journal.database import Connection
 from glmem.store.journal.rows import Change
 from glmem.store.journal.upkeep import observe
-from glmem.store.memory import Memory, by_prefix
-from glmem.store.model import Entry
+from glmem.store.memory import UNFINISHED_PURGE, Memory, by_prefix
+from glmem.store.model import Actor, Entry
 from glmem.store.write.draft import Draft
 from glmem.text.display import counted
 
@@ -109,6 +130,8 @@ def _target_in_history(memory: Memory, db: Connection) -> Iterator[FoundCredenti
 _SHORTEST_TEXT = 8
 """Bytes. A shorter entry is not searched for afterwards, since other files have it by coincidence."""
 _SHORTEST_KEY_LINE = 24
+_DELETED = "Deleted an entry from"
+_TOOK_OUT = "Took a text out of"
 
 
 @dataclass
@@ -155,24 +178,35 @@ def erase(memory: Memory, entry: Entry) -> list[str]:
 
 def purge(memory: Memory, entry: Entry) -> Purged:
     """Remove an entry and its earlier wordings beyond recovery, and their credentials from all history."""
-    store = memory.store(entry.scope)
+    with _noted(memory, {"entry": entry.id}) as began:
+        return _purge_entry(memory, entry, began)
+
+
+def purge_text(memory: Memory, text: str) -> Purged:
+    """Put `[purged]` in place of a string in every known store and in all history."""
+    text = checked_text(text)
+    spellings = {raw for one in _needles_for([text]).texts for raw in spellings_of(one)}
+    with _noted(memory, {"texts": list(map(Fingerprint.of, spellings))}) as began:
+        return _purge_texts(memory, [text], began)
+
+
+def _purge_entry(memory: Memory, entry: Entry, began: float) -> Purged:
+    store, place = memory.store(entry.scope), f"{entry.scope} {entry.file}"
     memory.history.observe()
 
-    def plan(draft: Draft) -> Draft:
+    def plan(draft: Draft) -> None:
         draft.remove(store, [entry])
-        draft.summary = f"Deleted an entry from {entry.scope} {entry.file}"
-        return draft
+        draft.summary = f"{_DELETED} {place}"
 
     try:
-        # Until the journal is clean, this is a delete: cut short, it shows as one and can be undone.
-        drafts = [memory.change("delete", plan, stores=[store])]
+        # Until the journal is clean this is a delete, from which the next start gets the text.
+        memory.change("delete", plan, stores=[store])
     except ConflictError:
         if not memory.history.removed({entry.id}):
             raise
-        drafts = []
 
-    def scrub_journal(db: Connection) -> tuple[Needles, set[str]]:
-        _relabel(db, drafts, f"Purged an entry from {entry.scope} {entry.file}")
+    def scrub_journal(db: Connection) -> tuple[Needles, bool]:
+        _relabel(db, began, _DELETED, f"Purged an entry from {place}")
         stored, texts, ids = {entry.text}, {entry.text}, {entry.id}
         for holder in (store, *twins):
             lineage = trace(db, rows.find_store(db, holder), entry)
@@ -184,51 +218,56 @@ def purge(memory: Memory, entry: Entry) -> Purged:
             ids |= lineage.entries.keys()
             clean_history(db, lineage, secrets)
         clean_tables(db, Traces(secrets.texts, texts, ids))
-        return secrets, texts
+        telling = (text for text in texts if len(text.encode(errors="replace")) >= _SHORTEST_TEXT)
+        needles = Needles([*secrets.texts, *telling])
+        scrub.clean_copies(memory.dirs, needles)  # Once this commits, nothing knows the text.
+        return needles, bool(secrets.texts)
 
     # The worktrees of a shared store have one copy of each personal file, and a history each.
-    place = store.root_of(entry.file)
-    twins = [s for s in scrub.all_stores(memory) if s != store and s.root_of(entry.file) == place]
+    root = store.root_of(entry.file)
+    twins = [s for s in scrub.all_stores(memory) if s != store and s.root_of(entry.file) == root]
     for twin in twins:
         observe(memory.database, twin)
-    secrets, texts = memory.database.write(scrub_journal)
-    purged = Purged(f"Purged {entry.id} from {entry.scope} {entry.file}.", bool(secrets.texts))
-    telling = (text for text in texts if len(text.encode(errors="replace")) >= _SHORTEST_TEXT)
-    return _finish(memory, Needles([*secrets.texts, *telling]), purged)
+    needles, has_credential = memory.database.write(scrub_journal)
+    return _finish(memory, needles, Purged(f"Purged {entry.id} from {place}.", has_credential))
 
 
-def purge_text(memory: Memory, text: str) -> Purged:
-    """Put `[purged]` in place of a string in every known store and in all history."""
-    secrets = list(credentials_in(text := checked_text(text)))
-    needles, drafts, troubles = _with_key_lines([text, *secrets]), [], []
+def _purge_texts(memory: Memory, texts: list[str], began: float) -> Purged:
+    needles, changed, troubles = _needles_for(texts), 0, []
 
-    def plan(store: Store, name: str, draft: Draft) -> Draft:
+    def plan(store: Store, name: str, draft: Draft) -> None:
         scrub.blot_out(draft, store, name, needles)
-        draft.summary = f"Took a text out of {store.scope} {name}"
-        return draft
+        draft.summary = f"{_TOOK_OUT} {store.scope} {name}"
 
     memory.history.observe()
     for store in scrub.all_stores(memory):
         # One file at a time, so that one that cannot be changed does not stop the others.
         for name in scrub.holding(store, needles):
             try:
-                drafts.append(memory.change("edit", partial(plan, store, name), stores=[store]))
+                memory.change("edit", partial(plan, store, name), stores=[store])
+                changed += 1
             except GlmemError as error:
                 troubles.append(str(error))
 
     def scrub_journal(db: Connection) -> None:
-        _relabel(db, drafts, "Purged a text")
+        _relabel(db, began, _TOOK_OUT, "Purged a text")
         clean_history(db, Lineage(), needles)
         clean_tables(db, Traces(needles.texts, (), set()))
 
+    scrub.clean_copies(memory.dirs, needles)
     memory.database.write(scrub_journal)
-    headline = f"Purged the text from {counted(len(drafts), 'file')} and from all history."
-    return _finish(memory, needles, Purged(headline, bool(secrets), troubles=troubles))
+    headline = f"Purged the text from {counted(changed, 'file')} and from all history."
+    has_credential = any(map(find_secrets, texts))
+    return _finish(memory, needles, Purged(headline, has_credential, troubles=troubles))
 
 
 def files_with_text(memory: Memory, text: str) -> list[Path]:
     """The Markdown files that `purge_text` would change."""
-    return _files_holding(memory, _with_key_lines([text, *credentials_in(text)]))
+    return _files_holding(memory, _needles_for([text]))
+
+
+def _needles_for(texts: list[str]) -> Needles:
+    return _with_key_lines([*texts, *(found for text in texts for found in credentials_in(text))])
 
 
 def _files_holding(memory: Memory, needles: Needles) -> list[Path]:
@@ -243,21 +282,20 @@ def _with_key_lines(texts: Iterable[str]) -> Needles:
     return Needles([*found, *(x for x in lines if len(x) >= _SHORTEST_KEY_LINE and " " not in x)])
 
 
-def _relabel(db: Connection, drafts: Iterable[Draft], summary: str) -> None:
-    """Relabel as purges the changes that these drafts were journalled as."""
-    db.executemany(
-        "UPDATE changes SET action = ?, summary = ?"
-        " WHERE id = (SELECT max(id) FROM changes WHERE time = ? AND summary = ?)",
-        [(PURGE, rows.storable(summary), d.time, rows.storable(d.summary)) for d in drafts],
+def _relabel(db: Connection, began: float, opening: str, summary: str) -> None:
+    """Relabel as purges the changes that this purge has made, which are known by their summaries."""
+    db.execute(
+        "UPDATE changes SET action = ?, summary = ? WHERE time >= ? AND instr(summary, ?) = 1",
+        (PURGE, rows.storable(summary), began, opening),
     )
 
 
 def _finish(memory: Memory, needles: Needles, purged: Purged) -> Purged:
-    """Clean the indexes and unsaved copies, compact the journal, and search for what is left."""
+    """Clean the indexes, compact the journal, and search for what is left. Only the search needs the text."""
     dirs, database = memory.dirs, memory.database
+    _note(dirs, {})
     with contextlib.suppress(OSError):  # Running conversations then take a new snapshot.
         (dirs.data / LAST_PURGE).write_bytes(os.urandom(8).hex().encode())
-    scrub.clean_copies(dirs, needles)
     for path in purge_indexes(dirs):
         purged.troubles.append(f"{path} could not be cleaned and may hold the text. Delete it.")
     try:
@@ -302,3 +340,85 @@ def _in_history(db: Connection, needles: Needles) -> Iterator[Path]:
     for file in files:
         for root, name in db.execute(sql, (file,)):
             yield Path(os.fsdecode(root or b"a moved project"), rows.name_text(name))
+
+
+# Finishing a purge that was killed. Its note names the text by an entry's id or by fingerprints,
+# and only for as long as the journal has the text itself.
+
+
+@contextlib.contextmanager
+def _noted(memory: Memory, target: dict[str, Any]) -> Iterator[float]:
+    """Note what is about to be purged, and give the time. Purges take turns."""
+    with _purge_lock(memory.dirs):
+        for line in _resume(memory.dirs):
+            memory.warn(line)
+        began, directory = time.time(), str(memory.project or memory.directory)
+        who = {"directory": directory, "interface": memory.actor.interface}
+        _note(memory.dirs, target | who | {"began": began})
+        with _until_done(memory.dirs):
+            yield began
+
+
+def _purge_lock(dirs: Dirs) -> contextlib.AbstractContextManager[int]:
+    return file_lock(make_private(dirs.data) / f"{UNFINISHED_PURGE}.lock", mode=0o600)
+
+
+def _note(dirs: Dirs, note: dict[str, Any]) -> None:
+    try:
+        file_io.replace(dirs.data / UNFINISHED_PURGE, json.dumps(note).encode(), 0o600)
+    except OSError as error:
+        raise file_error("write", dirs.data / UNFINISHED_PURGE, error) from error
+
+
+@contextlib.contextmanager
+def _until_done(dirs: Dirs) -> Iterator[None]:
+    """Remove the note at the end, or after a failure that trying again would not mend."""
+    try:
+        yield
+    except (BusyError, JournalError):
+        raise
+    except Exception:
+        (dirs.data / UNFINISHED_PURGE).unlink(missing_ok=True)
+        raise
+    (dirs.data / UNFINISHED_PURGE).unlink(missing_ok=True)
+
+
+def _resume(dirs: Dirs) -> list[str]:
+    """Finish the noted purge, if any, and give what to tell the person. Call it under the lock."""
+    if not (path := dirs.data / UNFINISHED_PURGE).exists():
+        return []
+    try:
+        with _until_done(dirs):
+            note = json.loads(path.read_bytes())
+            actor = Actor(interface=note.get("interface", "cli"))
+            with Memory(note.get("directory", dirs.data), actor=actor, dirs=dirs) as memory:
+                purged = _purge_noted(memory, note)
+    except (GlmemError, OSError, ValueError) as error:
+        return [mask(f"A purge was cut short, and could not be finished: {error}")]
+    return [
+        "A purge that was cut short is now finished.",
+        *([] if purged.is_complete else purged.lines()[1:]),
+    ]
+
+
+def _purge_noted(memory: Memory, note: dict[str, Any]) -> Purged:
+    memory.history.observe()  # It settles a write that the kill left half done.
+    if "entry" in note:
+        with contextlib.suppress(NotFoundError):  # Then the journal is clean already.
+            if isinstance(entry := find_for_purge(memory, note["entry"]), Entry):
+                return _purge_entry(memory, entry, note["began"])
+    sought, found = {Fingerprint(*given) for given in note.get("texts", ())}, []
+    for data in scrub.stored_bytes(memory) if sought else ():
+        for fingerprint in list(sought):
+            if raw := fingerprint.find(data):
+                found.append(raw.decode(errors="replace").replace("\r\n", "\n"))
+                sought.remove(fingerprint)
+    if found:
+        return _purge_texts(memory, found, note["began"])
+    return _finish(memory, Needles([]), Purged("", has_credential=False))
+
+
+if __name__ == "__main__":
+    folders = Dirs(*map(Path, sys.argv[2:]))
+    with _purge_lock(folders):
+        sys.stdout.buffer.write("\n".join(_resume(folders)).encode(errors="replace"))

@@ -13,6 +13,7 @@ import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property
+from hashlib import blake2b
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -91,6 +92,51 @@ def _tree(needles: Sequence[bytes], depth: int) -> bytes:
         for first, group in groupby(needles, key=lambda needle: needle[:1])
     ]
     return b"|".join(reversed(branches))
+
+
+class Fingerprint(NamedTuple):
+    """Enough to recognise some bytes where they stand, and not to write them down again."""
+
+    first: int
+    size: int
+    salt: str
+    digest: str
+
+    @classmethod
+    def of(cls, raw: bytes, salt: str = "") -> Fingerprint:
+        salt = salt or os.urandom(16).hex()
+        return cls(raw[0], len(raw), salt, blake2b(raw, key=salt.encode()).hexdigest())
+
+    def find(self, data: bytes) -> bytes:
+        at = data.find(self.first)
+        while 0 <= at <= len(data) - self.size:
+            if self.of(found := data[at : at + self.size], self.salt) == self:
+                return found
+            at = data.find(self.first, at + 1)
+        return b""
+
+
+def stored_bytes(memory: Memory) -> Iterator[bytes]:
+    """All from which a purge takes text, file by file and row by row."""
+    for store in all_stores(memory):
+        for name in store.scan().files:
+            yield os.fsencode(name) + b"\0" + store.read(name).data
+    for path in unsaved_copies(memory.dirs):
+        with contextlib.suppress(OSError, BinaryFileError):
+            yield decode(path.read_bytes()).content
+
+    def in_journal(db: Connection) -> list[bytes]:
+        found = [zlib.decompress(base) for (base,) in db.execute("SELECT content FROM bases")]
+        found += [
+            raw
+            for (raw,) in db.execute("SELECT hunks FROM patches UNION ALL SELECT name FROM files")
+        ]
+        for name, columns in (*TEXT_TABLES, TextTable("changes", ("summary",))):
+            values = map(list, db.execute(f"SELECT {', '.join(columns)} FROM {name}"))
+            found += ["\0".join(_strings(row)).encode(errors="replace") for row in values]
+        return found
+
+    yield from memory.database.read(in_journal)
 
 
 # Taking a string out of the Markdown, and out of the copies that were kept of unsaved text.

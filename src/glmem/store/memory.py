@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,12 +12,13 @@ from typing import TYPE_CHECKING, TypeVar
 from glmem.store.access import StoreAccess
 from glmem.store.audience import ARCHIVE, require_archivable
 from glmem.store.disk.folder import Store
-from glmem.store.errors import NotFoundError, RefusedError
+from glmem.store.disk.locations import Dirs
+from glmem.store.errors import FileError, NotFoundError, RefusedError
 from glmem.store.format import editing, names
 from glmem.store.format.document import Document
 from glmem.store.format.marks import Marks, checked, checked_cues
 from glmem.store.format.parsing import file_key
-from glmem.store.model import Entry, EntryType, Scope
+from glmem.store.model import Actor, Entry, EntryType, Scope
 from glmem.store.settings import project as settings
 from glmem.store.write.draft import (
     Draft,
@@ -99,6 +102,10 @@ def _plain(id: str) -> str:
 
 # `Memory`: one project's local store together with the user's global one.
 
+_PERSON = Actor()
+UNFINISHED_PURGE = "unfinished-purge"
+"""A file in the data folder that is there from the start of a purge to its end."""
+
 
 class Memory(StoreAccess):
     """Reads and changes the memory that applies in `directory`. Threads may share one.
@@ -106,6 +113,32 @@ class Memory(StoreAccess):
     Every change is locked, journalled and on disk when its method returns. Failures are
     `GlmemError`s, whose message says what to do.
     """
+
+    def __init__(
+        self,
+        directory: str | os.PathLike[str] | None = None,
+        *,
+        actor: Actor = _PERSON,
+        dirs: Dirs | None = None,
+    ) -> None:
+        super().__init__(directory, actor=actor, dirs=dirs)
+        if os.path.exists(self.dirs.data / UNFINISHED_PURGE):
+            self._finish_purge()
+
+    def _finish_purge(self) -> None:
+        """Finish a purge that was killed. A child does it, and so outlasts a hook's time limit."""
+        import subprocess
+
+        from glmem.store.disk.locking import file_lock
+        from glmem.store.disk.processes import module_command
+
+        # While the lock is held, the purge is still running.
+        with contextlib.suppress(FileError, OSError):
+            with file_lock(self.dirs.data / f"{UNFINISHED_PURGE}.lock", wait=0, mode=0o600):
+                command = module_command("glmem.purge.purge", self.directory, self.dirs)
+            done = subprocess.run(command, input=b"", capture_output=True)
+            for line in done.stdout.decode(errors="replace").splitlines():
+                self.warn(line)
 
     # The parts that have a module of their own, imported on use so that an agent starts sooner
 

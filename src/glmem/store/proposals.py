@@ -146,8 +146,12 @@ class Proposals:
     def remove(self, proposals: Iterable[Proposal]) -> None:
         self._for_each(proposals, "DELETE FROM proposals WHERE id = ?")
 
-    def _for_each(self, proposals: Iterable[Proposal], sql: str) -> None:
-        ids = [(proposal.id,) for proposal in proposals]
+    def remove_with_change(self, proposals: Iterable[Proposal], at: float) -> None:
+        """Have them go just as the change of this time ends, even if the next start has to end it."""
+        self._for_each(proposals, "UPDATE proposals SET accepted = ? WHERE id = ?", at)
+
+    def _for_each(self, proposals: Iterable[Proposal], sql: str, *values: object) -> None:
+        ids = [(*values, proposal.id) for proposal in proposals]
         self.memory.database.write(lambda db: db.executemany(sql, ids))
 
     def _load(self, *, rejected: bool) -> list[Proposal]:

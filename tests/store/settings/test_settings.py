@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from glmem.inbox.model import ModelCommand
 from glmem.store.errors import RefusedError
 from glmem.store.settings.user import config_path, set_option
 from tests.support.stores import posix_only, write
@@ -137,3 +138,26 @@ def test_the_day_is_utc_unless_the_boundary_is_local(memory, monkeypatch):
             assert memory.daily() == f"daily/{now + timedelta(hours=hours):%Y-%m-%d}.md"
     finally:
         time.tzset()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'approve = "global"\ntheme = dark',
+        'approve = "globl"',
+        'aprove = "global"',
+        '[keys]\ndelete = "x"\napprove = "global"',
+        b"approve = \0\0\xff",
+    ],
+)
+def test_a_mistake_in_the_config_never_turns_approval_off(memory, content):
+    write(config_path(memory.dirs), content)
+    assert memory.config.approve == "all"
+    assert "approve = all" in " ".join(memory.take_warnings())
+
+
+def test_a_config_that_cannot_be_parsed_keeps_history_and_asks_no_other_model(memory):
+    write(config_path(memory.dirs), 'model_command = "local"\nauto_recall = false\ntheme = dark')
+    assert (memory.config.retention_days, memory.config.auto_recall) == (0, False)
+    with pytest.raises(RefusedError, match="not valid TOML"):
+        ModelCommand.of(memory)

@@ -13,11 +13,11 @@ from glmem.agent.tool import Arguments, Reply, Tool, fitting
 from glmem.agent.tools.guards import (
     FROM_REPOSITORY,
     for_model,
-    masked,
     shown_by_lines,
     warn_of_merge,
     with_origin,
 )
+from glmem.safety.secrets import mask_conversation
 from glmem.store.errors import RefusedError
 from glmem.store.format.names import SCRATCHPAD
 from glmem.store.format.parsing import MARKER, without_markers
@@ -166,7 +166,7 @@ def _describe(entry: Entry, text: str, is_whole: bool, *, trusted: bool) -> str:
 
 
 def _quoted(query: str) -> str:
-    return excerpt(masked(query), 200)
+    return excerpt(mask_conversation(query[:20_000]), 200)
 
 
 SEARCH = Tool(

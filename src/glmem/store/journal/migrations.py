@@ -55,6 +55,10 @@ _FORMAT_2 = """
 CREATE TABLE IF NOT EXISTS proposals (
     id TEXT PRIMARY KEY, store INTEGER NOT NULL, rejected INTEGER NOT NULL DEFAULT 0,
     body TEXT NOT NULL);
+-- accepted: the time of the change that applies it. It goes in the transaction that ends that change.
+ALTER TABLE proposals ADD COLUMN accepted REAL;
+CREATE TRIGGER accepted_proposals_go AFTER UPDATE OF state ON changes WHEN old.state = 'pending'
+    BEGIN DELETE FROM proposals WHERE accepted = new.time; END;
 CREATE TABLE IF NOT EXISTS conversations_read (
     store INTEGER NOT NULL, conversation TEXT NOT NULL, lines INTEGER NOT NULL,
     size INTEGER NOT NULL, PRIMARY KEY (store, conversation));
@@ -78,6 +82,10 @@ UPDATE events SET (automatic, detail) =
     WHERE id IN (SELECT event FROM event_details);
 DROP TRIGGER IF EXISTS details_go_with_event;
 DROP TABLE event_details;
+-- Format 1 quoted the start of the prompt or error that caused a recall.
+UPDATE events SET summary = rtrim(substr(summary, 1, instr(summary || '“', '“') - 1)),
+    detail = CASE WHEN json_valid(detail) THEN json_remove(detail, '$.trigger') ELSE '{}' END
+    WHERE automatic AND substr(summary, 1, instr(summary, '“')) NOT LIKE '% for the file “';
 
 CREATE TABLE IF NOT EXISTS automatic_recalls (store, entry, count);
 ALTER TABLE recalls ADD COLUMN automatic INTEGER NOT NULL DEFAULT 0;

@@ -39,7 +39,9 @@ class Config:
     poll: bool = False
     keys: Mapping[str, str] = field(default_factory=dict)
     problems: tuple[str, ...] = ()
-    """What could not be understood. The defaults stand in for it."""
+    """What could not be understood."""
+    in_doubt: frozenset[str] = frozenset()
+    """The settings that the file may have meant to set, and that could not be read from it."""
 
     def today(self) -> date:
         return datetime.now(UTC if self.day_boundary == "utc" else None).date()
@@ -93,6 +95,15 @@ OPTIONS = {
     "poll": Option(switch, _SWITCH, "Poll for changes, where file events do not arrive."),
 }
 _KEY_OPTION = Option(_key_list, "keys such as x or ctrl+d, separated by commas", "")
+_STRICTEST = {
+    "approve": "all",
+    "refuse_secrets": True,
+    "global_everywhere": False,
+    "auto_learn": False,
+    "auto_recall": False,
+    "retention_days": 0,
+}
+"""What stands in for a setting that guards something, while it is in doubt. Others take their default."""
 
 
 def config_path(dirs: Dirs) -> Path:
@@ -117,31 +128,60 @@ def parse_value(key: str, raw: object) -> object:
 
 def load_config(dirs: Dirs) -> Config:
     path = config_path(dirs)
-    if not os.path.isfile(path):
+    if not os.path.lexists(path):
         return Config()
+    if not os.path.isfile(path):
+        return _config({}, set(OPTIONS), [f"{path} is not a file, or is a link to none."])
     import tomllib
 
     try:
-        table = tomllib.loads(decode(path.read_bytes()).content.decode())
+        text = decode(path.read_bytes()).content.decode()
     except OSError as error:
-        return Config(problems=(f"{file_error('read', path, error)} Using the defaults.",))
+        return _config({}, set(OPTIONS), [str(file_error("read", path, error))])
+    except ValueError as error:
+        return _config({}, set(OPTIONS), [f"{path} is not valid TOML: {error}."])
+    try:
+        table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        return Config(problems=(f"{path} is not valid TOML: {error}. Using the defaults.",))
+        # Recall is what memory is for, so it stops only if the file may have turned it off.
+        in_doubt = set(OPTIONS) - (set() if "recall" in text else {"auto_recall"})
+        return _config({}, in_doubt, [f"{path} is not valid TOML: {error}."])
     found: dict[str, Any] = {}
-    problems = [
-        f"{path}: there is no setting {key!r:.40}. `glmem config list` shows them all."
-        for key in table.keys() - OPTIONS.keys() - {KEYS_TABLE}
-    ]
-    for key in OPTIONS.keys() & table.keys():
-        try:
-            found[key] = parse_value(key, table[key])
-        except RefusedError as error:
-            problems.append(f"{path}: {error} Using the default.")
+    in_doubt, problems = set(), []
+    for key, raw in table.items():
+        if key in OPTIONS:
+            try:
+                found[key] = parse_value(key, raw)
+            except RefusedError as error:
+                problems.append(f"{path}: {error}")
+                in_doubt.add(key)
+        elif key != KEYS_TABLE:
+            from difflib import get_close_matches
+
+            problems.append(
+                f"{path}: there is no setting {key!r:.40}. `glmem config list` shows them all."
+            )
+            in_doubt.update(get_close_matches(key.lower(), OPTIONS, n=1, cutoff=0.65))
+        # A line added at the end of the file falls into the table above it.
+        if isinstance(raw, dict) and (
+            strays := sorted(raw.keys() & {*_STRICTEST, "model_command"})
+        ):
+            problems.append(f"{path}: {strays[0]} belongs above the line [{key:.40}].")
+            in_doubt.update(strays)
     keys = table.get(KEYS_TABLE, {})
     if not isinstance(keys, dict) or not all(map(_key_list, keys.values())):
         problems.append(f'{path}: [keys] takes lines such as delete = "x". Using the default keys.')
         keys = {}
-    return Config(**found, keys=keys, problems=tuple(sorted(problems)))
+    return _config(found | {"keys": keys}, in_doubt - found.keys(), problems)
+
+
+def _config(found: dict[str, Any], in_doubt: set[str], problems: list[str]) -> Config:
+    """The settings that were understood, and the strictest value for each guard that was not."""
+    strict: dict[str, Any] = {key: value for key, value in _STRICTEST.items() if key in in_doubt}
+    said = [f"{key} = {str(v).lower()}" for key, v in strict.items() if v != getattr(Config, key)]
+    if in_doubt:
+        problems[-1] += f" Until that is fixed, using {', '.join([*said, 'the defaults'])}."
+    return Config(**found, **strict, problems=tuple(sorted(problems)), in_doubt=frozenset(in_doubt))
 
 
 def set_option(dirs: Dirs, key: str, raw: object) -> None:
