@@ -11,7 +11,7 @@ from glmem.agent.tools.guards import refuse_credentials
 from glmem.safety.secrets import find_secrets, mask
 from glmem.store.audience import ARCHIVE, require_archivable
 from glmem.store.errors import ConflictError, RefusedError
-from glmem.store.files import put_slot
+from glmem.store.files import put_overwrite, put_slot
 from glmem.store.format import checklist, editing, names
 from glmem.store.format.marks import Marks, checked, checked_cues
 from glmem.store.format.names import FileKind
@@ -133,6 +133,8 @@ def _apply(draft: Draft, stores: Stores, waiting: Waiting) -> None:
         draft.put(store, proposal.file, checklist.add(data, line, draft.now, proposal.by.tag))
     elif entries and proposal.is_from_model and (entries[0].part or proposal.source == "tidy"):
         _rewrite(draft, stores, proposal, entries)
+    elif entries and not (proposal.is_from_model or proposal.type):  # memory_save gives a type.
+        put_overwrite(draft, store, proposal.file, entries, checked(proposal.text), proposal.by.tag)
     else:
         require_entry_file(store, proposal.file)
         for scope in {entry.scope for entry in entries}:

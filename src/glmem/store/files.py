@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from glmem.store.access import StoreAccess
@@ -12,9 +12,11 @@ from glmem.store.errors import ConflictError, GlmemError, NotFoundError, Refused
 from glmem.store.format import editing, names
 from glmem.store.format.document import Document
 from glmem.store.format.layout import Block
-from glmem.store.format.markdown import newline_of
-from glmem.store.format.marks import checked, escape
+from glmem.store.format.markdown import front_matter_end, newline_of, plain
+from glmem.store.format.marks import Marks, checked, escape
 from glmem.store.format.names import FileKind
+from glmem.store.format.overwrite import Wording, marks_by_wording, pieces_of, wording_of
+from glmem.store.format.parsing import Section
 from glmem.store.journal.merge import merge
 from glmem.store.model import Entry, Scope
 from glmem.store.write.draft import Draft, require_entry_file, slot_text
@@ -143,7 +145,7 @@ class Files:
     def overwrite(
         self, scope: Scope, name: str, text: str, keep: Callable[[Entry], bool] = lambda _: False
     ) -> tuple[list[Entry], list[Entry]]:
-        """Replace a file with one stamped text. Gives the new entries and those that were kept.
+        """Replace a file with a text. Gives the entries of that text, and those that were kept.
 
         Pinned entries are always kept, and so are those for which `keep` is true, each with its
         headings, its lead-in and the rest of its procedure.
@@ -155,19 +157,56 @@ class Files:
             draft.summary = f"Overwrote {scope} {name} with “{excerpt(body)}”"
             document = draft.read(store, name)
             kept = kept_by_overwrite(document, keep)
-            block = editing.stamped(body, draft.now, draft.actor.tag)
-            if kept:
-                staying = {entry.id for entry in kept}
-                going = (entry for entry in document.entries if entry.id not in staying)
-                draft.remove(store, going, headings=True)
-            else:
-                draft.put(store, name, b"")
-            added = draft.append(store, name, block)
-            if not kept:
-                draft.put(store, name, block.replace(b"\n", newline_of(document.data)))
-            return added, kept
+            staying = {entry.id for entry in kept}
+            going = [entry for entry in document.entries if entry.id not in staying]
+            return put_overwrite(draft, store, name, going, body, draft.actor.tag), kept
 
         return self.memory.change("overwrite", plan, stores=[store])
+
+
+def put_overwrite(
+    draft: Draft, store: Store, name: str, going: Sequence[Entry], text: str, tag: str
+) -> list[Entry]:
+    """Put `text` in place of these entries of a file, and give its entries.
+
+    One that it repeats word for word keeps its stamp, marks and comments.
+    """
+    old, gone = draft.read(store, name), {entry.id for entry in going}
+    head = old.data[: front_matter_end(old.data)]
+    head = head if text.startswith(shown := plain(head).rstrip()) else b""
+    pieces = pieces_of(text.removeprefix(shown) if head else text, old)
+    spans = old.locate(old.entries)
+    in_place = {span.section for span in spans if span.entry.id not in gone}
+    # Unstamped text would join the entry above it, so it stays on top.
+    repeated = {p for p in pieces if isinstance(p, Section) and (p in in_place or not p.time)}
+    staying = [span.entry for span in spans if span.section in repeated]
+    if not (in_place or repeated):
+        draft.put(store, name, head)
+    else:
+        leaving = (s.entry for s in spans if s.entry.id in gone and s.section not in repeated)
+        draft.remove(store, leaving, headings=True)
+    known = marks_by_wording(going)
+    blocks = [
+        _with_marks(old, editing.stamped(piece, draft.now, tag), known)
+        if isinstance(piece, str)
+        else old.data[piece.start : piece.end].rstrip().replace(b"\r\n", b"\n")
+        for piece in pieces
+        if piece not in repeated
+    ]
+    added = draft.append(store, name, *blocks)
+    if not (in_place or repeated or head):  # An empty file has no line ends for an append to go by.
+        draft.put(store, name, b"\n\n".join(blocks).replace(b"\n", newline_of(old.data)))
+    return [*added, *staying]
+
+
+def _with_marks(old: Document, block: bytes, known: Mapping[Wording, Marks]) -> bytes:
+    """`block`, with the marks of each entry that one of its parts repeats in another place."""
+    if not known:
+        return block
+    new = Document(old.scope, old.name, block)
+    parts = [part for entry in new.entries for part in new.parts(entry) or [entry]]
+    found = ((span, known.get(wording_of(span.entry.text))) for span in new.locate(parts))
+    return editing.set_marks(block, {span: marks for span, marks in found if marks})
 
 
 def put_slot(draft: Draft, store: Store, name: str, body: str) -> Entry:

@@ -142,7 +142,11 @@ def _overwrite(session: Session, scope: Scope, name: str, text: str) -> Reply:
         if reply := held(session.memory, scope, name, text, replaces=going):
             return reply
     added, kept = session.memory.files.overwrite(scope, name, text, is_unseen)
-    session.changed(added, replaced.values())
+    same = {entry.id for entry in added} & {entry.id for entry in document.entries}
+    session.changed(
+        [entry for entry in added if entry.id not in same],
+        [entry for entry in replaced.values() if entry.id not in same],
+    )
     pinned = sum(entry.pinned for entry in kept)
     unseen = len(kept) - pinned
     sentences = [f"Overwrote {scope} {name}. The old text is in the user's history."]
@@ -153,7 +157,12 @@ def _overwrite(session: Session, scope: Scope, name: str, text: str) -> Reply:
             f"Kept {counted(unseen, 'entry', 'entries')} that you were never shown: "
             "read the file first to replace those too."
         )
-    data = {"id": added[0].id, "file": name, "kept_pinned": pinned, "kept_unseen": unseen}
+    data = {
+        "id": added[0].id if added else None,
+        "file": name,
+        "kept_pinned": pinned,
+        "kept_unseen": unseen,
+    }
     return Reply(" ".join(sentences), data=data)
 
 
