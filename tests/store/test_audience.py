@@ -15,7 +15,7 @@ from glmem.store.errors import RefusedError
 from glmem.store.git.sharing import Sharing
 from glmem.store.memory import Memory
 from glmem.store.proposals import Proposals
-from tests.support.stores import texts
+from tests.support.stores import texts, write
 
 RAISE = "Talked to HR about my raise."
 RULE = "Use pnpm, never npm."
@@ -137,3 +137,9 @@ def test_review_masks_its_json_unless_asked(memory, root, glmem):
     assert json.loads(masked)
     assert token not in masked
     assert token in glmem("review", "--json", "--reveal").stdout
+
+
+def test_an_import_says_that_it_would_be_shared(home, root, glmem):
+    write(home / "theirs" / "MEMORY.md", RAISE)
+    assert "git shares 1 file" in glmem("import", "claude-code", home / "theirs").stdout
+    assert "raise" not in teams_text(root)

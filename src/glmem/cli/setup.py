@@ -309,6 +309,7 @@ def import_(
 ) -> None:
     """Copy in another tool's memory. Shows a preview, never changes the source, can be undone."""
     from glmem.importers import claude_code, pi_mem, plan
+    from glmem.store.audience import Audience, audience_of
     from glmem.store.disk.locations import expanded
 
     memory, path = open_memory(context), path and expanded(path)
@@ -325,6 +326,9 @@ def import_(
     _show(outcome)
     for remark in source.remarks:
         say(remark)
+    places = ((memory.store(added.scope), added.file) for added in outcome.additions)
+    if shared := sum(audience_of(*place) is Audience.TEAM for place in places):
+        say(f"git shares {counted(shared, 'file')} of these with whoever gets the project.")
     if not outcome.count:
         say("Nothing new to import.")
     elif confirm(f"Import {_entries(outcome.count)}?", yes):

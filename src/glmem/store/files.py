@@ -12,7 +12,7 @@ from glmem.store.errors import ConflictError, GlmemError, NotFoundError, Refused
 from glmem.store.format import editing, names
 from glmem.store.format.document import Document
 from glmem.store.format.layout import Block
-from glmem.store.format.markdown import front_matter_end, newline_of, plain
+from glmem.store.format.markdown import front_matter_end, newline_of
 from glmem.store.format.marks import Marks, checked, escape
 from glmem.store.format.names import FileKind
 from glmem.store.format.overwrite import Wording, marks_by_wording, pieces_of, wording_of
@@ -172,9 +172,10 @@ def put_overwrite(
     One that it repeats word for word keeps its stamp, marks and comments.
     """
     old, gone = draft.read(store, name), {entry.id for entry in going}
-    head = old.data[: front_matter_end(old.data)]
-    head = head if text.startswith(shown := plain(head).rstrip()) else b""
-    pieces = pieces_of(text.removeprefix(shown) if head else text, old)
+    data = text.encode()
+    head, given = old.data[: front_matter_end(old.data)], data[: front_matter_end(data)]
+    head = head if head.split() == given.split() else b""
+    pieces = pieces_of(data[len(given) :].decode() if head else text, old)
     spans = old.locate(old.entries)
     in_place = {span.section for span in spans if span.entry.id not in gone}
     # Unstamped text would join the entry above it, so it stays on top.

@@ -89,7 +89,7 @@ def test_an_overwrite_that_waited_keeps_them_too(memory, agent, root):
 
 
 def test_front_matter_that_is_written_back_stays_on_top_once(agent, root):
-    head = "---\nname: deploys\n---\n"
+    head = "---\nname: deploys \n---\n"
     write(root / "MEMORY.md", f"{head}Typed by hand.\n")
     assert overwrite(agent, f"{head}Typed by hand.") == f"{head}Typed by hand.\n"
     assert overwrite(agent, f"{head}Reworded.").count("name: deploys") == 1

@@ -180,7 +180,7 @@ class ProjectsTab(Tab):
 
         def told(outcome: promotion.Promotion) -> str:
             others = counted(len(outcome.kept), "copy stays", "copies stay")
-            kept = f" {others} where global memory is off." if outcome.kept else ""
+            kept = f" {others} where it is shared or global memory is off." if outcome.kept else ""
             copies = counted(outcome.removed, "copy", "copies")
             return f"Promoted to global, replacing {copies}.{kept} {UNDO_HINT}"
 
