@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from glmem.context.feed import LAST_PURGE
+from glmem.context.feed import note_purge
 from glmem.purge import scrub
 from glmem.purge.lineage import Lineage, spellings_of, trace
 from glmem.purge.scrub import (
@@ -294,8 +294,7 @@ def _finish(memory: Memory, needles: Needles, purged: Purged) -> Purged:
     """Clean the indexes, compact the journal, and search for what is left. Only the search needs the text."""
     dirs, database = memory.dirs, memory.database
     _note(dirs, {})
-    with contextlib.suppress(OSError):  # Running conversations then take a new snapshot.
-        (dirs.data / LAST_PURGE).write_bytes(os.urandom(8).hex().encode())
+    note_purge(dirs)
     for path in purge_indexes(dirs):
         purged.troubles.append(f"{path} could not be cleaned and may hold the text. Delete it.")
     try:
