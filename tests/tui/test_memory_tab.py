@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import sys
 
@@ -117,7 +118,7 @@ async def test_the_filter_covers_both_trees_and_a_log_entry_is_promoted(memory):
 async def test_type_and_pin_are_set_shown_and_filtered_on(memory):
     async with running(memory) as ui:
         await ui.press("p", "t", "j", "enter")
-        assert "★ pattern SQLite" in ui.text
+        assert re.search(r"★ SQLite.* pattern ", ui.text)
         await ui.press("slash")
         await ui.type("type:pat is:pinned")
         assert ("1 match" in ui.text, LOCAL[1] in ui.text) == (True, False)

@@ -68,7 +68,7 @@ async def test_the_larger_store_gets_the_room_and_z_gives_a_pane_all_of_it(memor
     write(root / "MEMORY.md", stamped(*(f"entry {n}. " + "word " * 20 for n in range(30))))
     write(memory.global_store.root / "MEMORY.md", stamped("Use pnpm"))
     async with running(memory) as ui:
-        small, large = (pane.outer_size.width for pane in ui.tab.panes)
+        small, large = (pane.outer_size.height for pane in ui.tab.panes)
         assert (large > 2 * small, "Use pnpm" in ui.text) == (True, True)
         await ui.press("z")
         assert ("Use pnpm" in ui.text, "entry 29." in ui.text) == (False, True)

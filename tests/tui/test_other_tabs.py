@@ -113,10 +113,10 @@ async def test_activity_shows_saves_and_recalls_live_and_reverts_and_jumps(memor
         call(session, "memory_save", {"content": "Tax is rounded per order."})
         await ui.until("+ Tax is rounded per order.")
         call(session, "memory_recall", {"query": "rounding"})
+        await ui.until("? Tax is rounded per order.")
         await ui.until("rounding")
-        await ui.until(" 1 Tax is rounded per order.")
         await ui.press("enter")
-        await ui.until(f"session {agent.actor.session} · recalled 1 time")
+        await ui.until(f"Saved by {agent.actor} · recalled 1 time")
         await ui.press("5", "G", "r")
         assert memory.entries() == []
         await ui.until("reverted")
@@ -146,7 +146,7 @@ async def test_an_attached_agent_shows_and_drops_off_when_it_is_killed(memory, p
         async with running(memory) as ui:
             await ui.press("5")
             await ui.until("1 pi live")
-            await ui.until("session 019ee9a1-0")
+            await ui.until("id 019ee9a1-0")
             child.kill()
             await ui.until("0 agents")
 

@@ -62,7 +62,7 @@ async def test_a_global_entry_is_not_archived_and_stays_marked(memory):
         assert held(memory, ARCHIVE) == ["alpha"]
         await ui.press("A")
         assert "is global" in ui.toasts
-        await ui.press("space", "tab", "space", "A")
+        await ui.press("space", "shift+tab", "space", "A")
         assert list(texts(ui.tab.panes[0].marked.values())) == ["Use pnpm"]
     assert (held(memory, ARCHIVE), held(memory, scope="global")) == (FACTS[:2], ["Use pnpm"])
 

@@ -1,5 +1,6 @@
 """Automatic recall and the agents that get it, in Context and Activity."""
 
+import re
 from contextlib import closing
 from dataclasses import replace
 
@@ -52,12 +53,12 @@ async def test_activity_says_what_triggered_a_recall_and_why(memory, agent):
         ui.workspace.count_agents()
         await ui.until("Activity ↳1")
         await ui.press("5")
-        await ui.until("Automatic recall")
+        await ui.until("Matched: ")
         (item,) = sent[-1].items.values()
-        for text in ("“publish release 0.30", RULE, f"notes/old.md · {item.why[:12]}"):
+        for text in ("“publish release 0.30", RULE, "notes/old.md", item.why[:12]):
             assert text in ui.text
         await ui.press("1")
-        assert "↳" not in ui.text
+        assert "Activity ↳" not in ui.text
 
 
 async def test_two_agents_of_one_minute_are_told_apart_with_their_own_flags(memory, agent, root):
@@ -72,4 +73,4 @@ async def test_two_agents_of_one_minute_are_told_apart_with_their_own_flags(memo
             await ui.press("5")
             await ui.until("pi 0a99  global ● on   local ● on")
             await ui.until("pi 7777  global ○ off  local ● on")
-            await ui.until("pi 7777  Added “from the second”")
+            await ui.until(lambda: re.search(r"\+ from the second +saved +pi 7777", ui.text))

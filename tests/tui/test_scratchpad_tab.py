@@ -13,9 +13,9 @@ async def test_ticking_changes_one_byte_and_nesting_and_headings_show(memory, ro
     async with running(memory) as ui:
         await ui.press("2", "space")
         assert path.read_bytes() == PAD.replace("[ ] one", "[x] one").encode()
-        for text in ("│ Now", "  [x] one", "│     [x] nested", "1 open · 2 done"):
+        for text in ("│ Now", "▌[x] one", "│   [x] nested", "1 open · 2 done"):
             assert text in ui.text
-        await ui.pilot.click(ui.tab.list, offset=(5, 4))
+        await ui.pilot.click(ui.tab.list, offset=(3, 4))
         await ui.until("0 open")
 
 

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 
 from glmem.context.render import cost
 from glmem.context.snapshot import Context, build_context
+from glmem.store.activity import Event
 from glmem.store.format.document import Document
 from glmem.store.format.names import LONG_TERM, FileKind, kind_of
+from glmem.store.journal.rows import Change
 from glmem.store.memory import Memory
-from glmem.store.model import Entry, Scope, Who
+from glmem.store.model import Actor, Entry, Scope, Who
 from glmem.text.display import counted
 from glmem.tui.contents import Contents
 
@@ -61,6 +63,33 @@ def findings_of(memory: Memory, contents: Contents, injection: Injection) -> Seq
     return review(memory, injection.context.review_budget(), contents.documents)
 
 
+def prompts_of(
+    memory: Memory, happenings: Sequence[Change | Event]
+) -> dict[Actor, list[tuple[float, str]]]:
+    """What the person typed in each of these conversations, and when.
+
+    Where there is no transcript, the words by which a prompt recalled something stand for it.
+    """
+    from glmem.transcripts.conversations import Conversations, transcripts_named
+
+    conversations = Conversations(memory.dirs, memory.project)
+    prompts: dict[Actor, list[tuple[float, str]]] = {}
+    for actor in {happening.actor for happening in happenings if happening.actor.is_agent}:
+        prompts[actor] = typed = [
+            (message.when.timestamp(), message.text)
+            for transcript in transcripts_named(actor.session or "?", memory.project)
+            if transcript.id == actor.session and not conversations.is_hidden(transcript)
+            for message in conversations.own(transcript)
+            if message.by_user and message.text and message.when
+        ]
+        if not typed:
+            events = (h for h in happenings if isinstance(h, Event) and h.actor == actor)
+            recalls = (event for event in events if event.detail.get("cause") == "prompt")
+            typed += [(event.time, event.detail.get("trigger") or "…") for event in recalls]
+        typed.sort()
+    return prompts
+
+
 def provenance(memory: Memory, entry: Entry) -> list[str]:
     """Who wrote an entry and how, how often it was recalled, and the prompt that led to it."""
     from glmem.transcripts.conversations import prompt_for
@@ -71,8 +100,7 @@ def provenance(memory: Memory, entry: Entry) -> list[str]:
         actor = next((change.actor for change in changes if entry.id in change.entries), None)
     facts = []
     if actor and actor.is_agent:
-        session = f" in session {actor.session}" if actor.session else ""
-        facts.append(f"Saved by an agent through {actor.interface}{session}")
+        facts.append(f"Saved by {actor}")
     elif actor and actor.who is Who.PERSON:
         facts.append(f"Written by you, through {actor.interface}")
     times = memory.activity.times_recalled(entry)

@@ -10,15 +10,13 @@ from functools import cached_property
 from itertools import takewhile
 from operator import attrgetter
 
-from rich.cells import cell_len
-
 from glmem.store.disk.folder import Listing, Store
 from glmem.store.format import checklist, names
 from glmem.store.format.document import Document
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
 from glmem.store.settings.project import Settings
-from glmem.tui.entries.rows import Columns
+from glmem.tui.entries.rows import has_pins
 
 
 def groups_of(name: str) -> tuple[str, str]:
@@ -44,14 +42,8 @@ class File:
         return [searched_text(entry) for entry in self.entries]
 
     @cached_property
-    def columns(self) -> Columns:
-        return Columns.of(self.entries)
-
-    @cached_property
-    def text_cells(self) -> int:
-        """The width that shows most of its latest entries whole."""
-        widths = sorted(cell_len(entry.text[:200]) for entry in self.entries[-40:])
-        return widths[len(widths) * 9 // 10] if widths else 0
+    def has_pins(self) -> bool:
+        return has_pins(self.entries)
 
     @cached_property
     def title_headings(self) -> int | None:

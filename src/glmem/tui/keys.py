@@ -78,17 +78,22 @@ def key_name(binding: Binding) -> str:
 # The line of keys at the bottom. It shows as many as fit, and always the way out.
 
 _GAP = "  "
-_LAST = ("undo", "help", "quit", "close_list")
+_LAST = ("injection", "global_injection", "undo", "help", "quit", "close_list")
 """They end the line, however short it is."""
 _FIRST = (
     *_LAST,
     "fit_budget",
     "mark_enough",
     "trust",
+    "keep_latest",
+    "dismiss",
     "clear_filter",
     "end_trial",
     "filter",
     "try_prompt",
+    "next_flagged",
+    "edit",
+    "delete",
     "archive",
     "add",
 )

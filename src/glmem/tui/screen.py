@@ -18,12 +18,14 @@ from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
 from glmem.text.display import compact
 from glmem.tui.entries.entry_list import EntryList
+from glmem.tui.feed import FeedList
 from glmem.tui.jobs import Guarded, Job, reported
 from glmem.tui.keys import KeyBar, Remappable, bind
 from glmem.tui.safe_text import one_line, plain, toast
 from glmem.tui.tabs.memory.pane import StorePane
 from glmem.tui.tabs.memory.tab import MemoryTab
-from glmem.tui.tabs.tab import TABS, Tab
+from glmem.tui.tabs.scratchpad import TaskList
+from glmem.tui.tabs.tab import TABS, Tab, classify_size
 from glmem.tui.widgets.detail import gauge
 from glmem.tui.widgets.dialogs import Confirm
 from glmem.tui.widgets.fields import Chip
@@ -53,9 +55,11 @@ class Header(Vertical):
         ]
 
     def compose(self) -> ComposeResult:
-        status = (self._place, *self._flags.values(), self._merge, self._trust, self._gauge)
-        yield Horizontal(*status, self._inbox, self._agents, id="status")
-        yield Horizontal(*self._tabs, id="tabs")
+        """Each line is in two halves, which a slim screen puts one above the other."""
+        flags = Horizontal(self._place, *self._flags.values(), self._trust)
+        figures = Horizontal(self._merge, self._gauge, self._inbox, self._agents)
+        yield Container(flags, figures, id="status")
+        yield Container(Horizontal(*self._tabs[:4]), Horizontal(*self._tabs[4:]), id="tabs")
 
     def update_view(self, active: int) -> None:
         workspace, is_wide = self._workspace, self.app.size.width >= _WIDE
@@ -75,19 +79,17 @@ class Header(Vertical):
             chip.set_class(number == active, "-active")
             chip.show(
                 Content.assemble(
-                    (f"{number} ", "dim"), tab.name, self._badge(tab.name, number == active)
+                    (f"{number} ", "bold $text-accent"),
+                    tab.name,
+                    self._badge(tab.name, number == active),
                 )
             )
 
     def _flag(self, scope: Scope) -> tuple[str, str]:
-        contents = self._workspace.contents
-        if contents.settings.problem:
+        if self._workspace.contents.settings.problem:
             return ("! off", "bold $text-error")
-        if contents.has_local:
-            is_on = contents.settings.injects(scope)
-        else:
-            is_on = scope is Scope.GLOBAL and self._workspace.memory.config.global_everywhere
-        return ("● on", "$text-success") if is_on else ("○ off", "$text-warning")
+        is_on = self._workspace.injects(scope)
+        return ("● on", "$text-success") if is_on else ("○ off", "bold reverse $text-warning")
 
     def _budget(self, is_wide: bool) -> Content:
         if not (injection := self._workspace.injection):
@@ -125,7 +127,11 @@ class Header(Vertical):
     def _badge(self, tab: str, is_active: bool) -> tuple[str, str]:
         workspace = self._workspace
         if tab == "Review" and workspace.findings:
-            return (f" ({compact(len(workspace.findings))})", "$text-warning")
+            count = compact(len(workspace.findings))
+            return (
+                f" {count}" if self.screen.has_class("-narrow") else f" ({count})",
+                "$text-warning",
+            )
         if tab == "Activity" and workspace.unseen_recalls and not is_active:
             is_wide = self.app.size.width >= _WIDE
             return (f" ↳{workspace.unseen_recalls}" if is_wide else "↳", "$text-success")
@@ -137,7 +143,6 @@ class Header(Vertical):
 
 class ProjectScreen(Guarded, Remappable):
     AUTO_FOCUS = ""
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]
     BINDINGS = [
         *(
             bind(str(n), f"tab({n})", "", f"{tab.name}: {tab.help}")
@@ -148,7 +153,7 @@ class ProjectScreen(Guarded, Remappable):
         ),
         bind("ctrl+t", "trust", "trust", "Trust a store that came with the repository", show=True),
         bind("i", "injection", "injection", "Toggle injection of the focused store"),
-        bind("I", "global_injection", "", "Toggle injection of global memory"),
+        bind("I", "global_injection", "global", "Toggle injection of global memory"),
         bind("u", "undo", "undo", "Undo your latest change", show=True),
         bind("ctrl+r", "redo", "redo", "Redo what you undid"),
         bind("v", "reveal", "reveal", "Reveal or mask credentials"),
@@ -177,6 +182,7 @@ class ProjectScreen(Guarded, Remappable):
         return self._tabs[self._active]
 
     def compose(self) -> ComposeResult:
+        classify_size(self)
         yield self._header
         yield self._body
         yield KeyBar()
@@ -219,6 +225,7 @@ class ProjectScreen(Guarded, Remappable):
         self.workspace.stop()
 
     def on_resize(self) -> None:
+        classify_size(self)
         self._header.update_view(self._active)
 
     def _changed(self, topic: Topic) -> None:
@@ -343,6 +350,8 @@ def key_owners() -> dict[str, list[type[Widget]]]:
         "Fitting the budget": [ArchiveList],
     }
     owners["Memory"].append(StorePane)
+    owners["Scratchpad"] = [TaskList]
+    owners["Activity"].append(FeedList)
     return owners
 
 

@@ -26,8 +26,13 @@ _SWEEP_SHARE = 1 / 300
 
 class Watcher:
     def __init__(
-        self, memory: Memory, rescan: Callable[[], None], on_polling: Callable[[str], None]
+        self,
+        memory: Memory,
+        rescan: Callable[[], None],
+        on_polling: Callable[[str], None],
+        on_journal: Callable[[], None],
     ) -> None:
+        self._on_journal, self._journal = on_journal, object()
         self._memory, self._rescan, self._on_polling = memory, rescan, on_polling
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="glmem-watcher", daemon=True)
@@ -122,6 +127,10 @@ class Watcher:
         ]
 
     def _look_if_due(self, sweep_seconds: float) -> None:
+        # A recall changes no file of the stores, only the journal's write-ahead log.
+        if self._journal != (journal := _signature(Path(f"{self._memory.database.path}-wal"))):
+            self._journal = journal
+            self._on_journal()
         if time.monotonic() >= self._next_sweep or self._take_pulse() != self._pulse:
             self._look(sweep_seconds)
 

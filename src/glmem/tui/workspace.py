@@ -10,8 +10,9 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from textual.app import App, SuspendNotSupported
 from textual.message_pump import MessagePump
@@ -21,7 +22,7 @@ from glmem.store.disk.locations import Dirs, make_private, shorten_home
 from glmem.store.errors import FileError, GlmemError
 from glmem.store.format.document import Document
 from glmem.store.memory import Memory
-from glmem.store.model import Entry
+from glmem.store.model import Entry, Scope
 from glmem.tui.contents import Contents, ContentsReader
 from glmem.tui.inbox import Inbox
 from glmem.tui.jobs import Job, from_thread, report_from_thread
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from glmem.query.language import Facts
     from glmem.review.finding import Finding
     from glmem.search.recall import Recall
+    from glmem.store.activity import Event
+    from glmem.store.journal.rows import Change
     from glmem.store.presence import Agent
     from glmem.tui.analysis import Injection
 
@@ -68,6 +71,8 @@ class Standing:
 # What the tabs share: one project's memory, kept current, and the way to change it.
 
 T = TypeVar("T")
+Happening: TypeAlias = "Change | Event"
+_PAGE_OF_HAPPENINGS = 300
 
 
 class Topic(Enum):
@@ -75,6 +80,7 @@ class Topic(Enum):
     INJECTION = auto()
     FINDINGS = auto()
     STATUS = auto()
+    ACTIVITY = auto()
 
 
 class Workspace:
@@ -92,8 +98,9 @@ class Workspace:
         self.inbox = Inbox(owner, memory, lambda: changed(Topic.FINDINGS))
         self._settled: set[str] = set()
         self.agents: list[Agent] = []
-        self.unseen_recalls = 0
-        """The automatic recalls since the person last looked at Activity."""
+        self.happenings: Sequence[Happening] | None = None
+        """The latest changes and events, the newest first."""
+        self._most_happenings = _PAGE_OF_HAPPENINGS
         self._recalls_seen_at = time.time()
         self._revision: object = None
         self.standing = Standing()
@@ -112,13 +119,13 @@ class Workspace:
         """False until the first frame is drawn."""
         self._basis: object = None
         self._reported: set[str] = set()
-        self._watcher = Watcher(memory, self._rescan, self._poll)
+        self._watcher = Watcher(memory, self._rescan, self._poll, self.read_happenings)
         self._observing = Job[None](owner, lambda _: self._report())
         self._injecting = Job["Injection"](owner, self._set_injection, delay=0.1)
         self._reviewing = Job["Sequence[Finding]"](owner, self._set_findings, delay=0.1)
         self._vetting = Job[Standing](owner, self._set_standing)
         self._recounting = Job["Facts"](owner, self._set_facts)
-        self._noticing = Job[int | None](owner, self._set_unseen_recalls)
+        self._noticing = Job["list[Happening] | None"](owner, self._set_happenings)
         self._counting = Job["list[Agent]"](owner, self._set_agents)
 
     def start(self) -> None:
@@ -133,6 +140,7 @@ class Workspace:
         self._changed(Topic.FILES)
         self._report()
         self.count_agents()
+        self.read_happenings()
         self.check_standing()
         self.analyse()
         self._watcher.start()
@@ -165,6 +173,7 @@ class Workspace:
             after = self._reader.last
             self.restored = list(after.arrivals.values()) if after.version > version else []
             self._adopt(after)
+            self.read_happenings()
 
     async def attempt(
         self, work: Callable[[Memory], T], done: str | Callable[[T], str] = ""
@@ -199,6 +208,12 @@ class Workspace:
         self._settled.add(key)
         self._set_findings([finding for finding in self.findings or () if finding.key != key])
 
+    def injects(self, scope: Scope) -> bool:
+        """Whether a store's flag is on. Outside a project, one setting stands for the flags."""
+        if self.contents.has_local:
+            return self.contents.settings.injects(scope)
+        return scope is Scope.GLOBAL and self.memory.config.global_everywhere
+
     def toggle_reveal(self) -> None:
         self.reveal = not self.reveal
         self._changed(Topic.INJECTION)
@@ -226,22 +241,44 @@ class Workspace:
         from glmem.store.presence import attached
 
         self._counting.request(lambda: attached(self.memory.dirs))
-        self._noticing.request(self._count_recalls)
+        # The watcher may see the journal being written before what is written can be read.
+        self._noticing.request(self._read_new_happenings)
 
-    def _count_recalls(self) -> int | None:
-        with contextlib.suppress(GlmemError):  # Activity says what is wrong with the journal.
-            if self._revision != (revision := self.memory.activity.revision()):
-                self._revision, events = revision, self.memory.activity.events(50)
-                return sum(e.automatic and e.time > self._recalls_seen_at for e in events)
-        return None
+    def read_happenings(self) -> None:
+        """Any thread may call it."""
+        self._revision = None
+        self._noticing.request(self._read_new_happenings)
 
-    def _set_unseen_recalls(self, count: int | None) -> None:
-        if count is not None and count != self.unseen_recalls:
-            self.unseen_recalls = count
-            self._changed(Topic.STATUS)
+    def read_older_happenings(self) -> None:
+        if len(self.happenings or ()) >= self._most_happenings:
+            self._most_happenings += _PAGE_OF_HAPPENINGS
+            self.read_happenings()
+
+    def _read_new_happenings(self) -> list[Happening] | None:
+        memory, most = self.memory, self._most_happenings
+        try:
+            if self._revision == (revision := memory.activity.revision()):
+                return None
+            self._revision = revision
+            found: list[Happening] = [*memory.history.changes(most), *memory.activity.events(most)]
+        except GlmemError as error:
+            memory.warn(f"{error} The feed stands still.")
+            return None
+        return sorted(found, key=lambda happening: -happening.time)[:most]
+
+    def _set_happenings(self, found: list[Happening] | None) -> None:
+        if found is not None and found != self.happenings:
+            self.happenings = found
+            self._changed(Topic.ACTIVITY)
+
+    @property
+    def unseen_recalls(self) -> int:
+        """The automatic recalls since the person last looked at Activity."""
+        unseen = takewhile(lambda h: h.time > self._recalls_seen_at, self.happenings or ())
+        return sum(getattr(happening, "automatic", False) for happening in unseen)
 
     def see_recalls(self) -> None:
-        self.unseen_recalls, self._recalls_seen_at = 0, time.time()
+        self._recalls_seen_at = time.time()
 
     def check_standing(self, *, afresh: bool = False) -> None:
         known = Standing() if afresh else self.standing
@@ -302,6 +339,7 @@ class Workspace:
                 self.fresh.update(contents.arrivals)
                 self.fresh_tasks.update(contents.new_tasks)
             self._changed(Topic.FILES)
+            self.read_happenings()
             self.analyse()
         self._report()
 

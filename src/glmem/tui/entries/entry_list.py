@@ -22,7 +22,7 @@ from glmem.store.write.draft import describe_entries
 from glmem.text.display import counted
 from glmem.tui import workspace
 from glmem.tui.entries.questions import Mover, ask_to_purge
-from glmem.tui.entries.rows import Columns, listing, place_pieces, text_pieces
+from glmem.tui.entries.rows import has_pins, listing, pin_piece, place_pieces, text_pieces
 from glmem.tui.keys import bind
 from glmem.tui.tabs.tab import UNDO_HINT
 from glmem.tui.widgets.dialogs import Ask, Choose, Confirm, Editor
@@ -133,8 +133,7 @@ class EntryList(RowList[T]):
         return ("● ", "good") if (whole or entry).id in injection.context.ids else ("○ ", "muted")
 
     def shows_every_mark(self) -> bool:
-        top = self.scroll_offset.y
-        visible = map(self.entry_of, self.rows[top : top + self.size.height])
+        visible = map(self.entry_of, self.in_view)
         return self.marked.keys() <= {entry.id for entry in visible if entry}
 
     def show(self, rows: Sequence[T]) -> None:
@@ -223,7 +222,7 @@ class FlatEntries(EntryList[Entry]):
     def __init__(self, workspace: Workspace, remark: Callable[[Entry], Sequence[Piece]]) -> None:
         super().__init__(workspace, self._line, attrgetter("id"))
         self._remark = remark
-        self._columns = Columns()
+        self._has_pins = False
 
     def entry_of(self, row: Entry) -> Entry:
         return row
@@ -237,7 +236,7 @@ class FlatEntries(EntryList[Entry]):
 
     def show(self, rows: Sequence[Entry]) -> None:
         """A mark goes with its row, so that no key acts on what is not listed."""
-        self._columns = Columns.of(rows)
+        self._has_pins = has_pins(rows)
         if self.marked:
             self.marked = {entry.id: entry for entry in rows if entry.id in self.marked}
         super().show(rows)
@@ -249,10 +248,10 @@ class FlatEntries(EntryList[Entry]):
         self.show([found[entry.id] for entry in self.rows if entry.id in found])
 
     def _line(self, entry: Entry) -> Line:
-        left = [self.sign(entry), *self._columns.pieces(entry, self._width // 2)]
+        left = [self.sign(entry), pin_piece(entry, self._has_pins)]
         left += place_pieces(entry, self._width // 2)
         left += text_pieces(entry, self._width, None, reveal=self.workspace.reveal)
-        return Line(left, self._remark(entry))
+        return Line(left, self._remark(entry), 2)
 
 
 # What the keys of a list of entries do to the stores.

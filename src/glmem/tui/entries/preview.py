@@ -8,6 +8,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.content import Content
+from textual.visual import VisualType
 from textual.widgets import Static
 
 from glmem.store.format import names
@@ -39,7 +40,7 @@ class Preview(Detail):
         yield from super().compose()
         yield self._origin
 
-    def show_text(self, title: str, body: Content, subject: object = None) -> None:
+    def show_text(self, title: str, body: VisualType, subject: object = None) -> None:
         self._turn_to(None, None)
         self.show(title, body, subject)
 

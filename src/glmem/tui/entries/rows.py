@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from operator import attrgetter
-from typing import NamedTuple
 
 from rich.cells import cell_len
 from textual.content import Content
@@ -27,9 +26,9 @@ _MARKUP = re.compile(
       | \[(?P<label>[^\[\]\n]+)\]\([^()\s]+\)""",
     re.VERBOSE | re.MULTILINE,
 )
-_SHORT_TYPE = 4
+_TYPES_FROM = 84
 TEXT_ONLY_BELOW = 40
-"""A pane of fewer cells has no room for types and ages."""
+"""A pane of fewer cells has no room for ages."""
 
 
 def row_text(text: str, limit: int = 300, *, reveal: bool = False) -> str:
@@ -43,26 +42,18 @@ def _unmarked(text: str) -> str:
     )
 
 
-class Columns(NamedTuple):
-    """The room that pins and types need in front of the text, so that a list's rows line up."""
+def has_pins(entries: Sequence[Entry]) -> bool:
+    """Whether a list of these needs a column for pins, so that its rows line up."""
+    return any(map(attrgetter("pinned"), entries))
 
-    has_pins: bool = False
-    type_cells: int = 0
 
-    @classmethod
-    def of(cls, entries: Sequence[Entry]) -> Columns:
-        types = set(map(attrgetter("type"), entries))
-        return cls(
-            any(map(attrgetter("pinned"), entries)), max(map(len, filter(None, types)), default=0)
-        )
+def pin_piece(entry: Entry, has_column: bool) -> Piece:
+    return ("★ " if entry.pinned else "  " * has_column, "warn")
 
-    def pieces(self, entry: Entry, width: int) -> list[Piece]:
-        cells = (
-            self.type_cells if 7 * self.type_cells <= width else min(self.type_cells, _SHORT_TYPE)
-        )
-        cells = cells if width >= TEXT_ONLY_BELOW else 0
-        pin = [("★ " if entry.pinned else "  ", "warn")] if self.has_pins else []
-        return [*pin, (f"{entry.type or '':{cells}.{cells}} ", "accent")] if cells else pin
+
+def type_piece(entry: Entry, width: int) -> Piece:
+    """The type in full, or where the text needs the room more, not at all."""
+    return (f"{entry.type} " if entry.type and width >= _TYPES_FROM else "", "muted")
 
 
 def place_pieces(entry: Entry, width: int) -> list[Piece]:

@@ -1,4 +1,4 @@
-"""The Scratchpad tab: the project's checklist."""
+"""The project's checklist: its list, which the Memory tab shows too, and its own tab."""
 
 from __future__ import annotations
 
@@ -6,18 +6,21 @@ from collections.abc import Hashable
 from datetime import datetime
 
 from textual.app import ComposeResult
+from textual.containers import Container
 
 from glmem.store.errors import ConflictError
 from glmem.store.format import checklist
 from glmem.store.format.checklist import Heading, Item
 from glmem.store.format.names import SCRATCHPAD
+from glmem.store.model import HUMAN_TAG
 from glmem.text.display import age, counted, excerpt
+from glmem.tui.entries.preview import Preview
 from glmem.tui.entries.questions import ask_to_purge_texts
 from glmem.tui.entries.rows import row_text
 from glmem.tui.keys import bind
 from glmem.tui.safe_text import one_line, plain, safe
 from glmem.tui.tabs.tab import NO_PROJECT, UNDO_HINT, Tab
-from glmem.tui.widgets.detail import Detail, markdown
+from glmem.tui.widgets.detail import markdown
 from glmem.tui.widgets.dialogs import Ask
 from glmem.tui.widgets.row_list import Line, RowList
 from glmem.tui.workspace import Topic, Workspace, edit_file
@@ -25,7 +28,7 @@ from glmem.tui.workspace import Topic, Workspace, edit_file
 Row = Heading | Item
 
 
-class ScratchpadTab(Tab):
+class TaskList(RowList[Row]):
     BINDINGS = [
         bind("space,x,enter", "tick", "tick", "Tick or untick the task", show=True),
         bind("a", "add_task", "add", "Add a task", show=True),
@@ -41,40 +44,32 @@ class ScratchpadTab(Tab):
     ]
 
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
-        self.list = RowList[Row](self._line, _identify)
-        self._detail = Detail()
+        super().__init__(self._line, _identify, id="tasks")
+        self.workspace = workspace
         self._data: bytes | None = None
 
-    def compose(self) -> ComposeResult:
-        yield self.list
-        yield self._detail
-
-    def update_view(self, topic: Topic) -> None:
+    def update_rows(self) -> None:
         contents = self.workspace.contents
         pad = contents.scratchpad
-        self.list.empty = (
+        self.empty = (
             ("Nothing to do.", "Press a to add a task.") if contents.has_local else NO_PROJECT
         )
         if pad and not pad.readable:
-            self.list.empty = (f"{SCRATCHPAD} cannot be read.", one_line(pad.problem))
+            self.empty = (f"{SCRATCHPAD} cannot be read.", one_line(pad.problem))
         if (data := pad.data if pad else b"") != self._data:
-            is_first, self._data = not self.list.rows, data
+            is_first, self._data = not self.rows, data
             rows = checklist.outline(data)
             # The file's own title says no more than the tab's does.
-            self.list.show(
+            self.show(
                 rows[1:] if rows and rows[0].text == "Scratchpad" and rows[0].start == 0 else rows
             )
             if is_first:
-                self.list.go_to(
-                    next((i for i, row in enumerate(self.list.rows) if isinstance(row, Item)), 0)
-                )
-        done = [row.done for row in self.list.rows if isinstance(row, Item)]
-        self.list.border_title = plain(
+                self.go_to(next((i for i, row in enumerate(self.rows) if isinstance(row, Item)), 0))
+        done = [row.done for row in self.rows if isinstance(row, Item)]
+        self.border_title = plain(
             f"Scratchpad · {done.count(False):,} open · {done.count(True):,} done"
         )
-        self.list.refresh()
-        self.on_row_list_moved()
+        self.refresh()
 
     def _line(self, row: Row) -> Line:
         text = row_text(row.text, reveal=self.workspace.reveal)
@@ -83,30 +78,23 @@ class ScratchpadTab(Tab):
         box = ("[x] ", "good") if row.done else ("[ ] ", "accent")
         is_new = row.key in self.workspace.fresh_tasks
         right = [("new " if is_new else "", "warn"), (age(_when(row)), "muted")]
-        return Line([("  " * (row.depth + 1), ""), box, (text, "done" if row.done else "")], right)
+        return Line([("  " * row.depth, ""), box, (text, "done" if row.done else "")], right, 2)
 
-    def on_row_list_moved(self) -> None:
-        row = self.list.current
-        self._detail.display = row is not None
-        if row:
-            session = row.session if isinstance(row, Item) else None
-            title = f"added by agent {session}" if session not in (None, "human") else ""
-            self._detail.show(
-                title, markdown(safe(row.text, reveal=self.workspace.reveal)), _identify(row)
-            )
-
-    def leave(self) -> None:
-        self.workspace.fresh_tasks.clear()
+    def show_in(self, detail: Preview) -> None:
+        row = self.current
+        is_agents = isinstance(row, Item) and row.session not in (None, HUMAN_TAG)
+        text = markdown(safe(row.text if row else "", reveal=self.workspace.reveal))
+        detail.show_text("Task · added by an agent" if is_agents else "Task", text, row)
 
     def on_row_list_clicked(self, event: RowList.Clicked) -> None:
-        row = self.list.current
-        if isinstance(row, Item) and event.column < 2 * row.depth + 7:
+        row = self.current
+        if isinstance(row, Item) and event.column < 2 * row.depth + 5:
             self.app.call_later(self.action_tick)
         elif event.double:
             self.app.call_later(self.action_edit_task)
 
     def _item(self) -> Item | None:
-        if isinstance(row := self.list.current, Item):
+        if isinstance(row := self.current, Item):
             return row
         self.workspace.say("Move to a task first, or press a to add one.")
         return None
@@ -119,7 +107,7 @@ class ScratchpadTab(Tab):
 
     async def _add(self, text: str) -> None:
         added = await self.workspace.change(lambda memory: memory.scratchpad.add(text))
-        self.list.go_to(self.list.index_of(added))
+        self.go_to(self.index_of(added))
 
     async def action_add_task(self) -> None:
         await self.app.push_screen(Ask("New task", self._add))
@@ -163,12 +151,12 @@ class ScratchpadTab(Tab):
     async def action_lift(self) -> None:
         if item := self._item():
             await self.workspace.attempt(lambda memory: memory.scratchpad.move(item, up=True))
-            self.list.go_to(self.list.cursor)
+            self.go_to(self.cursor)
 
     async def action_lower(self) -> None:
         if item := self._item():
             await self.workspace.attempt(lambda memory: memory.scratchpad.move(item, up=False))
-            self.list.go_to(self.list.cursor)
+            self.go_to(self.cursor)
 
     async def action_clear_done(self) -> None:
         await self.workspace.attempt(
@@ -179,6 +167,25 @@ class ScratchpadTab(Tab):
                 else "No task is ticked."
             ),
         )
+
+
+class ScratchpadTab(Tab):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.list, self._preview = TaskList(workspace), Preview(workspace)
+
+    def compose(self) -> ComposeResult:
+        yield Container(self.list, self._preview, classes="split")
+
+    def update_view(self, topic: Topic) -> None:
+        self.list.update_rows()
+        self.on_row_list_moved()
+
+    def on_row_list_moved(self) -> None:
+        self.list.show_in(self._preview)
+
+    def leave(self) -> None:
+        self.workspace.fresh_tasks.clear()
 
 
 def _identify(row: Row) -> Hashable:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol, cast
 
 from textual.containers import Vertical
+from textual.screen import Screen
 from textual.widget import Widget
 
 from glmem.store.errors import NoStoreError
@@ -22,6 +23,24 @@ from glmem.tui.workspace import Topic, Workspace
 UNDO_HINT = "Press u to undo."
 NO_PROJECT = ("This folder has no memory of its own.", "Press 1, then enter, to create it.")
 ZOOM = bind("z", "zoom", "zoom", "Give the pane all the room, or take that back")
+
+
+THREE_COLUMNS_FROM = 160
+
+
+def classify_size(screen: Screen[None]) -> None:
+    """Give a screen the classes by which the stylesheets lay it out."""
+    width, height = screen.app.size
+    classes = {
+        "-slim": width < 80,
+        "-narrow": width < 100,
+        "-wide": width >= 100,
+        "-roomy": 120 <= width < THREE_COLUMNS_FROM,
+        "-vast": width >= THREE_COLUMNS_FROM,
+        "-short": height < 34,
+    }
+    if any(screen.has_class(name) != is_on for name, is_on in classes.items()):
+        screen.update_classes(classes, animate=False)
 
 
 class Navigator(Protocol):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING, cast
@@ -21,12 +21,14 @@ from glmem.tui.contents import File
 from glmem.tui.entries.entry_list import EntryCommands, EntryList
 from glmem.tui.entries.rows import (
     TEXT_ONLY_BELOW,
-    Columns,
     Spans,
+    has_pins,
     listing,
+    pin_piece,
     place_pieces,
     row_text,
     text_pieces,
+    type_piece,
 )
 from glmem.tui.keys import bind, bind_move
 from glmem.tui.safe_text import one_line, plain
@@ -39,7 +41,7 @@ from glmem.tui.workspace import Workspace
 if TYPE_CHECKING:
     from glmem.query.language import Query
     from glmem.query.matching import Order
-    from glmem.tui.entries.entry_list import EntryCommands
+    from glmem.tui.feed import FeedRow
 
 
 # How the rows of a store's tree look.
@@ -47,20 +49,30 @@ if TYPE_CHECKING:
 
 def entry_line(pane: StorePane, node: Node, entry: Entry, width: int) -> Line:
     workspace, is_ranked = pane.workspace, pane.hits is not None
-    columns = pane.hit_columns if is_ranked else node.files[0].columns
+    pins = pane.hits_have_pins if is_ranked else node.files[0].has_pins
     in_file_order = not (pane.is_narrowed or pane.order or node.whole)
     depth = node.depth + bool(in_file_order and entry.lead_in)
-    left = [("  " * depth, ""), pane.sign(entry, node.whole), *columns.pieces(entry, width)]
-    if node.is_open:
-        left.append(("▾ ", "muted"))
+    lead = [("  " * depth, ""), pane.sign(entry, node.whole), pin_piece(entry, pins)]
+    left = [("▾ ", "muted")] if node.is_open else []
     if not in_file_order:
         left += place_pieces(entry, width)
     left += text_pieces(entry, width, pane.spans, reveal=workspace.reveal, ranked=is_ranked)
-    right = [("new ", "warn")] if entry.id in workspace.fresh else []
+    if entry.id == pane.pointed_at:
+        left = [(text, "lit") for text, _ in left]
+    right = _news(pane, lambda other: other.id == entry.id, is_new=entry.id in workspace.fresh)
     if is_ranked and entry.file != names.MEMORY:
         right.append((f"{one_line(entry.file.removesuffix('.md'), 20)}  ", "muted"))
     measure = _measure(pane, entry) if width >= TEXT_ONLY_BELOW else ""
-    return Line(left, [*right, (measure and f"{measure:>5}", "muted")])
+    right = right or [type_piece(entry, width)]
+    return Line([*lead, *left], [*right, (measure and f"{measure:>5}", "muted")], len(lead))
+
+
+def _news(pane: StorePane, is_here: Callable[[Entry], bool], *, is_new: bool) -> list[Piece]:
+    """What an agent has just been told from this row, or else that something in it is new."""
+    for row in pane.lit:
+        if row.entry and row.is_recent and is_here(row.entry):
+            return [(f"{row.look.sign} {row.look.word}", "lit"), (" ", "")]
+    return [("new ", "warn")] if is_new else []
 
 
 def _measure(pane: StorePane, entry: Entry) -> str:
@@ -76,16 +88,20 @@ def branch_line(pane: StorePane, node: Node, width: int) -> Line:
     indent = ("  " * node.depth, "")
     if node.is_gap:
         size = counted(node.total, "more entry", "more entries")
-        return Line([indent, (f"⋯ {size}; enter shows them", "muted")])
+        news = _news(pane, node.stretch.__contains__, is_new=False)
+        return Line([indent, (f"⋯ {size}; enter shows them", "muted")], news)
     left = [indent, ("▾ " if node.is_open else "▸ ", "muted")]
     if node.stretch:
-        return Line([*left, *_heading(node.label, width)], [(f"{node.total:,}", "muted")])
+        news = [] if node.is_open else _news(pane, node.stretch.__contains__, is_new=False)
+        return Line([*left, *_heading(node.label, width)], [*news, (f"{node.total:,}", "muted")])
     left.append((one_line(node.label), "strong"))
     if problem := next((f.document.problem for f in node.files if f.document.problem), ""):
         left.append(("  ! " + ("" if node.is_group else _cause(problem, node.label)), "bad"))
-    is_new = pane.fresh_files and any(file.name in pane.fresh_files for file in node.files)
-    right = [("new ", "warn")] if is_new else []
-    return Line(left, [*right, (f"{node.total:,}", ""), _weight(pane, node)])
+    inside = set() if node.is_open else {file.name for file in node.files}
+    # Only on a closed row, and without a count: "new 361" would read as 361 new entries.
+    if news := _news(pane, lambda e: e.file in inside, is_new=bool(inside & pane.fresh_files)):
+        return Line(left, [*news, (" " * 5, "")])
+    return Line(left, [(counted(node.total, "entry", "entries"), "muted"), _weight(pane, node)])
 
 
 def _heading(label: str, width: int) -> list[Piece]:
@@ -102,11 +118,11 @@ def _weight(pane: StorePane, node: Node) -> Piece:
         is_log = node.files[0].document.kind is FileKind.DAILY
         latest = [file.latest for file in (node.files[:1] if is_log else node.files) if file.latest]
         when = max(latest, key=lambda entry: entry.time or "").when if latest else None
-        return (f"{age(when):>10}", "muted")
+        return (f"{age(when):>9}", "muted")
     if not (injection := pane.workspace.injection):
-        return (" " * 10, "")
+        return (" " * 9, "")
     needs = f"{injection.needs.get((pane.scope, node.key), 0):,} t"
-    return (f"{needs:>10}", "muted")
+    return (f"{needs:>9}", "muted")
 
 
 def _cause(problem: str, label: str) -> str:
@@ -144,7 +160,11 @@ class StorePane(EntryList[Node]):
         self.filter: Query | None = None
         self.hits: Sequence[Entry] | None = None
         """The results of a ranked search, which stand in for the tree."""
-        self.hit_columns = Columns()
+        self.hits_have_pins = False
+        self.lit: Sequence[FeedRow] = ()
+        """What agents were told from this store, the latest first."""
+        self.pointed_at = ""
+        """The id of the entry that is selected in the feed."""
         self.spans: Spans | None = None
         self.order: Order | None = None
         self.fresh_files: set[str] = set()
@@ -176,7 +196,7 @@ class StorePane(EntryList[Node]):
         if question != self._question:
             self._start_over()
         self._question, self.filter, self.hits, self.spans = question, None, hits, spans
-        self.hit_columns = Columns.of(hits)
+        self.hits_have_pins = has_pins(hits)
         self.rebuild()
 
     def set_order(self, order: Order | None) -> None:
@@ -189,8 +209,7 @@ class StorePane(EntryList[Node]):
         self.go_to(self.cursor + bool(self.current and self.current.is_open))
 
     def _start_over(self) -> None:
-        self.rows, self.cursor = (), 0
-        self.scroll_to(y=0, animate=False, immediate=True)
+        self.rows, self.cursor, self._top = (), 0, 0
 
     def forget_vanished(self) -> None:
         """Drop the marks of entries that are gone, so that no key acts on what is not there."""
@@ -220,6 +239,7 @@ class StorePane(EntryList[Node]):
         had_rows = bool(self.rows)
         self.show(self.outline)
         if not had_rows:
+            self._top = int(self.scope is Scope.GLOBAL)  # Its one file's row gives way to entries.
             self.go_to(next((i for i, node in enumerate(self.outline[:4]) if node.entry), 0))
         self.retitle()
 
@@ -272,9 +292,12 @@ class StorePane(EntryList[Node]):
 
     def retitle(self) -> None:
         workspace = self.workspace
+        is_off = self.scope in workspace.contents.files and not workspace.injects(self.scope)
+        self.set_class(is_off, "-off")
         parts = [self.scope.title()]
         if self.scope is Scope.LOCAL and (project := workspace.memory.project):
             parts.append(one_line(project.name, 40))
+        parts.append("○ off, not told" if is_off else "")
         if self.scope in workspace.contents.files:
             noun = ("match", "matches") if self.is_narrowed else ("entry", "entries")
             parts.append(counted(self.outline.total, *noun) if workspace.is_started else "…")
@@ -347,7 +370,9 @@ class StorePane(EntryList[Node]):
             self._set_open(node, not node.is_open)
 
     def on_row_list_clicked(self, event: RowList.Clicked) -> None:
-        if (node := self.current) and (event.double if node.entry else not event.double):
+        if (node := self.current) and node.entry and event.double:
+            self.app.call_later(self.action_do, "edit")
+        elif node and not node.entry and not event.double:
             self.action_fold()
 
     def _set_open(self, node: Node, is_open: bool) -> bool:

@@ -4,62 +4,39 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Container
 from textual.content import Content
-from textual.geometry import Size, clamp
 
 from glmem.query.language import Facts, split_filters
 from glmem.query.matching import matching
 from glmem.search.ranking import match_spans
 from glmem.search.recall import Recall
-from glmem.store.format.names import MEMORY
+from glmem.store.activity import Event
 from glmem.store.model import Entry, Scope
 from glmem.text.display import counted
-from glmem.tui.contents import Contents
 from glmem.tui.entries.preview import Preview
 from glmem.tui.entries.rows import row_text
+from glmem.tui.feed import FeedList
 from glmem.tui.jobs import Job, from_thread
 from glmem.tui.keys import bind
 from glmem.tui.safe_text import one_line, plain
 from glmem.tui.tabs.memory.pane import StorePane
 from glmem.tui.tabs.memory.tree_rows import Node
-from glmem.tui.tabs.tab import ZOOM, Tab
+from glmem.tui.tabs.scratchpad import TaskList
+from glmem.tui.tabs.tab import THREE_COLUMNS_FROM, ZOOM, Tab
 from glmem.tui.themes import MUTED
 from glmem.tui.widgets.detail import gauge
 from glmem.tui.widgets.fields import QueryBar
 from glmem.tui.widgets.row_list import RowList
 from glmem.tui.workspace import Topic, Workspace
 
-# How the two stores' panes share the screen.
-
-_SIDE_BY_SIDE_FROM = 100
-_AROUND_TEXT = 32
-"""The cells of a row that its border, signs, type and age take."""
-
-
-def share_of(scope: Scope, contents: Contents, screen: Size) -> tuple[int, bool]:
-    """The percentage that the pane in use gets, and whether the two stand side by side."""
-    own, other = contents.counts[scope], contents.counts[scope.other]
-    if screen.width >= _SIDE_BY_SIDE_FROM:
-        file = contents.file(scope, MEMORY)
-        needed = 100 * ((file.text_cells if file else 0) + _AROUND_TEXT) // screen.width
-        is_larger = own > other
-        return clamp(needed, 60, 72) if is_larger else clamp(needed, 50, 60), True
-    height = max(1, screen.height * 7 // 10 - 1)
-
-    def to_show(entries: int) -> int:
-        """With the file's row and the border."""
-        return 100 * (max(3, entries + 1) + 2) // height + 1
-
-    share = 100 - min(to_show(other), 35)
-    return min(share, to_show(own)) if scope is Scope.GLOBAL else share, False
-
-
 # The Memory tab's layout, keys, filter and search.
 
+_MOST_LIT = 20
 _LEGEND = "● injected   ○ not injected   ★ pinned   ✓ marked   ? explains the rest"
 _SEARCH_HINT = "a question in plain words; filters such as type:bug narrow it"
 
@@ -71,7 +48,8 @@ class MemoryTab(Tab):
         bind("o", "order", "order", "Order by age, size or recalls, or as in the file"),
         ZOOM,
         bind("n", "next_new", "", "Go to the next new entry"),
-        bind("tab,shift+tab", "other_pane", "other pane", "Go to the other pane"),
+        bind("tab", "other_pane", "pane", "Go to the next pane"),
+        bind("shift+tab", "previous_pane", "", "Go to the previous pane: from Local, the feed"),
         bind(
             "enter,down",
             "accept",
@@ -90,8 +68,12 @@ class MemoryTab(Tab):
         for pane in self.panes:
             pane.peers = self.panes
         self.pane = self.panes[1]
-        self._stores = Container(*self.panes, id="stores")
+        """The store's pane that was last in use."""
+        self.active: RowList[Any] = self.pane
         self._preview = Preview(workspace)
+        self.tasks = TaskList(workspace)
+        self.feed = FeedList(workspace, self._preview, "Live", mine=False)
+        self._left = Container(self.panes[0], self.tasks, id="left")
         self._bar = QueryBar()
         self._is_ranked = False
         self._applied = ""
@@ -101,8 +83,8 @@ class MemoryTab(Tab):
 
     def compose(self) -> ComposeResult:
         yield self._bar
-        yield self._stores
-        yield self._preview
+        stores = Container(self._left, self.panes[1], id="stores")
+        yield Container(stores, Container(self._preview, self.feed, id="side"), id="board")
 
     @property
     def scope(self) -> Scope:
@@ -110,7 +92,7 @@ class MemoryTab(Tab):
 
     def enter(self) -> None:
         self.update_view(Topic.FILES)
-        self.screen.set_focus(self.pane)
+        self.screen.set_focus(self.active)
 
     def update_view(self, topic: Topic) -> None:
         if topic is Topic.FILES and self._is_ranked and self._applied:
@@ -121,27 +103,75 @@ class MemoryTab(Tab):
                 pane.forget_vanished()
                 pane.rebuild()
             elif topic is Topic.INJECTION:
+                pane.retitle()
                 pane.refresh()
+        if topic in (Topic.FILES, Topic.ACTIVITY):
+            self.feed.update_rows()
+            self._light_up()
         if topic in (Topic.FILES, Topic.INJECTION):
+            self.feed.refresh()
+            self.tasks.update_rows()
             self._share_room()
             self._show_preview()
 
+    def _light_up(self) -> None:
+        rows = self.feed.rows[:_MOST_LIT]
+        told = [row for row in rows if isinstance(row.source, Event)]
+        for pane in self.panes:
+            pane.lit = [row for row in told if row.entry and row.entry.scope is pane.scope]
+            pane.refresh()
+
+    def _point_at(self, entry: Entry | None) -> None:
+        """Bring the entry that is selected in the feed into view in its tree."""
+        for pane in self.panes:
+            id = entry.id if entry and entry.scope is pane.scope else ""
+            if id != pane.pointed_at:
+                pane.pointed_at = id
+                if entry and id:
+                    pane.reveal(entry)
+                pane.refresh()
+
+    @property
+    def _has_three_columns(self) -> bool:
+        return self.app.size.width >= THREE_COLUMNS_FROM
+
     def on_resize(self) -> None:
+        if self.active is self.tasks and not self._has_three_columns:
+            self._focus(self.pane)
         self._share_room()
 
     def _share_room(self) -> None:
+        """The pane in use grows, and the global one takes no more lines than it can fill."""
         if self.zoomed:
-            self.zoom(self.pane)
-        mine, other = self.pane, self.panes[self.pane is self.panes[0]]
-        share, is_wide = share_of(mine.scope, self.workspace.contents, self.app.size)
-        if (shares := (mine, is_wide, share)) != self._shares:
-            self._shares = shares
-            self._stores.styles.layout = "horizontal" if is_wide else "vertical"
-            for pane, part in ((mine, share), (other, 100 - share)):
-                pane.styles.width = f"{part}fr" if is_wide else "1fr"
-                pane.styles.height = "1fr" if is_wide else f"{part}fr"
+            self.zoom(self.active)
+        counts, is_left = self.workspace.contents.counts, self.active in self._left.children
+        shares = (counts, self.active, self._has_three_columns, self.zoomed)
+        if shares == self._shares:
+            return
+        self._shares = shares
+        self.set_class(self.active is self.feed, "-watching")
+        self.set_class(is_left, "-left")
+        sized = self.panes[0] if self._has_three_columns else self._left
+        for widget in (self.panes[0], self._left):
+            widget.styles.height = widget.styles.max_height = None
+        if not self.zoomed:
+            lines = counts[Scope.GLOBAL] * (2 if self._has_three_columns else 1)
+            is_larger = counts[Scope.GLOBAL] > counts[Scope.LOCAL]
+            share = 65 if is_left else 50 if is_larger or self._has_three_columns else 34
+            sized.styles.height, sized.styles.max_height = max(1, lines) + 3, f"{share}%"
 
     def _show_preview(self) -> None:
+        self._point_at(self.feed.entry if self.active is self.feed else None)
+        if self.active is self.feed:
+            self.feed.show_current()
+            return
+        self.feed.stop_showing()
+        if self.active is self.tasks:
+            self.tasks.show_in(self._preview)
+        else:
+            self._show_node()
+
+    def _show_node(self) -> None:
         node, preview = self.pane.current, self._preview
         if node is None:
             preview.show_text("", plain(_LEGEND, MUTED))
@@ -160,7 +190,7 @@ class MemoryTab(Tab):
 
     async def reload(self) -> None:
         """The cursor goes to what came back, since that is what the next key is meant for."""
-        if entry := next(iter(self.workspace.restored), None):
+        if self.active is self.pane and (entry := next(iter(self.workspace.restored), None)):
             pane = self.panes[entry.scope is Scope.LOCAL]
             if pane.reveal(entry):
                 self._focus(pane)
@@ -171,18 +201,23 @@ class MemoryTab(Tab):
         if not self.pane.reveal(entry):
             self.workspace.say("That entry is no longer there.")
 
-    def _focus(self, pane: StorePane) -> None:
-        self.pane = pane
+    def _focus(self, rows: RowList[Any]) -> None:
+        if self.active is self.feed and rows is not self.feed:
+            self.feed.go_to(0)
+        elif self.active is self.tasks and rows is not self.tasks:
+            self.workspace.fresh_tasks.clear()
+        self.active = rows
+        self.pane = rows if isinstance(rows, StorePane) else self.pane
         self._share_room()
-        self.screen.set_focus(pane)
+        self.screen.set_focus(rows)
         self._show_preview()
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        if isinstance(event.widget, StorePane) and self.screen.focused is event.widget:
+        if isinstance(event.widget, RowList) and self.screen.focused is event.widget:
             self._focus(event.widget)
 
     def on_row_list_moved(self, event: RowList.Moved) -> None:
-        if event.rows is not self.pane:
+        if event.rows is not self.active:
             return
         node = self.pane.current
         if self._looked_at != (key := node.key if node else None):
@@ -193,19 +228,33 @@ class MemoryTab(Tab):
             self._looked_at = key
         self._show_preview()
 
+    @property
+    def _lacks_store(self) -> bool:
+        return self.active is self.pane and self.pane.scope not in self.workspace.contents.files
+
     async def on_row_list_clicked(self) -> None:
-        if self.pane.scope not in self.workspace.contents.files:
+        if self._lacks_store:
             await self.pane.action_do("initialise")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "accept":
-            return self._bar.is_typing or self.pane.scope not in self.workspace.contents.files
+            return self._bar.is_typing or self._lacks_store
         if action == "clear_filter":
             return (self._bar.is_open or bool(self.zoomed)) and not self.pane.is_ranging
-        return action == "other_pane" or not self._bar.is_typing
+        if action == "order" and self.active is not self.pane:
+            return False
+        return action in ("other_pane", "previous_pane") or not self._bar.is_typing
 
-    def action_other_pane(self) -> None:
-        self._focus(self.pane if self._bar.is_typing else self.panes[self.pane is self.panes[0]])
+    def action_other_pane(self, step: int = 1) -> None:
+        tasks = [self.tasks] if self._has_three_columns else []
+        ring: list[RowList[Any]] = [*reversed(self.panes), *tasks, self.feed]
+        if self._bar.is_typing or self.active not in ring:
+            self._focus(self.pane)
+        else:
+            self._focus(ring[(ring.index(self.active) + step) % len(ring)])
+
+    def action_previous_pane(self) -> None:
+        self.action_other_pane(-1)
 
     async def action_order(self) -> None:
         from glmem.query.matching import Order
@@ -241,6 +290,7 @@ class MemoryTab(Tab):
 
     async def _open_query(self, *, ranked: bool) -> None:
         self._is_ranked = ranked
+        self._focus(self.pane)
         await self._bar.open(self._label)
         self.workspace.read_facts_later()
         if self._bar.input.value:
@@ -319,6 +369,8 @@ class MemoryTab(Tab):
     def _prefer_a_pane_with_rows(self) -> None:
         if self._bar.is_typing and not self.pane.rows:
             self.pane = self.panes[not self.panes[0].rows]
+        if self._bar.is_typing:
+            self.active = self.pane
         self._share_room()
         self._show_preview()
 
