@@ -108,6 +108,11 @@ class Transcript(NamedTuple):
     def key(self) -> str:
         return f"{self.client} {self.id}"
 
+    @property
+    def name(self) -> str:
+        """What a person is shown. Ids that were made in the same minute begin alike."""
+        return f"{self.client} {self.id[-4:]}"
+
 
 class Record(NamedTuple):
     """One line of a transcript."""
