@@ -162,8 +162,11 @@ def test_settings_are_broken(memory, root):
     expect("storage", "not valid TOML", "config.toml")
 
 
-def test_the_budget_leaves_long_term_entries_out(root):
-    write(root / "MEMORY.md", stamped(*(f"Rule number {n} of the shop." for n in range(200))))
+def test_the_budget_leaves_the_persons_entries_out(root):
+    write(
+        root / "MEMORY.md",
+        stamped(*(f"Rule number {n} of the shop." for n in range(200)), tag="human"),
+    )
     write(root / "pi_gl_settings.json", '{"budget": 500}')
     expect(
         "storage",

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from glmem.context.passage import FilePassages, Statement
 from glmem.context.render import PromptSection, section_of
+from glmem.review.overruled import says_change
 from glmem.store.format.names import day_of
 from glmem.store.model import Entry, EntryType
 from glmem.text.folding import fold
@@ -77,6 +78,8 @@ _SIGNS = (
     (_TEMPORARY, Sign("temporary", -4.0)),
 )
 _NAMES_SOMETHING = Sign("names a product", -0.3)
+_SAYS_CHANGE = Sign("says that something changed", 1.8)
+"""It may correct an entry in words too different for the pair to be found."""
 _READ_CHARACTERS = 160
 _CHARACTERS_PER_POINT = 200
 """A longer entry is more particular, and takes the room of several."""
@@ -91,7 +94,8 @@ def signs_of(entry: Entry) -> list[Sign]:
     folded = " " + fold(opening).replace("*", "").lstrip("-+ ")
     signs = [_TYPES[entry.type]] if entry.type else []
     signs += [sign for pattern, sign in _SIGNS if pattern.search(folded)]
-    return [*signs, _NAMES_SOMETHING] if _VENDOR.search(opening) else signs
+    signs += [_NAMES_SOMETHING] if _VENDOR.search(opening) else []
+    return [*signs, _SAYS_CHANGE] if says_change(entry) else signs
 
 
 def _generality(entry: Entry, age: float) -> float:

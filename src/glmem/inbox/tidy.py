@@ -14,9 +14,10 @@ from glmem.inbox import model
 from glmem.inbox.likeness import MOST_RELATED, RELATED_COSINE, Likeness, wording
 from glmem.inbox.model import UnfitError
 from glmem.inbox.runs import MOST_CALLS, Plan, Progress
-from glmem.review.finding import place_of, stands_alone
+from glmem.review.finding import place_of
 from glmem.store.audience import why_not_archived
 from glmem.store.format import names
+from glmem.store.format.document import stands_alone
 from glmem.store.journal.database import Connection
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Entry, Scope, Who

@@ -70,7 +70,7 @@ def merge_exposure(memory: Memory, finding: Finding) -> str:
 def merged_into(finding: Finding, local: Store | None) -> Entry:
     """A local exception to a global rule must not become the rule of every project."""
     own = [entry for entry in finding.entries if entry.scope is Scope.LOCAL]
-    return most_read(own if finding.kind is Kind.CONFLICT and own else finding.entries, local)
+    return most_read(own if finding.kind is not Kind.DUPLICATE and own else finding.entries, local)
 
 
 def replaced_by(survivor: Entry, finding: Finding, local: Store | None) -> list[Entry]:

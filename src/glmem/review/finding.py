@@ -12,7 +12,6 @@ from typing import Any
 
 from glmem.store.format.checklist import Item
 from glmem.store.format.document import Document
-from glmem.store.format.document import stands_alone as stands_alone
 from glmem.store.format.names import LONG_TERM
 from glmem.store.model import Entry, Scope
 from glmem.text.terms import tokens

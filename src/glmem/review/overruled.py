@@ -183,8 +183,9 @@ _RELATED_FROM = 2.5
 def _score(old: Entry, change: _Announcement) -> float:
     before, after = _read(old.text), _read(change.entry.text)
     shared = _shared(before.whole, after.whole)
-    # One shared word is not enough, however short the two are, unless it is what is gone.
+    # One shared word is not enough, however short the two are, unless both begin with it or it is gone.
     is_slight = len(before.whole.keys() & after.whole.keys()) < 2
+    is_slight = is_slight and before.subject[:1] != after.subject[:1]
     is_gone = any(name <= before.opening.keys() for name in change.gone)
     if not (before.opening and after.opening) or (is_slight and not is_gone):
         return 0.0
@@ -216,7 +217,7 @@ def _shared(terms: Terms, other: Terms) -> float:
 
 def _is_repeat(old: Entry, new: Entry) -> bool:
     """Whether the two have the same terms and words of change. `now` alone changes nothing."""
-    changes = [set(_CHANGE.findall(e.text.lower())) - {"now", "이제"} for e in (old, new)]
+    changes = [set(_CHANGE.findall(f" {e.text.lower()}")) - {" now", " 이제"} for e in (old, new)]
     return _read(old.text).whole == _read(new.text).whole and changes[0] == changes[1]
 
 
@@ -314,8 +315,8 @@ class Overrulings:
     def of(self, entry: Entry) -> Entry | None:
         """The later entry that seems to overrule this one: the surest, and of those the latest."""
         if entry not in self._answers:
-            found = (*self._announced(entry), *self._restated(entry)) if _states(entry) else ()
-            held = [(score, new) for score, new in found if self._holds(entry, new)]
+            found = self._scored(entry).items() if _states(entry) else ()
+            held = [(score, new) for new, score in found if self._holds(entry, new)]
             best = max(held, key=lambda f: (f[0], saved_at(f[1]), f[1].line), default=None)
             self._answers[entry] = best and best[1]
         return self._answers[entry]
@@ -336,16 +337,24 @@ class Overrulings:
     def _is_own(self, entry: Entry) -> bool:
         return entry.scope is Scope.GLOBAL or self._authority().covers(entry.file)
 
-    def _announced(self, entry: Entry) -> Iterator[tuple[float, Entry]]:
+    def _scored(self, entry: Entry) -> dict[Entry, float]:
+        """The entries that would overrule this one. Review may have shown a pair as a conflict."""
+        scores = dict(self._announced(entry))
+        for other, key in self._restated(entry):
+            scores[other] = 0.0 if key in self._dismissed() else _RESTATED
+        return {other: score for other, score in scores.items() if score >= _THRESHOLD}
+
+    def _announced(self, entry: Entry) -> Iterator[tuple[Entry, float]]:
         if not (changes := self._changes):
             return
         lists = (changes.get(term, [])[-_MOST_WITH_ONE_TERM:] for term in _read(entry.text).opening)
         for change in {change.entry: change for change in chain.from_iterable(lists)}.values():
             score = _score(entry, change) if _is_later(change.entry, entry) else 0.0
             if score >= _THRESHOLD and not _is_repeat(entry, change.entry):
-                yield score, change.entry
+                yield change.entry, score
 
-    def _restated(self, entry: Entry) -> Iterator[tuple[float, Entry]]:
+    def _restated(self, entry: Entry) -> Iterator[tuple[Entry, str]]:
+        """The entries that repeat this one with another value, each with the conflict's key."""
         outline = [] if _is_log(entry) else _outline(entry.text)
         found = (pair for key in _halves(outline) for pair in self._by_halves.get(key, ()))
         alike = {entry.text: entry}
@@ -361,8 +370,8 @@ class Overrulings:
         in_order = sorted(map(_undated, alike.values()), key=lambda e: (e.time, e.line))
         for conflict in find_conflicts(in_order):
             texts = [e.text for e in conflict.entries]
-            if entry.text in texts and conflict.key not in self._dismissed():
-                yield from ((_RESTATED, alike[text]) for text in texts)
+            if entry.text in texts:
+                yield from ((alike[text], conflict.key) for text in texts)
 
     @cached_property
     def _entries(self) -> list[Entry]:
@@ -393,6 +402,24 @@ class Overrulings:
 def _states(entry: Entry) -> bool:
     """Whether an entry can take part. A slot is replaced whole, so it needs no correction."""
     return stands_alone(entry) and not entry.file.startswith("slots/")
+
+
+def overruled_by(memory: Memory, entry: Entry) -> list[Entry]:
+    """The entries outside the logs that a new one overrules by saying that something changed."""
+    if not says_change(entry):
+        return []
+    overrulings = Overrulings.among(memory, [entry])
+    files = (
+        store.read(n)
+        for store in memory.stores
+        for n in store.scan().entry_files()
+        if kind_of(n) is not FileKind.DAILY
+    )
+    return [old for file in files for old in file.entries if overrulings.of(old)]
+
+
+def says_change(entry: Entry) -> bool:
+    return _announcement(entry) is not None
 
 
 def candidates_in(documents: Iterable[Document]) -> Iterator[Entry]:

@@ -48,6 +48,8 @@ def find_contradictions(entries: Sequence[Entry], overrulings: Overrulings) -> I
     for old in entries:
         if (new := overrulings.of(old)) and not {old.id, new.id} <= in_conflict:
             reason = f"An entry of {saved_at(new)[:10]} seems to replace an earlier one."
+            if (old.scope, new.scope) == (Scope.GLOBAL, Scope.LOCAL):
+                reason += " The earlier is global, and may still hold in other projects."
             finding = about_entries(Kind.OVERRULED, reason, old, new)
             yield replace(
                 finding, entries=(old, new), tokens=tokens_of([old]), key=pair_key(old, new)

@@ -31,6 +31,7 @@ from glmem.store.write.draft import Draft, edit_entry, left_bare, mark_entries
 from glmem.text.display import excerpt
 
 MAX_CHARACTERS = 2000
+_MOST_NAMED = 5
 _TYPES = ", ".join(EntryType).replace("fact", "fact (default)")
 
 
@@ -176,7 +177,7 @@ def _quoted(memory: Memory, entry: Entry) -> str:
 
 
 def _conflict(memory: Memory, entry: Entry, other: Entry) -> str:
-    said = f"It conflicts with {_quoted(memory, other)}"
+    said = f"It seems to overrule {_quoted(memory, other)}"
     if other.pinned:
         return f"{said} That one is pinned, so ask the user which holds."
     if (entry.scope, other.scope) == (Scope.LOCAL, Scope.GLOBAL):
@@ -271,8 +272,9 @@ def _comparable(text: str) -> list[str]:
 
 
 def _related(memory: Memory, outcome: _Outcome) -> tuple[Entry | None, list[Entry]]:
-    """A near repeat, and the entries in conflict. Looked for once the lock is free again."""
+    """A near repeat, and the entries that it seems to overrule. Sought once the lock is free."""
     from glmem.review.conflicts import related
+    from glmem.review.overruled import overruled_by
 
     entry, before = outcome.entry, outcome.before
     files = [(store, name) for store in memory.stores for name in names.LONG_TERM]
@@ -282,7 +284,9 @@ def _related(memory: Memory, outcome: _Outcome) -> tuple[Entry | None, list[Entr
         if (store.scope, name) not in ((entry.scope, entry.file), (Scope.GLOBAL, names.PRIVATE))
     )
     try:
-        return related(entry, [before, *others])
+        similar, opposed = related(entry, [before, *others])
+        overruled = [old for old in overruled_by(memory, entry) if old != similar]
+        return similar, list({old.id: old for old in (*opposed, *overruled)}.values())[:_MOST_NAMED]
     except Exception as error:  # The entry is saved, so the call must not be reported as failed.
         memory.warn(f"The check for repeats and conflicts failed ({type(error).__name__}).")
         return None, []

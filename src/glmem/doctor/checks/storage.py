@@ -216,11 +216,12 @@ def _injection(memory: Memory, context: Context) -> Iterator[Problem]:
             by = FLAG_VARIABLES[scope] if scope in settings.overridden else names.SETTINGS
             message = f"{FLAG_KEYS[scope]} is off in {by}, so {scope} memory is not injected."
             yield _notice(message, turning_on(settings, scope))
-    if count := context.long_term_left_out:
+    # With automatic recall, an agent's entries that do not fit only wait for a prompt to match.
+    is_recalled = memory.config.auto_recall
+    if count := len(context.crowded_out) if is_recalled else context.long_term_left_out:
         entries = counted(count, "long-term entry", "long-term entries")
-        message = f"The budget of {context.budget:,} tokens leaves out {entries}."
-        if memory.config.auto_recall:
-            message += " Automatic recall brings those that match a prompt."
+        whose = " that you pinned or wrote" if is_recalled else ""
+        message = f"The budget of {context.budget:,} tokens leaves out {entries}{whose}."
         yield _notice(message, making_room(context))
     for document in context.documents:
         if document.problem and not memory.store(document.scope).barred_link(document.name):

@@ -153,7 +153,7 @@ def _editor(
 _LETTERS = "ABC"
 _HAZARDS = (Kind.SECRET, Kind.INJECTION)
 _URGENT = (*_HAZARDS, Kind.DAMAGE)
-_ROLES = dict.fromkeys(_URGENT, "bad") | {Kind.CONFLICT: "warn"}
+_ROLES = dict.fromkeys(_URGENT, "bad") | {Kind.OVERRULED: "warn", Kind.CONFLICT: "warn"}
 _NEEDS = {"keep": Choice.KEEP, "merge": Choice.MERGE, "edit_finding": Choice.EDIT}
 
 
@@ -293,6 +293,8 @@ class ReviewTab(ProposalActions):
     def _show(self, finding: Finding) -> None:
         hidden = len(finding.entries) - len(self._compared)
         notes = [f"Saves {counted(finding.tokens, 'token')}."] if finding.tokens else []
+        if finding.kind is Kind.OVERRULED:
+            notes.append("B is the later. Dismiss this if both hold.")
         if hidden and self._compared:
             notes.append(
                 f"{counted(hidden, 'more is', 'more are')} not shown; a choice applies to all."
