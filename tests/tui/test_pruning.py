@@ -8,6 +8,7 @@ from glmem.context.snapshot import build_context
 from glmem.projects.overview import scan
 from glmem.store.activity import EventKind
 from glmem.store.creation import init_project
+from glmem.store.git.sharing import Sharing
 from glmem.store.memory import Memory
 from tests.support.stores import stamped, texts, write
 from tests.support.ui import running
@@ -48,6 +49,17 @@ async def test_a_range_is_marked_and_archived_as_one_step(memory):
         await ui.until(lambda: need(ui) < before)
         await ui.press("u")
     assert held(memory) == FACTS
+
+
+async def test_archiving_a_log_in_a_shared_store_asks_first(memory, root):
+    Sharing(root).write_rules()
+    memory.add("Talked to HR.", file=memory.daily())
+    async with running(memory) as ui:
+        await ui.press("slash", *"talked", "enter", "G", "A")
+        assert "would be shared" in ui.text
+        assert held(memory, ARCHIVE) == []
+        await ui.press("y")
+    assert held(memory, ARCHIVE) == ["Talked to HR."]
 
 
 async def test_esc_gives_up_a_range_and_keeps_earlier_marks(memory):

@@ -12,7 +12,7 @@ from textual.message import Message
 from textual.screen import Screen
 
 from glmem.safety.secrets import mask
-from glmem.store.audience import ARCHIVED_MEANS, why_not_archived
+from glmem.store.audience import ARCHIVE, ARCHIVED_MEANS, exposure, why_not_archived
 from glmem.store.errors import ConflictError, GlmemError
 from glmem.store.format import names
 from glmem.store.format.names import FileKind
@@ -24,6 +24,7 @@ from glmem.tui import workspace
 from glmem.tui.entries.questions import Mover, ask_to_purge
 from glmem.tui.entries.rows import has_pins, listing, pin_piece, place_pieces, text_pieces
 from glmem.tui.keys import bind
+from glmem.tui.safe_text import plain
 from glmem.tui.tabs.tab import UNDO_HINT
 from glmem.tui.widgets.dialogs import Ask, Choose, Confirm, Editor
 from glmem.tui.widgets.row_list import Line, Piece, RowList
@@ -372,8 +373,21 @@ class EntryCommands:
         if staying:
             left = counted(len(staying), "entry stays", "entries stay")
             done += f" {left} marked: what is global, private or a slot is not archived."
-        if await self.workspace.attempt(lambda memory: memory.archive(*going), done) is not None:
-            self._unmark(but=staying)
+        store_of = self.workspace.memory.store
+        warning = exposure(store_of, going, store_of(Scope.LOCAL), ARCHIVE)
+
+        async def archive() -> None:
+            attempt = self.workspace.attempt
+            if await attempt(lambda m: m.archive(*going, expose=bool(warning)), done) is not None:
+                self._unmark(but=staying)
+
+        if warning:
+            body = plain(warning, "$text-warning")
+            await self.open(
+                Confirm(f"Archive {describe_entries(going)}?", body, "archive", archive)
+            )
+        else:
+            await archive()
 
     def _mover(self, entries: list[Entry]) -> Mover:
         return Mover(self.workspace, entries, self.app.size.width, self._unmark)
