@@ -23,6 +23,7 @@ from glmem.store.format.document import Document
 from glmem.store.format.markdown import comparable
 from glmem.store.format.marks import STAMP
 from glmem.store.format.names import SETTINGS, FileKind, kind_of
+from glmem.store.git_repair import GitRepair, follow_git
 from glmem.store.journal import rows, upkeep
 from glmem.store.journal.database import Connection
 from glmem.store.journal.diff import Hunk
@@ -124,6 +125,7 @@ class History:
         memory = self.memory
         try:
             upkeep.settle_if_abandoned(memory.database, memory.stores)
+            follow_git(memory, tell=not memory.actor.is_agent)
             for store in memory.stores:
                 upkeep.observe(memory.database, store, (listings or {}).get(store))
             if not memory.config.problems:  # The default retention could be shorter than meant.
@@ -173,6 +175,8 @@ class History:
 
     def revert(self, id: int) -> Change:
         """Take back anyone's change, keeping all that was written since."""
+        if (repair := GitRepair.of(self.memory)) and (loss := repair.bring_back(id)):
+            return loss
         change = self.get(id)
         if change.action == PURGE:
             raise RefusedError(f"Change {id} is a purge, whose text is gone for good.")

@@ -11,9 +11,9 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from glmem.store.disk import file_io
+from glmem.store.disk import file_io, repository
 from glmem.store.disk.folder import Store
-from glmem.store.disk.locations import resolved
+from glmem.store.disk.locations import resolved, top_of
 from glmem.store.errors import FileError, NoStoreError, file_error
 from glmem.store.format.names import LOCK
 from glmem.store.model import Scope
@@ -101,7 +101,17 @@ def locked(stores: Iterable[Store], wait: float | None = None) -> Iterator[None]
                 if os.fstat(descriptor).st_size == 0:
                     # Windows locks the first byte, so the identity starts after it.
                     os.write(descriptor, b"\n" + os.urandom(12).hex().encode() + b"\n")
+        for store in by_root.values() if wait is None else ():
+            _wait_for_git(store)
         yield
+
+
+def _wait_for_git(store: Store) -> None:
+    """Let git finish writing a shared store. Taking its lock instead would make its commands fail."""
+    deadline = time.monotonic() + WAIT_SECONDS / 2
+    if store.is_shared and (top := top_of(store.root)):
+        while repository.is_writing(top) and time.monotonic() < deadline:
+            time.sleep(0.01)
 
 
 def identity(root: Path) -> str | None:

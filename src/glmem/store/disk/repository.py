@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,9 @@ _NO_INDEX = "none"
 _TIMEOUT_SECONDS = 10
 _MOVE = regex(r"(?m)^([0-9a-f]+) HEAD@\{(\d{1,11})\} (.*)$")
 _MOST_MOVES = 100
+_WRITING_SECONDS = 5
+"""An older `index.lock` is that of a commit whose message is being typed, or of a killed git."""
+_UNFINISHED = ("MERGE_HEAD", "MERGE_AUTOSTASH", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
 
 
 def run_git(
@@ -72,6 +76,38 @@ def run_in(top: Path, *arguments: str, given: bytes = b"") -> bytes:
 def ask_checkout(top: Path, *arguments: str, given: bytes = b"") -> list[str]:
     """The NUL-ended fields of `run_in`."""
     return os.fsdecode(run_in(top, *arguments, given=given)).split("\0")[:-1]
+
+
+def words(top: Path, *arguments: str) -> list[str]:
+    """The words of `run_in`, for commands that print ids."""
+    return run_in(top, *arguments).decode().split()
+
+
+def _modified(top: Path, name: str) -> float:
+    try:
+        return os.path.getmtime(git_folders(top).own / name)
+    except OSError:
+        return 0
+
+
+def last_move(top: Path) -> float:
+    """When HEAD last moved. This and the next three start no git."""
+    return _modified(top, "logs/HEAD") or _modified(top, "reftable/tables.list")
+
+
+def last_run(top: Path) -> float:
+    """When git last wrote the index or moved HEAD."""
+    return max(_modified(top, "index"), last_move(top))
+
+
+def is_writing(top: Path) -> bool:
+    """Whether git may be writing the checkout's files at this moment."""
+    return abs(time.time() - _modified(top, "index.lock")) < _WRITING_SECONDS
+
+
+def is_unfinished(top: Path) -> bool:
+    """Whether a merge, rebase or cherry-pick has begun and not ended."""
+    return any(_modified(top, name) for name in _UNFINISHED)
 
 
 class HeadMove(NamedTuple):

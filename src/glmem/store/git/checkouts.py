@@ -1,11 +1,11 @@
-"""A store's checkouts: which is the main one, branch switches that took text, and open merges."""
+"""A store's checkouts: which is the main one, and what switches and merges did to its files."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -13,10 +13,12 @@ from typing import NamedTuple
 from glmem.store.disk import file_io, locations, repository
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import git_folders, resolved, top_of
-from glmem.store.disk.repository import run_git
+from glmem.store.disk.repository import HeadMove, run_git
 from glmem.store.errors import FileError, RefusedError
+from glmem.store.format import names
 from glmem.store.format.document import Document, Signature
 from glmem.store.format.encoding import BinaryFileError, decode
+from glmem.store.model import Entry, Scope
 from glmem.text.patterns import regex
 
 # Telling a repository's worktrees where the main checkout is.
@@ -64,9 +66,10 @@ def switch_that_removed(root: Path, holds: Callable[[str], bool]) -> BranchSwitc
         if old in (new, ""):
             continue
         try:
-            before, after = _files_with_text(top, root, old, new, holds)
+            sides = _changed_files(top, root, old, new)
         except FileError:
             return None
+        before, after = ([file.name for file in side if holds(file.text)] for side in sides)
         if after and not before:
             return None
         if before and not after:
@@ -75,20 +78,93 @@ def switch_that_removed(root: Path, holds: Callable[[str], bool]) -> BranchSwitc
     return None
 
 
-def _files_with_text(
-    top: Path, root: Path, old: str, new: str, holds: Callable[[str], bool]
-) -> tuple[list[str], list[str]]:
-    """Among the store's files that differ between two commits, those that hold it in each."""
-    found: tuple[list[str], list[str]] = ([], [])
+def _changed_files(top: Path, root: Path, old: str, new: str) -> list[list[Document]]:
+    """The store's files that differ between two commits, as each of the two has them."""
     pathspec = f":(literal){root.relative_to(top).as_posix()}"
-    listing = run_git(top, "diff-tree", "-r", "-z", old, new, "--", pathspec)
-    for *blobs, path in _CHANGED.findall(listing):
-        for side, blob in zip(found, blobs, strict=True):
-            raw = run_git(top, "cat-file", "blob", blob.decode()) if blob.strip(b"0") else b""
-            with contextlib.suppress(BinaryFileError):
-                if holds(decode(raw).content.decode(errors="replace")):
-                    side.append(Path(os.path.relpath(top / os.fsdecode(path), root)).as_posix())
-    return found
+    changed = _CHANGED.findall(repository.run_in(top, "diff-tree", "-r", "-z", old, new, "--", pathspec))
+    ids = [id.decode() for *pair, _ in changed for id in pair]
+    raws = repository.blobs(top, repository.blob_ids(top, ids).values()) if ids else {}
+    files = [Path(os.path.relpath(top / os.fsdecode(path), root)).as_posix() for *_, path in changed]
+    return [
+        [blob_document(file, raws[id]) for file, id in zip(files, side, strict=True) if id in raws]
+        for side in (ids[::2], ids[1::2])
+    ]
+
+
+def blob_document(name: str, raw: bytes) -> Document:
+    """A file as git has it; empty if it is binary."""
+    try:
+        return Document(Scope.LOCAL, name, decode(raw).content)
+    except BinaryFileError:
+        return Document(Scope.LOCAL, name)
+
+
+# Following an entry from file to file through a merge. The merge driver sees one file at a time.
+
+_MOST_MERGES = 10
+_COMMITS_SEARCHED = 500
+
+
+def revived_entries(top: Path, store: Store, moves: Sequence[HeadMove], count: int) -> list[Entry]:
+    """The entries that one side of a merge moved and the other deleted, in the `count` latest moves."""
+    found: dict[str, Entry] = {}
+    if not store.scan(folders=(names.FileKind.NOTE,)).files.keys() - {names.MEMORY, *names.PERSONAL}:
+        return []
+    for base, *sides in _merges(top, moves, count):
+        ours, theirs = (_changed_files(top, store.root, base, side) for side in sides)
+        for entry in (*_revived(store, ours, theirs), *_revived(store, theirs, ours)):
+            found[entry.id] = entry
+    return list(found.values())
+
+
+def _merges(top: Path, moves: Sequence[HeadMove], count: int) -> Iterator[tuple[str, str, str]]:
+    """The base and both sides of each merge, rebase and cherry-pick that HEAD has gained."""
+    for index, (old, new, _, action) in enumerate(moves[:count]):
+        command, pairs = action.partition(":")[0], []
+        if command.endswith("(finish)"):
+            pairs = [move[:2] for move in moves[index:] if "(start): " in move.action][:1]
+        elif "cherry-pick" in command:
+            yield from ((f"{source}^", old, source) for source in _originals(top, new))
+        elif old and old != new and not moves[index].is_commit:
+            options = ("--merges", f"-{_MOST_MERGES}", f"{old}..{new}", "--")
+            pairs = [(f"{m}^1", f"{m}^2") for m in repository.words(top, "rev-list", *options)]
+        for ours, theirs in pairs:
+            bases = repository.words(top, "merge-base", ours, theirs) if ours else []
+            yield from ((base, ours, theirs) for base in bases)
+        if old != new and (command in ("checkout", "reset") or command.endswith("(abort)")):
+            return  # What came before this happened to another line of commits.
+
+
+def _originals(top: Path, commit: str) -> list[str]:
+    """The commit of which this one is a cherry-pick. git keeps only their author's line the same."""
+    options = ("--all", f"-{_COMMITS_SEARCHED}", "--format=%H %P%x00%at %ae %s", "--no-show-signature")
+    listing = repository.run_in(top, "log", *options).decode(errors="replace").split("\n")
+    lines = {ids.split()[0]: said for ids, _, said in (line.partition("\0") for line in listing) if ids.split()[1:]}
+    return [id for id, said in lines.items() if said == lines.get(commit) and id != commit][:1]
+
+
+def _revived(store: Store, deleting: list[list[Document]], moving: list[list[Document]]) -> Iterator[Entry]:
+    """Of the entries that the first side deleted or reworded, the copies that the second side moved."""
+    (had, kept), (left, arrived) = map(_by_text, deleting), map(_by_text, moving)
+    for text in (had.keys() - kept.keys()) & left.keys() & arrived.keys():
+        old, moved = had[text], arrived[text]
+        if moved.file == left[text].file or old.time not in (None, moved.time):
+            continue
+        edits = {t for t, e in kept.items() if e.time and e.time == old.time and t not in had}
+        if edits and not edits & _by_text(store.documents()).keys():
+            continue  # The conflict was settled against the edit, so this is the only copy.
+        document = store.read(moved.file)
+        for entry in document.entries:
+            whole = [entry] if entry.time == moved.time else []
+            parts = [p for e in whole for p in document.parts(e) if p.text == text]
+            # A part is left to go with its whole entry.
+            is_whole_gone = entry.text in had and entry.text not in kept
+            yield from whole if entry.text == text else () if is_whole_gone else parts
+
+
+def _by_text(documents: Iterable[Document]) -> dict[str, Entry]:
+    """The entries of these files, and their parts: a part that is moved becomes part of an entry."""
+    return {e.text: e for d in documents for whole in d.entries for e in (*d.parts(whole), whole)}
 
 
 # Finding the files in which git has left conflict markers, cheaply enough to ask at every prompt.
@@ -103,8 +179,8 @@ class MergeFinder:
 
     def find(self, store: Store, suspects: Iterable[str]) -> list[str]:
         """The files with conflict markers, among `suspects` and the files that git lists as unmerged."""
-        names = sorted({*suspects, *self._unmerged_in(store.root)})
-        return [name for name in names if self._has_markers(store, name)]
+        files = sorted({*suspects, *self._unmerged_in(store.root)})
+        return [name for name in files if self._has_markers(store, name)]
 
     def note(self, store: Store, document: Document) -> None:
         if document.signature:

@@ -1,0 +1,362 @@
+"""Making good what git did to a store: text that it took and never had, and entries that it revived.
+
+git takes no lock of ours, and overwrites an ignored file without asking. So this works afterwards,
+from the journal. git is asked only once a file was changed outside glmem, or HEAD has moved.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from glmem.store.access import StoreAccess
+from glmem.store.disk import repository
+from glmem.store.disk.folder import Store
+from glmem.store.disk.locations import top_of
+from glmem.store.errors import ConflictError, GlmemError
+from glmem.store.format import editing, names
+from glmem.store.format.document import Document
+from glmem.store.format.marks import Marks, escape, stamp_line
+from glmem.store.git import checkouts
+from glmem.store.journal import rows, upkeep
+from glmem.store.journal.database import Connection
+from glmem.store.journal.rows import Change, Patch
+from glmem.store.model import Actor, Entry, Scope, Who
+from glmem.store.settings import project as settings
+from glmem.store.write.draft import Draft, describe_entries
+from glmem.text.display import counted
+
+REPAIR = "repair"
+_GIT = Actor(Who.OUTSIDE, "git")
+_CLOCK_SLACK = 2
+"""git dates a move by the second in which its command began."""
+_SETTLING_SECONDS = 5
+"""git writes the reflog last, so an overwrite may lack its line there for this long."""
+_TOGETHER_SECONDS = 5
+_MOST_VERSIONS = 200
+_NOTICE_SECONDS = 7 * 86400
+
+
+class _Overwrite(NamedTuple):
+    """What another program did to one file."""
+
+    change: int
+    name: str
+    patch: Patch
+    before: bytes
+    after: bytes
+
+    @property
+    def is_personal(self) -> bool:
+        return self.name.partition("/")[0] in names.PERSONAL
+
+
+class _Past(NamedTuple):
+    """What led up to an overwrite."""
+
+    time: float
+    """Of the file's change before it."""
+    versions: list[bytes]
+    """The file before the overwrite, and before each of glmem's writes that came straight before."""
+    written: set[str]
+    """The ids of all the entries that glmem wrote to the file."""
+
+
+@dataclass(frozen=True)
+class GitRepair:
+    memory: StoreAccess
+    store: Store
+    top: Path
+
+    @classmethod
+    def of(cls, memory: StoreAccess) -> GitRepair | None:
+        """For the local store, or the one that was here until lately. None outside a checkout."""
+        if not (top := top_of(memory.project or memory.directory)):
+            return None
+        places = (p for p in (memory.directory, *memory.directory.parents) if p.is_relative_to(top))
+        former = (Store(Scope.LOCAL, place / names.STORE_FOLDER) for place in places)
+        store = memory.local or memory.database.read(
+            lambda db: next((s for s in former if rows.find_store(db, s)), None)
+        )
+        if not store or store.barred_link():
+            return None
+        return cls(memory, store, top_of(store.root) or top)
+
+    def follow(self, *, tell: bool) -> None:
+        """Mend what can be mended. With `tell`, warn of the rest, once in each interface."""
+        if repository.is_writing(self.top):
+            return
+        upkeep.observe(self.memory.database, self.store)
+        sql = "SELECT checked_change, checked_move FROM stores WHERE id = ?"
+        found = self.memory.database.read(
+            lambda db: db.execute(sql, (rows.find_store(db, self.store),)).fetchone()
+        )
+        checked, move = found or (0, None)
+        overwrites = self.memory.database.read(partial(self._overwrites, "c.id > ?", checked))
+        undecided = [overwrite.change for overwrite in overwrites if not self._examine(overwrite)]
+        if overwrites:
+            self._note("checked_change", min(undecided, default=overwrites[-1].change + 1) - 1)
+        if self.store.is_shared and not repository.is_unfinished(self.top):
+            self._follow_merges(move or "")
+        if tell:
+            self._tell()
+
+    def _note(self, column: str, value: object) -> None:
+        sql = f"UPDATE stores SET {column} = ? WHERE id = ?"
+        self.memory.database.write(
+            lambda db: db.execute(sql, (value, rows.store_id(db, self.store)))
+        )
+
+    def _overwrites(self, condition: str, argument: object, db: Connection) -> list[_Overwrite]:
+        sql = (
+            "SELECT c.id, f.name FROM changes c CROSS JOIN patches p ON p.change = c.id"
+            f" CROSS JOIN files f ON f.id = p.file WHERE {condition} AND c.action = 'outside'"
+            " AND f.store = ? AND p.encoding_before NOT NULL ORDER BY c.id"
+        )
+        return [
+            _Overwrite(id, rows.name_text(name), patch, *rows.around(db, patch))
+            for id, name in db.execute(sql, (argument, rows.find_store(db, self.store))).fetchall()
+            for patch in rows.patches_of(db, id)
+        ]
+
+    # Finding what git took
+
+    def _examine(self, overwrite: _Overwrite) -> bool:
+        """Put back or note what an overwrite took, if git made it. False if it is too early to say."""
+        past = self.memory.database.read(partial(_past_of, overwrite.patch))
+        is_deleted = overwrite.patch.encoding_after is None
+        has_git_run = (last_run := repository.last_run(self.top)) >= past.time - _CLOCK_SLACK
+        if not (is_deleted or has_git_run):
+            return True
+        git = _GitsVersions(self.top, self.store.path(overwrite.name), past.time - _CLOCK_SLACK)
+        is_gits = is_deleted or git.has(overwrite.after)
+        if overwrite.is_personal:
+            # A branch takes its own files along. One that a pull removes was the person's too.
+            is_branchs = git.has_switched and git.has(overwrite.before) and not past.written
+            if is_gits and not is_branchs and self._missing(overwrite):
+                self._note_loss(overwrite)
+            return True
+        is_shared = self.store.is_shared or git.has_branched_from(past.versions)
+        if is_shared and repository.is_unfinished(self.top):
+            return False
+        if has_moved := is_shared and last_run >= past.time and git.has_overwritten:
+            self._put_back(overwrite, past, git)
+        if (is_gits or has_moved) and not all(map(git.holds, self._lost_entries(overwrite))):
+            self._note_loss(overwrite)
+        is_fresh = past.time <= last_run > time.time() - _SETTLING_SECONDS
+        return has_moved or not (is_shared and is_fresh and past.versions[1:])
+
+    def _lost_entries(self, overwrite: _Overwrite) -> list[Entry]:
+        """Those that the file had, and that no file of the store has now."""
+        name = overwrite.name
+        here = {entry.id for entry in self.store.read(name).entries}
+        lost = [e for e in Document(Scope.LOCAL, name, overwrite.before).entries if e.id not in here]
+        is_slot = names.kind_of(name) is names.FileKind.SLOT
+        elsewhere = {(e.time, e.text) for e in self.store.entries()} if lost and not is_slot else ()
+        return [entry for entry in lost if (entry.time, entry.text) not in elsewhere]
+
+    def _missing(self, overwrite: _Overwrite) -> bool:
+        if names.holds_entries(overwrite.name):
+            return bool(self._lost_entries(overwrite))
+        now = self.store.read(overwrite.name).data
+        if overwrite.name == names.SETTINGS:
+            return overwrite.before != (now or settings.DEFAULT)
+        return not set(overwrite.before.split()) <= set(now.split())
+
+    def _put_back(self, overwrite: _Overwrite, past: _Past, git: _GitsVersions) -> None:
+        """Make again those of glmem's writes that came after the last version which git had."""
+        from glmem.store.journal.merge import merge
+
+        store, name = self.store, overwrite.name
+        base = next(filter(git.has, past.versions), past.versions[-1])
+
+        def plan(draft: Draft) -> bool:
+            draft.summary = f"Put back what git overwrote in local {name}"
+            now = draft.read(store, name).data
+            with contextlib.suppress(ConflictError):  # The entries then stand side by side.
+                if (merged := merge(base, now, overwrite.before, name)) != now:
+                    draft.put(store, name, merged)
+            here = {entry.id for entry in draft.read(store, name).entries}
+            for entry in self._lost_entries(overwrite):
+                if entry.id in past.written and entry.id not in here and not git.holds(entry):
+                    stamp = (entry.time or draft.now, entry.session or draft.actor.tag)
+                    draft.append(store, name, editing.stamped(entry.placed_text, *stamp, Marks.of(entry)))
+            return draft.read(store, name).data != now
+
+        if past.written or past.versions[1:]:
+            if replace(self.memory.writer, actor=_GIT).change(REPAIR, [store], plan):
+                self.memory.warn(
+                    f"git overwrote changes to {name} that it never had. They are back, uncommitted."
+                )
+
+    def _note_loss(self, overwrite: _Overwrite) -> None:
+        sql = "UPDATE changes SET told_to = coalesce(told_to, '') WHERE id = ?"
+        self.memory.database.write(lambda db: db.execute(sql, (overwrite.change,)))
+
+    # Telling the person, and bringing it back
+
+    def _tell(self) -> None:
+        database, interface = self.memory.database, f" {self.memory.actor.interface} "
+        since = time.time() - _NOTICE_SECONDS
+        untold = f"c.told_to NOT NULL AND NOT instr(c.told_to, ?) AND c.time > {since}"
+        if not (found := database.read(partial(self._overwrites, untold, interface))):
+            return
+        if losses := list(filter(self._missing, found)):
+            files = list(dict.fromkeys(loss.name for loss in losses))
+            files.sort(key=lambda name: name not in names.LONG_TERM)
+            more = f" and {counted(len(files) - 3, 'more file')}" if files[3:] else ""
+            self.memory.warn(
+                f"git or another program removed or replaced {', '.join(files[:3])}{more} in "
+                f"{self.store.root}. `glmem restore {losses[0].change}` brings the text back, "
+                "beside what is there now."
+            )
+        sql = "UPDATE changes SET told_to = told_to || ? WHERE id = ?"
+        database.write(lambda db: db.executemany(sql, [(interface, o.change) for o in found]))
+
+    def bring_back(self, id: int) -> Change | None:
+        """If this change is a loss to git, add its text again, and that of the losses with and after it."""
+        from glmem.store.creation import init_project
+
+        if not 0 < id < 1 << 62:
+            return None
+        database, store = self.memory.database, self.store
+        noted = database.read(lambda db: rows.changes_where(db, "id = ? AND told_to NOT NULL", id))
+        since = noted[0].time - _TOGETHER_SECONDS if noted else None
+        found = database.read(partial(self._overwrites, "c.told_to NOT NULL AND c.time >= ?", since))
+        if id not in (overwrite.change for overwrite in found):
+            return None
+        losses = list(filter(self._missing, found))
+        if repository.is_tracked(self.top, store.root):  # A sparse checkout has the shared files.
+            store.root.mkdir(parents=True, exist_ok=True)
+        elif not os.path.lexists(store.root / ".gitignore"):
+            init_project(store.root.parent, self.memory.dirs)
+
+        def plan(draft: Draft) -> None:
+            files = counted(len({loss.name for loss in losses}), "file")
+            draft.summary = f"Brought back the text of {files}, from before change {id}"
+            for loss in losses:
+                data = _beside(draft.read(store, loss.name), loss.before)
+                draft.put(store, loss.name, data, encoding=loss.patch.encoding_before or "")
+
+        self.memory.change("restore", plan, stores=[store])
+        return noted[0]
+
+    # Entries that one side of a merge deleted, and the other moved
+
+    def _follow_merges(self, checked: str) -> None:
+        """git merges each file by itself, so the moved copy is there, and is now removed."""
+        stamp, _, last_move = checked.partition(" ")
+        if (version := str(repository.last_move(self.top))) == stamp:
+            return
+        moves, store = repository.head_moves(self.top), self.store
+        lines = [f"{move.new} {move.seconds} {move.action}" for move in moves]
+        count = lines.index(last_move) if last_move in lines else len(lines)
+        revived = list(checkouts.revived_entries(self.top, store, moves, count))
+
+        def plan(draft: Draft) -> None:
+            removed = draft.remove(store, revived, headings=True)
+            draft.written += [entry.id for entry in removed]
+            draft.summary = f"Removed {describe_entries(revived)}, which a merge had revived"
+
+        if revived:
+            sql = f"action = '{REPAIR}' AND state = 'reverted'"
+            undone = self.memory.database.read(lambda db: rows.changes_where(db, sql))
+            revived = [e for e in revived if not any(e.id in change.entries for change in undone)]
+        if revived:
+            replace(self.memory.writer, actor=_GIT).change(REPAIR, [store], plan)
+            files = ", ".join(sorted({entry.file for entry in revived}))
+            self.memory.warn(
+                f"One side of a merge moved {describe_entries(revived)}, which the other had "
+                f"deleted or corrected. The old text is now removed from {files}: commit that."
+            )
+        self._note("checked_move", " ".join([version, *map(rows.storable, lines[:1])]))
+
+
+def _past_of(patch: Patch, db: Connection) -> _Past:
+    sql = (
+        "SELECT p.id, c.time, c.action, c.entries FROM patches p JOIN changes c ON c.id = p.change"
+        " WHERE p.file = ? ORDER BY p.id DESC"
+    )
+    found = db.execute(sql, (patch.file,)).fetchall()
+    earlier, versions = [row for row in found if row[0] < patch.id], list[bytes]()
+    for (id, _, action, _), (before, _) in zip(found, rows.versions_back(db, patch.file), strict=True):
+        if id < patch.id and (action == "outside" or len(versions) > _MOST_VERSIONS):
+            break
+        if id <= patch.id:
+            versions.append(bytes(before))
+    written = {id for *_, ids in earlier for id in ids.split()}
+    return _Past(earlier[0][1] if earlier else 0, versions, written)
+
+
+def _beside(now: Document, lost: bytes) -> bytes:
+    """A file with its lost text again. A slot and the settings hold one text, and git has the other."""
+    from glmem.store.journal.merge import Conflict, three_way
+
+    if not now.data.strip() or now.kind in (names.FileKind.SLOT, names.FileKind.SETTINGS):
+        return lost
+    pieces = three_way(b"", now.data, lost, now.name)
+    return b"".join(p.ours + b"\n\n" + p.theirs if isinstance(p, Conflict) else p for p in pieces)
+
+
+class _GitsVersions:
+    """One file as git has had it since some time: in HEAD's commits, the index and the stashes."""
+
+    def __init__(self, top: Path, path: Path, since: float) -> None:
+        self._top, self._name, self._commits = top, "", list[str]()
+        self._moves = [move for move in repository.head_moves(top) if move.seconds >= int(since)]
+        if path.is_relative_to(top):  # A worktree's personal files are elsewhere.
+            self._name = path.relative_to(top).as_posix()
+            listed = repository.words(top, "rev-list", "-g", "--ignore-missing", "refs/stash", "--")
+            stashes = (commit + part for commit in listed for part in ("", "^3"))  # ^3: untracked
+            moved = (commit for move in self._moves for commit in (move.old, move.new))
+            self._commits = ["", "HEAD", *moved, *stashes]
+
+    @cached_property
+    def _ids(self) -> dict[str, str | None]:
+        ids = repository.blob_ids(self._top, (f"{c}:{self._name}" for c in self._commits))
+        return {commit: ids.get(f"{commit}:{self._name}") for commit in self._commits}
+
+    @cached_property
+    def _texts(self) -> set[str]:
+        raws = repository.blobs(self._top, filter(None, self._ids.values())).values()
+        return {checkouts.blob_document(self._name, raw).text.strip() for raw in raws}
+
+    def has(self, data: bytes) -> bool:
+        return Document(Scope.LOCAL, self._name, data).text.strip() in self._texts
+
+    def has_branched_from(self, versions: list[bytes]) -> bool:
+        """Whether the file was git's before, and not an ignored one that a branch replaced."""
+        return any(self.has(version) for version in versions if version.strip())
+
+    def holds(self, entry: Entry) -> bool:
+        stamp = stamp_line(entry.time, entry.session or "").decode() if entry.time else ""
+        lines = (stamp, *escape(entry.text).split("\n"))
+        return any(all(line in text for line in lines) for text in self._texts)
+
+    @property
+    def has_switched(self) -> bool:
+        return any(move.action.startswith("checkout:") for move in self._moves)
+
+    @property
+    def has_overwritten(self) -> bool:
+        """Whether a move of HEAD wrote the file. A stash and an aborted merge show as resets."""
+        return any(
+            move.action.startswith("reset:")
+            or "(abort)" in move.action
+            or self._ids.get(move.old) != self._ids.get(move.new)
+            for move in self._moves
+            if not move.is_commit
+        )
+
+
+def follow_git(memory: StoreAccess, *, tell: bool) -> None:
+    """Never fails: what could not be done stays in the journal for the next call."""
+    with contextlib.suppress(GlmemError):
+        if memory.notes_trust and (repair := GitRepair.of(memory)):
+            repair.follow(tell=tell)
