@@ -29,7 +29,7 @@ YesFlag = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 UNDO_HINT = "`glmem undo` takes this back."
 
 
-def open_memory(context: typer.Context, *, observe: bool = False) -> Memory:
+def open_memory(context: typer.Context, *, observe: bool = False, follow_git: bool = True) -> Memory:
     """The person's memory in the working directory. Its warnings are printed as the command ends.
 
     With `observe`, changes that were made outside glmem are recorded first.
@@ -47,6 +47,8 @@ def open_memory(context: typer.Context, *, observe: bool = False) -> Memory:
     context.call_on_close(finish)
     if observe:
         memory.history.observe()
+    elif follow_git:
+        memory.follow_git()
     return memory
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import zlib
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -172,6 +173,31 @@ _AT_END = rf"{MARK.decode()}[^\S\n]*$"
 _FLAGS = re.MULTILINE | re.ASCII
 _ESCAPE = regex(rf"(?:^(\\*+)(?={_AT_START})|(?={_AT_END}))(?P<first>.)", _FLAGS)
 _UNESCAPE = regex(rf"^\\(\\*+)(?={_AT_START})|\\(?={_AT_END})", _FLAGS)
+
+
+_REPLACES = b"replaces="
+_MOST_REPLACED = 6
+
+
+def correction_key(text: str) -> bytes:
+    """What a correction names the old entry by. Unlike an id, it is the same in every file."""
+    return b"%08x" % zlib.crc32(" ".join(text.split()).encode(errors="replace"))
+
+
+def replaced_keys(section: bytes) -> list[bytes]:
+    """The keys of the entries that a stamped one corrects, the latest first."""
+    words = (header[3] or b"").split() if (header := HEADER.match(section)) else []
+    lists = (word.removeprefix(_REPLACES) for word in words if word.startswith(_REPLACES))
+    return [key for keys in lists for key in keys.split(b",")]
+
+
+def as_correction(block: bytes, keys: Sequence[bytes]) -> bytes:
+    """A new entry that names those it corrects, so that a merge can tell two rival corrections."""
+    if not (header := HEADER.match(block)):
+        return block
+    marks = Marks.read(*header.groups()[2:])
+    marks = marks._replace(unknown=(_REPLACES + b",".join(keys[:_MOST_REPLACED]),))
+    return b"\n".join([block.partition(b"\n")[0], *marks.comments(), block[header.end() :]])
 
 
 def stamp_line(time: str, tag: str) -> bytes:

@@ -37,14 +37,14 @@ def _with_rivals_marked(pieces: Pieces, versions: list[bytes], name: str) -> Pie
     """
     old, *sides = ([unit.text for unit in cut.units] for cut in sections_of(versions))
     ours, theirs = (
-        {text: keys for text in side if text not in old and (keys := replaced_keys(split_header(text)[0]))}
+        {text: keys for text in side if (keys := set(replaced_keys(text))) and text not in old}
         for side in sides
     )
     if not (ours or theirs):
         return pieces
     had, *kept = (Document(Scope.LOCAL, name, data).entries for data in versions)
     pieces = list(pieces)
-    known = {key for text in old for key in replaced_keys(split_header(text)[0])}
+    known = {key for text in old for key in replaced_keys(text)}
     for mine in list(ours):
         other = next((text for text, keys in theirs.items() if keys & ours[mine] - known), None)
         if other and mine in pieces:

@@ -6,18 +6,23 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 from glmem.store.disk.folder import MAX_FILE_BYTES, Store
 from glmem.store.errors import FileError, RefusedError
 from glmem.store.format import editing, names
 from glmem.store.format.document import Document
 from glmem.store.format.encoding import encode, encoding_label
-from glmem.store.format.marks import Marks, checked
+from glmem.store.format.marks import Marks, as_correction, checked, correction_key, replaced_keys
 from glmem.store.format.names import SETTINGS, FileKind
 from glmem.store.format.parsing import Span
 from glmem.store.model import Actor, Entry, Scope, iso_time
 from glmem.store.settings import project as settings
 from glmem.text.display import counted, excerpt
+
+
+_MOST_CORRECTED = 3
+"""A change that removes up to this many entries and then adds one is a correction of them."""
 
 
 @dataclass(eq=False)
@@ -63,6 +68,11 @@ def _could_be(file: FileChange, encoding: str) -> bool:
         return False
 
 
+def _is_merged(store: Store, name: str) -> bool:
+    """Whether git merges this file with teammates' versions."""
+    return name.partition("/")[0] not in names.PERSONAL and store.is_shared
+
+
 def entries_in(store: Store, name: str, block: bytes) -> Sequence[Entry]:
     return Document(store.scope, name, block).entries
 
@@ -79,6 +89,8 @@ class Draft:
         """The ids of the entries that it wrote."""
         self.may_expose = False
         """Whether the person has agreed to text going to a file that more people can read."""
+        self._removed: list[list[bytes]] = []
+        """For each shared entry that it removed: its key, and those of what it had corrected."""
         self.files: dict[tuple[Store, str], FileChange] = {}
 
     @property
@@ -130,6 +142,9 @@ class Draft:
         if not blocks:
             return []
         name = store.listed_name(name)
+        if len(blocks) == 1 and 0 < len(self._removed) <= _MOST_CORRECTED and _is_merged(store, name):
+            keys = [key for keys in zip_longest(*self._removed) for key in keys if key]
+            blocks = (as_correction(blocks[0], keys),)
         data, block = self.read(store, name).data, b"\n\n".join(blocks)
         grown = data + editing.addition(data, block)
         self.put(store, name, grown)
@@ -154,6 +169,10 @@ class Draft:
             document = self.read(store, name)
             spans = document.locate(doomed)
             removed += [span.entry for span in spans]
+            self._removed += (
+                [correction_key(span.entry.text), *replaced_keys(document.data[span.section.start : span.section.body])]
+                for span in (spans if _is_merged(store, name) else ())
+            )
             self.spare_pinned(span.entry for span in document.with_lists(spans))
             is_slot = document.kind is FileKind.SLOT
             self.put(
