@@ -48,7 +48,7 @@ def call(session: Session, name: str, arguments: object) -> Reply:
     """Run a tool. A failure of any kind comes back as a reply that says what to do."""
     memory = session.memory
     try:
-        memory.follow_git(tell=False)  # A notice is for the person, and a reply goes to the model.
+        memory.follow_git()
         tool = _find(memory, name)
         reply = tool.handler(session, tool.parse(arguments))
     except Exception as error:  # Even a fault of ours must not end the agent's session.

@@ -29,7 +29,7 @@ YesFlag = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 UNDO_HINT = "`glmem undo` takes this back."
 
 
-def open_memory(context: typer.Context, *, observe: bool = False, follow_git: bool = True) -> Memory:
+def open_memory(context: typer.Context, *, observe: bool = False) -> Memory:
     """The person's memory in the working directory. Its warnings are printed as the command ends.
 
     With `observe`, changes that were made outside glmem are recorded first.
@@ -47,7 +47,7 @@ def open_memory(context: typer.Context, *, observe: bool = False, follow_git: bo
     context.call_on_close(finish)
     if observe:
         memory.history.observe()
-    elif follow_git:
+    elif context.info_name != "doctor":  # It changes nothing.
         memory.follow_git()
     return memory
 

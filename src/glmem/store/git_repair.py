@@ -156,7 +156,9 @@ class GitRepair:
         """Those that the file had, and that no file of the store has now."""
         name = overwrite.name
         here = {entry.id for entry in self.store.read(name).entries}
-        lost = [e for e in Document(Scope.LOCAL, name, overwrite.before).entries if e.id not in here]
+        lost = [
+            e for e in Document(Scope.LOCAL, name, overwrite.before).entries if e.id not in here
+        ]
         is_slot = names.kind_of(name) is names.FileKind.SLOT
         elsewhere = {(e.time, e.text) for e in self.store.entries()} if lost and not is_slot else ()
         return [entry for entry in lost if (entry.time, entry.text) not in elsewhere]
@@ -186,7 +188,9 @@ class GitRepair:
             for entry in self._lost_entries(overwrite):
                 if entry.id in past.written and entry.id not in here and not git.holds(entry):
                     stamp = (entry.time or draft.now, entry.session or draft.actor.tag)
-                    draft.append(store, name, editing.stamped(entry.placed_text, *stamp, Marks.of(entry)))
+                    draft.append(
+                        store, name, editing.stamped(entry.placed_text, *stamp, Marks.of(entry))
+                    )
             return draft.read(store, name).data != now
 
         if past.written or past.versions[1:]:
@@ -228,7 +232,9 @@ class GitRepair:
         database, store = self.memory.database, self.store
         noted = database.read(lambda db: rows.changes_where(db, "id = ? AND told_to NOT NULL", id))
         since = noted[0].time - _TOGETHER_SECONDS if noted else None
-        found = database.read(partial(self._overwrites, "c.told_to NOT NULL AND c.time >= ?", since))
+        found = database.read(
+            partial(self._overwrites, "c.told_to NOT NULL AND c.time >= ?", since)
+        )
         if id not in (overwrite.change for overwrite in found):
             return None
         losses = list(filter(self._missing, found))
@@ -285,7 +291,9 @@ def _past_of(patch: Patch, db: Connection) -> _Past:
     )
     found = db.execute(sql, (patch.file,)).fetchall()
     earlier, versions = [row for row in found if row[0] < patch.id], list[bytes]()
-    for (id, _, action, _), (before, _) in zip(found, rows.versions_back(db, patch.file), strict=True):
+    for (id, _, action, _), (before, _) in zip(
+        found, rows.versions_back(db, patch.file), strict=True
+    ):
         if id < patch.id and (action == "outside" or len(versions) > _MOST_VERSIONS):
             break
         if id <= patch.id:

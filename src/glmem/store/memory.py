@@ -13,6 +13,7 @@ from glmem.store.access import StoreAccess
 from glmem.store.audience import ARCHIVE, require_archivable
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import Dirs
+from glmem.store.disk.locations import top_of
 from glmem.store.errors import FileError, NotFoundError, RefusedError
 from glmem.store.format import editing, names
 from glmem.store.format.document import Document
@@ -172,6 +173,13 @@ class Memory(StoreAccess):
 
         return Dismissals(self)
 
+    def follow_git(self, *, tell: bool | None = None) -> None:
+        """Put back what git overwrote. With `tell`, as for a person, warn of what else it took."""
+        if top_of(self.directory):
+            from glmem.store.git_repair import follow_git
+
+            follow_git(self, tell=not self.actor.is_agent if tell is None else tell)
+
     # Settings
 
     def set_injection(self, flags: Mapping[Scope, bool]) -> None:
@@ -195,6 +203,7 @@ class Memory(StoreAccess):
     # Reading
 
     def entries(self, scope: Scope | str | None = None) -> list[Entry]:
+        self.follow_git()
         return [entry for document in self.documents(scope) for entry in document.entries]
 
     def get(self, id: str) -> Entry:
@@ -216,6 +225,7 @@ class Memory(StoreAccess):
         folder: str = "",
     ) -> Entry:
         """Append an entry. A text of over 2,000 characters becomes several; this gives the first."""
+        self.follow_git()
         store, body = self.store(scope), checked(text)
         require_entry_file(store, file)
         kind, tag = EntryType.parse(type) if type else None, self.actor.tag

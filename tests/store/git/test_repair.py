@@ -127,7 +127,9 @@ def test_private_memory_that_a_checkout_replaced_is_told_of_and_brought_back(
         ("--yes", "clean -fdx"),
     ],
 )
-def test_one_step_brings_back_every_personal_file_that_git_removed(repo, run, opened, init, command):
+def test_one_step_brings_back_every_personal_file_that_git_removed(
+    repo, run, opened, init, command
+):
     run(repo, "init", "--yes", init)
     repo.commit()
     memory = opened(repo)

@@ -287,7 +287,7 @@ class Slot(Arguments, frozen=True):
 def use_slot(session: Session, call: Slot) -> Reply:
     memory = session.memory
     if call.action == "list":
-        return with_origin(memory, _list_slots(memory))
+        return with_origin(memory, _list_slots(memory), names.BOOTSTRAP)
     if not call.name.strip():
         raise RefusedError(f"The action {call.action} needs the slot's name, such as focus.")
     file = memory.files.slot(call.name)
@@ -315,10 +315,10 @@ def use_slot(session: Session, call: Slot) -> Reply:
     text = for_model(memory, entries[0].text)
     if not fitting([text]):
         rest = f"[Cut. The rest is in {memory.store(Scope.LOCAL).path(file)}.]"
-        return with_origin(memory, Reply(f"{excerpt(text, 10_000)}\n\n{rest}"))
+        return with_origin(memory, Reply(f"{excerpt(text, 10_000)}\n\n{rest}"), file)
     session.saw(entries)
     memory.activity.record(EventKind.READ, f"Read the slot {name}", entries)
-    return with_origin(memory, Reply(text, data={"name": name, "content": text}))
+    return with_origin(memory, Reply(text, data={"name": name, "content": text}), file)
 
 
 def _list_slots(memory: Memory) -> Reply:

@@ -81,10 +81,14 @@ def switch_that_removed(root: Path, holds: Callable[[str], bool]) -> BranchSwitc
 def _changed_files(top: Path, root: Path, old: str, new: str) -> list[list[Document]]:
     """The store's files that differ between two commits, as each of the two has them."""
     pathspec = f":(literal){root.relative_to(top).as_posix()}"
-    changed = _CHANGED.findall(repository.run_in(top, "diff-tree", "-r", "-z", old, new, "--", pathspec))
+    changed = _CHANGED.findall(
+        repository.run_in(top, "diff-tree", "-r", "-z", old, new, "--", pathspec)
+    )
     ids = [id.decode() for *pair, _ in changed for id in pair]
     raws = repository.blobs(top, repository.blob_ids(top, ids).values()) if ids else {}
-    files = [Path(os.path.relpath(top / os.fsdecode(path), root)).as_posix() for *_, path in changed]
+    files = [
+        Path(os.path.relpath(top / os.fsdecode(path), root)).as_posix() for *_, path in changed
+    ]
     return [
         [blob_document(file, raws[id]) for file, id in zip(files, side, strict=True) if id in raws]
         for side in (ids[::2], ids[1::2])
@@ -108,7 +112,10 @@ _COMMITS_SEARCHED = 500
 def revived_entries(top: Path, store: Store, moves: Sequence[HeadMove], count: int) -> list[Entry]:
     """The entries that one side of a merge moved and the other deleted, in the `count` latest moves."""
     found: dict[str, Entry] = {}
-    if not store.scan(folders=(names.FileKind.NOTE,)).files.keys() - {names.MEMORY, *names.PERSONAL}:
+    if not store.scan(folders=(names.FileKind.NOTE,)).files.keys() - {
+        names.MEMORY,
+        *names.PERSONAL,
+    }:
         return []
     for base, *sides in _merges(top, moves, count):
         ours, theirs = (_changed_files(top, store.root, base, side) for side in sides)
@@ -137,13 +144,24 @@ def _merges(top: Path, moves: Sequence[HeadMove], count: int) -> Iterator[tuple[
 
 def _originals(top: Path, commit: str) -> list[str]:
     """The commit of which this one is a cherry-pick. git keeps only their author's line the same."""
-    options = ("--all", f"-{_COMMITS_SEARCHED}", "--format=%H %P%x00%at %ae %s", "--no-show-signature")
+    options = (
+        "--all",
+        f"-{_COMMITS_SEARCHED}",
+        "--format=%H %P%x00%at %ae %s",
+        "--no-show-signature",
+    )
     listing = repository.run_in(top, "log", *options).decode(errors="replace").split("\n")
-    lines = {ids.split()[0]: said for ids, _, said in (line.partition("\0") for line in listing) if ids.split()[1:]}
+    lines = {
+        ids.split()[0]: said
+        for ids, _, said in (line.partition("\0") for line in listing)
+        if ids.split()[1:]
+    }
     return [id for id, said in lines.items() if said == lines.get(commit) and id != commit][:1]
 
 
-def _revived(store: Store, deleting: list[list[Document]], moving: list[list[Document]]) -> Iterator[Entry]:
+def _revived(
+    store: Store, deleting: list[list[Document]], moving: list[list[Document]]
+) -> Iterator[Entry]:
     """Of the entries that the first side deleted or reworded, the copies that the second side moved."""
     (had, kept), (left, arrived) = map(_by_text, deleting), map(_by_text, moving)
     for text in (had.keys() - kept.keys()) & left.keys() & arrived.keys():

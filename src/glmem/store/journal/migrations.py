@@ -105,6 +105,14 @@ DROP TABLE project_folders;
 DROP TABLE fresh_starts;
 DROP TABLE IF EXISTS migrations;
 
+-- checked_change, checked_move: the last outside change, and move of git's HEAD, that were examined.
+-- told_to: for an outside change that took text which git never had, the interfaces that said so.
+ALTER TABLE stores ADD COLUMN checked_change INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE stores ADD COLUMN checked_move TEXT;
+UPDATE stores SET checked_change = (SELECT coalesce(max(id), 0) FROM changes);
+ALTER TABLE changes ADD COLUMN told_to TEXT;
+CREATE INDEX changes_to_tell ON changes (id) WHERE told_to NOT NULL;
+
 -- Stops a release of format 1 that already has the journal open. It would take RAISE, which is a
 -- constraint error, for damage. A bad JSON path is a plain error, and SQLite quotes it.
 ALTER TABLE changes ADD COLUMN checks_format INTEGER NOT NULL DEFAULT 0;

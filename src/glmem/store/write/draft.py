@@ -142,7 +142,11 @@ class Draft:
         if not blocks:
             return []
         name = store.listed_name(name)
-        if len(blocks) == 1 and 0 < len(self._removed) <= _MOST_CORRECTED and _is_merged(store, name):
+        if (
+            len(blocks) == 1
+            and 0 < len(self._removed) <= _MOST_CORRECTED
+            and _is_merged(store, name)
+        ):
             keys = [key for keys in zip_longest(*self._removed) for key in keys if key]
             blocks = (as_correction(blocks[0], keys),)
         data, block = self.read(store, name).data, b"\n\n".join(blocks)
@@ -170,7 +174,10 @@ class Draft:
             spans = document.locate(doomed)
             removed += [span.entry for span in spans]
             self._removed += (
-                [correction_key(span.entry.text), *replaced_keys(document.data[span.section.start : span.section.body])]
+                [
+                    correction_key(span.entry.text),
+                    *replaced_keys(document.data[span.section.start : span.section.body]),
+                ]
                 for span in (spans if _is_merged(store, name) else ())
             )
             self.spare_pinned(span.entry for span in document.with_lists(spans))
