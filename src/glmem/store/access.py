@@ -243,4 +243,7 @@ class StoreAccess:
         self, action: str, plan: Callable[[Draft], T], *, stores: Iterable[Store] | None = None
     ) -> T:
         """Make any change to `stores` (by default, both) as one step of history."""
-        return self.writer.change(action, self.stores if stores is None else stores, plan)
+        result = self.writer.change(action, self.stores if stores is None else stores, plan)
+        if not self.actor.is_agent:
+            _ = self.authority  # A new bootstrap text is noted as theirs before git can have it.
+        return result

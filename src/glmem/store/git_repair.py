@@ -9,14 +9,13 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from glmem.store.access import StoreAccess
-from glmem.store.disk import repository
+from glmem.store.disk import file_io, repository
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import top_of
 from glmem.store.errors import ConflictError, GlmemError
@@ -138,7 +137,7 @@ class GitRepair:
         is_gits = is_deleted or git.has(overwrite.after)
         if overwrite.is_personal:
             # A branch takes its own files along. One that a pull removes was the person's too.
-            is_branchs = git.has_switched and git.has(overwrite.before) and not past.written
+            is_branchs = git.has_switched and git.has(overwrite.before) and not past.versions[1:]
             if is_gits and not is_branchs and self._missing(overwrite):
                 self._note_loss(overwrite)
             return True
@@ -193,11 +192,11 @@ class GitRepair:
                     )
             return draft.read(store, name).data != now
 
-        if past.written or past.versions[1:]:
-            if replace(self.memory.writer, actor=_GIT).change(REPAIR, [store], plan):
-                self.memory.warn(
-                    f"git overwrote changes to {name} that it never had. They are back, uncommitted."
-                )
+        has_written = past.written or past.versions[1:]
+        if has_written and replace(self.memory.writer, actor=_GIT).change(REPAIR, [store], plan):
+            self.memory.warn(
+                f"git overwrote changes to {name} that it never had. They are back, uncommitted."
+            )
 
     def _note_loss(self, overwrite: _Overwrite) -> None:
         sql = "UPDATE changes SET told_to = coalesce(told_to, '') WHERE id = ?"
@@ -225,8 +224,6 @@ class GitRepair:
 
     def bring_back(self, id: int) -> Change | None:
         """If this change is a loss to git, add its text again, and that of the losses with and after it."""
-        from glmem.store.creation import init_project
-
         if not 0 < id < 1 << 62:
             return None
         database, store = self.memory.database, self.store
@@ -238,10 +235,8 @@ class GitRepair:
         if id not in (overwrite.change for overwrite in found):
             return None
         losses = list(filter(self._missing, found))
-        if repository.is_tracked(self.top, store.root):  # A sparse checkout has the shared files.
-            store.root.mkdir(parents=True, exist_ok=True)
-        elif not os.path.lexists(store.root / ".gitignore"):
-            init_project(store.root.parent, self.memory.dirs)
+        if not os.path.lexists(store.root / ".gitignore"):
+            self._make_folder()
 
         def plan(draft: Draft) -> None:
             files = counted(len({loss.name for loss in losses}), "file")
@@ -252,6 +247,21 @@ class GitRepair:
 
         self.memory.change("restore", plan, stores=[store])
         return noted[0]
+
+    def _make_folder(self) -> None:
+        """Make the store again, with its `.gitignore`. A sparse checkout's shared files stay away."""
+        from glmem.store.creation import init_project
+
+        root = self.store.root
+        if not repository.is_tracked(self.top, root):
+            init_project(root.parent, self.memory.dirs)
+            return
+        name = f":{(root / '.gitignore').relative_to(self.top).as_posix()}"
+        file_io.make_folder(root)
+        for raw in repository.blobs(
+            self.top, repository.blob_ids(self.top, [name]).values()
+        ).values():
+            file_io.append(root / ".gitignore", raw)
 
     # Entries that one side of a merge deleted, and the other moved
 

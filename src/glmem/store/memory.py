@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 from glmem.store.access import StoreAccess
 from glmem.store.audience import ARCHIVE, require_archivable
 from glmem.store.disk.folder import Store
-from glmem.store.disk.locations import Dirs
-from glmem.store.disk.locations import top_of
+from glmem.store.disk.locations import Dirs, top_of
 from glmem.store.errors import FileError, NotFoundError, RefusedError
 from glmem.store.format import editing, names
 from glmem.store.format.document import Document

@@ -311,7 +311,6 @@ def test_a_journal_of_schema_version_1_keeps_opening(memory, agent, root):
     content = "<!-- 2026-06-21 09:14:03 [019ee9a1] -->\nUse pnpm"
     path = write(root / "MEMORY.md", content)
     write(root / ".lock", "\n" + "a1" * 12 + "\n")
-    memory.dirs.data.mkdir(parents=True)
     with contextlib.closing(sqlite3.connect(memory.database.path)) as db:
         db.executescript(Path(__file__).with_name("journal-v1.sql").read_text("utf-8"))
     (entry,) = memory.entries()

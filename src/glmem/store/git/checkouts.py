@@ -105,6 +105,7 @@ def blob_document(name: str, raw: bytes) -> Document:
 
 # Following an entry from file to file through a merge. The merge driver sees one file at a time.
 
+_HEADINGS = regex(r"\A(?:#{1,6} .*\n+)+")
 _MOST_MERGES = 10
 _COMMITS_SEARCHED = 500
 
@@ -172,17 +173,22 @@ def _revived(
         if edits and not edits & _by_text(store.documents()).keys():
             continue  # The conflict was settled against the edit, so this is the only copy.
         document = store.read(moved.file)
-        for entry in document.entries:
-            whole = [entry] if entry.time == moved.time else []
-            parts = [p for e in whole for p in document.parts(e) if p.text == text]
-            # A part is left to go with its whole entry.
-            is_whole_gone = entry.text in had and entry.text not in kept
-            yield from whole if entry.text == text else () if is_whole_gone else parts
+        for entry in (entry for entry in document.entries if entry.time == moved.time):
+            if (whole := _statement(entry)) == text:
+                yield entry
+            elif whole in kept or whole not in had:  # Otherwise the part goes with its whole entry.
+                yield from (part for part in document.parts(entry) if _statement(part) == text)
 
 
 def _by_text(documents: Iterable[Document]) -> dict[str, Entry]:
     """The entries of these files, and their parts: a part that is moved becomes part of an entry."""
-    return {e.text: e for d in documents for whole in d.entries for e in (*d.parts(whole), whole)}
+    found = (e for d in documents for whole in d.entries for e in (*d.parts(whole), whole))
+    return {_statement(entry): entry for entry in found}
+
+
+def _statement(entry: Entry) -> str:
+    """An entry's text without the headings at its top, which a part gains when it is moved."""
+    return _HEADINGS.sub("", entry.text) or entry.text
 
 
 # Finding the files in which git has left conflict markers, cheaply enough to ask at every prompt.

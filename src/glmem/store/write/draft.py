@@ -20,7 +20,6 @@ from glmem.store.model import Actor, Entry, Scope, iso_time
 from glmem.store.settings import project as settings
 from glmem.text.display import counted, excerpt
 
-
 _MOST_CORRECTED = 3
 """A change that removes up to this many entries and then adds one is a correction of them."""
 
