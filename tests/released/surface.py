@@ -101,7 +101,9 @@ def fields(value, path):
 def json_output():
     """Changes the stores in the working directory."""
     other = Path.cwd().with_name("other")
-    shutil.copytree(".pi-gl-mem", other / ".pi-gl-mem", ignore=shutil.ignore_patterns(".lock", "slots"))
+    shutil.copytree(
+        ".pi-gl-mem", other / ".pi-gl-mem", ignore=shutil.ignore_patterns(".lock", "slots")
+    )
     printed("projects", "--scan", str(other.parent))
     for report in REPORTS:
         yield from fields(json.loads(printed(*report.split(), "--json")), f"`{report}` ")
