@@ -42,14 +42,18 @@ Cues = Annotated[
         help="A task or symptom by which it should be found. Repeat it, or use commas.",
     ),
 ]
+Before = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COMMAND",
+        help="The first words of a shell command. An agent's first call of it is held, and it is "
+        "given the entry. Repeat it, or use commas.",
+    ),
+]
 
 
 def _text(given: str) -> str:
     return read_input() if given == "-" else given
-
-
-def _cues(given: list[str] | None) -> list[str]:
-    return [cue.strip() for words in given or () for cue in words.split(",") if cue.strip()]
 
 
 @commands.command()
@@ -81,6 +85,7 @@ def add(
     ] = None,
     pin: Annotated[bool, typer.Option("--pin", help="Pin it.")] = False,
     cues: Cues = None,
+    before: Before = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Add an entry, by default to the project's MEMORY.md."""
@@ -91,8 +96,10 @@ def add(
         raise typer.BadParameter(
             "give only one of --global, --private, --daily, --note and --slot."
         )
-    if slot is not None and (type or pin or cues):
-        raise typer.BadParameter("a slot has no type, pin or cues: it is always injected first.")
+    if slot is not None and (type or pin or cues or before):
+        raise typer.BadParameter(
+            "a slot has no type, pin, cues or commands: it always comes first."
+        )
     text, memory = _text(text), open_memory(context, observe=True)
     if slot is not None:
         entry = memory.files.write_slot(slot, text)
@@ -100,7 +107,9 @@ def add(
         file = names.PRIVATE if private else memory.daily() if daily else names.MEMORY
         file = file if note is None else memory.files.note(note)
         scope = Scope.GLOBAL if to_global else Scope.LOCAL
-        entry = memory.add(text, scope, file, type=type, pinned=pin, cues=_cues(cues))
+        entry = memory.add(
+            text, scope, file, type=type, pinned=pin, cues=cues or (), before=before or ()
+        )
     if as_json:
         # An append does not read the file, so it does not know its line.
         say_json((memory.read(entry.scope, entry.file).find(entry.id) or entry).to_json())
@@ -119,24 +128,27 @@ def edit(
     ] = None,
     cues: Cues = None,
     no_cues: Annotated[bool, typer.Option("--no-cues", help="Remove its cues.")] = False,
+    before: Before = None,
+    no_before: Annotated[bool, typer.Option("--no-before", help="Remove its commands.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Replace an entry's text or cues. Given neither, open it in $VISUAL or $EDITOR."""
+    """Replace an entry's text, cues or commands. Given none, open it in $VISUAL or $EDITOR."""
     if cues and no_cues:
         raise typer.BadParameter("give only one of --cue and --no-cues.")
+    if before and no_before:
+        raise typer.BadParameter("give only one of --before and --no-before.")
     memory = open_memory(context, observe=True)
     entry = memory.get(id)
-    new_cues = _cues(cues) if cues or no_cues else None
-    if text is not None:
-        edited = memory.edit(entry, _text(text), cues=new_cues)
-    elif new_cues is not None:
-        edited = memory.edit(entry, entry.text, cues=new_cues)
+    cues, before = [] if no_cues else cues or None, [] if no_before else before or None
+    if (text, cues, before) != (None, None, None):
+        text = entry.text if text is None else _text(text)
+        edited = memory.edit(entry, text, cues=cues, before=before)
     else:
         with in_editor(entry.text.encode() + b"\n") as content:
             edited = memory.edit(entry, content.decode(errors="replace"))
     if as_json:
         say_json(edited.to_json())
-    elif (edited.text, edited.cues) == (entry.text, entry.cues):
+    elif (edited.text, edited.cues, edited.before) == (entry.text, entry.cues, entry.before):
         say("Nothing was changed.")
     else:
         renamed = "" if edited.id == entry.id else f", which is now {edited.id}"

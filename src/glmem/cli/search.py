@@ -155,6 +155,8 @@ class Details:
         entry = self.entry
         if entry.cues:
             yield "Cues", ", ".join(entry.cues)
+        if entry.before:
+            yield "Before", ", ".join(entry.before)
         agent = f"the agent {entry.session}" if entry.session else "you or an agent"
         writer = self.writer or ("you" if entry.by_person else agent)
         reworded = ", then edited by you" if self.edited and not entry.by_person else ""

@@ -37,10 +37,16 @@ _BULLET = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)]) +")
 def editable_text(proposal: Proposal) -> str:
     if proposal.action in (Action.DELETE, Action.ARCHIVE):
         raise RefusedError(f"A proposal to {proposal.action} has no text to edit.")
-    return ", ".join(proposal.cues) if proposal.action is Action.CUES else proposal.text
+    return (
+        ", ".join(proposal.cues + proposal.before)
+        if proposal.action is Action.CUES
+        else proposal.text
+    )
 
 
 def edited_proposal(proposal: Proposal, text: str) -> Proposal:
+    if proposal.action is Action.CUES and proposal.before:
+        return replace(proposal, before=checked_cues(checked(text), "commands"))
     if proposal.action is Action.CUES:
         return replace(proposal, cues=checked_cues(checked(text)))
     return replace(proposal, text=checked(text))
@@ -98,21 +104,22 @@ def _guard(memory: Memory, waiting: Waiting) -> None:
     for entry in waiting.entries if text else ():
         for secret in find_secrets(entry.text):
             text = text.replace(entry.text[secret.start : secret.end], "")
-    refuse_credentials(memory, text, "\n".join(waiting.proposal.cues))
+    refuse_credentials(memory, text, "\n".join(waiting.proposal.cues + waiting.proposal.before))
 
 
 def _set_cues(draft: Draft, stores: Stores, chosen: Sequence[Waiting]) -> None:
-    """Apply the proposals of cues. Each file is rewritten once, since there can be hundreds."""
-    by_file: defaultdict[tuple[Scope, str], dict[Entry, tuple[str, ...]]] = defaultdict(dict)
+    """Apply the proposals of cues or commands. Each file is rewritten once, since there can be hundreds."""
+    by_file: defaultdict[tuple[Scope, str], dict[Entry, Marks]] = defaultdict(dict)
     for proposal, (entry,), _ in chosen:
-        by_file[entry.scope, entry.file][entry] = proposal.cues
+        wanted = by_file[entry.scope, entry.file]
+        old = wanted.get(entry, Marks.of(entry))
+        wanted[entry] = old._replace(
+            cues=proposal.cues or old.cues, before=proposal.before or old.before
+        )
     for (scope, file), wanted in by_file.items():
         document = draft.read(stores[scope], file)
         pairs = zip(document.locate(list(wanted)), wanted.values(), strict=True)
-        marks = {
-            span: Marks.of(span.entry)._replace(cues=cues)
-            for span, cues in sorted(pairs, key=lambda pair: pair[0].start)
-        }
+        marks = dict(sorted(pairs, key=lambda pair: pair[0].start))
         draft.put(stores[scope], file, editing.set_marks(document.data, marks))
 
 
@@ -160,7 +167,7 @@ def _rewrite(draft: Draft, stores: Stores, proposal: Proposal, entries: Sequence
 
 def _marks(proposal: Proposal, old: Sequence[Entry]) -> Marks:
     """The new entry's marks: the proposal's, filled up with those of the entries that it replaces."""
-    return Marks(proposal.type, cues=proposal.cues).with_those_of(old)
+    return Marks(proposal.type, cues=proposal.cues, before=proposal.before).with_those_of(old)
 
 
 def _summary(waiting: Waiting) -> str:
@@ -172,7 +179,7 @@ def _summary(waiting: Waiting) -> str:
         Action.MERGE: f"merge {old} into {new}",
         Action.DELETE: f"delete {old} from {place}",
         Action.ARCHIVE: f"archive {old}",
-        Action.CUES: f"cues for {old}",
+        Action.CUES: f"{'commands' if proposal.before else 'cues'} for {old}",
     }[proposal.action]
 
 
@@ -196,7 +203,8 @@ def lines_of(waiting: Waiting) -> list[str]:
             lines.append(f"§ {mask(place)}")
         lines += _signed(" " if proposal.action is Action.CUES else "-", entry.text)
     lines += _signed("+", proposal.text)
-    return [*lines, f"+ cues: {mask(', '.join(proposal.cues))}"] if proposal.cues else lines
+    marks = {"cues": proposal.cues, "before": proposal.before}
+    return lines + [f"+ {name}: {mask(', '.join(items))}" for name, items in marks.items() if items]
 
 
 def evidence(waiting: Waiting) -> list[str]:

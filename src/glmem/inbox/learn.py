@@ -82,6 +82,7 @@ class _LearnSuggestion(msgspec.Struct):
     type: str | None = None
     scope: Literal["local", "global"] | None = None
     cues: list[str] | None = None
+    before: list[str] | None = None
     replaces: str | None = None
 
 
@@ -213,6 +214,7 @@ class _LearnCall:
             *(Action.REPLACE if old else Action.ADD, LEARNER, reason, scope, file, text),
             type=_type(given.type),
             cues=cues,
+            before=model.cues(given.before),
             entries=references([old] if old else []),
             quote=inert(quote),
             said_in=said_in,

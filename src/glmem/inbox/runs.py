@@ -278,4 +278,4 @@ def _new_among(memory: Memory, proposals: list[Proposal]) -> list[Proposal]:
 def _aim(proposal: Proposal) -> object:
     if proposal.by.interface != "tidy":
         return proposal.substance
-    return bool(proposal.cues), frozenset(proposal.entries)
+    return bool(proposal.cues), bool(proposal.before), frozenset(proposal.entries)

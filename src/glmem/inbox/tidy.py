@@ -45,6 +45,7 @@ class _TidySuggestion(msgspec.Struct):
 class _TidyReply(msgspec.Struct):
     proposals: list[_TidySuggestion] = []
     cues: dict[str, list[str]] = {}
+    before: dict[str, list[str]] = {}
 
 
 @dataclass(frozen=True)
@@ -82,19 +83,22 @@ class _TidyCall:
             else:
                 changed.update(entry.id for entry in proposal.entries)
                 yield proposal
-        for id, given in answer.cues.items():
+        for id in answer.cues | answer.before:
             try:
-                (entry,), cues = self._named([id]), model.cues(given)
+                (entry,) = self._named([id])
+                cues, before = model.cues(answer.cues.get(id)), model.cues(answer.before.get(id))
             except UnfitError as unfit:
                 yield unfit
-            else:
-                if cues and _wants_cues(entry) and entry.id not in changed:
-                    reason = "It has no cues, so only its own words find it."
-                    yield Proposal(
-                        *(Action.CUES, TIDIER, reason, entry.scope, entry.file),
-                        cues=cues,
-                        entries=references([entry]),
-                    )
+                continue
+            place, named = (entry.scope, entry.file), references([entry])
+            if cues and _wants_cues(entry) and entry.id not in changed:
+                reason = "It has no cues, so only its own words find it."
+                yield Proposal(Action.CUES, TIDIER, reason, *place, cues=cues, entries=named)
+            if before and not entry.before and entry.id not in changed:
+                reason = (
+                    "It is a rule about a command, which an agent should read before it runs that."
+                )
+                yield Proposal(Action.CUES, TIDIER, reason, *place, before=before, entries=named)
 
     def _change(self, given: _TidySuggestion, changed: set[str]) -> Proposal:
         if given.action not in _ACTIONS:

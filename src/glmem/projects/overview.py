@@ -248,7 +248,7 @@ def search_everywhere(
     # A score depends on what else its store holds, so the matched words count before it.
     def merit(one: Found) -> tuple[int, float]:
         entry = one.hit.entry
-        text = "\n".join((entry.trail, *entry.cues, entry.text))
+        text = "\n".join((entry.trail, *entry.cues, *entry.before, entry.text))
         return len({text[a:b].casefold() for a, b in match_spans(text, words)}), one.hit.score
 
     return sorted(found, key=merit, reverse=True)

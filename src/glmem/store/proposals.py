@@ -64,6 +64,8 @@ class Proposal:
     quote: str = ""
     said_in: str = ""
     """Who said the quote, in which conversation."""
+    before: tuple[str, ...] = ()
+    """The entry's commands. A proposal with the action `cues` has either these or cues."""
     time: float = field(default_factory=time.time)
     id: str = field(default_factory=lambda: os.urandom(4).hex())
     """Random, so that it tells nothing about a text that is purged."""
@@ -84,7 +86,8 @@ class Proposal:
     @property
     def substance(self) -> object:
         """A key that is equal for two proposals that would make the same change."""
-        return self.action, self.scope, self.file, self.text, frozenset(self.entries)
+        change = self.action, self.scope, self.file, self.text, frozenset(self.entries)
+        return *change, self.action is Action.CUES and bool(self.before)
 
 
 class Waiting(NamedTuple):
@@ -98,6 +101,7 @@ class Waiting(NamedTuple):
         proposal = self.proposal
         fields = ("id", "action", "text", "reason", "source", "scope", "file", "type", "cues")
         return {name: getattr(proposal, name) for name in (*fields, "quote", "said_in")} | {
+            "before": proposal.before,
             "entries": [entry.id for entry in self.entries],
             "basis": [entry.id for entry in self.basis],
             "time": iso_time(proposal.time),
@@ -180,7 +184,9 @@ def still_valid(
             continue
         if all(ref.id in found for ref in (*proposal.entries, *proposal.basis)):
             entries = [found[ref.id] for ref in proposal.entries]
-            has_cues = proposal.action is Action.CUES and any(entry.cues for entry in entries)
+            has_cues = proposal.action is Action.CUES and any(
+                entry.before if proposal.before else entry.cues for entry in entries
+            )
             if not (has_cues or any(entry.pinned for entry in entries)):
                 yield Waiting(proposal, entries, [found[ref.id] for ref in proposal.basis])
 
@@ -201,6 +207,7 @@ def _parsed(body: str) -> Proposal | None:
             "scope": Scope(given["scope"]),
             "type": given["type"] and EntryType(given["type"]),
             "cues": tuple(given["cues"]),
+            "before": tuple(given.get("before", ())),
         }
         for key in ("entries", "basis"):
             given[key] = tuple(Reference(Scope(scope), file, id) for scope, file, id in given[key])

@@ -44,17 +44,21 @@ class Save(Arguments, frozen=True):
     ] = None
     replaces: Annotated[str, Meta(description="Id of the entry that this corrects")] = ""
     cues: Annotated[list[str] | str, Meta(description="Up to 12 short phrases")] = ""
+    before: Annotated[
+        list[str] | str,
+        Meta(description="For a rule about shell commands: their first words, e.g. npm publish"),
+    ] = ""
     private: Annotated[bool | None, Meta(description="Keep it out of git, in MEMORY.local.md")] = (
         None
     )
 
-    @property
-    def given_cues(self) -> tuple[str, ...]:
-        """Some models send the list as a string of JSON."""
-        if isinstance(self.cues, str):
-            with contextlib.suppress(DecodeError, UnicodeError):
-                return split_cues(json.decode(self.cues, type=list[str]))
-        return split_cues(self.cues)
+
+def _listed(given: list[str] | str) -> tuple[str, ...]:
+    """Some models send a list as a string of JSON."""
+    if isinstance(given, str):
+        with contextlib.suppress(DecodeError, UnicodeError):
+            return split_cues(json.decode(given, type=list[str]))
+    return split_cues(given)
 
 
 class Forget(Arguments, frozen=True):
@@ -66,8 +70,7 @@ class _New:
     store: Store
     file: str
     text: str
-    type: EntryType
-    cues: tuple[str, ...]
+    marks: Marks
 
 
 @dataclass(frozen=True)
@@ -88,15 +91,10 @@ def save(session: Session, call: Save) -> Reply:
         new = replace(new, text=_under_place_of(old, new.text))
     is_guarded = not old and needs_approval(memory, scope, new.file)
     if is_guarded and _exact_repeat(new.store.read(new.file), new.text):
-        new = replace(new, cues=())  # It then changes nothing, so there is nothing to approve.
+        # It then changes nothing, so there is nothing to approve.
+        new = replace(new, marks=Marks(new.marks.type))
     elif reply := held(
-        memory,
-        scope,
-        new.file,
-        new.text,
-        replaces=[old] if old else [],
-        type=new.type,
-        cues=new.cues,
+        memory, scope, new.file, new.text, replaces=[old] if old else [], marks=new.marks
     ):
         return reply
 
@@ -111,7 +109,7 @@ def save(session: Session, call: Save) -> Reply:
     session.saw([entry])
     similar, opposed = _related(memory, outcome) if outcome.is_new else (None, [])
     sentences = [
-        f"Saved as {entry.id} ({new.type}, {_where(entry)})."
+        f"Saved as {entry.id} ({new.marks.type}, {_where(entry)})."
         if outcome.is_new
         else f"Already saved as {entry.id} ({_where(entry)}), so it was not saved again.",
         *(f"Replaced {gone.id}, which said: {_whole(memory, gone)}" for gone in outcome.replaced),
@@ -124,8 +122,10 @@ def save(session: Session, call: Save) -> Reply:
         if team_has(memory.local, entry) != team_has(memory.local, similar):
             advice = "Teammates have only one of the two, so keep that one."
         sentences.append(f"A near repeat is already there, {_quoted(memory, similar)} {advice}")
-    if 0 < len(new.cues) < len(call.given_cues):
-        sentences.append(f"Only {len(new.cues)} of the cues fitted.")
+    lists = ("cues", new.marks.cues, call.cues), ("commands", new.marks.before, call.before)
+    for noun, kept, given in lists:
+        if 0 < len(kept) < len(_listed(given)):
+            sentences.append(f"Only {len(kept)} of the {noun} fitted.")
     data = {
         "id": entry.id,
         "saved": outcome.is_new,
@@ -136,9 +136,10 @@ def save(session: Session, call: Save) -> Reply:
 
 
 def _new(memory: Memory, call: Save, old: Entry | None) -> _New:
-    """A correction keeps the corrected entry's file, type and cues, unless the call says otherwise."""
+    """A correction keeps the corrected entry's file and marks, unless the call says otherwise."""
     text = _statement(call.content)
-    refuse_credentials(memory, text, "\n".join(call.given_cues))
+    cues, before = _listed(call.cues), _listed(call.before)
+    refuse_credentials(memory, text, "\n".join(cues + before))
     if old and names.kind_of(old.file) is FileKind.SLOT:
         raise RefusedError(
             f"{old.id} is a slot, which memory_save cannot replace. See memory_slot."
@@ -159,13 +160,9 @@ def _new(memory: Memory, call: Save, old: Entry | None) -> _New:
                 f"Not saved: {old.id} holds a hidden credential, which only the user can move."
             )
         text = restored
-    return _New(
-        memory.store(scope),
-        file,
-        text,
-        EntryType.parse(call.type.strip() or (old and old.type) or EntryType.FACT),
-        fitting_cues((*call.given_cues, *(old.cues if old else ()))),
-    )
+    kind = EntryType.parse(call.type.strip() or (old and old.type) or EntryType.FACT)
+    marks = Marks(kind, cues=cues, before=before).with_those_of([old] if old else [])
+    return _New(memory.store(scope), file, text, marks)
 
 
 def _where(entry: Entry) -> str:
@@ -218,11 +215,9 @@ def _corrected(draft: Draft, new: _New, old: Entry) -> _Outcome:
     """The part is rewritten where it stands, so that a step stays in its procedure."""
     store, before = new.store, draft.read(new.store, new.file)
     entry = edit_entry(draft, store, old, new.text)
-    kind = new.type if old.type or new.type is not EntryType.FACT else None
-    if (kind, new.cues) != (entry.type, entry.cues):
-        (entry,) = mark_entries(
-            draft, {store.scope: store}, [entry], lambda m: m._replace(type=kind, cues=new.cues)
-        )
+    is_typed = old.type or new.marks.type is not EntryType.FACT
+    if (marks := new.marks if is_typed else new.marks._replace(type=None)) != Marks.of(entry):
+        (entry,) = mark_entries(draft, {store.scope: store}, [entry], lambda _: marks)
     is_new = entry.id != old.id
     return _Outcome(entry, is_new, [old] if is_new else [], before)
 
@@ -237,13 +232,15 @@ def _plan(draft: Draft, new: _New, old: Entry | None, old_store: Store) -> _Outc
         else f"Added “{excerpt(new.text)}” to {place}"
     )
     if same := _exact_repeat(before, new.text):
-        cues = fitting_cues((*same.cues, *new.cues))
-        if cues != same.cues and not same.pinned:
+        marks = Marks.of(same)._replace(
+            cues=fitting_cues(same.cues + new.marks.cues),
+            before=fitting_cues(same.before + new.marks.before),
+        )
+        if marks != Marks.of(same) and not same.pinned:
             draft.summary = draft.summary if old else f"Added cues to “{excerpt(same.text)}”"
-            stores = {store.scope: store}
-            (same,) = mark_entries(draft, stores, [same], lambda m: m._replace(cues=cues))
+            (same,) = mark_entries(draft, {store.scope: store}, [same], lambda _: marks)
         return _Outcome(same, False, replaced, before)
-    block = editing.stamped(new.text, draft.now, draft.actor.tag, Marks(new.type, cues=new.cues))
+    block = editing.stamped(new.text, draft.now, draft.actor.tag, new.marks)
     return _Outcome(draft.append(store, new.file, block)[0], True, replaced, before)
 
 

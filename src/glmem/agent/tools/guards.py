@@ -12,10 +12,10 @@ from glmem.store.errors import RefusedError
 from glmem.store.format import names
 from glmem.store.format.document import Document
 from glmem.store.format.markdown import composed
-from glmem.store.format.marks import MAX_WRITE_BYTES, checked
+from glmem.store.format.marks import MAX_WRITE_BYTES, NO_MARKS, Marks, checked
 from glmem.store.format.parsing import merge_markers
 from glmem.store.memory import Memory
-from glmem.store.model import Entry, EntryType, EventKind, Scope
+from glmem.store.model import Entry, EventKind, Scope
 from glmem.store.write.draft import Draft
 
 # Keeping credentials out of what agents write and read, and out of the record of their calls.
@@ -85,12 +85,11 @@ def held(
     text: str | None,
     *,
     replaces: Sequence[Entry] = (),
-    type: EntryType | None = None,
-    cues: tuple[str, ...] = (),
+    marks: Marks = NO_MARKS,
 ) -> Reply | None:
     """Make the write a proposal if it has to be one, and give the reply. Without text, it deletes."""
     places = {(scope, file), *((entry.scope, entry.file) for entry in replaces)}
-    hazard = text and hazard_in(memory, scope, file, text, replaces, cues)
+    hazard = text and hazard_in(memory, scope, file, text, replaces, marks.cues + marks.before)
     if not (hazard or any(needs_approval(memory, *place) for place in places)):
         return None
     from glmem.store.proposals import Action, Proposal, Proposals, references
@@ -100,7 +99,8 @@ def held(
     reason = hazard or f"An agent wrote it, and approve is {memory.config.approve}."
     proposal = Proposal(
         *(action, memory.actor, reason, scope, file, "" if text is None else checked(text)),
-        *(type, cues, references(replaces)),
+        *(marks.type, marks.cues, references(replaces)),
+        before=marks.before,
     )
     inbox = Proposals(memory)
     if any(other.substance == proposal.substance for other in inbox.rejected()):
