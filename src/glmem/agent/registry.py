@@ -51,6 +51,7 @@ def call(session: Session, name: str, arguments: object) -> Reply:
         memory.follow_git()
         tool = _find(memory, name)
         reply = tool.handler(session, tool.parse(arguments))
+        memory.follow_git()
     except Exception as error:  # Even a fault of ours must not end the agent's session.
         reply = Reply(excerpt(masked(_explain(error)), _MAX_ERROR), error=True)
         with contextlib.suppress(Exception):

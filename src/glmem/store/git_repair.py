@@ -330,8 +330,9 @@ class _GitsVersions:
         self._moves = [move for move in repository.head_moves(top) if move.seconds >= int(since)]
         if path.is_relative_to(top):  # A worktree's personal files are elsewhere.
             self._name = path.relative_to(top).as_posix()
-            listed = repository.words(top, "rev-list", "-g", "--ignore-missing", "refs/stash", "--")
-            stashes = (commit + part for commit in listed for part in ("", "^3"))  # ^3: untracked
+            stashes = (
+                c + part for c in repository.stashes(top) for part in ("", "^3")
+            )  # ^3: untracked
             moved = (commit for move in self._moves for commit in (move.old, move.new))
             self._commits = ["", "HEAD", *moved, *stashes]
 

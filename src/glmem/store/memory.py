@@ -224,15 +224,16 @@ class Memory(StoreAccess):
         folder: str = "",
     ) -> Entry:
         """Append an entry. A text of over 2,000 characters becomes several; this gives the first."""
-        self.follow_git()
         store, body = self.store(scope), checked(text)
         require_entry_file(store, file)
         kind, tag = EntryType.parse(type) if type else None, self.actor.tag
         marks = Marks(kind, pinned, checked_cues(cues), checked_cues(before, "commands"), folder)
         summary = f"Added “{excerpt(body)}” to {store.scope} {file}"
-        return self.writer.append(
+        added = self.writer.append(
             store, file, summary, lambda now: editing.stamped(body, now, tag, marks)
-        )[0]
+        )
+        self.follow_git()
+        return added[0]
 
     def edit(
         self,

@@ -101,17 +101,13 @@ def locked(stores: Iterable[Store], wait: float | None = None) -> Iterator[None]
                 if os.fstat(descriptor).st_size == 0:
                     # Windows locks the first byte, so the identity starts after it.
                     os.write(descriptor, b"\n" + os.urandom(12).hex().encode() + b"\n")
-        for store in by_root.values() if wait is None else ():
-            _wait_for_git(store)
+        shared = (store for store in by_root.values() if wait is None and store.is_shared)
+        checkouts = set(filter(None, (top_of(store.root) for store in shared)))
+        for top in checkouts:
+            repository.wait_for_git(top)
         yield
-
-
-def _wait_for_git(store: Store) -> None:
-    """Let git finish writing a shared store. Taking its lock instead would make its commands fail."""
-    deadline = time.monotonic() + WAIT_SECONDS / 2
-    if store.is_shared and (top := top_of(store.root)):
-        while repository.is_writing(top) and time.monotonic() < deadline:
-            time.sleep(0.01)
+        for top in checkouts:  # If one began meanwhile, what it overwrites can then be put back.
+            repository.wait_for_git(top)
 
 
 def identity(root: Path) -> str | None:

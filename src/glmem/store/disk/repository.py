@@ -23,6 +23,8 @@ _MOVE = regex(r"(?m)^([0-9a-f]+) HEAD@\{(\d{1,11})\} (.*)$")
 _MOST_MOVES = 100
 _WRITING_SECONDS = 5
 """An older `index.lock` is that of a commit whose message is being typed, or of a killed git."""
+_STEP_SECONDS = 0.1
+_MOST_STEPS = 10
 _UNFINISHED = ("MERGE_HEAD", "MERGE_AUTOSTASH", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
 
 
@@ -91,7 +93,7 @@ def _modified(top: Path, name: str) -> float:
 
 
 def last_move(top: Path) -> float:
-    """When HEAD last moved. This and the next three start no git."""
+    """When HEAD last moved. This and the next four start no git."""
     return _modified(top, "logs/HEAD") or _modified(top, "reftable/tables.list")
 
 
@@ -103,6 +105,19 @@ def last_run(top: Path) -> float:
 def is_writing(top: Path) -> bool:
     """Whether git may be writing the checkout's files at this moment."""
     return abs(time.time() - _modified(top, "index.lock")) < _WRITING_SECONDS
+
+
+def wait_for_git(top: Path) -> None:
+    """Return once git seems done. Taking its lock instead would make its commands fail.
+
+    It lets go of the lock between the steps of one command, each of which touches its folder.
+    """
+    began = time.monotonic()
+    while (waited := time.monotonic() - began) < _WRITING_SECONDS:
+        is_between_steps = abs(time.time() - _modified(top, ".")) < _STEP_SECONDS
+        if not (is_writing(top) or (is_between_steps and waited < _MOST_STEPS * _STEP_SECONDS)):
+            return
+        time.sleep(0.01)
 
 
 def is_unfinished(top: Path) -> bool:
@@ -138,6 +153,20 @@ def head_moves(top: Path) -> list[HeadMove]:
     olds = [*(commit for commit, _, _ in found[1:]), ""]
     pairs = zip(olds, found[:_MOST_MOVES], strict=False)
     return [HeadMove(old, new, int(seconds), action) for old, (new, seconds, action) in pairs]
+
+
+def stashes(top: Path) -> list[str]:
+    """The stashes that someone meant to make: not the automatic ones that git failed to apply again."""
+    options = (
+        "-g",
+        "--no-show-signature",
+        "--ignore-missing",
+        "--format=%H %gs",
+        "refs/stash",
+        "--",
+    )
+    lines = run_in(top, "log", *options).decode(errors="replace").split("\n")
+    return [line.split()[0] for line in lines if line and line.split()[1:] != ["autostash"]]
 
 
 def blob_ids(top: Path, names: Iterable[str]) -> dict[str, str]:
