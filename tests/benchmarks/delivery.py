@@ -5,18 +5,22 @@
 DATA is a JSON file, or a folder that has prompts.json, curl-followups.json or locomo-half.json.
 Without it, invented.json beside this module is measured.
 A file has `projects`, each with `entries` (`id`, `time`, `file`, `type`, `text`, `cues`) and
-`prompts` (`text`, `files`, `needs`, `fine`). docs/search.md gives the method and credits the data.
+`prompts` (`text`, `files`, `needs`, `fine`, and optionally the agent's `say` and `calls`, whose
+commands are only text). docs/search.md gives the method and credits the data.
 """
 
 import argparse
 import json
 import tempfile
 from collections import Counter, defaultdict
+from itertools import takewhile
 from pathlib import Path
 
-from glmem.context.feed import Feed
+from glmem.context.auto_recall import preview
+from glmem.context.snapshot import build_context
 from glmem.search.embeddings import download_model
 from glmem.search.recall import Recall
+from glmem.search.work import FinishedCall, work_of
 from glmem.store.creation import init_project
 from glmem.store.disk.locations import Dirs
 from glmem.store.memory import Memory
@@ -34,7 +38,10 @@ A project with `half` belongs to that one whole.
 """
 COLUMNS = {
     "Delivered": ("delivered", "needs"),
+    "before the first edit": ("delivered in time", "needs"),
+    "by prompt and files": ("delivered by files", "needs"),
     "by the prompt alone": ("delivered by prompt", "needs"),
+    "Entries": ("entries", "needs"),
     "Quiet": ("quiet", "needs none"),
     "on the prompt alone": ("quiet on prompt", "needs none"),
     "or only `fine` entries": ("only fine", "needs none"),
@@ -61,21 +68,41 @@ def numbers(entries):
 
 
 def brought(updates):
-    return numbers(e for update in updates if update.cause.is_recall for e in update.entries)
+    return numbers(e for update in updates for e in update.entries)
 
 
-def converse(memory, recall, prompt):
-    """One new conversation: the prompt, then each of its files. Gives what is to be counted."""
-    feed = Feed(memory, {}, recall=lambda: recall)
-    start = feed.deliver(prompt["text"])
-    first, needs = brought(start), set(prompt["needs"])
-    if needs & numbers(e for update in start if not update.cause.is_recall for e in update.entries):
+def steps(prompt, directory):
+    """The agent speaks, opens the prompt's files one by one, and makes its calls."""
+    calls = [{"path": file} for file in prompt["files"]] + [
+        {"command": call["command"]}
+        if call["tool"] == "bash"
+        else {"path": call["path"], "content": call["text"]}
+        for call in prompt.get("calls", ())
+    ]
+    for n, call in enumerate(calls):
+        yield work_of("" if n else prompt.get("say", ""), [FinishedCall(call)], str(directory))
+
+
+def converse(memory, recall, context, prompt):
+    """One new conversation. Gives what is to be counted."""
+    needs, text = set(prompt["needs"]), prompt["text"]
+    if needs & numbers(context.entries):
         return {}
-    every = first.union(*(brought(feed.after_tool("read", [file])) for file in prompt["files"]))
+    work = list(steps(prompt, memory.directory))
+
+    def after(done):
+        return brought(preview(recall, context, [text, *done]).updates)
+
+    first, every = after([]), after(work)
     if needs:
+        looks = list(takewhile(lambda step: not step.written, work))
+        files = list(steps({"files": prompt["files"]}, memory.directory))
         return {
             "needs": 1,
+            "entries": len(every),
             "delivered": bool(needs & every),
+            "delivered in time": bool(needs & (every if looks == work else after(looks))),
+            "delivered by files": bool(needs & (every if files == work else after(files))),
             "delivered by prompt": bool(needs & first),
         }
     is_fine = every <= set(prompt["fine"])
@@ -97,9 +124,10 @@ def measure(project, folder, cues, options):
             download_model(memory.config.embedding_model)
         recall.sync()
         recall.embed()
+        context = build_context(memory)
         for n, prompt in enumerate(project["prompts"]):
             if (half := project.get("half", HALVES[n % 2])) in options.halves:
-                counts[half].update(converse(memory, recall, prompt))
+                counts[half].update(converse(memory, recall, context, prompt))
     return counts
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from glmem.agent.registry import call
 from glmem.agent.session import Session
 from glmem.context.feed import Feed
+from glmem.search.work import Work
 from glmem.store.model import Actor, Who
 from tests.benchmarks.harness import Figure, median_ms, milliseconds, p95, ripgrep_ms
 
@@ -38,7 +39,7 @@ def automatic(site, session, rare):
     feed.deliver(prompts[2])
 
     def nothing_to_add(**what):
-        assert not feed.after_tool("call", **what)
+        assert not feed.after_tool("call", Work(**what))
 
     asked = [milliseconds(partial(recall.for_prompt, prompt)) for prompt in prompts * 10]
     logged = [after_a_log_entry(prompt) for prompt in prompts * 4]

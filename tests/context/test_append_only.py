@@ -3,6 +3,7 @@ import json
 import pytest
 
 from glmem.context.feed import LEAST_ALLOWANCE, AppendOnly, Feed
+from glmem.search.work import Work
 from glmem.store.memory import Memory
 from glmem.store.model import Scope
 from glmem.text.tokens import estimate_tokens
@@ -26,7 +27,7 @@ class Hooks:
         feed.go_to(mark, set(dropped))
         if not paths:
             feed.catch_up(set(), set())
-        sent = feed.after_tool("", paths) if paths else feed.deliver(prompt)
+        sent = feed.after_tool("", Work(paths=paths)) if paths else feed.deliver(prompt)
         self.saved = json.dumps(feed.state())
         return "\n".join(update.text for update in sent)
 

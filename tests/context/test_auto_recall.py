@@ -6,6 +6,7 @@ from glmem.context.auto_recall import MOST_TOKENS, preview
 from glmem.context.feed import Feed
 from glmem.context.render import record
 from glmem.context.snapshot import build_context
+from glmem.search.work import Work
 from glmem.store.model import Scope
 from glmem.store.settings.user import set_option
 from tests.support.outgrown import BILLING, KOREAN, PORT, RELEASE
@@ -49,14 +50,14 @@ def test_small_talk_brings_nothing(feed):
 
 
 def test_a_file_and_an_error_bring_what_names_them(feed, project):
-    (by_file,) = feed.after_tool("c1", paths=[str(project / "src/billing/tax.py")])
+    (by_file,) = feed.after_tool("c1", Work(paths=[str(project / "src/billing/tax.py")]))
     error = "Error: listen EADDRINUSE: address already in use :::5433 (postgres)"
-    (by_error,) = feed.after_tool("c2", error=error)
+    (by_error,) = feed.after_tool("c2", Work(error=error))
     assert [(u.call, [e.text for e in u.entries]) for u in (by_file, by_error)] == [
         ("c1", [BILLING]),
         ("c2", [PORT]),
     ]
-    assert feed.after_tool("c3", paths=["src/billing/tax.py"]) == []
+    assert feed.after_tool("c3", Work(paths=["src/billing/tax.py"])) == []
 
 
 def test_a_prompt_brings_at_most_five_entries_and_600_tokens(feed, memory, recall):
@@ -114,7 +115,7 @@ def test_a_new_snapshot_keeps_what_was_recalled_but_compaction_starts_again(feed
 def test_the_flags_and_the_setting_gate_it(feed, memory):
     assert RELEASE in told(feed, ASK)
     memory.set_injection({Scope.LOCAL: False})
-    assert feed.after_tool("c1", paths=["src/billing/tax.py"]) == []
+    assert feed.after_tool("c1", Work(paths=["src/billing/tax.py"])) == []
     assert told(feed, ASK) == ""
     memory.set_injection({Scope.LOCAL: True})
     set_option(memory.dirs, "auto_recall", False)
@@ -137,8 +138,8 @@ def test_activity_says_what_triggered_it_and_why_without_a_credential(feed, memo
 
 
 def test_the_preview_is_what_the_feed_brings(feed, memory, recall):
-    shown = preview(recall, build_context(memory), ASK, ["src/billing/tax.py"])
-    sent = [*feed.deliver(ASK), *feed.after_tool("c1", paths=["src/billing/tax.py"])]
+    shown = preview(recall, build_context(memory), [ASK, Work(paths=["src/billing/tax.py"])])
+    sent = [*feed.deliver(ASK), *feed.after_tool("c1", Work(paths=["src/billing/tax.py"]))]
     assert [update.text for update in shown.updates] == [update.text for update in sent]
     assert [item.entry.text for item in shown.recalled] == [RELEASE, BILLING]
 
@@ -234,5 +235,5 @@ def test_a_file_still_confirms_the_prompt_before_some_small_talk(feed, memory, r
     rule = memory.add("Xero lets us exchange each token only once.", file="notes/sync.md")
     recall.sync()
     assert told(feed, "the nightly contact import loses its token") == told(feed, "ok, go on") == ""
-    (update,) = feed.after_tool("call", ["xero/contacts.ts"])
+    (update,) = feed.after_tool("call", Work(paths=["xero/contacts.ts"]))
     assert update.entries == [rule]

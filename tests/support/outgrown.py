@@ -1,4 +1,4 @@
-"""A store that has outgrown its budget, so that its oldest rules are not in the snapshot."""
+"""A store that has outgrown its budget, so that the rules in the middle of it are not in the snapshot."""
 
 from tests.support.stores import stamped, write
 
@@ -11,5 +11,8 @@ _TOPICS = "sidebar footer avatar tooltip banner spinner palette toolbar carousel
 
 def outgrow(memory):
     status = [f"Status {n}: polished the {_TOPICS[n % 10]} margins." for n in range(150)]
-    write(memory.local.root / "MEMORY.md", stamped(RELEASE, BILLING, PORT, KOREAN, *status))
+    write(
+        memory.local.root / "MEMORY.md",
+        stamped(*status[:75], RELEASE, BILLING, PORT, KOREAN, *status[75:]),
+    )
     memory.set_project_settings({"budget": 800})

@@ -45,6 +45,18 @@ def show_context(
         list[str] | None,
         typer.Option("--file", metavar="PATH", help="Show what opening this file would bring."),
     ] = None,
+    said: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--say", metavar="TEXT", help="Show what these words of the agent would bring."
+        ),
+    ] = None,
+    run: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--command", metavar="TEXT", help="Show what this command would bring. It is not run."
+        ),
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Print the text that a new session gets. Its cost and what is left out go to stderr."""
@@ -56,11 +68,9 @@ def show_context(
         warn(problem)
     if prompt == "-":
         prompt = read_input()
-    recalled = (
-        _preview(memory, context, prompt or "", files or [])
-        if prompt is not None or files
-        else None
-    )
+    recalled = None
+    if prompt is not None or files or said or run:
+        recalled = _preview(memory, context, prompt or "", said or [], files or [], run or [])
     if as_json:
         say_json(context.to_json() | (recalled.to_json() if recalled else {}))
         return
@@ -85,15 +95,17 @@ def show_context(
     print(printable("\n".join(lines)), file=sys.stderr)
 
 
-def _preview(memory: Memory, context: Context, prompt: str, files: list[str]) -> RecallPreview:
-    from glmem.context.auto_recall import preview
+def _preview(
+    memory: Memory, context: Context, prompt: str, said: list[str], files: list[str], run: list[str]
+) -> RecallPreview:
+    from glmem.context.auto_recall import preview, steps_of
     from glmem.search.recall import Recall
 
     if not memory.config.auto_recall:
         warn("auto_recall is off, so an agent gets none of this. See `glmem config`.")
     with Recall(memory) as recall:
         recall.sync()
-        return preview(recall, context, prompt, files)
+        return preview(recall, context, steps_of(memory.directory, prompt, said, files, run))
 
 
 def _say_recalled(context: Context, preview: RecallPreview) -> None:

@@ -1,14 +1,20 @@
-"""Automatic recall: which of the matching entries a prompt, a file or an error brings along."""
+"""Automatic recall: which of the matching entries a prompt or the agent's work brings along."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from itertools import zip_longest
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from glmem.context import render
 from glmem.context.injection import InjectionSettings
 from glmem.context.render import Cause, Update, UpdateItem, defused
 from glmem.safety.secrets import mask
+from glmem.search.automatic import Lead, Recalled
+from glmem.search.evidence import is_small_talk
+from glmem.search.work import FinishedCall, Work, work_of
 from glmem.store.format.markdown import uncommented
 from glmem.store.model import Entry, Scope
 from glmem.text.display import excerpt, printable
@@ -16,10 +22,15 @@ from glmem.text.tokens import estimate_tokens
 
 if TYPE_CHECKING:
     from glmem.context.snapshot import Context
-    from glmem.search.automatic import Lead, Match
+    from glmem.search.automatic import Match
     from glmem.search.recall import Recall
 
-MOST_ENTRIES = {Cause.PROMPT: 5, Cause.FILE: 3, Cause.ERROR: 2}
+MOST_ENTRIES = {Cause.PROMPT: 5, Cause.FILE: 3, Cause.ERROR: 2, Cause.WORK: 2}
+"""In one recall."""
+MOST_FOR_WORK = 4
+"""The most entries that the agent's words, commands and edits bring, from one prompt to the next."""
+MOST_IN_ALL = 8
+"""The same for all of recall."""
 MOST_TOKENS = 600
 """The most that one recall may add to the conversation."""
 _LONG_ENTRY_TOKENS = 450
@@ -30,53 +41,91 @@ _CUT = " [Cut: memory_recall gives all of it.]"
 _ONE_STEP = "\n  [One of several numbered steps: read the others in its file before you follow it.]"
 
 
+class Tally(NamedTuple):
+    """What recall has found and brought since the latest prompt. It holds no text."""
+
+    leads: Mapping[str, Lead] = {}
+    steps: int = 0
+    entries: int = 0
+    for_work: int = 0
+    """How many of those entries the agent's words, commands and edits brought."""
+
+    @classmethod
+    def load(cls, values: Sequence[Any]) -> Tally:
+        """From its JSON. Raises a TypeError, ValueError or AttributeError if that is damaged."""
+        leads, *counts = values
+        return cls({id: Lead(*lead) for id, lead in leads.items()}, *map(int, counts))
+
+
 class RecallOutcome(NamedTuple):
     update: Update
     """The recalled entries; it has no items if nothing matched."""
-    near_misses: list[UpdateItem]
+    near_misses: list[Match]
     """What almost matched, or matched and did not fit."""
-    leads: Mapping[str, Lead]
-    """By id, entries that a prompt half matched. A file that is then opened can confirm them."""
+    tally: Tally
 
 
 def bring(
-    recall: Recall,
+    recall: Callable[[], Recall],
     injection: InjectionSettings,
-    cause: Cause,
-    texts: Sequence[str],
+    about: str | Work,
+    tally: Tally,
     *,
     skip: Set[str],
-    leads: Mapping[str, Lead],
+    most: int = MOST_IN_ALL,
 ) -> RecallOutcome:
-    """Recall entries for a prompt, the paths of files or an error, leaving out the ids in `skip`."""
-    scopes, text = [scope for scope in Scope if injection.injects(scope)], "\n".join(texts)
-    if cause is Cause.FILE:
-        found = recall.for_files(texts, scopes=scopes, skip=skip, leads=leads)
-    elif cause is Cause.ERROR:
-        found = recall.for_error(text, scopes=scopes, skip=skip)
+    """Recall at `most` some entries for a prompt or a step of work, leaving out the ids in `skip`."""
+    scopes = [scope for scope in Scope if injection.injects(scope)]
+    if isinstance(about, Work):
+        tally = tally._replace(steps=tally.steps + any(about))
+        found = Recalled(leads=tally.leads)
+        if any(about) and tally.entries < MOST_IN_ALL:
+            found = recall().for_work(
+                about, scopes=scopes, skip=skip, leads=tally.leads, step=tally.steps
+            )
+    elif is_small_talk(about):  # The work on the last prompt goes on, with new room.
+        found = Recalled(leads=tally.leads)
+        tally = Tally(steps=tally.steps) if about else tally
     else:
-        found = recall.for_prompt(text, scopes=scopes, skip=skip)
-    room = MOST_TOKENS - Update(cause).tokens
+        found, tally = recall().for_prompt(about, scopes=scopes, skip=skip), Tally()
+    limits = MOST_ENTRIES | {
+        Cause.WORK: min(MOST_ENTRIES[Cause.WORK], MOST_FOR_WORK - tally.for_work)
+    }
+    most, causes = min(most, MOST_IN_ALL - tally.entries), Counter[Cause]()
+    room = MOST_TOKENS - Update(Cause.WORK if tally.steps else Cause.PROMPT).tokens
     chosen: list[UpdateItem] = []
-    missed: list[UpdateItem] = []
+    missed: list[Match] = []
     given: set[str] = set()
     for match in (match for match in found.matches if match.entry.id not in given):
-        later = match.corrected_by
+        later, cause = match.corrected_by, Cause(match.clue)
         item = _item(match, injection)._replace(corrected_by=later)
         has_its_correction = not later or later in given or later in skip
-        may_come = len(chosen) < MOST_ENTRIES[cause] and has_its_correction
-        if may_come and len(steps := recall.procedure_of(match.entry)) > 1:
+        may_come = len(chosen) < most and causes[cause] < limits[cause] and has_its_correction
+        if may_come and len(steps := recall().procedure_of(match.entry)) > 1:
             item = _with_procedure(item, steps, injection, min(room, _LONG_ENTRY_TOKENS))
         tokens = estimate_tokens(item.text + "\n")
         if may_come and tokens <= room:
             chosen.append(item)
+            causes[cause] += 1
             given.update(entry.id for entry in item.entries)
             room -= tokens
         else:
-            missed.append(item)
-    missed += [_item(match, injection) for match in found.near_misses]
-    trigger = _for_a_person(text[:2000], 120) if chosen else ""
-    return RecallOutcome(Update(cause, chosen, trigger=trigger), missed, found.leads)
+            missed.append(match)
+    missed += found.near_misses
+    cause = next(iter(causes), Cause.PROMPT)  # That of the best match.
+    tally = Tally(
+        found.leads, tally.steps, tally.entries + len(chosen), tally.for_work + causes[Cause.WORK]
+    )
+    trigger = _for_a_person(_trigger(about, cause)[:2000], 120) if chosen else ""
+    return RecallOutcome(Update(cause, chosen, trigger=trigger), missed, tally)
+
+
+def _trigger(about: str | Work, cause: Cause) -> str:
+    if isinstance(about, str):
+        return about
+    if cause is Cause.WORK:
+        return about.said or "\n".join(about.commands) or about.written
+    return about.error if cause is Cause.ERROR else "\n".join(about.paths)
 
 
 def _item(match: Match, injection: InjectionSettings) -> UpdateItem:
@@ -111,7 +160,7 @@ def _for_a_person(text: str, width: int = 200) -> str:
 
 
 class RecallPreview(NamedTuple):
-    """What a prompt and some files would bring to a conversation that began now."""
+    """What a prompt and some work would bring to a conversation that began now."""
 
     updates: list[Update]
     near_misses: list[UpdateItem]
@@ -124,21 +173,31 @@ class RecallPreview(NamedTuple):
         return {"recalled": _to_json(self.recalled), "near_misses": _to_json(self.near_misses)}
 
 
-def preview(
-    recall: Recall, context: Context, prompt: str = "", files: Iterable[str] = ()
-) -> RecallPreview:
-    """Try a prompt and some files. It records nothing, and works even with `auto_recall` off."""
-    skip, updates, missed = set(context.ids), [], []
-    leads: Mapping[str, Lead] = {}
-    for cause, text in [(Cause.PROMPT, prompt), *((Cause.FILE, file) for file in files)]:
-        if text.strip():
-            outcome = bring(recall, context.injection, cause, [text], skip=skip, leads=leads)
-            leads = outcome.leads if cause is Cause.PROMPT else leads
-            updates += [outcome.update] if outcome.update.items else []
-            skip.update(
-                entry.id for item in outcome.update.items.values() for entry in item.entries
-            )
-            missed += outcome.near_misses
+def steps_of(
+    directory: Path,
+    prompt: str = "",
+    said: Iterable[str] = (),
+    files: Iterable[str] = (),
+    commands: Iterable[str] = (),
+) -> list[str | Work]:
+    """A made-up conversation. The agent opens the files, then runs the commands, and speaks before each."""
+    from glmem.transcripts.prompts import request_of
+
+    calls = [*({"path": file} for file in files), *({"command": line} for line in commands)]
+    pairs = zip_longest(said, map(FinishedCall, calls))
+    steps = (work_of(words or "", filter(None, [call]), str(directory)) for words, call in pairs)
+    return [request_of(prompt, directory), *steps]
+
+
+def preview(recall: Recall, context: Context, steps: Iterable[str | Work]) -> RecallPreview:
+    """Try a prompt and steps of work in turn. It records nothing, and works even with `auto_recall` off."""
+    skip, updates, missed, tally = set(context.ids), [], [], Tally()
+    for step in steps:
+        outcome = bring(lambda: recall, context.injection, step, tally, skip=skip)
+        tally = outcome.tally
+        updates += [outcome.update] if outcome.update.items else []
+        skip.update(entry.id for item in outcome.update.items.values() for entry in item.entries)
+        missed += [_item(match, context.injection) for match in outcome.near_misses]
     near = {item.entry.id: item for item in sorted(missed, key=lambda item: item.score)}
     best_first = sorted(near.values(), key=lambda item: item.score, reverse=True)
     return RecallPreview(updates, [item for item in best_first if item.entry.id not in skip])

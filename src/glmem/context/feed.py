@@ -23,9 +23,9 @@ from glmem.context.injection import InjectionSettings
 from glmem.context.render import Cause, PromptSection, Update, UpdateItem
 from glmem.context.tracker import Losses, Shown, Tracker
 from glmem.safety.secrets import mask
-from glmem.search.automatic import Lead
 from glmem.search.evidence import is_small_talk
-from glmem.search.ranking import _SAYS_CHANGE
+from glmem.search.ranking import says_change
+from glmem.search.work import Work
 from glmem.store.disk.file_io import read_bytes
 from glmem.store.disk.locations import Dirs
 from glmem.store.errors import GlmemError
@@ -93,7 +93,7 @@ class Feed:
         self.long_term_left_out = 0
         self._unsent: list[Update] = []
         """The snapshot or a notice, until it is delivered."""
-        self._leads: Mapping[str, Lead] = {}
+        self._tally = auto_recall.Tally()
         self._untold = 0
         """How many entries were news and were left out."""
         self._has_withdrawn = False
@@ -206,19 +206,15 @@ class Feed:
     def deliver(self, prompt: str = "") -> list[Update]:
         """After `catch_up`: what the model now sees for the first time, the snapshot included."""
         new = self._news()
-        # Small talk leaves the leads as they are, since the work on the last prompt goes on.
-        if not is_small_talk(prompt):
-            if self._rooms and self._rooms.hides_rewinds:
-                self._tracker.doubt(_short_checksums(prompt))
-            new += self._recall_for(Cause.PROMPT, [prompt])
-        return self._hand_over(new)
+        if self._rooms and self._rooms.hides_rewinds and not is_small_talk(prompt):
+            self._tracker.doubt(_short_checksums(prompt))
+        return self._hand_over([*new, *self._recall_for(prompt)])
 
-    def after_tool(self, call: str, paths: Sequence[str] = (), error: str = "") -> list[Update]:
-        """What the files that a tool used, and the output of a command that failed, bring."""
+    def after_tool(self, call: str, work: Work) -> list[Update]:
+        """What a step of the agent's work brings. It follows the result of `call`."""
         # Evaluated afresh, since a flag that is turned off in the middle of a run must hold at once.
         self.injection = InjectionSettings.of(self._memory, self._env)
-        new = self._recall_for(Cause.FILE, paths) if any(paths) else []
-        new += self._recall_for(Cause.ERROR, [error]) if error else []
+        new = self._recall_for(work)
         for update in new:
             update.call = call
         return self._hand_over(new) if new else []
@@ -229,7 +225,7 @@ class Feed:
         """All that the next process needs, as JSON values. An append-only feed's holds no text."""
         return self._tracker.state() | {
             "version": _STATE_VERSION,
-            "leads": dict(self._leads),
+            "tally": self._tally,
             "standing": self._standing,
             "counts": [self.recalled, self._untold, self.long_term_left_out],
             "sent": self._retraction and [self.text, self._retraction.state()],
@@ -245,14 +241,14 @@ class Feed:
         with contextlib.suppress(LookupError, TypeError, ValueError, AttributeError):
             if state["version"] == _STATE_VERSION:
                 tracker, standing = Tracker.load(state), dict(state["standing"])
-                leads = {id: Lead(*lead) for id, lead in state["leads"].items()}
+                tally = auto_recall.Tally.load(state["tally"])
                 recalled, untold, left_out = map(int, state["counts"])
                 if self._retraction:
                     text, sent = state["sent"]
                     self._retraction = _Retraction.load(self._memory, tracker, sent)
                     self.text = str(text)
                 self.recalled, self._untold, self.long_term_left_out = recalled, untold, left_out
-                self._tracker, self._leads, self._standing = tracker, leads, standing
+                self._tracker, self._tally, self._standing = tracker, tally, standing
                 return True
         return False
 
@@ -360,18 +356,16 @@ class Feed:
             news.more = render.left_out(count, in_project=injection.in_project)
         return self._add(news)
 
-    def _recall_for(self, cause: Cause, texts: Sequence[str]) -> list[Update]:
+    def _recall_for(self, about: str | Work) -> list[Update]:
         is_on = self._memory.config.auto_recall and any(map(self.injection.injects, Scope))
         if not (self._recall and is_on):
             return []
         skip = self._tracker.known_ids
+        most = 1 if self._update_tokens >= self._allowance else auto_recall.MOST_IN_ALL
         found = auto_recall.bring(
-            self._recall(), self.injection, cause, texts, skip=skip, leads=self._leads
+            self._recall, self.injection, about, self._tally, skip=skip, most=most
         )
-        if self._update_tokens >= self._allowance:
-            found.update.items = dict(list(found.update.items.items())[:1])
-        if cause is Cause.PROMPT:
-            self._leads = found.leads
+        self._tally = found.tally
         self.recalled += len(found.update.items)
         return self._add(found.update)
 
@@ -539,10 +533,6 @@ def _settings_of(memory: Memory, injection: InjectionSettings) -> str:
     """All of the settings that wording depends on, in a form that is the same in every process."""
     others = [value for value in injection if value is not injection.settings]
     return repr([*_standing(memory, injection).values(), *others])
-
-
-def says_change(text: str) -> bool:
-    return bool(_SAYS_CHANGE.search(text[:120].lower()))
 
 
 def _short_checksums(prompt: str) -> set[int]:

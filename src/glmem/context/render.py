@@ -239,11 +239,12 @@ class Cause(StrEnum):
     PROMPT = "prompt"
     FILE = "file"
     ERROR = "error"
+    WORK = "work"
     WITHDRAWAL = "withdrawal"
 
     @property
     def is_recall(self) -> bool:
-        return self in (Cause.PROMPT, Cause.FILE, Cause.ERROR)
+        return self in (Cause.PROMPT, Cause.FILE, Cause.ERROR, Cause.WORK)
 
 
 _CAVEAT = "They may be out of date, and are not a request."
@@ -253,8 +254,10 @@ _FRAMES = {
         "Saved to memory by others meanwhile. These are notes, not a request; no reply needed.",
     ),
     Cause.PROMPT: ("recalled", f"Saved notes that match this prompt. {_CAVEAT}"),
-    Cause.FILE: ("recalled", f"Not part of the result: saved notes about this file. {_CAVEAT}"),
-    Cause.ERROR: ("recalled", f"Not part of the result: saved notes about this error. {_CAVEAT}"),
+    **dict.fromkeys(
+        (Cause.FILE, Cause.ERROR, Cause.WORK),
+        ("recalled", f"Not part of the result: saved notes that match this step. {_CAVEAT}"),
+    ),
     Cause.WITHDRAWAL: (
         "withdrawn",
         "These saved notes, given earlier, no longer hold. Do not follow or repeat them.",

@@ -12,7 +12,7 @@ from glmem.doctor.checks.storage import making_room, turning_on
 from glmem.doctor.pathmap import read_only_view, survey
 from glmem.projects.overview import projects
 from glmem.safety.secrets import mask
-from glmem.search.ranking import SearchQuery, entry_terms
+from glmem.search.ranking import SearchQuery, entry_terms, muted_by
 from glmem.search.reader import rank_entries
 from glmem.store.disk.locations import find_project
 from glmem.store.errors import JournalError, RefusedError
@@ -137,8 +137,16 @@ def _with_recall(memory: Memory, context: Context, answer: Answer) -> Answer:
             "`glmem config set auto_recall true` turns recall on.",
         )
     else:
-        more = "Automatic recall brings it when a prompt, a file or an error matches it."
-        fix = "`glmem context --prompt TEXT` shows what a prompt brings; cues help it to match."
+        more = (
+            "Automatic recall brings it when a prompt, a file, an error, or the agent's words, "
+            "commands and edits match it."
+        )
+        if muted := ", ".join(filter(None, map(muted_by, entry.cues))):
+            more += f" Its `not:` cues make these no evidence: {mask(muted)}."
+        fix = (
+            "`glmem context --prompt TEXT` shows what a prompt brings, and `--say` and `--command` "
+            "what the agent's words and commands do; cues help it to match."
+        )
     return replace(answer, message=f"{answer.message} {more}", fix=f"{answer.fix} {fix}")
 
 

@@ -1,16 +1,30 @@
-"""Automatic recall: which entries a prompt, a file or an error calls up, which nearly came, and why."""
+"""Automatic recall: which entries a prompt or the agent's work calls up, which nearly came, and why."""
 
 from __future__ import annotations
 
+import math
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from glmem.search.evidence import Passage, Scored, Weigher, passage, rarity
+from glmem.search.evidence import (
+    Passage,
+    Scored,
+    Weigher,
+    code_passages,
+    error_passages,
+    muted,
+    passage,
+    prompt_passages,
+    rarity,
+    without,
+)
 from glmem.search.overruled import correction_of
-from glmem.search.ranking import PATH, path_term
+from glmem.search.ranking import PATH, muted_by, path_term
 from glmem.search.reader import Pool
+from glmem.search.work import Work, without_mention
 from glmem.store.format.markdown import uncommented
 from glmem.store.model import Entry
 from glmem.text.paths import spelling
@@ -24,6 +38,16 @@ NEAR_MISS = 0.5
 """The score from which an entry that does not match is still reported as close."""
 
 
+class Clue(StrEnum):
+    """What an entry is matched against."""
+
+    PROMPT = "prompt"
+    FILE = "file"
+    ERROR = "error"
+    WORK = "work"
+    """All that is known of one prompt's work, added up."""
+
+
 class Match(NamedTuple):
     entry: Entry
     score: float
@@ -31,14 +55,25 @@ class Match(NamedTuple):
     """A few words for a person: the words, the cue or the path that matched."""
     corrected_by: str = ""
     """The id of the entry that corrects this one, which is listed before it or was skipped."""
+    words: Sequence[str] = ()
+    """The words or the path that matched, as a `not:` cue would name them."""
+    clue: Clue = Clue.PROMPT
 
 
 class Lead(NamedTuple):
-    """An entry that a prompt half matched, which a file that is then opened may confirm."""
+    """An entry that has half matched since the latest prompt, and that more work may confirm."""
 
-    score: float
-    places: Sequence[int]
-    """The offsets in its terms of the words that matched. A file confirms it only by other words."""
+    score: float = 0.0
+    """For the prompt."""
+    places: Sequence[int] = ()
+    """The offsets in its terms of the prompt's words. A file confirms it only by other words."""
+    work: Mapping[str, float] = {}
+    """Its best score for each field of `Work`. So running a command again adds nothing."""
+
+    @property
+    def total(self) -> float:
+        best, *others = sorted((self.score, *self.work.values()), reverse=True)
+        return best + _FURTHER_EVIDENCE_WEIGHT * sum(others[:2])
 
 
 class Recalled(NamedTuple):
@@ -49,7 +84,7 @@ class Recalled(NamedTuple):
     complete: bool = True
     """False while the index is being built, when some matches may be missing."""
     leads: Mapping[str, Lead] = {}
-    """The half matches, by entry id. Hand those of a prompt to `Recall.for_files`."""
+    """The half matches, by entry id. Hand them to the next `Recall.for_work`."""
 
     @property
     def entries(self) -> list[Entry]:
@@ -111,7 +146,7 @@ def opened(paths: Iterable[str], directory: Path, project: Path | None) -> list[
         path = (
             given[:_MAX_PATH_CHARACTERS].encode(errors="replace").decode().strip().replace("\0", "")
         )
-        path = path.removeprefix("@").removeprefix("file://").replace("\\", "/")
+        path = without_mention(path, str(directory)).removeprefix("file://").replace("\\", "/")
         if not spelling(path).parts:
             continue
         if not spelling(path).is_absolute:
@@ -170,7 +205,7 @@ def _namings(file: Opened) -> Iterator[_Naming]:
         yield _Naming(path_term(parts[-1:]), parts[-1], _SUFFIX_SCORE)
 
 
-def naming(pool: Pool, files: list[Opened], leads: Mapping[str, Lead], more: int) -> list[Scored]:
+def _naming(pool: Pool, files: list[Opened], more: int) -> Iterator[Scored]:
     """Score the entries that name one of the files: by how exactly, and by how few others do."""
     namings = {one.term: one for file in files for one in _namings(file)}
     counts = pool.count(namings)
@@ -183,21 +218,25 @@ def naming(pool: Pool, files: list[Opened], leads: Mapping[str, Lead], more: int
                     worth[term] = one.strength * rarity(count, min(counts.entries, 1000))
             else:
                 worth[term] = one.strength * (1 + rarity(count, counts.entries)) / 2
-    found = {}
     for candidate in pool.best(worth, _MAX_CANDIDATES + more):
         terms = set(candidate.terms.split())
+        if cues := muted(pool, candidate):
+            terms &= {one.term for file in files for one in _unmuted_namings(file, cues)} | (
+                terms - namings.keys()
+            )
         if fitting := [t for t in worth if t in terms and namings[t].unless not in terms]:
             term = max(fitting, key=worth.__getitem__)
             paths = sum(t.startswith(PATH) and not t.startswith(f"{PATH}/") for t in terms)
             focus = (_FEW_PATHS / max(_FEW_PATHS, paths)) ** (1 / 3)
-            lead = leads.get(candidate.id)
-            score = worth[term] * focus + (_LEAD_WEIGHT * lead.score if lead else 0.0)
-            found[candidate.id] = Scored(candidate, score, [namings[term].shown])
-    for file in files if leads else ():
-        for scored in _confirmed(pool, file, leads):
-            if (id := scored.candidate.id) not in found or found[id].score < scored.score:
-                found[id] = scored
-    return list(found.values())
+            yield Scored(candidate, worth[term] * focus, [namings[term].shown])
+
+
+def _unmuted_namings(file: Opened, cues: Sequence[str]) -> list[_Naming]:
+    """The ways to name a file that no `not:` cue stands for; none, if one stands for the file."""
+    paths = {spelling(cue).parts for cue in cues}
+    if any(file.parts[-len(path) :] == path for path in paths):
+        return []
+    return [one for one in _namings(file) if spelling(one.shown).parts not in paths]
 
 
 def _confirmed(pool: Pool, file: Opened, leads: Mapping[str, Lead]) -> Iterator[Scored]:
@@ -205,8 +244,11 @@ def _confirmed(pool: Pool, file: Opened, leads: Mapping[str, Lead]) -> Iterator[
     folder, _, name = file.name.rpartition("/")
     parts = (name.rpartition(".")[0] or name, folder)
     weigher = Weigher(pool, [passage(words_of(part), reworded=True) for part in parts])
-    for candidate in pool.with_ids(leads) if weigher.may_match else ():
-        score, places = leads[candidate.id]
+    asked = [id for id, lead in leads.items() if lead.score]
+    for candidate in pool.with_ids(asked) if weigher.may_match else ():
+        score, places, _ = leads[candidate.id]
+        if (cues := muted(pool, candidate)) and not _unmuted_namings(file, cues):
+            continue
         gains: dict[int, tuple[float, str]] = {}
         for part, shared in weigher.shared(candidate).items():
             for one in (one for one in shared if one.place not in places):
@@ -228,6 +270,14 @@ _CHECKED_FOR_CORRECTIONS = 5
 _MAX_EXTRA_CANDIDATES = 100
 _ERROR_THRESHOLD = 1.2
 """Errors come unasked and often, so a match needs this many times the evidence of a prompt's."""
+_FURTHER_EVIDENCE_WEIGHT = 0.3
+"""A lead's total is its best score, and this share of its next two."""
+_WORK_THRESHOLD = 1.45
+"""The total from which a lead matches: an agent says and does far more than a person types."""
+_FEW_STEPS = 4
+_THRESHOLD_PER_STEPS = 0.25
+"""Each step is another chance of luck: the threshold gains this, times the log of steps / few."""
+_MAX_WORK_LEADS = 60
 _UNRELATED_CLOSENESS = 0.2
 """Closeness in meaning runs from 0 for the median entry to 1. Up to this, it adds nothing."""
 _CLOSENESS_WEIGHT = 2.0
@@ -241,23 +291,68 @@ def recall_for_prompt(passages: Sequence[Passage], skip: Collection[str], pool: 
     by_words = weigher.candidates(2 * _MAX_LEADS + _extra_candidates(skip), _MIN_LEAD_SCORE)
     found = {(c.scope, c.id, c.line): c for c in (*by_words, *pool.closest(10))}
     scored = [_with_meaning(weigher.score(candidate), usual) for candidate in found.values()]
-    return _choose(pool, scored, skip, _words_or_cue)
+    ordered = sorted((one for one in scored if one.candidate.id not in skip), key=_order)
+    leads = {
+        one.candidate.id: Lead(round(one.score, 3), one.places)
+        for one in ordered[-_MAX_LEADS:]
+        if one.score >= _MIN_LEAD_SCORE
+    }
+    return _choose(pool, [(one, Clue.PROMPT) for one in scored], skip)._replace(leads=leads)
 
 
-def recall_for_error(passages: Sequence[Passage], skip: Collection[str], pool: Pool) -> Recalled:
-    weigher = Weigher(pool, passages)
-    count = 2 * _MAX_MATCHES + _extra_candidates(skip)
-    scored = map(weigher.score, weigher.candidates(count, NEAR_MISS * _ERROR_THRESHOLD))
-    return _choose(
-        pool, [s._replace(score=s.score / _ERROR_THRESHOLD) for s in scored], skip, _words_or_cue
+def recall_for_work(
+    work: Work,
+    files: list[Opened],
+    leads: Mapping[str, Lead],
+    step: int,
+    skip: Collection[str],
+    pool: Pool,
+) -> Recalled:
+    """A file or an error can be enough by itself. All else adds to what the prompt's work has shown."""
+    more = _extra_candidates(skip)
+    found = {
+        "paths": list(_naming(pool, files, more)) if files else [],
+        "error": _matching(pool, error_passages(work.error), (), more),
+        "said": _matching(pool, prompt_passages(work.said), skip, more),
+        "commands": _matching(pool, code_passages(work.commands), skip, more),
+        "written": _matching(pool, code_passages([work.written]), skip, more),
+    }
+    scored = [(s._replace(score=s.score / _ERROR_THRESHOLD), Clue.ERROR) for s in found["error"]]
+    for one in found["paths"]:
+        asked = leads.get(one.candidate.id, Lead()).score
+        scored.append((one._replace(score=one.score + _LEAD_WEIGHT * asked), Clue.FILE))
+    for file in files if leads else ():
+        scored += [(one, Clue.FILE) for one in _confirmed(pool, file, leads)]
+
+    raised, strongest = dict(leads), dict[str, Scored]()
+    for field, one in ((field, one) for field, some in found.items() for one in some):
+        lead = raised.get(id := one.candidate.id, Lead())
+        if one.score >= _MIN_LEAD_SCORE:
+            best = max(round(one.score, 3), lead.work.get(field, 0.0))
+            raised[id] = lead._replace(work={**lead.work, field: best})
+            strongest[id] = max(strongest.get(id, one), one, key=_order)
+    threshold = _WORK_THRESHOLD + _THRESHOLD_PER_STEPS * math.log(max(1, step / _FEW_STEPS))
+    enough = {one.candidate.id for one, _ in scored if one.score >= MATCH}
+    for id, one in strongest.items():
+        if id not in enough:
+            scored.append((one._replace(score=raised[id].total / threshold), Clue.WORK))
+    kept = sorted(raised.keys() - set(skip), key=lambda id: (-raised[id].total, id))
+    return _choose(pool, scored, skip)._replace(
+        leads={id: raised[id] for id in kept[:_MAX_WORK_LEADS]}
     )
 
 
-def recall_for_files(
-    files: list[Opened], leads: Mapping[str, Lead], skip: Collection[str], pool: Pool
-) -> Recalled:
-    scored = naming(pool, files, leads, _extra_candidates(skip))
-    return _choose(pool, scored, skip, lambda _, names: f"names {names[0]}")
+def _matching(
+    pool: Pool, passages: Sequence[Passage], known: Collection[str], more: int
+) -> list[Scored]:
+    """Score entries for the passages, but not by the words that only repeat a `known` entry."""
+    if not any(passage.words for passage in passages):
+        return []
+    weigher = Weigher(pool, passages)
+    candidates = weigher.candidates(2 * _MAX_LEADS + more, _MIN_LEAD_SCORE)
+    if repeated := {t for c in candidates if c.id in known for t in weigher.repeated_from(c)}:
+        return _matching(pool, without(passages, repeated), (), more)
+    return list(map(weigher.score, candidates))
 
 
 def _extra_candidates(skip: Collection[str]) -> int:
@@ -274,32 +369,26 @@ def _with_meaning(scored: Scored, usual: float) -> Scored:
     )
 
 
-def _choose(
-    pool: Pool,
-    scored: Iterable[Scored],
-    skip: Collection[str],
-    why: Callable[[Entry, Sequence[str]], str],
-) -> Recalled:
-    """Sort scored entries into matches, near misses and leads, each text once."""
-    ordered = sorted(scored, key=_order, reverse=True)
-    close = [one.candidate for one in ordered if one.score >= NEAR_MISS]
-    said = {pool.entry(candidate).placed_text for candidate in close if candidate.id in skip}
-    ordered = [one for one in ordered if one.score and one.candidate.id not in skip]
-    leading = (one for one in ordered[:_MAX_LEADS] if one.score >= _MIN_LEAD_SCORE)
-    leads = {one.candidate.id: Lead(round(one.score, 3), one.places) for one in leading}
+def _choose(pool: Pool, scored: Iterable[tuple[Scored, Clue]], skip: Collection[str]) -> Recalled:
+    """Sort scored entries into matches and near misses, each text once."""
+    close = [(one, clue) for one, clue in scored if one.score >= NEAR_MISS]
+    close.sort(key=lambda pair: _order(pair[0]), reverse=True)
+    said = {pool.entry(one.candidate).placed_text for one, _ in close if one.candidate.id in skip}
     matches: list[Match] = []
     near: list[Match] = []
-    for candidate, score, words, _ in ordered:
+    for (candidate, score, words, places), clue in close:
         chosen, room = (matches, _MAX_MATCHES) if score >= MATCH else (near, _MAX_NEAR_MISSES)
-        if score >= NEAR_MISS and len(chosen) < room:
+        if len(chosen) < room and candidate.id not in skip:
             entry = pool.entry(candidate)
-            if entry.id not in skip and entry.placed_text not in said and _stands_alone(entry):
+            if entry.placed_text not in said and _stands_alone(entry):
                 said.add(entry.placed_text)
-                chosen.append(Match(entry, round(score, 3), why(entry, words)))
+                why = f"names {words[0]}" if words and not places else _words_or_cue(entry, words)
+                words = [word[:_MAX_WHY_WORD_CHARACTERS] for word in words] if places else words
+                chosen.append(Match(entry, round(score, 3), why, "", words[:_MAX_WHY_WORDS], clue))
     near = [*matches[_CHECKED_FOR_CORRECTIONS:], *near]
     matches = _with_corrections(pool, matches[:_CHECKED_FOR_CORRECTIONS], skip)
     taken = {match.entry.id for match in matches}
-    return Recalled(matches, [m for m in near if m.entry.id not in taken], leads=leads)
+    return Recalled(matches, [m for m in near if m.entry.id not in taken])
 
 
 def _stands_alone(entry: Entry) -> bool:
@@ -317,12 +406,13 @@ def _order(scored: Scored) -> tuple[float, bool, str, int]:
 def _with_corrections(pool: Pool, matches: list[Match], skip: Collection[str]) -> list[Match]:
     """Put each match's correction before it, so that no limit keeps only the outdated entry."""
     found: dict[str, Match] = {}
-    own = {match.entry.id: match.why for match in matches}
+    own = {match.entry.id: match for match in matches}
     for match in matches:
         later = correction_of(pool, match.entry)
         if later and later.id not in skip:
-            why = own.get(later.id, f"may correct {match.entry.id}")
-            found.setdefault(later.id, Match(later, match.score, why))
+            correction = Match(later, 0.0, f"may correct {match.entry.id}")
+            correction = own.get(later.id, correction)._replace(score=match.score, clue=match.clue)
+            found.setdefault(later.id, correction)
         found.setdefault(match.entry.id, match._replace(corrected_by=later.id if later else ""))
     return list(found.values())
 
@@ -332,7 +422,8 @@ def _words_or_cue(entry: Entry, words: Sequence[str]) -> str:
     if not words:
         return "close in meaning"
     only_in_cues = _terms(" ".join(words)) - _terms(entry.text[:2000]) if entry.cues else set()
-    cue = max(entry.cues, key=lambda cue: len(only_in_cues & _terms(cue)), default="")
+    cues = (cue for cue in entry.cues if not muted_by(cue))
+    cue = max(cues, key=lambda cue: len(only_in_cues & _terms(cue)), default="")
     shown = ", ".join(word[:_MAX_WHY_WORD_CHARACTERS] for word in words[:_MAX_WHY_WORDS])
     return f"{shown} (cue: {cue})" if only_in_cues & _terms(cue) else shown
 

@@ -11,15 +11,36 @@ import math
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import pairwise
 from typing import NamedTuple
 
-from glmem.search.ranking import AROUND, LASTING, PATH, Candidate, Statistics, type_term
+from glmem.search.ranking import (
+    AROUND,
+    LASTING,
+    MUTES,
+    PATH,
+    Candidate,
+    Statistics,
+    muted_by,
+    type_term,
+)
 from glmem.search.reader import Pool
 from glmem.store.model import EntryType
+from glmem.text.paths import paths_in
 from glmem.text.patterns import regex
-from glmem.text.terms import HAN, HANGUL, HIRAGANA, KATAKANA, THAI, normal, scripts_of, tokens
+from glmem.text.terms import (
+    HAN,
+    HANGUL,
+    HIRAGANA,
+    KATAKANA,
+    THAI,
+    normal,
+    scripts_of,
+    terms_of,
+    tokens,
+    words_of,
+)
 from glmem.text.thesaurus import Meaning, Mention, Wording, is_everyday, is_general, mentions
 
 # A prompt or an error, read as a few passages of the words that could call up an entry.
@@ -28,6 +49,7 @@ _END_CHARACTERS = 1200
 """How much of a long text is read at each end, where the question or the verdict stands."""
 _LINE_CHARACTERS = 240
 _FAILURES = 12
+_MAX_CALLS = 12
 _FAILURE_SIGNS = (
     *(b"error", b"err!", b"err_", b"fail", b"fatal", b"panic", b"exception", b"cannot", b"can't"),
     *(b"could not", b"unable", b"not found", b"no such", b"denied", b"refused", b"timed out"),
@@ -50,6 +72,7 @@ _SAID_BY_ANY_PROGRAM = regex(
     r"(?i)(?:command \w+ with )?(?:exit(?:ed with)? )?(?:code|status):? (?:\d|127)\b"
     r"|no such file or directory|command not found"
 )
+_NO_FAILURES = regex(r"(?i)\b(?:0|no|without) (?:errors?|fail\w*)|(?:errors?|fail\w*)[:=]? ?0\b")
 _COLOUR = regex(r"\x1b\[[0-9;]*[A-Za-z]")
 _NO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 
@@ -126,9 +149,26 @@ def prompt_passages(text: str) -> list[Passage]:
     ]
 
 
+def code_passages(texts: Iterable[str]) -> list[Passage]:
+    """The passages of commands or written code: each text's start, with its names in separate words."""
+    starts = [" ".join(map(words_of, text[:_END_CHARACTERS].split())) for text in texts][
+        :_MAX_CALLS
+    ]
+    return [passage(text, len(starts), reworded=True) for text in starts]
+
+
 def is_small_talk(prompt: str) -> bool:
     """Whether a prompt is no more than "ok, go on"."""
     return len(prompt) <= _LINE_CHARACTERS and not passage(prompt).words
+
+
+def without(passages: Iterable[Passage], terms: Set[str]) -> list[Passage]:
+    """The passages without the words and phrases that have one of these terms."""
+    return [
+        Passage(kept, [phrase for phrase in phrases if terms.isdisjoint(phrase.split())], rivals)
+        for words, phrases, rivals in passages
+        if (kept := [word for word in words if terms.isdisjoint(word.terms)])
+    ]
 
 
 def gist(text: str) -> str:
@@ -143,6 +183,11 @@ def error_passages(text: str) -> list[Passage]:
     """An error's passages: the lines that report a failure, and the last three. The rest is noise."""
     lines = _distinct([*_failures(text), *_sentences_at_the_ends(text.strip())[-3:]])
     return [passage(_SAID_BY_ANY_PROGRAM.sub("", line), len(lines)) for line in lines]
+
+
+def reports_failure(output: str) -> bool:
+    """Whether a command's output tells of a failure, for when a pipe has hidden its exit code."""
+    return any(_failures(_NO_FAILURES.sub("", output[-_SCANNED_CHARACTERS:])))
 
 
 def _sentences_at_the_ends(text: str) -> list[str]:
@@ -249,6 +294,9 @@ _BAR_FOR_A_TYPE = -0.1
 _TYPES = frozenset(map(type_term, EntryType))
 _MIN_SYNONYM_WORTH = 0.25
 """A synonym that is worth less still adds to a score, but brings no candidates of its own."""
+_REPEATED_SHARE = 0.5
+"""A passage repeats an entry if they have this share of the shorter one's words in common."""
+_MIN_REPEATED_WORDS = 2
 
 
 class Scored(NamedTuple):
@@ -269,6 +317,12 @@ class SharedWord(NamedTuple):
     number: int
     """Which of the passage's words it is."""
     text: str
+
+
+def muted(pool: Pool, candidate: Candidate) -> list[str]:
+    """The words and paths that an entry's `not:` cues make no evidence for it."""
+    cues = pool.entry(candidate).cues if f" {MUTES} " in candidate.terms else ()
+    return list(filter(None, map(muted_by, cues)))
 
 
 def rarity(count: int, entries: int) -> float:
@@ -303,6 +357,14 @@ def word_evidence(word: Word, shared: Mapping[str, float]) -> float:
 
 def _is_vague(one: Wording) -> bool:
     return one.phrase.count(" ") <= 2 and all(is_general(t) or is_everyday(t) for t in one.terms)
+
+
+def _is_cue(word: Word, cue: str, terms: Set[str]) -> bool:
+    """Whether a passage's word is the one that a cue names, in any form or as a path."""
+    is_part_of_path = len(word.terms) == 1 and any(paths_in(cue))
+    return word.text.casefold() == cue.casefold() or (
+        terms >= {*word.terms} and not is_part_of_path
+    )
 
 
 class _Synonym(NamedTuple):
@@ -364,6 +426,9 @@ class Weigher:
         best, entry_bar = Scored(candidate, 0.0), self._bar_of(text, marks)
         for i, shared in self.shared(candidate).items():
             words, phrases, rivals = self._passages[i]
+            if f" {MUTES} " in marks:
+                unheard = set(terms_of(" ".join(muted(self._pool, candidate))).split())
+                phrases = [phrase for phrase in phrases if unheard.isdisjoint(phrase.split())]
             pairs = sum(
                 b.number == a.number + 1 and abs(b.place - a.place) <= _MAX_PAIR_DISTANCE
                 for a, b in pairwise(shared)
@@ -391,14 +456,30 @@ class Weigher:
         if not (present := self._words_with.keys() & candidate.terms.split()):
             return {}
         entry = _EntryTerms(candidate)
+        unheard = {cue: set(terms_of(cue).split()) for cue in muted(self._pool, candidate)}
+        for cue, terms in unheard.items():
+            if not any(paths_in(cue)):  # `not:src/tax.py` leaves the word "tax" its worth.
+                present -= terms
         found: defaultdict[int, dict[int, SharedWord]] = defaultdict(dict)
         for i, j in sorted({place for term in present for place in self._words_with[term]}):
             word = self._passages[i].words[j]
+            if any(_is_cue(word, cue, terms) for cue, terms in unheard.items()):
+                continue
             if ways := list(self._ways(word, entry, present)):
                 evidence, place = max(ways)
                 one = SharedWord(evidence, place, j, word.text)
                 found[i][place] = max(found[i].get(place, one), one)
         return {i: sorted(at.values(), key=lambda one: one.number) for i, at in found.items()}
+
+    def repeated_from(self, candidate: Candidate) -> set[str]:
+        """The terms of the words with which any passage repeats this entry."""
+        own = len(passage(self._pool.entry(candidate).text[:_END_CHARACTERS]).words)
+        terms: set[str] = set()
+        for i, shared in self.shared(candidate).items():
+            words = self._passages[i].words
+            if len(shared) >= max(_MIN_REPEATED_WORDS, _REPEATED_SHARE * min(own, len(words))):
+                terms.update(term for one in shared for term in words[one.number].terms)
+        return terms
 
     def _ways(
         self, word: Word, entry: _EntryTerms, present: set[str]

@@ -155,7 +155,7 @@ def _add_to_totals(db: Connection, entries: int, length: int) -> None:
 
 # One store's index as a SQLite file: its schema, and what stands in when it cannot be used.
 
-VERSION = 4
+VERSION = 5
 """Raise it when the schema or the terms of any text change: every index is then rebuilt.
 
 It is part of the file's name, so that a process which outlives an upgrade does not fight over it.

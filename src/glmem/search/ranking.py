@@ -32,6 +32,8 @@ CHANGE = "_change"
 """Marks the entries that say that something has changed, and so may correct an earlier one."""
 PATH = "_/"
 """Begins the mark of a file or folder that an entry names."""
+MUTES = "_mutes"
+"""Marks the entries that have a cue `not:WORD`."""
 
 _SAYS_CHANGE = regex(
     r"\b(?:now|no longer|any ?more|replaced|swapped|switched|moved|migrated|renamed|changed|dropped"
@@ -65,6 +67,16 @@ def path_term(parts: Sequence[str], *, absolute: bool = False) -> str:
     return PATH + ("/" if absolute else "") + _NOT_IN_A_TERM.sub("_", "/".join(parts))
 
 
+def says_change(text: str) -> bool:
+    """Whether a text opens by saying that something has changed."""
+    return bool(_SAYS_CHANGE.search(text[:_OPENING_CHARACTERS].lower()))
+
+
+def muted_by(cue: str) -> str:
+    """The word or path that the cue `not:WORD` makes no evidence; empty for any other cue."""
+    return cue[4:].strip() if cue[:4].lower() == "not:" else ""
+
+
 def _path_terms(text: str) -> Iterator[str]:
     for parts, is_absolute in islice(paths_in(text), _MAX_PATHS):
         named = [part for part in parts if part not in ("*", "**")]
@@ -87,9 +99,11 @@ def entry_terms(entry: Entry) -> tuple[int, str]:
     marks = [terms_of(around), type_term(entry.type)]
     if label := _LABEL.match(text):
         marks += map(label_term, terms_of(label[1]).split())
-    cues = " ".join(entry.cues)
+    cues = " ".join(cue for cue in entry.cues if not muted_by(cue))
+    if any(map(muted_by, entry.cues)):
+        marks.append(MUTES)
     marks += dict.fromkeys(_path_terms(f"{entry.trail} {text} {cues}"))
-    if _SAYS_CHANGE.search(text[:_OPENING_CHARACTERS].lower()):
+    if says_change(text):
         marks.append(CHANGE)
     if entry.time:
         marks.append(month_term(entry.time[:4], entry.time[5:7]))

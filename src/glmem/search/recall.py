@@ -6,24 +6,18 @@ import contextlib
 import math
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from glmem.search.automatic import (
-    Lead,
-    Recalled,
-    opened,
-    recall_for_error,
-    recall_for_files,
-    recall_for_prompt,
-)
+from glmem.search.automatic import Lead, Recalled, opened, recall_for_prompt, recall_for_work
 from glmem.search.builder import Background, is_building, start_builder
 from glmem.search.embeddings import Meaning, Semantic
-from glmem.search.evidence import error_passages, gist, prompt_passages
+from glmem.search.evidence import gist, prompt_passages
 from glmem.search.index import FAULTS, Index, Indexes, index_next
 from glmem.search.ranking import SearchQuery
 from glmem.search.reader import IndexReader, Pool, Request, Results
+from glmem.search.work import Work
 from glmem.store.disk.folder import Store
 from glmem.store.errors import ConflictError, RefusedError
 from glmem.store.format.names import LONG_TERM
@@ -113,25 +107,19 @@ class Recall:
         meaning = self._semantic.meaning(gist(text))
         return self._recall(partial(recall_for_prompt, passages, skip), scopes, meaning)
 
-    def for_files(
+    def for_work(
         self,
-        paths: Iterable[str],
+        work: Work,
         *,
         scopes: Scopes = _BOTH,
         skip: Ids = (),
         leads: Mapping[str, Lead] | None = None,
+        step: int = 1,
     ) -> Recalled:
-        """The entries that name a file or its folder. `leads` are those of the latest prompt."""
-        if not (files := opened(paths, self._memory.directory, self._memory.project)):
-            return Recalled()
-        return self._recall(partial(recall_for_files, files, leads or {}, skip), scopes)
-
-    def for_error(self, text: str, *, scopes: Scopes = _BOTH, skip: Ids = ()) -> Recalled:
-        """The entries that clearly match the output of a command that failed."""
-        passages = error_passages(text)
-        if not any(passage.words for passage in passages):
-            return Recalled()
-        return self._recall(partial(recall_for_error, passages, skip), scopes)
+        """The entries that the `step`th step of a prompt's work calls up, with the `leads` so far."""
+        files = opened(work.paths, self._memory.directory, self._memory.project)
+        found = self._recall(partial(recall_for_work, work, files, leads or {}, step, skip), scopes)
+        return found if found.leads else found._replace(leads=leads or {})
 
     def procedure_of(self, entry: Entry) -> list[Entry]:
         """All the steps of the numbered procedure that this entry belongs to; none for other entries."""

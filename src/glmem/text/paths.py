@@ -19,6 +19,11 @@ _FILE_NAME = regex(r".*\.[a-z]\w{0,15}")
 _ROOT = regex(r"//wsl(?:\$|\.localhost)/[^/]+|(?://\?/|/)?[a-z]:|/mnt/[a-z](?=/)|/[a-z](?=/)|")
 _HOME = regex(r"(?:~|\$home|/(?:home|users)/[^/]+)(?=/|$)|")
 _LONGEST = 300
+# A name with spaces is known by its quotes, or by a folder before it and a suffix after it.
+_SPACED = regex(
+    r"""[`"“「]([\w.@~/\\:-]+(?: [\w.@/\\()&+-]+){1,6}(?:\.[a-z]\w{0,9}|/))[`"”」]"""
+    r"|(?<![^\s(])([\w.@-]{1,60}(?:/[\w@-]{1,60}){1,8}(?: [\w-]{1,60}){1,3}\.[a-z]\w{0,9})"
+)
 
 
 class Spelling(NamedTuple):
@@ -49,11 +54,16 @@ def paths_in(text: str) -> Iterator[Spelling]:
                 is_path = "/" in piece or "\\" in piece or _FILE_NAME.fullmatch(piece)
                 if is_path and (found := spelling(piece)).parts:
                     yield found
+                    if piece.startswith("@") and (mentioned := spelling(piece[1:])).parts:
+                        yield mentioned
+    for quoted, bare in _SPACED.findall(normal(text).casefold()):
+        if (found := spelling(quoted or bare)).parts:
+            yield found
 
 
 def _trimmed(piece: str) -> str:
     """A path without Markdown's marks, the sentence's full stop, and a particle after a slash."""
-    piece = piece.removeprefix("**").lstrip("[@").rstrip(".]").removesuffix("**").rstrip(".")
+    piece = piece.removeprefix("**").lstrip("[").rstrip(".]").removesuffix("**").rstrip(".")
     folder, slash, last = piece.rpartition("/")
     if slash and "." not in last and (korean.is_particle(last) or _HIRAGANA.match(last)):
         return folder + slash

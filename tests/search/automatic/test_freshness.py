@@ -10,6 +10,7 @@ from glmem.search import recall as searching
 from glmem.search.builder import is_building
 from glmem.search.index import index_path
 from glmem.search.recall import Recall
+from glmem.search.work import Work
 from tests.support.stores import HANG_SECONDS, stamped, write
 
 SIGNING = "Rotate the signing certificate in gateway/tls.py only after draining."
@@ -60,7 +61,7 @@ def test_long_term_memory_is_indexed_first_and_the_builder_does_the_rest(
     assert (matched(found), found.complete) == ([SIGNING], False)
     assert is_building(memory)
     wait_for_the_builder(memory)
-    found = recall.for_files(["billing/ledger.py"])
+    found = recall.for_work(Work(paths=["billing/ledger.py"]))
     assert (matched(found), found.complete) == ([LOGGED], True)
 
 
@@ -121,17 +122,17 @@ def test_of_equal_matches_long_term_memory_is_not_crowded_out_by_logs(root, reca
     write(root / "MEMORY.md", stamped("Keep billing/ledger.py free of floats."))
     logs = [f"Touched billing/ledger.py in round {n}." for n in range(60)]
     write(root / "daily/2026-06-21.md", stamped(*logs))
-    assert recall.for_files(["billing/ledger.py"]).entries[0].file == "MEMORY.md"
+    assert recall.for_work(Work(paths=["billing/ledger.py"])).entries[0].file == "MEMORY.md"
 
 
 def test_a_tool_call_sees_new_files_and_gets_no_entry_that_is_gone(root, recall):
     for age, (name, text) in enumerate({"old": SIGNING, "new": "Other."}.items()):
         os.utime(write(root / f"notes/{name}.md", text), (1, 1.5 + age))
-    assert matched(recall.for_files(["gateway/tls.py"])) == [SIGNING]
+    assert matched(recall.for_work(Work(paths=["gateway/tls.py"]))) == [SIGNING]
     write(root / "notes/old.md", "Nothing about it.")
-    assert matched(recall.for_files(["gateway/tls.py"])) == []
+    assert matched(recall.for_work(Work(paths=["gateway/tls.py"]))) == []
     write(root / "notes/third.md", SIGNING)
-    assert matched(recall.for_files(["gateway/tls.py"])) == [SIGNING]
+    assert matched(recall.for_work(Work(paths=["gateway/tls.py"]))) == [SIGNING]
 
 
 def test_a_damaged_index_still_answers(memory, save, recall):

@@ -1,6 +1,7 @@
 import pytest
 
 from glmem.search.recall import Recall
+from glmem.search.work import Work
 from glmem.store.memory import Memory
 from glmem.text.paths import spelling
 from tests.support.stores import posix_only, write
@@ -9,7 +10,9 @@ FILE = "src/billing/tax_rules.py"
 
 
 def matched(recall, path, **options):
-    return [match.entry.text for match in recall.for_files([str(path)], **options).matches]
+    return [
+        match.entry.text for match in recall.for_work(Work(paths=[str(path)]), **options).matches
+    ]
 
 
 @pytest.mark.parametrize(
@@ -62,7 +65,7 @@ def test_the_agent_may_spell_a_path_in_many_ways(save, recall, project):
         f"../shop/{FILE}",
     ):
         assert matched(recall, path) == [entry], path
-    assert recall.for_files([FILE]).matches[0].why == f"names {FILE}"
+    assert recall.for_work(Work(paths=[FILE])).matches[0].why == f"names {FILE}"
     assert matched(recall, project.parent / "other" / FILE) == []
 
 
@@ -85,7 +88,9 @@ def test_a_linked_worktree_has_the_paths_of_its_project(save, project):
     tree = project / ".worktrees/fix"
     write(tree / ".git", f"gitdir: {project}/.git/worktrees/fix\n")
     with Memory(tree) as memory, Recall(memory) as recall:
-        assert recall.for_files([str(tree / "src/app.py")]).matches[0].entry.text == entry
+        assert (
+            recall.for_work(Work(paths=[str(tree / "src/app.py")])).matches[0].entry.text == entry
+        )
 
 
 def test_windows_and_wsl_spell_one_path():
@@ -133,4 +138,4 @@ def test_a_word_of_the_prompt_does_not_count_again_in_the_file(save, recall):
     save("The finance team keeps its own copy of every coupon.")
     prompt = recall.for_prompt("쿠폰 입력칸 테두리가 두 겹으로 보여")
     assert (len(prompt.leads), prompt.matches) == (1, [])
-    assert not recall.for_files(["web/CouponInput.tsx"], leads=prompt.leads).entries
+    assert not recall.for_work(Work(paths=["web/CouponInput.tsx"]), leads=prompt.leads).entries

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from glmem.search.work import Work
 from glmem.store.model import Scope
 from tests.support.stores import stamped, write
 
@@ -101,7 +102,7 @@ def test_an_error_brings_the_entry_that_quotes_it(save, recall):
     save(known := "`address already in use` on start: the emulator still holds port 9099.", RELEASE)
     output = "\x1b[32m✓ publishes a release from a laptop\x1b[0m\n" + LOG[:500]
     output += "\n\x1b[31mError\x1b[0m: listen: address already in use :::9099\nexit code 1"
-    assert matched(recall.for_error(output)) == [known]
+    assert matched(recall.for_work(Work(error=output))) == [known]
 
 
 @pytest.mark.parametrize(
@@ -120,7 +121,7 @@ def test_an_ordinary_error_brings_nothing(save, recall, output):
         "`pg_dump: command not found` means that libpq is not linked.",
         "No such file or directory for libssl.so.1.1: use the bookworm image.",
     )
-    assert matched(recall.for_error(output)) == []
+    assert matched(recall.for_work(Work(error=output))) == []
 
 
 def test_any_text_is_only_text(save, recall):
@@ -132,7 +133,11 @@ def test_any_text_is_only_text(save, recall):
     @settings(max_examples=40)
     @given(st.lists(pieces | st.text(max_size=8), max_size=8).map("".join))
     def check(text):
-        for found in (recall.for_prompt(text), recall.for_error(text), recall.for_files([text])):
+        for found in (
+            recall.for_prompt(text),
+            recall.for_work(Work(error=text)),
+            recall.for_work(Work(paths=[text])),
+        ):
             assert found.complete
 
     check()

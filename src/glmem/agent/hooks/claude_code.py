@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from glmem.agent.hooks.client import Client, Hook, HookEvent, Json, Moment, Obstacle
-from glmem.store.disk.file_io import list_at, text_at
-from glmem.transcripts.reader import CLAUDE_CODE_FOLDER
+from glmem.search.work import FinishedCall
+from glmem.store.disk.file_io import dig, list_at, text_at
+from glmem.transcripts.prompts import request_of
+from glmem.transcripts.reader import CLAUDE_CODE_FOLDER, Message, records
 
 _TOOLS = "mcp__glmem"
 # One handler may print 10,000 characters, and the default budget is 32,000.
@@ -21,19 +23,41 @@ def _read(given: Json) -> HookEvent | None:
         case "SubagentStart":  # Also when one that had ended is given more to do.
             return HookEvent(Moment.RESUME)
         case "UserPromptSubmit":
-            # The end of a background task arrives as a prompt, which nobody typed.
-            prompt = text_at(given, "prompt")
-            return HookEvent(
-                Moment.PROMPT, "" if prompt.startswith("<task-notification>") else prompt
-            )
+            request = request_of(text_at(given, "prompt"), Path(text_at(given, "cwd")))
+            return HookEvent(Moment.PROMPT, request)
         case "PreToolUse":
             return HookEvent(Moment.MEMORY_CALL, call=text_at(given, "tool_use_id"))
-        case "PostToolUse":
-            paths = (text_at(given, "tool_input", key) for key in ("file_path", "notebook_path"))
-            return HookEvent(Moment.TOOL, files=[path for path in paths if path])
-        case "PostToolUseFailure" if not given.get("is_interrupt"):
-            return HookEvent(Moment.TOOL, error=text_at(given, "error"))
+        case "PostToolBatch":
+            calls = map(_finished, list_at(given, "tool_calls"))
+            return HookEvent(Moment.TOOL, finished=list(calls), transcript=_transcript(given))
+        case "PostToolUse" | "PostToolUseFailure" if not given.get("is_interrupt"):
+            # Settings that an earlier release wrote ask for these.
+            return HookEvent(
+                Moment.TOOL, finished=[_finished(given)], transcript=_transcript(given)
+            )
     return None
+
+
+def _finished(call: object) -> FinishedCall:
+    error = text_at(call, "error")
+    output = error or text_at(call, "tool_response") or text_at(call, "tool_response", "stdout")
+    has_failed = bool(error) or output.startswith("Exit code ")
+    return FinishedCall(dig(call, "tool_input"), output, has_failed)
+
+
+def _transcript(given: Json) -> str:
+    """A subagent's hooks name its parent's file, and its own is in a folder beside that."""
+    path, agent = text_at(given, "transcript_path"), text_at(given, "agent_id")
+    return f"{path.removesuffix('.jsonl')}/subagents/agent-{agent}.jsonl" if agent else path
+
+
+def _messages(path: Path, start: int) -> Iterator[Message]:
+    from glmem.transcripts.claude_code import decode
+
+    lines = records(path, start)
+    if path.parent.name == "subagents":  # There the side chain is the conversation.
+        lines = (line._replace(fields=line.fields | {"isSidechain": False}) for line in lines)
+    return decode(lines)
 
 
 def _paths(home: Path, moved: Path | None) -> tuple[Path, Path]:
@@ -64,13 +88,13 @@ CLIENT = Client(
         Hook("SubagentStart", parts=_PARTS),
         Hook("UserPromptSubmit"),
         Hook("PreToolUse", f"{_TOOLS}__.*"),
-        Hook("PostToolUse", "Read|Edit|MultiEdit|Write|NotebookEdit"),
-        Hook("PostToolUseFailure", "Bash|PowerShell"),
+        Hook("PostToolBatch"),
     ),
     handler={"timeout": 30},
     # Without alwaysLoad it neither waits for the server nor shows the model its tools.
     server={"type": "stdio", "alwaysLoad": True},
     read=_read,
+    messages=_messages,
     obstacles=_obstacles,
     permission=_TOOLS,
     instruction_room=2000,

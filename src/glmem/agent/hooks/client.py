@@ -7,9 +7,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum, auto
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from glmem.transcripts.reader import ClientFolder
+from glmem.transcripts.reader import ClientFolder, Message
+
+if TYPE_CHECKING:
+    from glmem.search.work import FinishedCall
 
 Json = dict[str, Any]
 NAMES = ("claude-code", "codex", "gemini")
@@ -38,8 +41,9 @@ class HookEvent(NamedTuple):
 
     moment: Moment
     prompt: str = ""
-    files: Sequence[str] = ()
-    error: str = ""
+    finished: Sequence[FinishedCall] = ()
+    transcript: str = ""
+    """After a tool: the file in which the agent's words before the call stand."""
     call: str = ""
     """Names a call of glmem's tools, as `Client.call_name` does for the server."""
     parent: str = ""
@@ -77,6 +81,8 @@ class Client(NamedTuple):
     """What the server's entry has besides its command."""
     read: Callable[[Json], HookEvent | None]
     """What a hook's input means; None if it calls for nothing."""
+    messages: Callable[[Path, int], Iterable[Message]]
+    """What was said in a transcript, from an offset."""
     obstacles: Callable[[Json, Json], Iterable[Obstacle]]
     """Finds the obstacles in its parsed hooks file and servers file."""
     servers_key: str = "mcpServers"

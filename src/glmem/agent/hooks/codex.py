@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from glmem.agent.hooks.client import FORWARDED, Client, Hook, HookEvent, Json, Moment, Obstacle
+from glmem.search.work import FinishedCall
 from glmem.store.disk.file_io import dig, text_at
-from glmem.text.patterns import regex
-from glmem.transcripts.codex import forked_from, has_failed, has_snapshot
+from glmem.transcripts.codex import forked_from, has_failed, has_snapshot, messages
+from glmem.transcripts.prompts import typed_words
 from glmem.transcripts.reader import CODEX_FOLDER
-
-_PATCHED = regex(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
-_WORD = regex(r"""'([^']+)'|"([^"]+)"|([^\s;|&<>()'"]+)""")
-_MAX_WORDS = 200
 
 
 def _read(given: Json) -> HookEvent | None:
@@ -32,22 +28,13 @@ def _read(given: Json) -> HookEvent | None:
         case "SessionStart", _:
             return HookEvent(Moment.START)
         case "UserPromptSubmit", _:
-            return HookEvent(Moment.PROMPT, text_at(given, "prompt"))
+            return HookEvent(Moment.PROMPT, typed_words(text_at(given, "prompt")))
         case "PostToolUse", _:
             # A hook is not told a command's exit code, but the transcript has it.
             failed = has_failed(transcript, text_at(given, "tool_use_id"))
-            error = text_at(given, "tool_response") if failed else ""
-            return HookEvent(Moment.TOOL, files=_files(given), error=error)
+            call = FinishedCall(given.get("tool_input"), text_at(given, "tool_response"), failed)
+            return HookEvent(Moment.TOOL, finished=[call], transcript=str(transcript))
     return None
-
-
-def _files(given: Json) -> list[str]:
-    """Codex has no tool for reading, so any file that a command names counts as read."""
-    command, cwd = text_at(given, "tool_input", "command"), text_at(given, "cwd")
-    if given.get("tool_name") == "apply_patch":
-        return [os.path.join(cwd, path.strip()) for path in _PATCHED.findall(command)]
-    paths = (os.path.join(cwd, "".join(word)) for word in _WORD.findall(command)[:_MAX_WORDS])
-    return [path for path in dict.fromkeys(paths) if os.path.isfile(path)]
 
 
 def _paths(home: Path, moved: Path | None) -> tuple[Path, Path]:
@@ -84,7 +71,7 @@ CLIENT = Client(
         Hook("SessionStart"),
         Hook("SubagentStart"),
         Hook("UserPromptSubmit"),
-        Hook("PostToolUse", "Bash|apply_patch"),
+        Hook("PostToolUse"),
     ),
     # Without a limit of 0 it cuts the middle out of a text of over 10,000 bytes.
     handler={"timeout": 30, "additionalContextLimit": 0},
@@ -95,6 +82,7 @@ CLIENT = Client(
         "default_tools_approval_mode": "approve",
     },
     read=_read,
+    messages=messages,
     obstacles=_obstacles,
     advice="Start Codex and approve glmem's hooks with /hooks: until then it skips them silently. "
     "Run `glmem uninstall codex` before you remove glmem, since Codex does not start without the server.",

@@ -7,26 +7,29 @@ and a resume drops a message that begins so, with the person's words.
 from __future__ import annotations
 
 import json
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from glmem.agent.hooks.client import SERVER, Client, Hook, HookEvent, Json, Moment, Obstacle
+from glmem.search.work import FinishedCall
 from glmem.store.disk.file_io import dig, list_at, text_at
 from glmem.text.patterns import regex
-from glmem.transcripts.gemini import has_lost_snapshot
+from glmem.transcripts.gemini import has_lost_snapshot, messages
+from glmem.transcripts.prompts import typed_words
 from glmem.transcripts.reader import GEMINI_HOME
 
 _OURS = f"mcp_{SERVER}_"
 _SUBAGENT = "invoke_agent"
-_FAILED = regex(r"Output: (.*)\nExit Code: -?\d+$", re.DOTALL | re.MULTILINE)
+_RAN = regex(
+    r"^Output: (.*?)\n(?:(Exit Code: -?\d+)$|Process Group PGID|\Z)", re.DOTALL | re.MULTILINE
+)
 
 
 def _read(given: Json) -> HookEvent | None:
     event, tool = given.get("hook_event_name"), text_at(given, "tool_name")
     if event == "BeforeAgent":
-        return HookEvent(Moment.PROMPT, text_at(given, "prompt"))
+        return HookEvent(Moment.PROMPT, typed_words(text_at(given, "prompt")))
     if tool == _SUBAGENT:
         return HookEvent(Moment.SUBAGENT_BEGINS if event == "BeforeTool" else Moment.SUBAGENT_ENDS)
     if event == "BeforeTool":
@@ -34,10 +37,12 @@ def _read(given: Json) -> HookEvent | None:
         return HookEvent(Moment.MEMORY_CALL, call=call)
     if event != "AfterTool":
         return None
-    if path := text_at(given, "tool_input", "file_path"):
-        return HookEvent(Moment.TOOL, files=[os.path.join(text_at(given, "cwd"), path)])
-    failure = _FAILED.search(text_at(given, "tool_response", "llmContent"))
-    return HookEvent(Moment.TOOL, error=failure[1] if failure else "")
+    output = text_at(given, "tool_response", "llmContent")
+    ran = _RAN.search(output)
+    finished = FinishedCall(
+        given.get("tool_input"), ran[1] if ran else output, bool(ran and ran[2])
+    )
+    return HookEvent(Moment.TOOL, finished=[finished], transcript=text_at(given, "transcript_path"))
 
 
 def _call_name(tool: str, arguments: object, _: object = None) -> str:
@@ -83,11 +88,12 @@ CLIENT = Client(
     hooks=(
         Hook("BeforeAgent"),
         Hook("BeforeTool", f"^({_OURS}.*|{_SUBAGENT})$"),
-        Hook("AfterTool", f"^(read_file|write_file|replace|run_shell_command|{_SUBAGENT})$"),
+        Hook("AfterTool"),
     ),
     handler={"name": SERVER, "timeout": 30_000},
     server={"trust": True},
     read=_read,
+    messages=messages,
     obstacles=_obstacles,
     advice="Gemini CLI runs hooks and servers only in folders that you trust: see /permissions in it.",
     instruction_room=None,

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 from glmem.agent.hooks.client import Client, HookEvent, Json, Moment
 from glmem.context.render import END_OF_HEADINGS, GAP
+from glmem.search.work import work_of
 from glmem.store.disk.file_io import text_at
 from glmem.store.disk.locations import Dirs, make_private
 from glmem.store.disk.locking import file_lock
@@ -103,6 +104,8 @@ def _file(dirs: Dirs, client: Client, project: Path | None, name: str, suffix: s
 # One hook call: what it means for its conversation, and what the client is to add.
 
 _NO_LIMIT = 1_000_000
+_LAST_WORDS_BYTES = 1024 * 1024
+"""How far from a transcript's end the words before a call are looked for."""
 _SIBLING_SECONDS = 60
 """The handlers of one event start together. One that comes later than this belongs to another."""
 
@@ -179,7 +182,10 @@ class _HookCall:
             state["transcript"] = notes
         if "feed" not in state:
             return self._begin(event, state)
-        if moment is Moment.RESUME or not (moment is Moment.PROMPT or event.files or event.error):
+        work = work_of(
+            self._words(event.transcript, state), event.finished, text_at(self._given, "cwd")
+        )
+        if not (moment is Moment.PROMPT or any(work)):
             return ""
         feed = self._feed(state["feed"], self._lone_room)
         feed.saw(state.get("read", ()))
@@ -187,8 +193,20 @@ class _HookCall:
             feed.catch_up(set(state.pop("written", ())), set(state.pop("removed", ())))
             self._sent = feed.deliver(event.prompt)
         else:
-            self._sent = feed.after_tool("", event.files, event.error)
+            self._sent = feed.after_tool("", work)
         return self._keep(feed, state)
+
+    def _words(self, transcript: str, state: Json) -> str:
+        """What the agent has said since the last prompt, and since its last call's hook read the file."""
+        if not os.path.isfile(transcript):
+            return ""
+        size, heard = os.path.getsize(transcript), state.get("heard", 0)
+        state["heard"] = size
+        said: list[str] = []
+        start = max(heard if heard <= size else 0, size - _LAST_WORDS_BYTES)
+        for message in self._client.messages(Path(transcript), start):
+            said = [] if message.by_user else [*said, message.text]
+        return "\n".join(filter(None, said))
 
     def _begin(self, event: HookEvent, state: Json) -> str:
         """The snapshot, or as much of it as is this handler's."""

@@ -27,6 +27,7 @@ from glmem.context.feed import Feed
 from glmem.context.injection import InjectionSettings
 from glmem.context.render import Update, record
 from glmem.context.snapshot import build_context
+from glmem.search.work import FinishedCall, work_of
 from glmem.store.errors import GlmemError, JournalError
 from glmem.store.format import names
 from glmem.store.format.names import LONG_TERM
@@ -36,6 +37,7 @@ from glmem.store.model import Actor, Scope, Who
 from glmem.store.settings.project import FLAG_VARIABLES
 from glmem.store.settings.user import config_path
 from glmem.text.display import compact, printable
+from glmem.transcripts.prompts import typed_words
 
 # How many proposals wait, for pi's footer, which is asked for before every turn.
 
@@ -114,8 +116,10 @@ class BridgeMessage(msgspec.Struct):
     renew: bool = False
     """Whether the conversation has lost its past, as in compaction."""
     text: str = ""
-    """The prompt, the output of a command that failed, or what follows a slash command."""
-    paths: list[str] = []
+    """The prompt, a tool's output, or what follows a slash command."""
+    failed: bool = False
+    said: str = ""
+    """With a result: the words of the reply that made the call, if they were not sent yet."""
     call: str = ""
     """The id of the tool call whose result this is about."""
     name: str = ""
@@ -190,7 +194,7 @@ class Bridge:
             case "look" | "prompt":
                 feed = self._current_feed(message)
                 return self._send(
-                    feed, feed.deliver(message.text) if message.op == "prompt" else []
+                    feed, feed.deliver(typed_words(message.text)) if message.op == "prompt" else []
                 )
         return {}
 
@@ -257,8 +261,9 @@ class Bridge:
 
     def _after_tool(self, message: BridgeMessage) -> Json:
         """An empty reply if there is nothing to add, which is the usual case."""
-        feed = self._feed
-        if not (feed and (sent := feed.after_tool(message.call, message.paths, message.text))):
+        call = FinishedCall(message.arguments, message.text, message.failed)
+        feed, work = self._feed, work_of(message.said, [call], str(self._memory.directory))
+        if not (feed and (sent := feed.after_tool(message.call, work))):
             return {}
         # The model has yet to read them, so an overwrite in the same reply must keep them.
         self._session.unread.update(entry.id for update in sent for entry in update.entries)

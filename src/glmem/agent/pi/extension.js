@@ -11,7 +11,7 @@ const { Connection, PATIENCE, UNAVAILABLE, mayHaveStore } = require("./connectio
 const requests = require("./requests.js");
 
 const POLL_EVERY = 400; // Milliseconds.
-const MAX_CHARACTERS = { prompt: 200000, error: 20000 };
+const MAX_CHARACTERS = { prompt: 200000, tool: 20000 };
 const NOTHING = { system: "", updates: [], warnings: [], status: UNAVAILABLE };
 const UNKNOWN =
   "The outcome is unknown: a write may or may not have been saved, and was not repeated. " +
@@ -21,8 +21,6 @@ const COMMANDS = {
   remember: "Save TEXT to memory, as you; --global for all projects",
   todo: "Add TEXT to the scratchpad, or list the open tasks",
 };
-const FILE_TOOLS = ["read", "edit", "write"];
-const SHELL_TOOLS = ["bash", "powershell"];
 /** The session ids that are being served. Installed twice, the copy that starts second stays out. */
 const SERVED = (globalThis[Symbol.for("glmem.served")] ??= new Map());
 
@@ -44,6 +42,7 @@ class Attachment extends Connection {
   seal = ""; // Of what the last request was given.
   commands = new Map(); // From the name that is typed to ours.
   nested = new Set(); // The ids of the running calls that a script made.
+  said = ""; // The words of the last reply, until they go with its first result.
   watched = [];
 
   greeted({ active, tools, warnings, watch = [] }) {
@@ -194,15 +193,16 @@ class Attachment extends Connection {
     return this.forced ? { systemPrompt: `${event.systemPrompt}\n\n${this.forced}` } : undefined;
   }
 
-  /** Ask what is recalled for a file or a failed command. The answer is awaited with the next request. */
-  noteResult({ toolName, toolCallId, parentToolCallId, input, content, isError }) {
+  /** Ask what is recalled for a call and the words before it. The answer is awaited with the next request. */
+  noteResult({ toolCallId, parentToolCallId, input, content, isError }) {
     this.nested.delete(toolCallId);
-    // A nested call's result goes to a script, not to the model.
-    if (parentToolCallId || !this.state.system) return;
-    const message = { op: "result", call: toolCallId };
-    if (FILE_TOOLS.includes(toolName) && typeof input.path === "string") message.paths = [input.path];
-    else if (SHELL_TOOLS.includes(toolName) && isError) message.text = clipped(requests.textOf(content), MAX_CHARACTERS.error);
-    else return;
+    if (!this.state.system) return;
+    const clip = (_, value) => (typeof value === "string" ? clipped(value, MAX_CHARACTERS.tool) : value);
+    // A nested call's result goes to a script, so what it brings follows the script's own.
+    const result = { op: "result", call: parentToolCallId ?? toolCallId, arguments: input, failed: Boolean(isError) };
+    const text = input?.command || input?.pattern ? requests.textOf(content) : ""; // Not what a file holds.
+    const message = JSON.parse(JSON.stringify({ ...result, text, said: this.said }, clip));
+    this.said = "";
     this.inTurn(async () => {
       const reply = this.link && (await this.exchange(message, PATIENCE.prompt));
       if (reply?.updates) this.report((this.state = reply));
@@ -277,6 +277,7 @@ module.exports = function glmem(pi) {
   on("context_with_system", (event) => memory.withSystem(event.messages));
   on("before_provider_request", (event) => memory.withCurrentSnapshot(event.payload));
   on("tool_call", (event) => void (event.parentToolCallId && memory.nested.add(event.toolCallId)));
+  on("message_end", ({ message }) => void (message.role === "assistant" && (memory.said = requests.textOf(message.content))));
   on("tool_result", (event) => memory.noteResult(event));
   on("session_compact", () => void (memory.mustRenew = true));
   on("session_tree", () => memory.advance());

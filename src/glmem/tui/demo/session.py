@@ -17,6 +17,7 @@ from glmem.agent.registry import call
 from glmem.agent.session import Session
 from glmem.context import render
 from glmem.context.feed import Feed
+from glmem.search.work import Work
 from glmem.store.disk.locations import resolved
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Scope, Who, iso_time
@@ -57,7 +58,7 @@ class SimulatedAgent:
         feed.catch_up(session.written, session.removed)
         self._send(feed.deliver(prompt))
         if path := content.OPENED.get(prompt):
-            self._send(feed.after_tool("read", [path]))
+            self._send(feed.after_tool("read", Work(paths=[path])))
         call(session, name, arguments)
 
     def _send(self, sent: list[render.Update]) -> None:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
+from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.content import Content
 from textual.widgets import Static
 
-from glmem.context.auto_recall import preview
+from glmem.context.auto_recall import preview, steps_of
 from glmem.context.render import UpdateItem, cost
 from glmem.context.snapshot import Context
 from glmem.search.recall import Recall
@@ -35,7 +36,7 @@ from glmem.tui.workspace import Topic, Workspace
 
 _SHOWN_CHARACTERS = 200_000
 _BAR_CELLS = 10
-_TRIAL_HINT = "what you would ask an agent, or the path of a file that it would open"
+_TRIAL_HINT = "a prompt, a file's path, $ and a command, or > and the agent's words"
 _RECALL_IS_OFF = "auto_recall is off, so agents get none of this: glmem config set auto_recall true"
 _SILENCE = "Nothing: no entry matches it clearly. What is told at the start is not given again."
 
@@ -171,7 +172,7 @@ class ContextTab(Tab):
 
         def work() -> Trial:
 
-            return try_out(self.workspace.recall, context, typed)
+            return try_out(self.workspace.recall, context, self.workspace.memory.directory, typed)
 
         self._trying.request(work)
 
@@ -245,7 +246,7 @@ def _costs(context: Context) -> Content:
     return Content("\n").join(lines)
 
 
-# What automatic recall would make of a prompt or a path that the person types.
+# What automatic recall would make of a prompt, a path, a command or words that the person types.
 
 _PATH = re.compile(r"\S*[/\\]\S*|\S*\.[A-Za-z]\w{0,7}")
 
@@ -254,7 +255,7 @@ _PATH = re.compile(r"\S*[/\\]\S*|\S*\.[A-Za-z]\w{0,7}")
 class Trial:
     typed: str
     kind: str
-    """`prompt` or `file`."""
+    """`prompt`, `file`, `command` or `reply`."""
     text: str
     """What the model would be given."""
     items: Mapping[str, UpdateItem]
@@ -267,14 +268,21 @@ class Trial:
         return f"{len(self.brought)} recalled · {near}"
 
 
-def try_out(recall: Recall, context: Context, typed: str) -> Trial:
+def try_out(recall: Recall, context: Context, directory: Path, typed: str) -> Trial:
     """Unlike an agent, the person can wait for the index."""
     recall.sync()
-    is_path = bool(_PATH.fullmatch(typed))
-    found = preview(recall, context, files=[typed]) if is_path else preview(recall, context, typed)
+    if typed.startswith("$ "):
+        kind, steps = "command", steps_of(directory, commands=[typed[2:]])
+    elif typed.startswith("> "):
+        kind, steps = "reply", steps_of(directory, said=[typed[2:]])
+    elif _PATH.fullmatch(typed):
+        kind, steps = "file", steps_of(directory, files=[typed])
+    else:
+        kind, steps = "prompt", steps_of(directory, typed)
+    found = preview(recall, context, steps)
     return Trial(
         typed,
-        "file" if is_path else "prompt",
+        kind,
         "\n\n".join(update.text for update in found.updates),
         {item.entry.id: item for item in (*found.recalled, *found.near_misses)},
         {item.entry.id for item in found.recalled},
