@@ -68,7 +68,7 @@ def test_an_accepted_write_names_the_agent_and_the_person(memory, tools):
         ("global", "Node 22.", "decision", ("nvm",), "019ee9a1")
     ]
     change = memory.history.changes()[0]
-    assert (str(change.actor), "from pi 019ee9a1" in change.summary) == ("you (cli)", True)
+    assert (str(change.actor), "from pi 0a99" in change.summary) == ("you (cli)", True)
 
 
 def test_global_memory_cannot_be_emptied_by_forgetting_or_by_a_local_correction(memory, tools):

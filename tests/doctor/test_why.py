@@ -48,7 +48,7 @@ def test_a_deletion_says_who_made_it_and_its_fix_works(memory, agent):
     agent.delete(memory.add("Never deploy on a Friday."))
     log, deletion = explain(memory, "on a friday")
     assert (log.verdict, deletion.verdict) == ("not_injected", "deleted")
-    assert "by an agent, pi 019ee9a1" in deletion.message
+    assert "by an agent, pi 0a99" in deletion.message
     memory.history.revert(int(deletion.fix.split("`")[1].split()[-1]))
     assert verdicts(memory, "never deploy") == ["injected"]
 

@@ -125,5 +125,5 @@ async def test_an_agent_s_slot_is_not_shown_as_the_person_s(memory, agent):
     agent.files.write_slot("focus", "Refunds")
     async with running(memory) as ui:
         await ui.press("G", "l", "j")
-        await ui.until("Saved by an agent through pi")
+        await ui.until("Saved by pi 0a99")
         assert "you" not in row(ui, "slots/focus.md:1")

@@ -184,7 +184,7 @@ async def test_the_over_budget_finding_leads_to_a_store_that_fits(memory, over_b
 async def test_what_is_left_out_has_a_preview_and_the_same_keys(memory, over_budget):
     async with running(memory, (80, 24)) as ui:
         await ui.press("3")
-        await ui.until("not injected: over the budget")
+        await ui.until("not told: over the budget")
         first = texts(ui.tab.list.rows[:4])
         assert ui.text.split("MEMORY.md:")[-1].count("w0rd") == 20
         await ui.burst("d", "d", "space", "space", "A")

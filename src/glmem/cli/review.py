@@ -181,7 +181,10 @@ def prune(
 def _known(sessions: Sequence[SessionSummary], tag: str) -> str:
     if any(session.tag == tag for session in sessions):
         return tag
-    sharing = [session for session in sessions if session.tag.startswith(tag)]
+    called = [session for session in sessions if tag in (session.name, session.name.split()[-1])]
+    if len(called) == 1:
+        return called[0].tag
+    sharing = called or [session for session in sessions if session.tag.startswith(tag)]
     named = ", ".join(f"{s.tag} ({local_time(s.last)})" for s in (sharing or sessions)[:10])
     if len(sharing) > 1:
         raise RefusedError(f"Several sessions begin with {tag!r:.40}. Name one: {named}.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -63,11 +64,18 @@ def facts_for(memory: Memory, query: Query, documents: Sequence[Document] | None
     """Builds the context only for a query that asks about it."""
     from glmem.query.language import Facts
 
-    if not query.states & {"injected", "omitted", "overruled"}:
+    if not query.states & {"injected", "omitted", "overruled", "flagged"}:
         return Facts.of(memory)
     from glmem.context.snapshot import build_context
 
-    return Facts.of(memory, build_context(memory, documents))
+    context = build_context(memory, documents)
+    facts = Facts.of(memory, context)
+    if "flagged" not in query.states:
+        return facts
+    from glmem.review.finding import flags_of
+    from glmem.review.queue import review
+
+    return replace(facts, flagged=flags_of(review(memory, context.review_budget())))
 
 
 def found_by(memory: Memory, text: str) -> tuple[list[Entry], Facts]:

@@ -104,6 +104,17 @@ class PathMap:
     def ok(self) -> bool:
         return not any(problem.broken for problem in self.problems)
 
+    @property
+    def shown(self) -> list[Route]:
+        """The routes for a person to read: MCP and HTTP only where they are set up or at fault."""
+        at_fault = {problem.way for problem in self.problems}
+        return [
+            route
+            for route in self.routes
+            if route.way not in {Way.MCP, Way.HTTP} - at_fault
+            or route.cells[Layer.CALLER].status is not Status.UNUSED
+        ]
+
     def route(self, way: Way) -> Route:
         return next(route for route in self.routes if route.way is way)
 

@@ -1,8 +1,11 @@
-"""What is best archived first, and how much of it gets memory under its budget."""
+"""What is best archived first, and how much of it gets memory under its budget.
+
+Also the two steps by which a person decides what is always told: `promote` and `demote`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -11,9 +14,13 @@ from glmem.context.budget import Tier, signs_of
 from glmem.context.render import cost
 from glmem.context.snapshot import Context
 from glmem.query.language import Facts
+from glmem.store.audience import ARCHIVE, long_term_file, why_not_archived
+from glmem.store.errors import RefusedError
 from glmem.store.format import names
 from glmem.store.format.document import Document
+from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
+from glmem.store.write.draft import Draft, describe_entries, mark_entries, move_entries
 from glmem.text.display import counted
 
 _ARCHIVE_NAME_TOKENS = 40
@@ -90,3 +97,53 @@ def _reason(entry: Entry, tier: Tier, context: Context, facts: Facts) -> str:
         f"recalled {counted(recalls, 'time')}" if recalls else "never recalled",
     ]
     return ", ".join(reason for reason in reasons if isinstance(reason, str))
+
+
+# What is always told, and what waits for recall.
+
+
+def promote(memory: Memory, entries: Sequence[Entry]) -> list[Entry]:
+    """Pin entries, and bring those in notes and logs to long-term memory, as one step."""
+
+    def home_of(entry: Entry) -> str:
+        is_there = entry.file in names.LONG_TERM
+        return entry.file if is_there else long_term_file(memory.store(entry.scope), entry.file)
+
+    if all(entry.pinned and home_of(entry) == entry.file for entry in entries):
+        raise RefusedError("That is pinned already, and so told first.")
+    return _rank(memory, entries, "Promoted", home_of, pinned=True)
+
+
+def demote(memory: Memory, entries: Sequence[Entry]) -> list[Entry]:
+    """Unpin entries, and archive those in the project's MEMORY.md, as one step."""
+
+    def home_of(entry: Entry) -> str:
+        return ARCHIVE if (entry.scope, entry.file) == (Scope.LOCAL, names.MEMORY) else entry.file
+
+    if not any(entry.pinned or home_of(entry) != entry.file for entry in entries):
+        why = why_not_archived(entries[0]) or "is not in long-term memory"
+        raise RefusedError(f"Not demoted: {describe_entries(entries[:1])} {why}.")
+    return _rank(memory, entries, "Demoted", home_of, pinned=False)
+
+
+def _rank(
+    memory: Memory,
+    entries: Sequence[Entry],
+    verb: str,
+    home_of: Callable[[Entry], str],
+    *,
+    pinned: bool,
+) -> list[Entry]:
+    stores = {entry.scope: memory.store(entry.scope) for entry in entries}
+
+    def plan(draft: Draft) -> list[Entry]:
+        marked = mark_entries(draft, stores, entries, lambda marks: marks._replace(pinned=pinned))
+        done = [entry for entry in marked if home_of(entry) == entry.file]
+        leaving = [entry for entry in marked if home_of(entry) != entry.file]
+        for file in dict.fromkeys(map(home_of, leaving)):
+            going = [entry for entry in leaving if home_of(entry) == file]
+            done += move_entries(draft, stores, going, stores[Scope.LOCAL], file)
+        draft.summary = f"{verb} {describe_entries(entries)}"
+        return done
+
+    return memory.change("move", plan, stores=stores.values())

@@ -37,6 +37,8 @@ class Facts:
     """The ids that the person has not looked at. Without them, the last 24 hours are new."""
     edited: Container[str] = frozenset()
     """The ids of the entries that a person has reworded, whose stamps still name the first writer."""
+    flagged: Container[str] = frozenset()
+    """The ids of the entries about which Review wants a decision."""
 
     @classmethod
     def of(
@@ -69,7 +71,7 @@ Test = Callable[[Entry], bool]
 CHOICES: Mapping[str, Sequence[str]] = {
     "type": (*EntryType, "none"),
     "scope": tuple(Scope),
-    "is": ("pinned", "new", "injected", "omitted", "mine", "recalled", "overruled"),
+    "is": ("pinned", "new", "injected", "omitted", "mine", "recalled", "flagged", "overruled"),
 }
 _DATES = "a date such as 2026-06-21, 2026-06, 2026, today or yesterday"
 TAKES = {key: f"one of: {', '.join(values)}" for key, values in CHOICES.items()} | {
@@ -159,6 +161,8 @@ def _state(name: str, facts: Facts) -> Test:
         return lambda entry: entry.pinned
     if name == "mine":
         return facts.is_mine
+    if name == "flagged":
+        return lambda entry: entry.id in facts.flagged
     if name == "recalled":
         return lambda entry: bool(recalls.get(entry.id))
     if name == "new":
@@ -352,6 +356,8 @@ SYNTAX = (
     ("is:omitted", "Would be told, but does not fit the budget or is switched off"),
     ("is:mine", "Written by a person"),
     ("is:recalled", "Recalled by an agent at least once"),
+    ("is:flagged", "Review wants a decision about it"),
+    ("is:overruled", "A later entry seems to replace it"),
 )
 """An example of each form with what it matches, for help pages."""
 

@@ -222,6 +222,8 @@ class SessionSummary:
     tokens: int
     first: datetime | None
     last: datetime | None
+    name: str
+    """What the conversation is called everywhere, such as `pi 0a99`; the tag if history lacks it."""
 
 
 def exact_duplicates(
@@ -281,9 +283,14 @@ def sessions(entries: Iterable[Entry], origins: Origins | None = None) -> list[S
     written = _by_session(entries, origins or {})
     for own in written.values():
         own.sort(key=lambda entry: entry.time or "")
+
+    def name(tag: str, own: Sequence[Entry]) -> str:
+        actors = filter(None, ((origins or {}).get(entry.id) for entry in own))
+        return next((str(actor) for actor in actors if actor.is_agent and actor.session), tag)
+
     latest = sorted(written.items(), key=lambda item: item[1][-1].time or "", reverse=True)
     return [
-        SessionSummary(tag, len(own), tokens_of(own), own[0].when, own[-1].when)
+        SessionSummary(tag, len(own), tokens_of(own), own[0].when, own[-1].when, name(tag, own))
         for tag, own in latest
     ]
 

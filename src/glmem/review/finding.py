@@ -91,6 +91,19 @@ class Finding:
         return {"kind": self.kind, "reason": self.reason, "entries": entries, "purge": purge}
 
 
+def flags_of(findings: Iterable[Finding]) -> dict[str, Finding]:
+    """By id, the first finding about each entry that needs a decision.
+
+    A correction needs none, and neither does an entry that only lacks room.
+    """
+    flags: dict[str, Finding] = {}
+    for finding in findings:
+        if finding.choices != (Choice.DISMISS,):
+            for entry in finding.entries[: 1 if finding.kind is Kind.OVERRULED else None]:
+                flags.setdefault(entry.id, finding)
+    return flags
+
+
 def tokens_of(texts: Iterable[Entry | Item]) -> int:
     return sum(estimate_tokens(holder.text) for holder in texts)
 

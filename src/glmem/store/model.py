@@ -162,8 +162,11 @@ class Actor:
         return tag if tag and tag != HUMAN_TAG else UNKNOWN_TAG
 
     def __str__(self) -> str:
+        """A conversation goes by the end of its id: pi's ids of one minute all begin alike."""
+        if self.is_agent and self.session:
+            return f"{self.interface} {self.session[-4:]}"
         if self.is_agent:
-            return f"{self.interface} {self.tag}" if self.session else f"agent ({self.interface})"
+            return f"agent ({self.interface})"
         return f"you ({self.interface})" if self.who is Who.PERSON else "outside glmem"
 
 

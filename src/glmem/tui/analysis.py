@@ -32,6 +32,8 @@ class Injection:
     """The budget that would leave no long-term entry out."""
     merges: Sequence[Document]
     """The files in which git has left a conflict."""
+    crowded_out: int
+    """How many pins and entries of the person's own do not fit."""
 
     @property
     def is_over(self) -> bool:
@@ -39,7 +41,7 @@ class Injection:
 
     def status(self, entry: Entry) -> str:
         reason = self.context.reason(entry)
-        return "injected" if reason is None else f"not injected: {reason.label}"
+        return "told at the start" if reason is None else f"not told: {reason.label}"
 
 
 def injection_of(memory: Memory, contents: Contents) -> Injection:
@@ -54,7 +56,7 @@ def injection_of(memory: Memory, contents: Contents) -> Injection:
     needs = {place: sum(map(cost, entries)) for place, entries in lasting.items()}
     documents = [*contents.documents, *filter(None, [contents.scratchpad])]
     merges = [document for document in documents if document.has_conflict]
-    return Injection(context, needs, context.needed, merges)
+    return Injection(context, needs, context.needed, merges, len(context.crowded_out))
 
 
 def findings_of(memory: Memory, contents: Contents, injection: Injection) -> Sequence[Finding]:
@@ -103,12 +105,14 @@ def provenance(memory: Memory, entry: Entry) -> list[str]:
         facts.append(f"Saved by {actor}")
     elif actor and actor.who is Who.PERSON:
         facts.append(f"Written by you, through {actor.interface}")
+    elif entry.session and not entry.by_person:
+        facts.append(f"Stamped [{entry.session}]")
     times = memory.activity.times_recalled(entry)
     facts.append(f"recalled {counted(times, 'time')}" if times else "never recalled")
     story = " · ".join(facts)
     prompt = (
         None
         if entry.by_person
-        else prompt_for(entry, actor.session if actor else None, memory.project)
+        else prompt_for(entry, actor.session if actor else None, memory.project, memory.dirs)
     )
     return [story[0].upper() + story[1:], *([f"Prompt: {prompt.text}"] if prompt else [])]

@@ -20,14 +20,14 @@ from glmem.text.display import age, counted, local_time
 from glmem.tui.entries.entry_list import EntryList
 from glmem.tui.entries.preview import Preview
 from glmem.tui.entries.questions import ask_to_purge_texts
-from glmem.tui.entries.rows import row_text
+from glmem.tui.entries.rows import Look, row_text
 from glmem.tui.jobs import Job
 from glmem.tui.keys import bind
 from glmem.tui.safe_text import one_line, plain, safe
 from glmem.tui.tabs.tab import UNDO_HINT, Navigator
 from glmem.tui.themes import MUTED
 from glmem.tui.widgets.dialogs import Confirm
-from glmem.tui.widgets.row_list import Line, Piece, RowList, padded
+from glmem.tui.widgets.row_list import Line, RowList, padded
 from glmem.tui.workspace import Happening, Workspace
 
 if TYPE_CHECKING:
@@ -39,12 +39,6 @@ _ROWS_FOR_EACH_UP_TO = 8
 """A happening with more entries than this is one row."""
 _RECENT_SECONDS = 120
 _QUOTING = re.compile(r"(?:Added|Edited|Deleted) “(.+)”[^”]*", re.DOTALL)
-
-
-class Look(NamedTuple):
-    sign: str
-    word: str
-    role: str
 
 
 _CHANGED = Look("~", "changed", "warn")
@@ -64,7 +58,7 @@ _LOOKS = {
     "undo": Look("↶", "undone", "accent"),
     "redo": Look("↷", "redone", "accent"),
     "restore": Look("↶", "restored", "accent"),
-    EventKind.RECALL: Look("?", "search", "accent"),
+    EventKind.RECALL: Look("?", "searched", "accent"),
     EventKind.READ: Look("·", "read", "muted"),
     EventKind.INJECTION: Look("→", "told", "muted"),
     EventKind.REFUSAL: Look("✗", "refused", "warn"),
@@ -73,10 +67,9 @@ _LOOKS = {
 
 
 def short_name(actor: Actor) -> str:
-    """An agent goes by the end of its session id: pi's ids of one minute all begin alike."""
-    if not actor.is_agent:
-        return "you" if actor.who is Who.PERSON else "outside"
-    return one_line(f"{actor.interface[:12]} {(actor.session or '')[-4:]}")
+    if actor.is_agent:
+        return one_line(str(actor), 24)
+    return "you" if actor.who is Who.PERSON else "outside"
 
 
 class FeedRow(NamedTuple):
@@ -263,7 +256,7 @@ class FeedList(EntryList[FeedRow]):
         sign = ("✓ ", "accent") if row.id in self.marked else (f"{look.sign} ", look.role)
         role = "done" if is_reverted else "" if row.entry or not row.id else "muted"
         text = (row_text(row.words, reveal=reveal), role)
-        right: list[Piece] = []
+        right = self.flag(row.entry) if row.entry else []
         if self._width >= _VERBS_FROM:
             right.append(("reverted ", "muted") if is_reverted else (f"{look.word:<9}", look.role))
         if self._width >= _NAMES_FROM and not self._is_grouped:

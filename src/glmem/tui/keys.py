@@ -77,23 +77,32 @@ def key_name(binding: Binding) -> str:
 
 # The line of keys at the bottom. It shows as many as fit, and always the way out.
 
+SHOWS_TOGGLES = "-shows-toggles"
+"""The class of a screen whose footer always has the keys for injection."""
 _GAP = "  "
-_LAST = ("injection", "global_injection", "undo", "help", "quit", "close_list")
-"""They end the line, however short it is."""
+_TOGGLES = ("injection", "global_injection")
+_WAY_OUT = ("help", "quit", "close_list")
+_LAST = (*_TOGGLES, "undo", *_WAY_OUT)
+"""They end the line."""
 _FIRST = (
-    *_LAST,
-    "fit_budget",
     "mark_enough",
     "trust",
     "keep_latest",
+    "keep_0",
+    "keep_1",
     "dismiss",
+    "next_flagged",
     "clear_filter",
     "end_trial",
     "filter",
     "try_prompt",
-    "next_flagged",
     "edit",
     "delete",
+    "undo",
+    "keep_this",
+    "join",
+    "promote_told",
+    "demote_told",
     "archive",
     "add",
 )
@@ -116,9 +125,10 @@ class KeyBar(Guarded, Static):
     def _fill(self) -> None:
         named = [action for action in actions(self.screen) if action.binding.description]
         room, chosen = self.size.width + len(_GAP), set()
-        for action in sorted(named, key=_urgency):
+        always = _WAY_OUT + (_TOGGLES if self.screen.has_class(SHOWS_TOGGLES) else ())
+        for action in sorted(named, key=lambda a: (a.binding.id not in always, _urgency(a))):
             room -= _line([action]).cell_length + len(_GAP)
-            if room < 0 and action.binding.id not in _LAST:
+            if room < 0 and action.binding.id not in always:
                 break
             chosen.add(action.binding.id)
         shown = [action for action in named if action.binding.id in chosen]

@@ -20,7 +20,7 @@ from glmem.text.display import compact
 from glmem.tui.entries.entry_list import EntryList
 from glmem.tui.feed import FeedList
 from glmem.tui.jobs import Guarded, Job, reported
-from glmem.tui.keys import KeyBar, Remappable, bind
+from glmem.tui.keys import SHOWS_TOGGLES, KeyBar, Remappable, bind
 from glmem.tui.safe_text import one_line, plain, toast
 from glmem.tui.tabs.memory.pane import StorePane
 from glmem.tui.tabs.memory.tab import MemoryTab
@@ -45,7 +45,8 @@ class Header(Vertical):
         self._flags = {
             scope: Chip(f"screen.flag('{scope}')", id=f"{scope}-flag") for scope in Scope
         }
-        self._gauge = Chip("screen.tab(3)", id="gauge")
+        self._gauge = Chip("screen.show('is:injected')", id="gauge")
+        self._waiting = Chip("screen.show('is:omitted')", id="waiting")
         self._merge = Chip("screen.tab(4)", id="merge")
         self._trust = Chip("screen.trust", id="trust")
         self._inbox = Chip("screen.tab(4)", id="inbox")
@@ -57,7 +58,7 @@ class Header(Vertical):
     def compose(self) -> ComposeResult:
         """Each line is in two halves, which a slim screen puts one above the other."""
         flags = Horizontal(self._place, *self._flags.values(), self._trust)
-        figures = Horizontal(self._merge, self._gauge, self._inbox, self._agents)
+        figures = Horizontal(self._merge, self._gauge, self._waiting, self._inbox, self._agents)
         yield Container(flags, figures, id="status")
         yield Container(Horizontal(*self._tabs[:4]), Horizontal(*self._tabs[4:]), id="tabs")
 
@@ -70,6 +71,7 @@ class Header(Vertical):
         for scope, chip in self._flags.items():
             chip.show(Content.assemble(f"{scope} ", self._flag(scope)))
         self._gauge.show(self._budget(is_wide))
+        self._waiting.show(self._left_out())
         is_merging = workspace.injection and workspace.injection.merges
         self._merge.show(Content.styled("! merge open" if is_merging else "", "bold $text-error"))
         self._trust.show(Content.styled(workspace.standing.label, "bold $text-warning"))
@@ -94,15 +96,19 @@ class Header(Vertical):
     def _budget(self, is_wide: bool) -> Content:
         if not (injection := self._workspace.injection):
             return Content("")
-        needed, budget = injection.needed, injection.context.budget
-        if not budget:
-            return Content(f"{needed:,} tokens")
-        style = "$text-warning" if injection.is_over else ""
-        sign = " !" if injection.is_over else ""
+        told, budget = injection.context.tokens, injection.context.budget
+        words = f"told {compact(told)}" + (f" of {compact(budget)}" if budget else "")
         if not is_wide:
-            return Content.assemble((f"needs {needed:,}/{compact(budget)}{sign}", style))
-        bar = gauge(needed, budget, 8, style or "$text-primary")
-        return Content.assemble(bar, (f" needs {needed:,} of {budget:,} tokens{sign}", style))
+            return Content(words)
+        return Content.assemble(gauge(told, budget, 8) + " " if budget else "", f"{words} tokens")
+
+    def _left_out(self) -> Content:
+        """To be over the budget is normal, unless what the person pinned or wrote has no room."""
+        if not (injection := self._workspace.injection) or not injection.is_over:
+            return Content("")
+        if injection.crowded_out:
+            return Content.styled(f"! {injection.crowded_out:,} do not fit", "$text-warning")
+        return Content(f"{injection.context.long_term_left_out:,} on recall")
 
     def _proposals(self) -> Content:
         inbox = self._workspace.inbox
@@ -118,7 +124,9 @@ class Header(Vertical):
         here = Counter(
             a.actor.interface for a in workspace.agents if a.store == (local and local.root)
         )
-        live = " ".join(f"{count} {one_line(interface)}" for interface, count in here.items())
+        if not self.screen.has_class("-wide") and here:
+            here = Counter({"": here.total()})
+        live = " ".join(one_line(f"{count} {interface}") for interface, count in here.items())
         parts = [Content.styled(f"● {live} live", "$text-success")] if here else []
         parts += [Content.styled("polling", "$text-warning")] if workspace.polling else []
         parts += [Content.styled("working…", "bold $text-warning")] if workspace.working else []
@@ -165,7 +173,7 @@ class ProjectScreen(Guarded, Remappable):
     ]
 
     def __init__(self, memory: Memory, label: str = "") -> None:
-        super().__init__()
+        super().__init__(classes=SHOWS_TOGGLES)
         self.workspace = Workspace(self, memory, self._changed)
         self._header = Header(self.workspace, label)
         self._memory_tab = MemoryTab(self.workspace)
@@ -259,6 +267,7 @@ class ProjectScreen(Guarded, Remappable):
                 await self._body.mount(tab)
                 self._tabs[number] = tab
             self._active = number
+            self.set_class(number == 1, SHOWS_TOGGLES, update=False)
             tab.display = True
             self._header.update_view(number)
             tab.enter()
@@ -266,6 +275,11 @@ class ProjectScreen(Guarded, Remappable):
     async def jump_to(self, entry: Entry) -> None:
         await self.action_tab(1)
         self._memory_tab.jump_to(entry)
+
+    async def action_show(self, query: str) -> None:
+        """From a figure in the header to the entries that it counts."""
+        await self.action_tab(1)
+        await self._memory_tab.filter_by(query)
 
     async def switch_to(self, project: Path) -> None:
         memory = self.workspace.memory
@@ -318,9 +332,9 @@ class ProjectScreen(Guarded, Remappable):
         self.app.theme = "light" if self.app.current_theme.dark else "dark"
 
     async def action_help(self) -> None:
-        from glmem.tui.help import help_dialog
+        from glmem.tui.help import Help
 
-        await self.app.push_screen(help_dialog(self, TABS[self._active - 1].name))
+        await self.app.push_screen(Help(self, TABS[self._active - 1].name, key_owners()))
 
     async def action_palette(self) -> None:
         from glmem.tui.help import Palette

@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import gc
 import time
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
@@ -93,6 +93,8 @@ class Workspace:
         self.contents = self._reader.read_memory_files()
         self.injection: Injection | None = None
         self.findings: Sequence[Finding] | None = None
+        self.flags: Mapping[str, Finding] = {}
+        """The worst finding about each entry that needs a decision, by id."""
         self.dismissed: list[tuple[float, Callable[[Memory], object]]] = []
         """Dismissals and rejections, which history lacks: when, and how to take each back."""
         self.inbox = Inbox(owner, memory, lambda: changed(Topic.FINDINGS))
@@ -214,6 +216,11 @@ class Workspace:
             return self.contents.settings.injects(scope)
         return scope is Scope.GLOBAL and self.memory.config.global_everywhere
 
+    def overruling(self, entry: Entry) -> Entry | None:
+        """The later entry that Review holds against this one."""
+        pairs = (f.entries for f in self.findings or () if f.kind == "overruled")
+        return next((later for earlier, later in pairs if earlier.id == entry.id), None)
+
     def toggle_reveal(self) -> None:
         self.reveal = not self.reveal
         self._changed(Topic.INJECTION)
@@ -305,7 +312,7 @@ class Workspace:
         from glmem.query.language import Facts
 
         context = self.injection.context if self.injection else None
-        return replace(self._facts or Facts(), context=context, new=self.fresh)
+        return replace(self._facts or Facts(), context=context, new=self.fresh, flagged=self.flags)
 
     def _read_facts(self) -> Facts:
         from glmem.query.language import Facts
@@ -339,6 +346,8 @@ class Workspace:
                 self.fresh.update(contents.arrivals)
                 self.fresh_tasks.update(contents.new_tasks)
             self._changed(Topic.FILES)
+            if self.findings:
+                self._set_findings(self.findings)
             self.read_happenings()
             self.analyse()
         self._report()
@@ -380,7 +389,12 @@ class Workspace:
         self._reviewing.request(review)
 
     def _set_findings(self, findings: Sequence[Finding]) -> None:
-        self.findings = findings
+        """Less those whose entries have gone meanwhile, so that a quick next key meets the next."""
+        from glmem.review.finding import flags_of
+
+        found = self.contents.find(entry.id for finding in findings for entry in finding.entries)
+        self.findings = [f for f in findings if all(entry.id in found for entry in f.entries)]
+        self.flags = flags_of(self.findings)
         self._changed(Topic.FINDINGS)
 
     def _set_agents(self, agents: list[Agent]) -> None:

@@ -62,7 +62,7 @@ def test_show_names_the_writer_the_cues_and_the_parts(memory, agent):
     entry = agent.add("First step.\n\nSecond step.", cues=["배포", "release"])
     shown = data("show", entry.id)
     assert (shown["cues"], shown["injected"], shown["recalls"]) == (["배포", "release"], True, 0)
-    assert "Written  by pi 019ee9a1" in run("show", entry.id).stdout
+    assert "Written  by pi 0a99" in run("show", entry.id).stdout
     part = data("show", shown["parts"][1]["id"])
     assert (part["text"], part["injected"]) == ("Second step.", True)
     assert said("list", "배포") == [entry.text]

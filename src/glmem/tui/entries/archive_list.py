@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import accumulate
 
 from textual.app import ComposeResult
+from textual.containers import Container
 from textual.content import Content
 from textual.screen import ModalScreen
 from textual.signal import Signal
@@ -19,6 +20,7 @@ from glmem.tui.entries.preview import Preview
 from glmem.tui.jobs import Guarded, Job
 from glmem.tui.keys import READ_KEYS, KeyBar, Remappable, bind
 from glmem.tui.safe_text import one_line, plain
+from glmem.tui.tabs.tab import classify_size
 from glmem.tui.themes import MUTED
 from glmem.tui.widgets.row_list import Piece
 from glmem.tui.workspace import Topic, Workspace
@@ -46,10 +48,13 @@ class ArchiveList(Guarded, Remappable, ModalScreen[None]):
         self._planning = Job[ArchivePlan](self, self._show_plan)
 
     def compose(self) -> ComposeResult:
+        classify_size(self)
         yield self._total
-        yield self.list
-        yield self._preview
+        yield Container(self.list, self._preview, classes="list-and-preview")
         yield KeyBar()
+
+    def on_resize(self) -> None:
+        classify_size(self)
 
     def on_mount(self) -> None:
         self.list.empty = (
@@ -79,9 +84,8 @@ class ArchiveList(Guarded, Remappable, ModalScreen[None]):
     def _remark(self, entry: Entry) -> list[Piece]:
         candidate, total = self._candidates[entry.id]
         is_needed = total - candidate.tokens < self._plan.excess
-        why = (
-            f"{one_line(candidate.reason, self.size.width // 4)} " if self.size.width >= 100 else ""
-        )
+        width = self.list.size.width
+        why = f"{one_line(candidate.reason, width // 4)} " if width >= 98 else ""
         return [
             (why, "muted"),
             (f"{candidate.tokens:>5,} t", ""),
@@ -148,9 +152,9 @@ class ArchiveList(Guarded, Remappable, ModalScreen[None]):
         await self._workspace.undo()
 
     async def action_help(self) -> None:
-        from glmem.tui.help import help_dialog
+        from glmem.tui.help import Help
 
-        await self.app.push_screen(help_dialog(self, "Archiving"))
+        await self.app.push_screen(Help(self, "Archiving", {}))
 
     def action_read_on(self) -> None:
         self._preview.turn(1)

@@ -22,7 +22,7 @@ from glmem.store.write.draft import describe_entries
 from glmem.text.display import counted
 from glmem.tui import workspace
 from glmem.tui.entries.questions import Mover, ask_to_purge
-from glmem.tui.entries.rows import has_pins, listing, pin_piece, place_pieces, text_pieces
+from glmem.tui.entries.rows import FLAGS, has_pins, listing, pin_piece, place_pieces, text_pieces
 from glmem.tui.keys import bind
 from glmem.tui.safe_text import plain
 from glmem.tui.tabs.tab import UNDO_HINT
@@ -60,6 +60,13 @@ class EntryList(RowList[T]):
         bind("space", "mark", "mark", "Mark the entry, or all in a file or folder", show=True),
         bind("V", "mark_range", "range", "Mark from here to where you move; again to stop"),
         bind("p", "do('pin')", "pin", "Pin or unpin: injected first, and safe from agents"),
+        bind(
+            "plus,equals_sign",
+            "do('promote_told')",
+            "promote",
+            "Promote: always tell it, and first",
+        ),
+        bind("minus", "do('demote_told')", "demote", "Demote: unpin it, and leave it to recall"),
         bind("t", "do('set_type')", "type", "Change the type"),
         bind(
             "c", "do('set_cues')", "cues", "Edit the cues: the tasks and symptoms that call it up"
@@ -129,9 +136,16 @@ class EntryList(RowList[T]):
     def sign(self, entry: Entry, whole: Entry | None = None) -> Piece:
         if entry.id in self.marked:
             return ("✓ ", "accent")
+        if finding := self.workspace.flags.get(entry.id):
+            return (f"{FLAGS[finding.kind].sign} ", FLAGS[finding.kind].role)
         if (injection := self.workspace.injection) is None:
             return ("· ", "muted")
         return ("● ", "good") if (whole or entry).id in injection.context.ids else ("○ ", "muted")
+
+    def flag(self, entry: Entry) -> list[Piece]:
+        """The word for an entry that needs a decision."""
+        finding = self.workspace.flags.get(entry.id)
+        return [(f"{FLAGS[finding.kind].word} ", FLAGS[finding.kind].role)] if finding else []
 
     def shows_every_mark(self) -> bool:
         visible = map(self.entry_of, self.in_view)
@@ -248,11 +262,15 @@ class FlatEntries(EntryList[Entry]):
         found = self.workspace.contents.find(entry.id for entry in self.rows)
         self.show([found[entry.id] for entry in self.rows if entry.id in found])
 
+    def on_row_list_clicked(self, event: RowList.Clicked) -> None:
+        if event.double and self.screen.is_modal:
+            self.app.call_later(self.action_do, "edit")
+
     def _line(self, entry: Entry) -> Line:
         left = [self.sign(entry), pin_piece(entry, self._has_pins)]
         left += place_pieces(entry, self._width // 2)
         left += text_pieces(entry, self._width, None, reveal=self.workspace.reveal)
-        return Line(left, self._remark(entry), 2)
+        return Line(left, [*self.flag(entry), *self._remark(entry)], 2)
 
 
 # What the keys of a list of entries do to the stores.
@@ -388,6 +406,25 @@ class EntryCommands:
             )
         else:
             await archive()
+
+    async def promote_told(self) -> None:
+        from glmem.query.archiving import promote
+
+        if entries := self._selection():
+            await self._on_selection(
+                lambda memory: promote(memory, entries),
+                lambda done: f"Promoted {describe_entries(done)}: pinned, told first. {UNDO_HINT}",
+            )
+
+    async def demote_told(self) -> None:
+        from glmem.query.archiving import demote
+
+        def told(done: list[Entry]) -> str:
+            now = ARCHIVED_MEANS if any(e.file == ARCHIVE for e in done) else "no longer pinned"
+            return f"Demoted {describe_entries(done)}: {now}. {UNDO_HINT}"
+
+        if entries := self._selection():
+            await self._on_selection(lambda memory: demote(memory, entries), told)
 
     def _mover(self, entries: list[Entry]) -> Mover:
         return Mover(self.workspace, entries, self.app.size.width, self._unmark)

@@ -16,7 +16,7 @@ from glmem.store.format.document import Document
 from glmem.store.format.names import FileKind
 from glmem.store.model import Entry, Scope
 from glmem.text.display import local_time
-from glmem.tui.entries.rows import row_text
+from glmem.tui.entries.rows import FLAGS, row_text
 from glmem.tui.jobs import Job
 from glmem.tui.safe_text import one_line, plain, safe
 from glmem.tui.widgets.detail import Detail, markdown
@@ -24,6 +24,7 @@ from glmem.tui.workspace import Workspace
 
 _LIMIT = 6000
 _FILE_LIMIT = 4000
+_MOST_OTHERS = 3
 _OWN_COMMENTS = re.compile(r"^<!-- \d{4}-.*-->| ?<!-- (?:glmem|cues:|before:) .*?-->", re.MULTILINE)
 
 
@@ -58,7 +59,9 @@ class Preview(Detail):
         workspace = self._workspace
         status = workspace.injection.status(whole or entry) if workspace.injection else ""
         loaded, author = workspace.is_started, self._author(entry)
-        if not self._turn_to(entry, (entry, status, author, remark, workspace.reveal, loaded)):
+        flag, later = workspace.flags.get(entry.id), workspace.overruling(entry)
+        state = (entry, status, author, remark, workspace.reveal, loaded, flag, later)
+        if not self._turn_to(entry, state):
             return
         facts = [f"{entry.file}:{entry.line}", local_time(entry.when), author, entry.id]
         text = safe(entry.text, _LIMIT, reveal=workspace.reveal)
@@ -76,14 +79,38 @@ class Preview(Detail):
         cues = one_line(", ".join(entry.cues), 400, reveal=self._workspace.reveal)
         above = [Text(trail, "dim bold")] if trail else []
         below = [Text(line, "dim") for line in (cues and f"Cues: {cues}", safe(remark)) if line]
+        below = [*self._verdict(entry), *below]
         return Group(*above, text, *below) if above or below else text
 
+    def _verdict(self, entry: Entry) -> list[Text]:
+        """What Review says of the entry, with the entries that it has to be weighed against."""
+        workspace, colours = self._workspace, self.app.theme_variables
+        finding, later = workspace.flags.get(entry.id), workspace.overruling(entry)
+        lines = []
+
+        def say(label: str, text: str, colour: str = "text-warning") -> None:
+            lines.append(Text.assemble((f"{label}: ", f"bold {colours[colour]}"), text))
+
+        def quote(other: Entry) -> str:
+            where = ", ".join(filter(None, [local_time(other.when), other.place]))
+            return f"{row_text(other.text, 600, reveal=workspace.reveal)} ({one_line(where)})"
+
+        if later:
+            say("↷ Overruled by", quote(later))
+        if finding and not (later and finding.kind == "overruled"):
+            sign, word, role = FLAGS[finding.kind]
+            colour = "text-error" if role == "bad" else "text-warning"
+            say(f"{sign} {word.title()}", one_line(finding.reason), colour)
+            for other in [e for e in finding.entries if e.id != entry.id][-_MOST_OTHERS:]:
+                say("Compare", quote(other))
+        return lines
+
     def _author(self, entry: Entry) -> str:
-        """A slot has no stamp: only the journal knows who wrote it, and the line below says so."""
+        """Only the journal knows which conversation wrote it, and the line below says so."""
         if names.kind_of(entry.file) is FileKind.SLOT:
             return "slot"
         if not entry.by_person:
-            return f"agent {entry.session}"
+            return "agent"
         is_foreign = entry.scope is Scope.LOCAL and not self._workspace.standing.is_trusted
         return "from the repository" if is_foreign else "you"
 

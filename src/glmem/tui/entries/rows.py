@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from operator import attrgetter
+from typing import NamedTuple
 
 from rich.cells import cell_len
 from textual.content import Content
@@ -40,6 +41,27 @@ def _unmarked(text: str) -> str:
     return _MARKUP.sub(
         lambda m: m["code"] or _unmarked(m["strong"] or m["stressed"] or m["label"] or ""), text
     )
+
+
+class Look(NamedTuple):
+    """How a state shows: by sign and word as well as by colour."""
+
+    sign: str
+    word: str
+    role: str
+
+
+FLAGS = {
+    "secret": Look("!", "secret", "bad"),
+    "injection": Look("!", "planted", "bad"),
+    "damage": Look("!", "damaged", "bad"),
+    "overruled": Look("↷", "overruled", "warn"),
+    "conflict": Look("≠", "conflict", "warn"),
+    "duplicate": Look("=", "duplicate", "accent"),
+    "stale": Look("?", "stale", "accent"),
+    "bloat": Look("▲", "bloat", "accent"),
+}
+"""By the kind of finding."""
 
 
 def has_pins(entries: Sequence[Entry]) -> bool:

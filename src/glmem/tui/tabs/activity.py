@@ -85,7 +85,7 @@ class ActivityTab(Tab):
     def compose(self) -> ComposeResult:
         yield self._bar
         yield self._agents
-        yield Container(self.list, self._preview, classes="split")
+        yield Container(self.list, self._preview, classes="list-and-preview")
 
     def enter(self) -> None:
         self.workspace.see_recalls()

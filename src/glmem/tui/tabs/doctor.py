@@ -9,7 +9,6 @@ from collections.abc import Hashable
 
 from textual.app import ComposeResult
 from textual.content import Content
-from textual.widgets import Static
 
 from glmem.doctor.pathmap import survey
 from glmem.doctor.proof.trips import prove
@@ -46,15 +45,14 @@ class DoctorTab(Tab):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self._columns = Static(id="layers", markup=False)
         self.list = RowList[Row](self._line, _identify)
+        self.list.heading = self._heading
         self._detail = Detail()
         self._map: PathMap | None = None
         self._settings: object = None
         self._checking = Job[PathMap](self, self._show_map)
 
     def compose(self) -> ComposeResult:
-        yield self._columns
         yield self.list
         yield self._detail
 
@@ -71,11 +69,17 @@ class DoctorTab(Tab):
 
     @property
     def _cell_width(self) -> int:
-        return max(6, (self.app.size.width - _NAME_CELLS - 5) // len(Layer))
+        return max(6, (self.app.size.width - _NAME_CELLS - 6) // len(Layer))
+
+    def _heading(self) -> Line:
+        titles = "".join(padded(layer.label, self._cell_width) for layer in Layer)
+        return Line([(" " * _NAME_CELLS + titles, "muted")])
+
+    def on_row_list_clicked(self, event: RowList.Clicked) -> None:
+        if event.double:
+            self.app.push_screen(Notice("Evidence", self._detail.body))
 
     def on_resize(self) -> None:
-        titles = "".join(padded(layer.label, self._cell_width) for layer in Layer)
-        self._columns.update(" " * (_NAME_CELLS + 2) + titles)
         self.on_row_list_moved()
 
     def _show_map(self, path_map: PathMap) -> None:
@@ -87,7 +91,7 @@ class DoctorTab(Tab):
         self.list.border_subtitle = plain(
             "proved on a temporary store" if is_proved else "p proves each path"
         )
-        self.list.show([*path_map.routes, *path_map.problems])
+        self.list.show([*path_map.shown, *path_map.problems])
 
     def _line(self, row: Row) -> Line:
         if isinstance(row, Problem):
@@ -96,7 +100,7 @@ class DoctorTab(Tab):
                 [
                     (padded(f"{status.glyph} {row.layer}", _NAME_CELLS), _LOOKS[status][0]),
                     (one_line(row.message), ""),
-                ]
+                ],
             )
         pieces = [(padded(row.way.label, _NAME_CELLS), "strong")]
         is_wide = self.screen.has_class("-wide")

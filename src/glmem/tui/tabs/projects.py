@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from textual.app import ComposeResult
-from textual.widgets import Static
 
 from glmem.projects import overview, promotion
 from glmem.projects.overview import Project, Summary
@@ -53,12 +52,12 @@ class ProjectsTab(Tab):
         super().__init__(workspace)
         self.list = RowList[Project](self._line, lambda project: project.path, id="projects")
         self.repeats = RowList[Repeat](_repeat_line, lambda repeat: repeat.id, id="repeats")
+        self.list.heading = self._heading
         self._summaries: dict[Path, Summary] = {}
         self._listing = Job[Sequence[Project]](self, self._show_projects)
         self._studying = Job[Sequence[Repeat]](self, self._show_repeats)
 
     def compose(self) -> ComposeResult:
-        yield Static("".join(f"{name:>{_CELL}}" for name in _COLUMNS), id="columns", markup=False)
         yield self.list
         yield self.repeats
 
@@ -102,8 +101,17 @@ class ProjectsTab(Tab):
         )
         self.repeats.show(repeats)
 
+    @property
+    def _columns(self) -> slice:
+        """A slim screen has room for the last of the figures only."""
+        return slice(2 if self.screen.has_class("-slim") else 0, None)
+
+    def _heading(self) -> Line:
+        names = [(f"{name:>{_CELL}}", "muted") for name in _COLUMNS[self._columns]]
+        return Line([("  project", "muted")], names)
+
     def _line(self, project: Project) -> Line:
-        room = self.size.width - 24 - _CELL * len(_COLUMNS)
+        room = self.size.width - 24 - _CELL * len(_COLUMNS[self._columns])
         name = (padded(one_line(project.name), 16) + " ", "done" if project.vanished else "strong")
         left = [
             ("▸ " if project.current else "  ", "accent"),
@@ -120,10 +128,12 @@ class ProjectsTab(Tab):
         )
         cells = [*((figure, "") for figure in figures), (age(project.last_activity), "muted")]
         cells += [_flag(project, scope) for scope in Scope]
-        return Line(left, [(f"{text:>{_CELL}}", role) for text, role in cells])
+        return Line(left, [(f"{text:>{_CELL}}", role) for text, role in cells[self._columns]])
 
     def on_row_list_clicked(self, event: RowList.Clicked) -> None:
         if event.rows is not self.list:
+            if event.double:
+                self.app.call_later(self.action_promote_repeat)
             return
         from_right = (self.list.scrollable_content_region.width - 2 - event.column) // _CELL
         if from_right in (0, 1):
@@ -213,7 +223,13 @@ class ProjectsTab(Tab):
 
 def _tail(folder: str, room: int) -> str:
     """The end of a path says the most."""
-    return folder if len(folder) <= room else "…" + folder[len(folder) - room + 1 :]
+    return (
+        ""
+        if room < 6
+        else folder
+        if len(folder) <= room
+        else "…" + folder[len(folder) - room + 1 :]
+    )
 
 
 def _flag(project: Project, scope: Scope) -> Piece:
@@ -227,4 +243,6 @@ def _holders(repeat: Repeat) -> str:
 
 
 def _repeat_line(repeat: Repeat) -> Line:
-    return Line([(one_line(repeat.text), "")], [(one_line(_holders(repeat), 36), "muted")])
+    return Line(
+        [("", ""), (one_line(repeat.text), "")], [(one_line(_holders(repeat), 36), "muted")], 1
+    )

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import os
-import time
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
-from functools import partial
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
@@ -17,15 +15,15 @@ from textual.widgets import Static
 from glmem.inbox.accept import headline
 from glmem.review import choices
 from glmem.review.finding import Choice, Finding, Kind, differing_words
-from glmem.store.audience import ARCHIVED_MEANS, long_term_file, why_not_archived
-from glmem.store.errors import GlmemError
+from glmem.store.audience import ARCHIVED_MEANS, why_not_archived
 from glmem.store.format import names
 from glmem.store.memory import Memory
 from glmem.store.model import Entry
 from glmem.store.proposals import Waiting
 from glmem.text.display import compact, counted, local_time
+from glmem.tui.entries.decisions import Decision
 from glmem.tui.entries.questions import ask_to_purge, ask_to_purge_texts
-from glmem.tui.entries.rows import listing, row_text
+from glmem.tui.entries.rows import FLAGS, listing, row_text
 from glmem.tui.keys import bind
 from glmem.tui.safe_text import one_line, plain, safe
 from glmem.tui.tabs.proposals import (
@@ -38,7 +36,7 @@ from glmem.tui.tabs.proposals import (
 from glmem.tui.tabs.tab import UNDO_HINT
 from glmem.tui.themes import MUTED
 from glmem.tui.widgets.detail import Detail
-from glmem.tui.widgets.dialogs import Ask, Choose, Confirm, Dialog, Editor, Notice
+from glmem.tui.widgets.dialogs import Ask, Choose, Confirm, Dialog, Notice
 from glmem.tui.widgets.row_list import Line, RowList
 from glmem.tui.workspace import Topic, Workspace, edit_file
 
@@ -100,60 +98,13 @@ def bulk_dialog(workspace: Workspace, screen_width: int) -> Dialog:
 
 def _label(session: choices.SessionSummary) -> str:
     size = f"{counted(session.entries, 'entry', 'entries')} · {compact(session.tokens)} t"
-    return f"{session.tag} · {local_time(session.last)} · {size}"
-
-
-# The editors that the Review tab opens on a finding.
-
-
-def edit_dialog(workspace: Workspace, entry: Entry) -> Dialog:
-    title = f"Edit {entry.place}"
-    return _editor(workspace, entry, title, entry.text, lambda m, text: m.edit(entry, text))
-
-
-def merge_dialog(workspace: Workspace, finding: Finding) -> Dialog:
-    """A merge can make a global or a private statement a shared one, and then asks first."""
-    kept = choices.merged_into(finding, workspace.memory.local)
-    warning = choices.merge_exposure(workspace.memory, finding)
-    title = f"Merge {len(finding.entries):,} entries into one, in {kept.scope} {kept.file}"
-
-    def editor() -> Dialog:
-        draft = choices.merge_draft(finding)
-        return _editor(
-            workspace,
-            kept,
-            title,
-            draft,
-            lambda m, text: choices.merge(m, finding, text, expose=bool(warning)),
-        )
-
-    async def go_on() -> Dialog:
-        return editor()
-
-    if warning:
-        return Confirm(f"{title}?", plain(warning, "$text-warning"), "merge", go_on)
-    return editor()
-
-
-def _editor(
-    workspace: Workspace, entry: Entry, title: str, text: str, work: Callable[[Memory, str], Entry]
-) -> Dialog:
-    async def save(text: str) -> None:
-        await workspace.change(lambda memory: work(memory, text))
-
-    async def add(text: str) -> None:
-        file = long_term_file(workspace.memory.store(entry.scope), entry.file)
-        await workspace.change(lambda memory: memory.add(text, entry.scope, file))
-
-    return Editor(title, text, save, rescue=add)
+    return f"{session.name} · {local_time(session.last)} · {size}"
 
 
 # The Review tab: a queue of proposals and findings, each settled with one key.
 
 _LETTERS = "ABC"
 _HAZARDS = (Kind.SECRET, Kind.INJECTION)
-_URGENT = (*_HAZARDS, Kind.DAMAGE)
-_ROLES = dict.fromkeys(_URGENT, "bad") | {Kind.OVERRULED: "warn", Kind.CONFLICT: "warn"}
 _NEEDS = {"keep": Choice.KEEP, "merge": Choice.MERGE, "edit_finding": Choice.EDIT}
 
 
@@ -249,24 +200,22 @@ class ReviewTab(ProposalActions):
             title += [counted(len(findings), "finding"), f"{compact(saving)} tokens to save"]
         self.list.border_title = plain(" · ".join(title))
         self.list.show([*waiting, *(findings or ())])
+        self.on_row_list_moved()  # Now, so that a key typed ahead acts on what is selected.
 
     def _line(self, finding: Finding | Waiting) -> Line:
         if isinstance(finding, Waiting):
             return proposal_line(finding, finding.proposal.id in self.marked)
-        role = _ROLES.get(finding.kind, "accent")
+        sign, word, role = FLAGS[finding.kind]
         about = (
-            finding.entries[-1].text
+            finding.entries[0 if finding.kind is Kind.OVERRULED else -1].text
             if finding.entries and finding.kind is not Kind.BLOAT
             else finding.reason
         )
         for store in self.workspace.memory.stores if not finding.entries else ():
             about = about.replace(f"{store.root}{os.sep}", f"{store.scope} ")
         many = f"×{len(finding.entries):,} " if finding.entries[1:] else ""
-        left = [
-            (f"{'!' if finding.kind in _URGENT else '•'} {finding.kind:<11}", role),
-            (row_text(about), ""),
-        ]
-        return Line(left, [(many, "muted"), (f"{compact(finding.tokens):>5} t", "muted")])
+        left = [(f"{sign} {word:<11}", role), (row_text(about), "")]
+        return Line(left, [(many, "muted"), (f"{compact(finding.tokens):>5} t", "muted")], 1)
 
     def on_row_list_moved(self) -> None:
         finding, waiting = self._finding, self.proposal
@@ -353,17 +302,11 @@ class ReviewTab(ProposalActions):
         return action not in _NEEDS or _NEEDS[action] in finding.choices
 
     async def _settle(self, finding: Finding, work: Callable[[Memory], object], done: str) -> None:
-        if await self.workspace.attempt(work, f"{done} {UNDO_HINT}") is not None:
-            self.workspace.drop_finding(finding.key)
-            self.on_row_list_moved()
+        await Decision(self.workspace, finding).settle(work, done)
 
     async def action_keep(self, index: int) -> None:
         if finding := self._finding:
-            entry = self._compared[index]
-            going = choices.replaced_by(entry, finding, self.workspace.memory.local)
-            others = counted(len(going), "other")
-            done = f"Kept {_LETTERS[index]} and deleted {others}."
-            await self._settle(finding, lambda memory: choices.keep(memory, finding, entry), done)
+            await Decision(self.workspace, finding).keep(self._compared[index])
 
     async def action_delete_finding(self) -> None:
         if not (finding := self._finding):
@@ -383,12 +326,14 @@ class ReviewTab(ProposalActions):
 
     async def action_merge(self) -> None:
         if finding := self._finding:
-            await self.app.push_screen(merge_dialog(self.workspace, finding))
+            await self.app.push_screen(Decision(self.workspace, finding).merge_dialog())
 
     async def action_edit_finding(self) -> None:
         finding = self._finding
         if finding and finding.entries and finding.kind is not Kind.DAMAGE:
-            await self.app.push_screen(edit_dialog(self.workspace, finding.entries[-1]))
+            await self.app.push_screen(
+                Decision(self.workspace, finding).edit_dialog(finding.entries[-1])
+            )
         elif finding:
             name = finding.file or finding.entries[0].file
             scope = finding.entries[0].scope if finding.entries else finding.scope
@@ -406,17 +351,8 @@ class ReviewTab(ProposalActions):
             await ask_to_purge_texts(self.app, self.workspace, "the task", [finding.tasks[0].text])
 
     async def action_dismiss(self) -> None:
-        if not (finding := self._finding):
-            return
-        try:
-            await asyncio.to_thread(choices.dismiss, self.workspace.memory, finding)
-        except GlmemError as error:
-            self.workspace.say(str(error), failed=True)
-            return
-        self.workspace.dismissed.append((time.time(), partial(choices.undismiss, finding=finding)))
-        self.workspace.drop_finding(finding.key)
-        self.on_row_list_moved()
-        self.workspace.say(f"Dismissed. {UNDO_HINT}")
+        if finding := self._finding:
+            await Decision(self.workspace, finding).dismiss()
 
     async def action_undismiss_all(self) -> None:
         await self.workspace.attempt(

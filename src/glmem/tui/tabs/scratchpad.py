@@ -175,7 +175,7 @@ class ScratchpadTab(Tab):
         self.list, self._preview = TaskList(workspace), Preview(workspace)
 
     def compose(self) -> ComposeResult:
-        yield Container(self.list, self._preview, classes="split")
+        yield Container(self.list, self._preview, classes="list-and-preview")
 
     def update_view(self, topic: Topic) -> None:
         self.list.update_rows()

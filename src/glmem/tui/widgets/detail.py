@@ -55,6 +55,10 @@ class Detail(Guarded, VerticalScroll, can_focus=False):
             self.scroll_home(animate=False, immediate=True)
         self._subject = subject
 
+    @property
+    def body(self) -> VisualType:
+        return self._body.content
+
     def turn(self, pages: int) -> None:
         self.scroll_relative(y=pages * max(1, self.size.height - 1), animate=False)
 

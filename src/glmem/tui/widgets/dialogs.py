@@ -124,10 +124,10 @@ class Notice(Dialog):
 
     def __init__(self, title: str, body: VisualType) -> None:
         super().__init__(title)
-        self._body = body
+        self.body = Static(body)
 
     def content(self) -> ComposeResult:
-        yield _Text(Static(self._body))
+        yield _Text(self.body)
 
     def buttons(self) -> Sequence[tuple[str, str, str]]:
         return [("esc", "close", "cancel")]

@@ -194,7 +194,7 @@ class RowList(Guarded, ScrollView, Generic[T], can_focus=True):
         # Once a frame, because Textual works each of these out anew from all the ancestors.
         if (room := (self.scrollable_content_region.width, self.page)) != self._room:
             self._room, self._width, self._slots = room, room[0], None
-            self._view_from(self._top)
+        self._view_from(self._top)  # The cursor may have moved while the list was hidden.
         if (look := (self.app.theme, self.has_focus)) not in self._palettes:
             base = self.rich_style
             roles = {role: self.get_component_rich_style(f"row--{role}") for role in _ROLES}

@@ -50,7 +50,7 @@ if TYPE_CHECKING:
 def entry_line(pane: StorePane, node: Node, entry: Entry, width: int) -> Line:
     workspace, is_ranked = pane.workspace, pane.hits is not None
     pins = pane.hits_have_pins if is_ranked else node.files[0].has_pins
-    in_file_order = not (pane.is_narrowed or pane.order or node.whole)
+    in_file_order = not (pane.is_narrowed or pane.order or node.whole) and pane.topics is None
     depth = node.depth + bool(in_file_order and entry.lead_in)
     lead = [("  " * depth, ""), pane.sign(entry, node.whole), pin_piece(entry, pins)]
     left = [("▾ ", "muted")] if node.is_open else []
@@ -60,7 +60,8 @@ def entry_line(pane: StorePane, node: Node, entry: Entry, width: int) -> Line:
     if entry.id == pane.pointed_at:
         left = [(text, "lit") for text, _ in left]
     right = _news(pane, lambda other: other.id == entry.id, is_new=entry.id in workspace.fresh)
-    if is_ranked and entry.file != names.MEMORY:
+    right += pane.flag(entry)
+    if (is_ranked or pane.topics is not None) and entry.file != names.MEMORY:
         right.append((f"{one_line(entry.file.removesuffix('.md'), 20)}  ", "muted"))
     measure = _measure(pane, entry) if width >= TEXT_ONLY_BELOW else ""
     right = right or [type_piece(entry, width)]
@@ -89,11 +90,12 @@ def branch_line(pane: StorePane, node: Node, width: int) -> Line:
     if node.is_gap:
         size = counted(node.total, "more entry", "more entries")
         news = _news(pane, node.stretch.__contains__, is_new=False)
-        return Line([indent, (f"⋯ {size}; enter shows them", "muted")], news)
+        return Line([indent, (f"⋯ {size}; enter shows them", "muted")], news or _flags(pane, node))
     left = [indent, ("▾ " if node.is_open else "▸ ", "muted")]
     if node.stretch:
         news = [] if node.is_open else _news(pane, node.stretch.__contains__, is_new=False)
-        return Line([*left, *_heading(node.label, width)], [*news, (f"{node.total:,}", "muted")])
+        total = (f"{node.total:,}", "muted")
+        return Line([*left, *_heading(node.label, width)], [*(news or _flags(pane, node)), total])
     left.append((one_line(node.label), "strong"))
     if problem := next((f.document.problem for f in node.files if f.document.problem), ""):
         left.append(("  ! " + ("" if node.is_group else _cause(problem, node.label)), "bad"))
@@ -101,7 +103,16 @@ def branch_line(pane: StorePane, node: Node, width: int) -> Line:
     # Only on a closed row, and without a count: "new 361" would read as 361 new entries.
     if news := _news(pane, lambda e: e.file in inside, is_new=bool(inside & pane.fresh_files)):
         return Line(left, [*news, (" " * 5, "")])
-    return Line(left, [(counted(node.total, "entry", "entries"), "muted"), _weight(pane, node)])
+    total = (counted(node.total, "entry", "entries"), "muted")
+    return Line(left, [*_flags(pane, node), total, _weight(pane, node)])
+
+
+def _flags(pane: StorePane, node: Node) -> list[Piece]:
+    """How many entries that a closed row hides need a decision."""
+    flags = pane.workspace.flags
+    hidden = () if node.is_open or not flags else pane.entries_under(node)
+    count = sum(entry.id in flags for entry in hidden)
+    return [(f"{count:,} flagged  ", "warn")] if count else []
 
 
 def _heading(label: str, width: int) -> list[Piece]:
@@ -167,6 +178,8 @@ class StorePane(EntryList[Node]):
         """The id of the entry that is selected in the feed."""
         self.spans: Spans | None = None
         self.order: Order | None = None
+        self.topics: Mapping[str, str] | None = None
+        """While the entries are grouped by topic: that of each, by id, the largest topic first."""
         self.fresh_files: set[str] = set()
         self._folds, self._filter_folds = Folds(), Folds(everything_open=True)
         self._question = ""
@@ -207,6 +220,13 @@ class StorePane(EntryList[Node]):
         index = self.outline.find(file.name) if file else None
         self.go_to(0 if index is None else index)
         self.go_to(self.cursor + bool(self.current and self.current.is_open))
+
+    def set_topics(self, topics: Mapping[str, str] | None) -> None:
+        was, self.topics = self.entry, topics
+        self._start_over()
+        self.rebuild()
+        if was and topics is None:
+            self.reveal(was)
 
     def _start_over(self) -> None:
         self.rows, self.cursor, self._top = (), 0, 0
@@ -255,6 +275,8 @@ class StorePane(EntryList[Node]):
             self.shown = {name: file.entries for name, file in files.items()}
         if len(files) == 1 and not any(f.entries or f.document.problem for f in files.values()):
             return Outline()
+        if self.topics is not None:
+            return Outline.by_topic(files, self.shown, self.folds, self.topics)
         return Outline.of(files, self.shown, self.folds, arrange)
 
     def _arrangement(self) -> Arrange | None:
@@ -301,7 +323,8 @@ class StorePane(EntryList[Node]):
         if self.scope in workspace.contents.files:
             noun = ("match", "matches") if self.is_narrowed else ("entry", "entries")
             parts.append(counted(self.outline.total, *noun) if workspace.is_started else "…")
-        parts += [self.marks_label, self.order.label if self.order else ""]
+        order = self.order.label if self.order else "by topic" * (self.topics is not None)
+        parts += [self.marks_label, order]
         self.border_title = plain(" · ".join(filter(None, parts)))
         news = [entry for entry in workspace.fresh.values() if entry.scope is self.scope]
         self.fresh_files = {entry.file for entry in news}
@@ -452,7 +475,7 @@ class TreeCommands(EntryCommands):
         entries = self.pane.entries_under(node)
         whole_files = not (self.pane.is_narrowed or node.stretch or node.key in names.LONG_TERM)
         size = counted(len(entries), "entry", "entries")
-        name = node.file.name if node.file else node.key.rstrip("/")
+        name = (node.stretch and node.label) or (node.file.name if node.file else node.key[:-1])
         what = f"{name} ({size})" if whole_files else f"{size} in {name}"
 
         def work(memory: Memory) -> None:

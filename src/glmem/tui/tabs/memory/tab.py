@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from textual import events
 from textual.app import ComposeResult
@@ -18,6 +18,8 @@ from glmem.search.recall import Recall
 from glmem.store.activity import Event
 from glmem.store.model import Entry, Scope
 from glmem.text.display import counted
+from glmem.tui.contents import Contents
+from glmem.tui.entries.entry_list import EntryList
 from glmem.tui.entries.preview import Preview
 from glmem.tui.entries.rows import row_text
 from glmem.tui.feed import FeedList
@@ -34,10 +36,17 @@ from glmem.tui.widgets.fields import QueryBar
 from glmem.tui.widgets.row_list import RowList
 from glmem.tui.workspace import Topic, Workspace
 
+if TYPE_CHECKING:
+    from glmem.review.finding import Finding
+    from glmem.tui.entries.decisions import Decision
+
 # The Memory tab's layout, keys, filter and search.
 
 _MOST_LIT = 20
-_LEGEND = "● injected   ○ not injected   ★ pinned   ✓ marked   ? explains the rest"
+_CHOICES = {"keep_latest": "keep", "keep_this": "keep", "join": "merge", "dismiss": "dismiss"}
+"""The choice that a finding must offer for each of these actions."""
+Topics = Mapping[Scope, Mapping[str, str]]
+_LEGEND = "● told at the start   ○ not told   ★ pinned   ✓ marked   ? explains the rest"
 _SEARCH_HINT = "a question in plain words; filters such as type:bug narrow it"
 
 
@@ -45,9 +54,31 @@ class MemoryTab(Tab):
     BINDINGS = [
         bind("slash", "filter", "filter", "Filter both trees as you type", show=True),
         bind("s", "search", "search", "Ranked search, for a question in plain words"),
-        bind("o", "order", "order", "Order by age, size or recalls, or as in the file"),
+        bind(
+            "o",
+            "order",
+            "order",
+            "Order by age, size or recalls, group by topic, or as in the file",
+        ),
         ZOOM,
         bind("n", "next_new", "", "Go to the next new entry"),
+        bind("w", "told", "told", "Show only what is told at the start", show=True),
+        bind(
+            "exclamation_mark",
+            "next_flagged",
+            "flagged",
+            "Go to the next entry that needs a decision, the worst first",
+            show=True,
+        ),
+        bind(
+            "b",
+            "keep_latest",
+            "keep latest",
+            "Keep the finding's latest entry, and delete the others",
+        ),
+        bind("K", "keep_this", "keep this", "Keep this entry, and delete the finding's others"),
+        bind("J", "join", "merge", "Merge the finding's entries into one, in the editor"),
+        bind("x", "dismiss", "dismiss", "Dismiss the finding for good"),
         bind("tab", "other_pane", "pane", "Go to the next pane"),
         bind("shift+tab", "previous_pane", "", "Go to the previous pane: from Local, the feed"),
         bind(
@@ -80,6 +111,11 @@ class MemoryTab(Tab):
         self._searching = Job["RankedResults"](self, self._show_results, delay=0.05)
         self._looked_at: str | None = None
         self._shares: object = None
+        self._is_by_topic = False
+        self._grouping = Job["Topics"](self, self._show_topics)
+        self._visited = ("", 0)
+        """The key and the rank of the finding that `!` last went to."""
+        self._offered: object = None
 
     def compose(self) -> ComposeResult:
         yield self._bar
@@ -99,19 +135,19 @@ class MemoryTab(Tab):
             self._search()
         for pane in self.panes:
             asks_facts = pane.filter and pane.filter.states
-            if topic is Topic.FILES or (topic is Topic.INJECTION and asks_facts):
+            is_verdict = topic in (Topic.INJECTION, Topic.FINDINGS)
+            if topic is Topic.FILES or (is_verdict and asks_facts):
                 pane.forget_vanished()
                 pane.rebuild()
-            elif topic is Topic.INJECTION:
+            elif is_verdict:
                 pane.retitle()
                 pane.refresh()
         if topic in (Topic.FILES, Topic.ACTIVITY):
             self.feed.update_rows()
             self._light_up()
-        if topic in (Topic.FILES, Topic.INJECTION):
+        if topic in (Topic.FILES, Topic.INJECTION, Topic.FINDINGS):
             self.feed.refresh()
             self.tasks.update_rows()
-            self._share_room()
             self._show_preview()
 
     def _light_up(self) -> None:
@@ -145,7 +181,8 @@ class MemoryTab(Tab):
         if self.zoomed:
             self.zoom(self.active)
         counts, is_left = self.workspace.contents.counts, self.active in self._left.children
-        shares = (counts, self.active, self._has_three_columns, self.zoomed)
+        is_wanted = is_left or bool(self.panes[0].pointed_at)
+        shares = (counts, self.active, is_wanted, self._has_three_columns, self.zoomed)
         if shares == self._shares:
             return
         self._shares = shares
@@ -157,11 +194,16 @@ class MemoryTab(Tab):
         if not self.zoomed:
             lines = counts[Scope.GLOBAL] * (2 if self._has_three_columns else 1)
             is_larger = counts[Scope.GLOBAL] > counts[Scope.LOCAL]
-            share = 65 if is_left else 50 if is_larger or self._has_three_columns else 34
+            share = 65 if is_wanted else 50 if is_larger or self._has_three_columns else 34
             sized.styles.height, sized.styles.max_height = max(1, lines) + 3, f"{share}%"
 
     def _show_preview(self) -> None:
+        finding = self._finding
+        if (offered := (finding and finding.choices, bool(self.workspace.flags))) != self._offered:
+            self._offered = offered
+            self.refresh_bindings()
         self._point_at(self.feed.entry if self.active is self.feed else None)
+        self._share_room()
         if self.active is self.feed:
             self.feed.show_current()
             return
@@ -208,9 +250,8 @@ class MemoryTab(Tab):
             self.workspace.fresh_tasks.clear()
         self.active = rows
         self.pane = rows if isinstance(rows, StorePane) else self.pane
-        self._share_room()
-        self.screen.set_focus(rows)
         self._show_preview()
+        self.screen.set_focus(rows)
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         if isinstance(event.widget, RowList) and self.screen.focused is event.widget:
@@ -243,6 +284,10 @@ class MemoryTab(Tab):
             return (self._bar.is_open or bool(self.zoomed)) and not self.pane.is_ranging
         if action == "order" and self.active is not self.pane:
             return False
+        if action in _CHOICES and not (self._finding and _CHOICES[action] in self._finding.choices):
+            return False
+        if action == "next_flagged" and not self.workspace.flags:
+            return False
         return action in ("other_pane", "previous_pane") or not self._bar.is_typing
 
     def action_other_pane(self, step: int = 1) -> None:
@@ -259,11 +304,80 @@ class MemoryTab(Tab):
     async def action_order(self) -> None:
         from glmem.query.matching import Order
 
+        if self._is_by_topic:
+            self._is_by_topic = False
+            for pane in self.panes:
+                pane.set_topics(None)
+            return
         await self.workspace.read_facts()
         orders = [None, *Order, None]
         order = orders[orders.index(self.pane.order) + 1]
         for pane in self.panes:
             pane.set_order(order)
+        if order is None:
+            self._is_by_topic, contents = True, self.workspace.contents
+            self.workspace.say("Grouping by topic…")
+            self._grouping.request(lambda: _topics(contents))
+
+    def _show_topics(self, topics: Topics) -> None:
+        self.app.clear_notifications()
+        if not topics:
+            self._is_by_topic = False
+            self.workspace.say("There are too few entries to group by topic.")
+        for pane in self.panes if self._is_by_topic else ():
+            pane.set_topics(topics.get(pane.scope))
+
+    async def action_told(self) -> None:
+        await self.filter_by("is:injected")
+
+    async def filter_by(self, query: str) -> None:
+        """As if it had been typed. A second time clears it."""
+        if self._applied == query:
+            self.action_clear_filter()
+            return
+        await self._open_query(ranked=False)
+        self._bar.input.value = query
+        await self.action_accept()
+
+    # Review's choices, on the entry under the cursor.
+
+    @property
+    def _entry(self) -> Entry | None:
+        return self.active.entry if isinstance(self.active, EntryList) else None
+
+    @property
+    def _finding(self) -> Finding | None:
+        return self.workspace.flags.get(self._entry.id) if self._entry else None
+
+    def _decision(self) -> Decision:
+        from glmem.tui.entries.decisions import Decision
+
+        assert self._finding, "check_action offers the choices only on a flagged entry."
+        return Decision(self.workspace, self._finding)
+
+    def action_next_flagged(self) -> None:
+        """It goes on from the last one, whether that was settled or passed over."""
+        flags, (key, rank) = self.workspace.flags, self._visited
+        stops = list({finding.key: id for id, finding in flags.items()}.items())
+        keys = [key for key, _ in stops]
+        rank = (keys.index(key) + 1 if key in keys else rank) % len(stops)
+        key, id = stops[rank]
+        self._visited = (key, rank)
+        self.jump_to(next(entry for entry in flags[id].entries if entry.id == id))
+
+    async def action_keep_latest(self) -> None:
+        decision = self._decision()
+        await decision.keep(decision.finding.entries[-1])
+
+    async def action_keep_this(self) -> None:
+        if entry := self._entry:
+            await self._decision().keep(entry)
+
+    async def action_join(self) -> None:
+        await self.app.push_screen(self._decision().merge_dialog())
+
+    async def action_dismiss(self) -> None:
+        await self._decision().dismiss()
 
     def action_next_new(self) -> None:
         current = self.pane.current
@@ -371,8 +485,18 @@ class MemoryTab(Tab):
             self.pane = self.panes[not self.panes[0].rows]
         if self._bar.is_typing:
             self.active = self.pane
-        self._share_room()
         self._show_preview()
+
+
+def _topics(contents: Contents) -> Topics:
+    from glmem.query.topics import by_topic
+
+    topics = {}
+    for scope, files in contents.files.items():
+        subjects = by_topic([entry for file in files.values() for entry in file.entries])
+        if subjects[1:]:
+            topics[scope] = {e.id: subject.name for subject in subjects for e in subject.entries}
+    return topics
 
 
 def _first_lines(entries: Sequence[Entry]) -> Content:

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple, overload
 
 from glmem.store.format import names
@@ -114,6 +114,24 @@ class Outline(Sequence[Node]):
                 logs = sorted(found, key=attrgetter("month"))[::-1]
                 for month, members in groupby(logs, attrgetter("month")):
                     outline._add_group(month, 1, list(members))
+        return outline
+
+    @classmethod
+    def by_topic(
+        cls, files: Mapping[str, File], shown: Shown, folds: Folds, topics: Mapping[str, str]
+    ) -> Outline:
+        """The topics stay as they were worked out, so that no row moves while the person prunes."""
+        outline = cls(shown, folds)
+        members: dict[str, list[Entry]] = {name: [] for name in topics.values()}
+        for entries in shown.values():
+            for entry in entries:
+                members.setdefault(topics.get(entry.id, "Written since"), []).append(entry)
+        for name, found in filter(itemgetter(1), members.items()):
+            key, first = f"#{name}#topic", (files[found[0].file],)
+            is_open = folds.is_open(key)
+            outline._add(Node(key, 0, name, first, len(found), is_open, stretch=found), 1)
+            for file, run in groupby(found if is_open else (), attrgetter("file")):
+                outline._add_entries(1, files[file], list(run))
         return outline
 
     @classmethod
