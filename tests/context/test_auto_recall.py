@@ -127,13 +127,14 @@ def test_what_a_tool_has_shown_is_not_recalled(feed, memory):
     assert told(feed, ASK) == ""
 
 
-def test_activity_says_what_triggered_it_and_why_without_a_credential(feed, memory):
+def test_activity_keeps_the_words_that_matched_and_never_the_prompt(feed, memory):
     token = "gh" + "p_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
     (update,) = feed.deliver(f"{ASK} with {token}")
     record(memory, update)
     (event,) = memory.activity.events()
-    assert (event.automatic, ASK in event.summary) == (True, True)
+    assert (event.automatic, "laptop" in event.summary) == (True, True)
     assert "laptop" in event.detail["why"][find(memory, RELEASE).id]
+    assert ASK not in event.summary + json.dumps(event.detail)
     assert token not in event.summary + json.dumps(event.detail)
 
 

@@ -43,7 +43,7 @@ async def test_a_prompt_or_a_path_shows_what_it_would_bring(memory):
     assert memory.activity.events() == []
 
 
-async def test_activity_says_what_triggered_a_recall_and_why(memory, agent):
+async def test_activity_says_what_was_recalled_and_why(memory, agent):
     async with running(memory, (200, 36)) as ui:
         with closing(Session(agent).recall) as recall:
             recall.sync()
@@ -55,7 +55,7 @@ async def test_activity_says_what_triggered_a_recall_and_why(memory, agent):
         await ui.press("5")
         await ui.until("Matched: ")
         (item,) = sent[-1].items.values()
-        for text in ("“publish release 0.30", RULE, "notes/old.md", item.why[:12]):
+        for text in (RULE, "notes/old.md", item.why[:12]):
             assert text in ui.text
         await ui.press("1")
         assert "Activity ↳" not in ui.text

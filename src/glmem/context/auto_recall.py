@@ -116,16 +116,7 @@ def bring(
     tally = Tally(
         found.leads, tally.steps, tally.entries + len(chosen), tally.for_work + causes[Cause.WORK]
     )
-    trigger = _for_a_person(_trigger(about, cause)[:2000], 120) if chosen else ""
-    return RecallOutcome(Update(cause, chosen, trigger=trigger), missed, tally)
-
-
-def _trigger(about: str | Work, cause: Cause) -> str:
-    if isinstance(about, str):
-        return about
-    if cause is Cause.WORK:
-        return about.said or "\n".join(about.commands) or about.written
-    return about.error if cause is Cause.ERROR else "\n".join(about.paths)
+    return RecallOutcome(Update(cause, chosen), missed, tally)
 
 
 def _item(match: Match, injection: InjectionSettings) -> UpdateItem:

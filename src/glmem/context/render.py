@@ -287,13 +287,9 @@ class UpdateItem(NamedTuple):
 class Update:
     """One message. Its id stays the same while entries are withdrawn from it."""
 
-    def __init__(
-        self, cause: Cause, items: Iterable[UpdateItem] = (), *, trigger: str = "", more: str = ""
-    ) -> None:
+    def __init__(self, cause: Cause, items: Iterable[UpdateItem] = (), *, more: str = "") -> None:
         self.cause, self.id = cause, os.urandom(6).hex()
         self.items = {key(item.entry): item for item in items}
-        self.trigger = trigger
-        """What caused a recall, masked, for Activity: the start of the prompt or error, or the path."""
         self.more = more
         """Text that follows the entries. For the snapshot, it is all of the text."""
         self.call = ""
@@ -326,16 +322,20 @@ class Update:
 
 
 def record(memory: Memory, update: Update) -> None:
-    """Note in Activity that an update was sent."""
+    """Note in Activity that an update was sent.
+
+    Of a prompt, a command or an error only the words that matched are kept: the rest may be anything.
+    """
     count = counted(len(update.items), "entry", "entries")
     if update.cause.is_recall:
         why = {item.entry.id: item.why for item in update.items.values()}
+        matched = "; ".join(dict.fromkeys(why.values()))
         memory.activity.record(
             EventKind.RECALL,
-            f"Recalled {count} for the {update.cause} “{update.trigger}”",
+            f"Recalled {count} for the {update.cause}: {matched}",
             update.entries,
             automatic=True,
-            detail={"cause": update.cause, "trigger": update.trigger, "why": why},
+            detail={"cause": update.cause, "trigger": matched, "why": why},
         )
     elif update.cause is Cause.WITHDRAWAL:
         memory.activity.record(EventKind.INJECTION, "Said that earlier notes no longer hold")
