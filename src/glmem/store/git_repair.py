@@ -24,6 +24,7 @@ from glmem.store.format.document import Document
 from glmem.store.format.marks import Marks, escape, stamp_line
 from glmem.store.git import checkouts
 from glmem.store.journal import rows, upkeep
+from glmem.store.journal.connection import inode_of
 from glmem.store.journal.database import Connection
 from glmem.store.journal.rows import Change, Patch
 from glmem.store.model import Actor, Entry, Scope, Who
@@ -78,11 +79,7 @@ class GitRepair:
         """For the local store, or the one that was here until lately. None outside a checkout."""
         if not (top := top_of(memory.project or memory.directory)):
             return None
-        places = (p for p in (memory.directory, *memory.directory.parents) if p.is_relative_to(top))
-        former = (Store(Scope.LOCAL, place / names.STORE_FOLDER) for place in places)
-        store = memory.local or memory.database.read(
-            lambda db: next((s for s in former if rows.find_store(db, s)), None)
-        )
+        store = memory.local or _vanished_store(memory, top)
         if not store or store.barred_link():
             return None
         return cls(memory, store, top_of(store.root) or top)
@@ -91,6 +88,7 @@ class GitRepair:
         """Mend what can be mended. With `tell`, warn of the rest, once in each interface."""
         if repository.is_writing(self.top):
             return
+        self._find_history()
         upkeep.observe(self.memory.database, self.store)
         sql = "SELECT checked_change, checked_move FROM stores WHERE id = ?"
         found = self.memory.database.read(
@@ -105,6 +103,24 @@ class GitRepair:
             self._follow_merges(move or "")
         if tell:
             self._tell()
+
+    def _find_history(self) -> None:
+        """Give a project its history again if git made its folder anew, as a sparse checkout does."""
+        database, root = self.memory.database, self.store.root
+        sql = (
+            "SELECT s.id FROM stores s JOIN changes c ON c.origin = s.id"
+            " WHERE s.path = ? AND c.time > ? LIMIT 1"
+        )
+        if root.parent == self.top or database.read(lambda db: rows.find_store(db, self.store)):
+            return
+        # A change from before the repository was made belongs to another project at this path.
+        since = (os.fsencode(root), repository.created(self.top))
+        if found := database.read(lambda db: db.execute(sql, since).fetchone()):
+            update = (
+                "UPDATE stores SET inode = ? WHERE id = ?",
+                (str(inode_of(root.parent)), *found),
+            )
+            database.write(lambda db: db.execute(*update))
 
     def _note(self, column: str, value: object) -> None:
         sql = f"UPDATE stores SET {column} = ? WHERE id = ?"
@@ -141,7 +157,9 @@ class GitRepair:
             if is_gits and not is_branchs and self._missing(overwrite):
                 self._note_loss(overwrite)
             return True
-        is_shared = self.store.is_shared or git.has_branched_from(past.versions)
+        # Text of a store that was not shared until this move must not go into the team's file unasked.
+        was_shared = self.store.is_shared and git.always_had(self.store.root / ".gitignore")
+        is_shared = was_shared or git.has_branched_from(past.versions)
         if is_shared and repository.is_unfinished(self.top):
             return False
         if has_moved := is_shared and last_run >= past.time and git.has_overwritten:
@@ -214,10 +232,16 @@ class GitRepair:
             files = list(dict.fromkeys(loss.name for loss in losses))
             files.sort(key=lambda name: name not in names.LONG_TERM)
             more = f" and {counted(len(files) - 3, 'more file')}" if files[3:] else ""
+            is_tracked = repository.is_tracked(self.top, self.store.root / files[0])
+            also = (
+                f" git tracks {files[0]} now, so the text could be committed."
+                if is_tracked and self.store.signature(files[0])
+                else ""
+            )
             self.memory.warn(
                 f"git or another program removed or replaced {', '.join(files[:3])}{more} in "
                 f"{self.store.root}. `glmem restore {losses[0].change}` brings the text back, "
-                "beside what is there now."
+                f"beside what is there now.{also}"
             )
         sql = "UPDATE changes SET told_to = told_to || ? WHERE id = ?"
         database.write(lambda db: db.executemany(sql, [(interface, o.change) for o in found]))
@@ -294,6 +318,23 @@ class GitRepair:
         self._note("checked_move", " ".join([version, *map(rows.storable, lines[:1])]))
 
 
+def _vanished_store(memory: StoreAccess, top: Path) -> Store | None:
+    """A store that was at or above the working directory, or that a sparse checkout has left out."""
+
+    def known(db: Connection) -> list[Store]:
+        found = db.execute("SELECT path FROM stores WHERE scope = 'local' AND path NOT NULL")
+        stores = (Store(Scope.LOCAL, Path(os.fsdecode(path))) for (path,) in found.fetchall())
+        here = (s for s in stores if s.root.is_relative_to(top) and not os.path.lexists(s.root))
+        return [store for store in here if rows.find_store(db, store)]
+
+    for store in sorted(memory.database.read(known), key=lambda s: s.root, reverse=True):
+        if memory.directory.is_relative_to(store.root.parent) or repository.is_tracked(
+            top, store.root
+        ):
+            return store
+    return None
+
+
 def _past_of(patch: Patch, db: Connection) -> _Past:
     sql = (
         "SELECT p.id, c.time, c.action, c.entries FROM patches p JOIN changes c ON c.id = p.change"
@@ -352,6 +393,11 @@ class _GitsVersions:
     def has_branched_from(self, versions: list[bytes]) -> bool:
         """Whether the file was git's before, and not an ignored one that a branch replaced."""
         return any(self.has(version) for version in versions if version.strip())
+
+    def always_had(self, path: Path) -> bool:
+        name = path.relative_to(self._top).as_posix()
+        wanted = {f"{move.old}:{name}" for move in self._moves}
+        return len(repository.blob_ids(self._top, wanted)) == len(wanted)
 
     def holds(self, entry: Entry) -> bool:
         stamp = stamp_line(entry.time, entry.session or "").decode() if entry.time else ""

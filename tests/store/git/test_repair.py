@@ -1,5 +1,6 @@
 """The real git takes text that it never had, or revives an entry, and glmem makes that good."""
 
+import os
 import re
 import shlex
 import sys
@@ -9,6 +10,7 @@ import pytest
 from glmem.agent.session import Session
 from glmem.store.format.names import PRIVATE
 from glmem.store.model import Scope
+from tests.store.git.conftest import Checkout
 from tests.support.stores import check_journal, texts, write
 from tests.support.tools import Tools
 from tests.support.ui import running
@@ -145,6 +147,38 @@ def test_one_step_brings_back_every_personal_file_that_git_removed(
     assert texts(memory.scratchpad.items()) == ["A task"]
     assert (memory.settings().inject_global, memory.authority) == (False, "on")
     assert repo.git("status", "--porcelain").stdout == ""
+
+
+@pytest.mark.parametrize("is_back", [False, True])
+def test_a_project_that_a_sparse_checkout_left_out_gets_its_private_memory_back(repo, run, is_back):
+    api = Checkout(write(repo.path / "api" / "app.py", "").parent)
+    run(api, "init", "--shared", "--yes")
+    run(api, "add", "--private", "My account is qa-7.")
+    repo.commit()
+    held = os.open(api.path, os.O_RDONLY) if os.name == "posix" else 0  # Its inode is not reused.
+    repo.git("sparse-checkout", "set", "web")
+    if is_back:
+        repo.git("sparse-checkout", "disable")
+    where = api if is_back else repo
+    run(where, *restore_from(run(where, "list")))
+    assert "qa-7" in run(api, "list")
+    if held:
+        os.close(held)
+
+
+def test_ones_own_memory_is_not_put_into_a_teammates_file_unasked(repo, home, run, opened):
+    repo.commit()
+    mine = repo.clone(home / "mine")
+    run(mine, "init", "--yes")
+    run(mine, "add", "Mine.")
+    run(repo, "init", "--shared", "--yes")
+    run(repo, "add", "The team's.")
+    repo.commit()
+    mine.git("pull")
+    notice = run(mine, "list")
+    assert (texts(opened(mine).entries()), "committed" in notice) == (["The team's."], True)
+    run(mine, *restore_from(notice))
+    assert texts(opened(mine).entries()) == ["The team's.", "Mine."]
 
 
 def test_a_pull_that_untracks_ones_log_is_told_of(repo, home, run):

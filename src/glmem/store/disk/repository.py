@@ -92,6 +92,11 @@ def _modified(top: Path, name: str) -> float:
         return 0
 
 
+def created(top: Path) -> float:
+    """When the repository was made: git writes `description` only once."""
+    return _modified(top, "description") or time.time()
+
+
 def last_move(top: Path) -> float:
     """When HEAD last moved. This and the next four start no git."""
     return _modified(top, "logs/HEAD") or _modified(top, "reftable/tables.list")
