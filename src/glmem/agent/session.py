@@ -16,6 +16,7 @@ from glmem.store.model import Actor, Entry, Who
 from glmem.store.settings.project import FLAG_VARIABLES
 
 if TYPE_CHECKING:
+    from glmem.search.conversations import ConversationSearch
     from glmem.search.recall import Recall
     from glmem.store.presence import Presence
 
@@ -27,6 +28,7 @@ class Session:
         """What overrides the project's flags for this conversation."""
         self._host = host
         self._recall: Recall | None = None
+        self._conversations: ConversationSearch | None = None
         self._lock = threading.Lock()
         self.shown: dict[str, Entry] = {}
         """The entries that the model has seen in full, by id. Only these can it overwrite."""
@@ -56,6 +58,8 @@ class Session:
     def close(self) -> None:
         if self._recall:
             self._recall.close()
+        if self._conversations:
+            self._conversations.close()
         if not self._host:
             self.memory.close()
 
@@ -70,9 +74,23 @@ class Session:
                 self._recall = Recall(self.memory)
             return self._recall
 
+    @property
+    def conversations(self) -> ConversationSearch:
+        if self._host:
+            return self._host.conversations
+        with self._lock:
+            if self._conversations is None:
+                from glmem.search.conversations import ConversationSearch
+
+                self._conversations = ConversationSearch(self.memory)
+            return self._conversations
+
     def start_chores(self) -> None:
         """Slow chores for an agent that has attached: outside edits, the index, and `auto_learn`."""
 
+        from glmem.transcripts.exclusions import Exclusions
+
+        Exclusions(self.memory.dirs).note_worktree(self.memory.directory)
         learn_if_wanted(self.memory)
         try:
             self.memory.history.observe()

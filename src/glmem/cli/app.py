@@ -15,6 +15,7 @@ from glmem import __version__
 from glmem.cli import (
     agents,
     console,
+    conversations,
     entries,
     files,
     history,
@@ -28,7 +29,7 @@ from glmem.cli.console import say
 from glmem.cli.terminal import complain, open_ui
 from glmem.store.errors import file_error
 
-_GROUPS = (setup, search, entries, files, settings, review, inbox, history, agents)
+_GROUPS = (setup, search, conversations, entries, files, settings, review, inbox, history, agents)
 
 
 def _show_version(wanted: bool) -> None:

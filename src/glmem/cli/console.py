@@ -7,6 +7,8 @@ import json
 import os
 import signal
 import sys
+import time
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated
 
@@ -224,3 +226,26 @@ def query(incomplete: str) -> list[str]:
         key = f"{words[-2]}:"
         return [term.removeprefix(key) for term in completions(key + incomplete)]
     return completions(incomplete)
+
+
+_QUIET_SECONDS = 0.5
+
+
+@contextlib.contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar on a terminal's stderr, once the work has taken long enough to be noticed."""
+    started, bar = time.monotonic(), None
+
+    def report(done: int, total: int) -> None:
+        nonlocal bar
+        if bar is None and sys.stderr.isatty() and time.monotonic() - started > _QUIET_SECONDS:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            bar = shown.enter_context(Progress(console=Console(stderr=True), transient=True))
+            bar.add_task(label)
+        if bar:
+            bar.update(bar.task_ids[0], completed=done, total=total)
+
+    with contextlib.ExitStack() as shown:
+        yield report

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
-import sys
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
@@ -15,7 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from glmem.cli import console
-from glmem.cli.console import JsonFlag, open_memory, say, say_entry, say_json, warn
+from glmem.cli.console import JsonFlag, open_memory, progress_bar, say, say_entry, say_json, warn
+from glmem.cli.conversations import search_conversations
 from glmem.cli.selection import Id, QueryCommand, QueryWords, facts_for, found_by
 from glmem.context.snapshot import Reason, build_context
 from glmem.query.language import Facts
@@ -177,7 +175,7 @@ def details_of(memory: Memory, entry: Entry) -> Details:
     except JournalError:  # `Facts.of` has warned of it.
         writer = None
     session = writer.session if writer else None
-    prompt = None if entry.by_person else prompt_for(entry, session, memory.project)
+    prompt = None if entry.by_person else prompt_for(entry, session, memory.project, memory.dirs)
     # A part of a short entry is injected with the whole.
     whole = [e for e in document.entries if e.line <= entry.line][-1:] or [entry]
     return Details(
@@ -234,7 +232,6 @@ def _as_item(text: str) -> str:
 semantic = typer.Typer(help="Search by meaning too, with a local model.", no_args_is_help=True)
 commands.add_typer(semantic, name="semantic")
 
-_QUIET_SECONDS = 0.5
 _FEW_ENTRIES = 32
 
 
@@ -259,6 +256,9 @@ def search(
     all_projects: Annotated[
         bool, typer.Option("--all-projects", help="In every project that `glmem projects` lists.")
     ] = False,
+    conversations: Annotated[
+        bool, typer.Option("--conversations", help="In this project's past conversations instead.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Find entries in both stores, best first. Of a long one, show the passage that matched."""
@@ -269,6 +269,11 @@ def search(
     from glmem.store.disk.locations import shorten_home
     from glmem.store.model import Scope
 
+    if conversations:
+        if type or scope or where or all_projects:
+            raise typer.BadParameter("--conversations goes only with --limit and --json.")
+        search_conversations(context, " ".join(query), limit, as_json)
+        return
     memory, words, narrowing = open_memory(context), " ".join(query), Query.parse(where or "")
 
     def best(there: Memory, scope: str | None) -> list[Hit]:
@@ -290,7 +295,8 @@ def search(
         note = f"in {shorten_home(project.path)}" if project else ""
         say_entry(hit.entry, matching_passage(mask(hit.entry.text), words), note=note)
     if not found:
-        say("No match. Try other words, or fewer.")
+        also = " With --conversations it searches what was said." if memory.local else ""
+        say(f"No match. Try other words, or fewer.{also}")
 
 
 def _best(
@@ -333,7 +339,7 @@ def on(context: typer.Context) -> None:
     set_option(memory.dirs, "semantic", True)
     with Recall(memory) as recall:
         _sync(recall)
-        with _progress("Embedding") as report:
+        with progress_bar("Embedding") as report:
             recall.embed(report)
         say(_status(recall, name))
 
@@ -378,25 +384,5 @@ def _status(recall: Recall, model: str) -> str:
 
 
 def _sync(recall: Recall) -> None:
-    with _progress("Indexing") as report:
+    with progress_bar("Indexing") as report:
         recall.sync(report)
-
-
-@contextlib.contextmanager
-def _progress(label: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar on a terminal's stderr, once the work has taken long enough to be noticed."""
-    started, bar = time.monotonic(), None
-
-    def report(done: int, total: int) -> None:
-        nonlocal bar
-        if bar is None and sys.stderr.isatty() and time.monotonic() - started > _QUIET_SECONDS:
-            from rich.console import Console
-            from rich.progress import Progress
-
-            bar = shown.enter_context(Progress(console=Console(stderr=True), transient=True))
-            bar.add_task(label)
-        if bar:
-            bar.update(bar.task_ids[0], completed=done, total=total)
-
-    with contextlib.ExitStack() as shown:
-        yield report

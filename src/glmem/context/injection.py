@@ -25,13 +25,18 @@ class InjectionSettings(NamedTuple):
     """How much of the local store speaks for the person."""
     masks: bool = True
     """Whether credentials are masked."""
+    conversations: bool = False
+    """Whether agents may see past conversations. One provider then reads what was said to another."""
 
     @classmethod
     def of(cls, memory: Memory, env: Mapping[str, str]) -> InjectionSettings:
         settings, config, in_project = memory.settings(env), memory.config, bool(memory.local)
         budget = config.budget if settings.budget is None else settings.budget
         active = in_project or config.global_everywhere
-        return cls(budget, in_project, active, settings, memory.authority, config.refuse_secrets)
+        past = config.conversations and in_project and settings.injects(Scope.LOCAL)
+        return cls(
+            budget, in_project, active, settings, memory.authority, config.refuse_secrets, past
+        )
 
     def trusts(self, scope: Scope, file: str = names.BOOTSTRAP) -> bool:
         return scope is Scope.GLOBAL or self.authority.covers(file)

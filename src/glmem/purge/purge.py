@@ -8,7 +8,7 @@ import os
 import sys
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -50,6 +50,7 @@ from glmem.store.memory import UNFINISHED_PURGE, Memory, by_prefix
 from glmem.store.model import Actor, Entry
 from glmem.store.write.draft import Draft
 from glmem.text.display import counted
+from glmem.transcripts.conversations import Conversations
 
 # What an id given to `glmem purge` stands for: an entry, or a credential that lies outside one.
 
@@ -193,6 +194,8 @@ def purge_text(memory: Memory, text: str) -> Purged:
 def _purge_entry(memory: Memory, entry: Entry, began: float) -> Purged:
     store, place = memory.store(entry.scope), f"{entry.scope} {entry.file}"
     memory.history.observe()
+    credentials = _with_key_lines(credentials_in(entry.text)).texts
+    _skip_messages(memory, credentials, [entry.text])
 
     def plan(draft: Draft) -> None:
         draft.remove(store, [entry])
@@ -229,11 +232,14 @@ def _purge_entry(memory: Memory, entry: Entry, began: float) -> Purged:
     for twin in twins:
         observe(memory.database, twin)
     needles, has_credential = memory.database.write(scrub_journal)
+    if earlier := needles.texts - credentials - {entry.text}:
+        _skip_messages(memory, (), earlier)
     return _finish(memory, needles, Purged(f"Purged {entry.id} from {place}.", has_credential))
 
 
 def _purge_texts(memory: Memory, texts: list[str], began: float) -> Purged:
     needles, changed, troubles = _needles_for(texts), 0, []
+    _skip_messages(memory, needles.texts, ())
 
     def plan(store: Store, name: str, draft: Draft) -> None:
         scrub.blot_out(draft, store, name, needles)
@@ -259,6 +265,15 @@ def _purge_texts(memory: Memory, texts: list[str], began: float) -> Purged:
     headline = f"Purged the text from {counted(changed, 'file')} and from all history."
     has_credential = any(map(find_secrets, texts))
     return _finish(memory, needles, Purged(headline, has_credential, troubles=troubles))
+
+
+def _skip_messages(memory: Memory, strings: Iterable[str], entries: Collection[str]) -> None:
+    """Keep each message of past conversations that has one of these out of search and `learn`."""
+    # An entry that was made of a message has its source on a later line, and often gains a stop.
+    openings = (text.partition("\n")[0].strip(" .!。") for text in entries)
+    traces = Traces(strings, [*entries, *openings], set())
+    conversations = Conversations(memory.dirs, memory.project)
+    conversations.exclusions.skip(conversations.marks_of(traces.are_in))
 
 
 def files_with_text(memory: Memory, text: str) -> list[Path]:

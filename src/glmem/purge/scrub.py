@@ -20,6 +20,7 @@ from typing import NamedTuple
 
 from glmem.purge.lineage import BASE, Cuts, Lineage, spellings_of
 from glmem.search.index import (
+    CONVERSATIONS,
     FAULTS,
     VERSION,
     index_folder,
@@ -215,8 +216,8 @@ def purge_indexes(dirs: Dirs) -> list[Path]:
 
 
 def _clean(path: Path) -> bool:
-    """False for an index that is corrupt, of another version, or of a store that is gone."""
-    if not path.exists():
+    """False for an index that is corrupt, of another version, of a store that is gone, or of conversations."""
+    if not path.exists() or path.name.startswith(CONVERSATIONS):
         return False
     try:
         with contextlib.closing(connect(path, WAIT_SECONDS, durable=False)) as db:

@@ -20,34 +20,40 @@ _SILENT_SECONDS = 30
 """A builder that has not touched its marker for this long is taken to have been killed."""
 
 
-def is_building(memory: Memory) -> bool:
+def is_building(memory: Memory, *, conversations: bool = False) -> bool:
     """Whether a builder process is at work on this project's indexes."""
     try:
-        return abs(time.time() - _marker(memory).stat().st_mtime) < _SILENT_SECONDS
+        return abs(time.time() - _marker(memory, conversations).stat().st_mtime) < _SILENT_SECONDS
     except OSError:
         return False
 
 
-def start_builder(memory: Memory) -> None:
+def start_builder(memory: Memory, *, conversations: bool = False) -> None:
     """Start the builder process unless one is at work. If none starts, each search indexes more."""
-    if not is_building(memory):
+    if not is_building(memory, conversations=conversations):
         with contextlib.suppress(OSError):
-            _marker(memory).touch(0o600)
-            start_detached(module_command(__name__, memory.directory, memory.dirs))
+            _marker(memory, conversations).touch(0o600)
+            which = "conversations" if conversations else "memory"
+            start_detached(module_command(__name__, memory.directory, memory.dirs, which))
 
 
-def _marker(memory: Memory) -> Path:
-    return index_path(memory.dirs, memory.stores[-1]).with_suffix(".building")
+def _marker(memory: Memory, conversations: bool) -> Path:
+    path = index_path(memory.dirs, memory.stores[-1], conversations=conversations)
+    return path.with_suffix(".building")
 
 
-def _build(directory: str, *folders: str) -> None:
+def _build(which: str, directory: str, *folders: str) -> None:
+    from glmem.search.conversations import ConversationIndex
+
     if hasattr(os, "nice"):
         os.nice(10)
+    conversations = which == "conversations"
     with Memory(directory, dirs=Dirs(*map(Path, folders))) as memory:
-        indexes, marker = Indexes(memory), _marker(memory)
+        only = [ConversationIndex(memory, memory.stores[-1])] if conversations else []
+        indexes, marker = Indexes(memory, only), _marker(memory, conversations)
         # Without the marker the cache was deleted, and that is no time to make it again.
         with contextlib.suppress(FileNotFoundError):
-            indexes.update(lambda _: os.utime(marker))
+            indexes.sync(lambda *_: os.utime(marker))
         for index in indexes:
             index.file.close()
         marker.unlink(missing_ok=True)

@@ -109,11 +109,15 @@ def prune_file(db: Connection, document: Document) -> tuple[int, list[Entry]]:
 
 
 def insert_entries(
-    db: Connection, file: int, entries: Sequence[Entry], actors: Mapping[str, Actor]
+    db: Connection,
+    file: int,
+    entries: Sequence[Entry],
+    actors: Mapping[str, Actor],
+    terms_of: Callable[[Entry], tuple[int, str]] = entry_terms,
 ) -> None:
     words, sources, total = [], [], 0
     for e in entries:
-        length, terms = entry_terms(e)
+        length, terms = terms_of(e)
         key = db.execute(
             "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (e.id, e.time, e.session, e.type, e.pinned, length, terms, _details(e), e.text),
@@ -164,6 +168,9 @@ It is part of the file's name, so that a process which outlives an upgrade does 
 FAULTS = (sqlite3.Error, ValueError, TypeError, KeyError)
 """What a damaged index raises: SQLite does not notice every row that has become nonsense."""
 
+CONVERSATIONS = "conversations-"
+"""Begins the file name of a project's index of conversations."""
+
 _BUSY_SECONDS = 0.05
 _SCHEMA = f"""
 CREATE TABLE about (
@@ -181,6 +188,7 @@ CREATE TABLE sources (
     key INTEGER PRIMARY KEY, file INTEGER NOT NULL, line INTEGER NOT NULL, session TEXT,
     interface TEXT);
 CREATE INDEX sources_by_place ON sources (file, line);
+CREATE TABLE transcripts (name BLOB PRIMARY KEY, header TEXT NOT NULL, state TEXT) WITHOUT ROWID;
 CREATE TABLE embeddings (key INTEGER PRIMARY KEY, vector BLOB NOT NULL);
 CREATE VIRTUAL TABLE words USING fts5 (
     terms, content = memories, content_rowid = key, tokenize = "ascii tokenchars '_{OPERATORS}'");
@@ -192,9 +200,9 @@ def index_folder(dirs: Dirs) -> Path:
     return dirs.cache / "index"
 
 
-def index_path(dirs: Dirs, store: Store) -> Path:
+def index_path(dirs: Dirs, store: Store, *, conversations: bool = False) -> Path:
     name = blake2b(store.scope.encode() + os.fsencode(store.root), digest_size=8).hexdigest()
-    return index_folder(dirs) / f"{name}-v{VERSION}.sqlite3"
+    return index_folder(dirs) / f"{CONVERSATIONS * conversations}{name}-v{VERSION}.sqlite3"
 
 
 def remove_index(path: Path, suffixes: tuple[str, ...] = ("-wal", "-shm", "")) -> None:
@@ -205,8 +213,8 @@ def remove_index(path: Path, suffixes: tuple[str, ...] = ("-wal", "-shm", "")) -
 class IndexFile:
     """A connection that follows the file when it is deleted or replaced. For one thread at a time."""
 
-    def __init__(self, dirs: Dirs, store: Store, warn: Callable[[str], None]) -> None:
-        self.path, self.store, self._warn = index_path(dirs, store), store, warn
+    def __init__(self, path: Path, store: Store, warn: Callable[[str], None]) -> None:
+        self.path, self.store, self._warn = path, store, warn
         self._db: Connection | None = None
         self._inode: int | None = None
         self.is_temporary = False
@@ -293,9 +301,12 @@ _SECOND_NS = 1_000_000_000
 class Index:
     """One store's index. For one thread at a time. No method raises for an unusable index."""
 
+    holds_conversations = False
+
     def __init__(self, memory: Memory, store: Store) -> None:
         self.store, self._memory = store, memory
-        self.file = IndexFile(memory.dirs, store, memory.warn)
+        path = index_path(memory.dirs, store, conversations=self.holds_conversations)
+        self.file = IndexFile(path, store, memory.warn)
         self.pending: list[str] = []
         """The files to index, the next one last: long-term memory, notes, then the newest logs."""
         self._listed: dict[str, Signature] = {}
@@ -341,7 +352,7 @@ class Index:
         try:
             with transaction(self.file.open(), write=True) as db:
                 self._blocked_since = None
-                self._follow_other_processes(db)
+                self.follow_other_processes(db)
                 pause = min(deadline, time.monotonic() + _STEP_SECONDS)
                 while self.pending:
                     self._index_next_file(db, deadline)
@@ -387,7 +398,7 @@ class Index:
             self._known.pop(name, None)
         self.pending.pop()
 
-    def _follow_other_processes(self, db: Connection) -> None:
+    def follow_other_processes(self, db: Connection) -> None:
         """Skip the files that another process has indexed. Start over if it replaced the index."""
         is_replaced = db is not self._db
         self._load_known(db)
@@ -449,12 +460,13 @@ BREATH_SECONDS = 0.004
 class Indexes:
     """The indexes of a project's stores. Threads share them, so use them inside a `turn`."""
 
-    def __init__(self, memory: Memory) -> None:
-        self._memory, self._lock = memory, threading.Lock()
+    def __init__(self, memory: Memory, only: Sequence[Index] = ()) -> None:
+        """With `only`, it has those indexes in place of the stores' own."""
+        self._memory, self._only, self._lock = memory, only, threading.Lock()
         self._by_store: dict[Store, Index] = {}
 
     def __iter__(self) -> Iterator[Index]:
-        return iter(self._by_store.values())
+        return iter(self._only or self._by_store.values())
 
     def of(self, stores: Sequence[Store]) -> list[Index]:
         for store in stores:
@@ -472,17 +484,20 @@ class Indexes:
             if is_mine:
                 self._lock.release()
 
-    def update(self, pause: Callable[[int], None]) -> None:
+    def sync(self, progress: Callable[[int, int], None] | None = None) -> None:
         """Index all that has changed, however long it takes. It takes its own turns.
 
-        `pause` is called with the number of bytes left: at the start, and after each step.
+        `progress` is given the bytes that are done, and all: at the start, and after each step.
         """
         with self.turn():
-            indexes = self.of(self._memory.stores)
+            indexes, total = self._only or self.of(self._memory.stores), 0
             for index in indexes:
                 index.scan()
         while True:
-            pause(sum(index.bytes_left for index in indexes))
+            with self.turn():
+                total = max(total, left := sum(index.bytes_left for index in indexes))
+            if progress and total:
+                progress(total - left, total)
             with self.turn():
                 if not index_next(indexes, math.inf):
                     return

@@ -144,15 +144,7 @@ class Recall:
 
     def sync(self, progress: Progress | None = None) -> None:
         """Bring the index up to date and load the model, if it is on. Progress is in bytes."""
-        total = 0
-
-        def report(left: int) -> None:
-            nonlocal total
-            total = max(total, left)
-            if progress and total:
-                progress(total - left, total)
-
-        self._indexes.update(report)
+        self._indexes.sync(progress)
         self._semantic.load()
 
     def embed(self, progress: Progress | None = None, at_most: float = math.inf) -> None:

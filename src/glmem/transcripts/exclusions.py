@@ -87,6 +87,11 @@ class Exclusions:
             if not (path.exists() and path.read_bytes() == content):
                 for folder in (self._data, self._folder, path.parent):
                     make_private(folder)
-                file_io.replace(path, content, 0o600)
+                # Not renamed into place: the hooks of one event write the same file side by side.
+                path.touch(0o600)
+                with path.open("r+b") as file:
+                    file.truncate(file.write(content))
+                    os.fsync(file.fileno())
+                file_io.sync_folder(path.parent)
         except OSError as error:
             raise file_error("write", path, error) from error

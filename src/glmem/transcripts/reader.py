@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from glmem.store.disk.file_io import dig, text_at
+from glmem.store.model import Actor, Who
 
 _HEADER_LINES = 200
 _LONGEST_LINE = 32 * 1024 * 1024
@@ -110,8 +111,8 @@ class Transcript(NamedTuple):
 
     @property
     def name(self) -> str:
-        """What a person is shown. Ids that were made in the same minute begin alike."""
-        return f"{self.client} {self.id[-4:]}"
+        """What a person is shown, as for the agent that made a change."""
+        return str(Actor(Who.AGENT, self.client, self.id))
 
 
 class Record(NamedTuple):

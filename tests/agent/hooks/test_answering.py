@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 import subprocess
 import time
 
@@ -252,7 +253,11 @@ def test_the_process_ends_well_when_it_fails_and_does_nothing_when_disabled(memo
     memory.close()
     before = tree(home)
     disabled = process("codex", given, GLMEM_DISABLED="1")
-    assert (disabled.returncode, disabled.stdout + disabled.stderr, tree(home)) == (0, b"", before)
+    assert (disabled.returncode, disabled.stdout + disabled.stderr) == (0, b"")
+    shutil.rmtree(
+        memory.dirs.data / "transcripts"
+    )  # Where it notes that the conversation is hidden.
+    assert tree(home) == before
     assert "한국어" in process("codex", given, LC_ALL="C").stdout.decode()
     given = given.replace(b"SessionStart", b"UserPromptSubmit")
     failed = process("codex", given, GLMEM_HOME=str(write(home / "a file", "")))

@@ -14,13 +14,24 @@ def main(arguments: list[str]) -> None:
 
     client.apply(argument for argument in arguments if "=" in argument)
     given = read_stdin()  # Even if unused: the client may mind a broken pipe.
+    name, part, *_ = [*(argument for argument in arguments if "=" not in argument), "1"]
     if client.is_disabled_by_variable():
+        _hide(name, given)
         return
     from glmem.agent.hooks.client import named
     from glmem.agent.hooks.hook import answer
 
-    name, part, *_ = [*(argument for argument in arguments if "=" not in argument), "1"]
     answer(named(name), given, int(part) - 1, sys.stdout)
+
+
+def _hide(client: str, given: bytes) -> None:
+    """Keep a conversation that runs without glmem out of search and `learn`."""
+    from glmem.store.disk.locations import Dirs
+    from glmem.transcripts.exclusions import Exclusions
+    from glmem.transcripts.reader import decoded, string_at
+
+    if id := string_at(decoded(given), "session_id"):
+        Exclusions(Dirs.default()).hide(f"{client} {id}")
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ from glmem.store.memory import Memory
 from glmem.store.model import Actor, Scope, Who
 from glmem.text.display import printable
 from glmem.text.patterns import regex
+from glmem.transcripts.exclusions import Exclusions
 
 if TYPE_CHECKING:
     from glmem.context.feed import Feed
@@ -148,6 +149,7 @@ class _HookCall:
             if not state:
                 state.update(inherited)
                 clean_up(self._memory.dirs, self._client)
+                Exclusions(self._memory.dirs).note_worktree(self._memory.directory)
             digest = self._join_siblings(state)
             if digest is None:
                 self._print(out, self._text(event, state), state)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from glmem.agent.session import Session
 from glmem.context.feed import Feed
 from glmem.store.errors import RefusedError
 from glmem.store.memory import Memory
@@ -14,9 +15,11 @@ from glmem.text.display import counted, excerpt
 
 _MEMORY_USAGE = (
     "/memory show prints the text; /memory on|off [global|local] holds for this conversation; "
-    "/memory learn|tidy asks for proposals."
+    "/memory search TEXT looks in memory and past conversations; /memory learn|tidy asks for proposals."
 )
 _MOST_TASKS = 30
+_MOST_HITS = 5
+_PASSAGE = 200
 
 
 class CommandTarget(NamedTuple):
@@ -29,6 +32,7 @@ class CommandTarget(NamedTuple):
     feed: Callable[[], Feed]
     """What the conversation is told, brought up to date."""
     status: Callable[[], str]
+    session: Session
 
 
 def run(conversation: CommandTarget, name: str, text: str) -> str:
@@ -80,13 +84,47 @@ def _memory(conversation: CommandTarget, text: str) -> str:
             feed = conversation.feed()
             texts = [feed.text, *(update.text for update in feed.updates), conversation.status()]
             return "\n\n".join(filter(None, texts))
+        case ["search", *_]:
+            return _search(conversation.session, text[len("search") :].strip())
         case [("learn" | "tidy") as name, *answer] if answer in ([], ["yes"], ["--yes"]):
             return _ask_model(conversation.memory, name, is_agreed=bool(answer))
         case [("on" | "off") as state, *scopes] if scopes in ([], ["global"], ["local"]):
             for scope in map(Scope, scopes or Scope):
                 conversation.env[FLAG_VARIABLES[scope]] = state
-            return f"For this conversation, from the next prompt, {conversation.status()}"
+            said = f"For this conversation, from the next prompt, {conversation.status()}"
+            if state == "off" and scopes != ["global"]:
+                said += _hide(conversation.session.memory)
+            return said
     raise RefusedError(f"/memory does not take {excerpt(text, 40)!r}. {_MEMORY_USAGE}")
+
+
+def _hide(memory: Memory) -> str:
+    from glmem.transcripts.exclusions import Exclusions
+
+    if not (id := memory.actor.session):
+        return ""
+    Exclusions(memory.dirs).hide(f"pi {id}")
+    return f"\nIt is kept out of search and `learn` until `glmem conversations unhide {id}`."
+
+
+def _search(session: Session, query: str) -> str:
+    from glmem.safety.secrets import mask
+    from glmem.search.ranking import matching_passage
+
+    def hit(label: str, text: str) -> str:
+        return f"  {label}\n    {' '.join(matching_passage(text, query, _PASSAGE).split())}"
+
+    if not query:
+        raise RefusedError("Say what to look for: /memory search TEXT")
+    results, memory = session.recall.search(query, _MOST_HITS), session.memory
+    entries = [found.entry for found in results.hits if found.direct]
+    lines = ["In memory:" if entries else "No match in memory.", results.note]
+    lines += [hit(f"{entry.id}  {entry.place}", mask(entry.text)) for entry in entries]
+    if memory.local:
+        messages = session.conversations.search(query, _MOST_HITS)
+        lines.append("In conversations:" if messages else "No match in conversations.")
+        lines += [*(hit(said.label, said.text) for said in messages), session.conversations.note]
+    return "\n".join(filter(None, lines))
 
 
 def _ask_model(memory: Memory, name: str, *, is_agreed: bool) -> str:

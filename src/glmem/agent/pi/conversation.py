@@ -255,7 +255,7 @@ class Bridge:
 
         person = self._memory.acting_as(Actor(Who.PERSON, "pi"))
         feed = partial(self._current_feed, message)
-        conversation = commands.CommandTarget(person, self._chosen, feed, status)
+        conversation = commands.CommandTarget(person, self._chosen, feed, status, self._session)
         text = commands.run(conversation, message.name, message.text)
         return {"text": printable(text), "env": self._chosen, "status": status()}
 

@@ -256,8 +256,17 @@ class Attachment extends Connection {
   }
 }
 
+/** Note in the session that it ran without glmem, which keeps it out of search and `learn`. */
+function markAsOff(pi) {
+  let marked;
+  pi.on("before_agent_start", (_event, ctx) => {
+    const session = ctx.sessionManager.getSessionId();
+    if (session !== marked) pi.appendEntry("glmem-off", { session: (marked = session) });
+  });
+}
+
 module.exports = function glmem(pi) {
-  if (/^(1|true|yes|on)$/i.test(process.env.GLMEM_DISABLED ?? "")) return;
+  if (/^(1|true|yes|on)$/i.test(process.env.GLMEM_DISABLED ?? "")) return markAsOff(pi);
   let memory;
   const on = (name, handle) => pi.on(name, (event) => (memory?.isOver === false ? handle(event) : undefined));
 

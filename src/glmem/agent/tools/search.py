@@ -46,10 +46,12 @@ class Search(Arguments, frozen=True):
 
 
 class RecallEntries(Arguments, frozen=True):
-    query: str
+    query: str = ""
     limit: Annotated[int, Meta(ge=1, description="Default 10")] = 10
     type: Annotated[str, Meta(description="As in memory_save")] = ""
     scope: Literal["local", "global"] | None = None
+    conversations: Annotated[bool, Meta(description="Search past conversations instead")] = False
+    conversation: Annotated[str, Meta(description="An id, to read in that one")] = ""
 
 
 def search(session: Session, call: Search) -> Reply:
@@ -117,9 +119,15 @@ def _fit_to_show(memory: Memory, lines: Sequence[MatchingLine]) -> list[Matching
 
 
 def recall(session: Session, call: RecallEntries) -> Reply:
+    from glmem.agent.tools import conversations
+
+    if call.conversation.strip():
+        return conversations.read(session, call.conversation, call.query)
     if not call.query.strip():
         raise RefusedError("The query is empty. Say in a few words what you are looking for.")
     limit = min(call.limit, _MAX_HITS)
+    if call.conversations:
+        return conversations.search(session, call.query, limit)
     results = session.recall.search(call.query, limit, call.type.strip() or None, call.scope)
     memory, trusted = session.memory, session.memory.is_trusted
     passages = [_passage(for_model(memory, hit.entry.text), call.query) for hit in results.hits]
@@ -134,6 +142,8 @@ def recall(session: Session, call: RecallEntries) -> Reply:
     session.memory.activity.record(EventKind.RECALL, summary, entries)
     if not hits:
         blocks = ["No match. Try other words, or search_local_memory for a piece of a word."]
+    if not any(hit.direct for hit in results.hits):
+        blocks.append(conversations.offer(session, call.query))
     if more := len(results.hits) - len(hits):
         blocks.append(f"[{more} more did not fit. Narrow the query, type or scope to read on.]")
     return Reply(

@@ -32,6 +32,7 @@ class Config:
     approve: str = "off"
     model_command: str = ""
     auto_learn: bool = False
+    conversations: bool = False
     retention_days: int = 180
     semantic: bool = False
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"
@@ -88,6 +89,7 @@ OPTIONS = {
     ),
     "model_command": Option(_command, "a command", "The model that `learn` and `tidy` ask."),
     "auto_learn": Option(switch, _SWITCH, "Learn from idle conversations in the background."),
+    "conversations": Option(switch, _SWITCH, "Let agents search past conversations."),
     "retention_days": Option(whole_number, _NUMBER, "Days of history to keep; 0 keeps all."),
     "semantic": Option(switch, _SWITCH, "Add embeddings to search; see `glmem semantic`."),
     "embedding_model": Option(_text, "a name", "The ONNX model: a hub name or a folder."),
