@@ -1,12 +1,17 @@
 """The real git takes text that it never had, or revives an entry, and glmem makes that good."""
 
+import json
 import os
 import re
 import shlex
+import subprocess
 import sys
+from contextlib import closing
+from functools import partial
 
 import pytest
 
+from glmem.agent.pi.conversation import Bridges
 from glmem.agent.session import Session
 from glmem.store.format.names import PRIVATE
 from glmem.store.model import Scope
@@ -187,6 +192,29 @@ def test_a_pull_that_untracks_ones_log_is_told_of(repo, home, run):
     repo.commit({"daily/2026-06-21.md": None})
     mine.git("pull")
     assert "replaced daily/2026-06-21.md" in run(mine, "list")
+
+
+def test_pi_and_a_hook_say_it_once_and_a_quiet_prompt_starts_no_git(shared, pull_request, run):
+    def hook(event):
+        given = {
+            "hook_event_name": event,
+            "session_id": "s1",
+            "cwd": str(shared.path),
+            "prompt": "hi",
+        }
+        command = [sys.executable, "-X", "importtime", "-m", "glmem.agent.hooks", "codex", "1"]
+        return subprocess.run(command, input=json.dumps(given), capture_output=True, text=True)
+
+    run(shared, "add", "--private", "My account is qa-7.")
+    with closing(Session.open(shared.path, "http")) as host, closing(Bridges(host)) as bridges:
+        prompt = partial(bridges.handle, {"op": "prompt", "client": "one"})
+        assert prompt()["warnings"] == []
+        hook("SessionStart")
+        shared.git("checkout", "pr")
+        assert [PRIVATE in " ".join(prompt()["warnings"]) for _ in range(2)] == [True, False]
+    assert "glmem restore" in json.loads(hook("UserPromptSubmit").stdout)["systemMessage"]
+    quiet = hook("UserPromptSubmit")
+    assert (quiet.stdout, re.findall(r"subprocess|git_repair", quiet.stderr)) == ("", [])
 
 
 async def test_the_ui_says_it_at_once(shared, pull_request, opened):

@@ -24,6 +24,7 @@ from glmem.store.disk.locking import file_lock
 from glmem.store.errors import GlmemError
 from glmem.store.format.layout import Block, Layout
 from glmem.store.format.names import BOOTSTRAP
+from glmem.store.git.checkouts import last_touched
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Scope, Who
 from glmem.text.display import printable
@@ -182,6 +183,10 @@ class _HookCall:
         ):
             state.clear()
             state["transcript"] = notes
+        touched = last_touched(self._memory.local)
+        if (moment is Moment.PROMPT or "feed" not in state) and touched != state.get("git"):
+            self._memory.follow_git(tell=True)
+            state["git"] = touched
         if "feed" not in state:
             return self._begin(event, state)
         work = work_of(

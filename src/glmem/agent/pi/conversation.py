@@ -208,6 +208,9 @@ class Bridge:
         memory = self._memory
         tools = [catalogue.definitions()[name] for name in catalogue.offered_names(memory)]
         warnings = []
+        if not tools:  # No prompt will follow, and git may have removed the whole store.
+            memory.follow_git(tell=True)
+            warnings = list(map(printable, memory.take_warnings()))
         if rival:
             from glmem.agent.pi.install import Original
 
@@ -215,7 +218,7 @@ class Bridge:
             source = printable(rival.base_dir if rival.source.startswith(".") else rival.source)
             place, is_package = printable(rival.path), rival.origin == "package"
             original = Original.package(place, source, in_project=rival.scope == "project")
-            warnings = [(original if is_package else Original.file(place)).warning]
+            warnings += [(original if is_package else Original.file(place)).warning]
         watch = [config_path(memory.dirs)]
         watch += [memory.local.root / names.SETTINGS] if memory.local else []
         return {
@@ -271,6 +274,7 @@ class Bridge:
 
     def _current_feed(self, message: BridgeMessage) -> Feed:
         session, past = self._session, message.past
+        self._memory.follow_git(tell=True)
         # Set aside meanwhile, so that after a failure the next message starts from the files.
         feed, self._feed = self._feed, None
         saved: Json = {}

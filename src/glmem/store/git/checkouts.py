@@ -41,6 +41,14 @@ def note_main_checkout(directory: Path) -> None:
             file_io.replace(note, way)
 
 
+def last_touched(store: Store | None) -> list[float]:
+    """Times of which one changes when git may have taken a file. Cheap enough for every prompt."""
+    with contextlib.suppress(OSError):
+        if store and (top := top_of(store.root)):
+            return [repository.last_run(top), os.path.getmtime(store.root)]
+    return []
+
+
 # Finding the switch of branches that took some text out of a tracked store.
 
 _CHECKOUT = regex(r"checkout: moving from (\S+) to (\S+)")
