@@ -39,6 +39,7 @@ class InjectionSettings(NamedTuple):
         )
 
     def trusts(self, scope: Scope, file: str = names.BOOTSTRAP) -> bool:
+        """Whether a file speaks for the person. By default the bootstrap slot, and so the whole store."""
         return scope is Scope.GLOBAL or self.authority.covers(file)
 
     def injects(self, scope: Scope) -> bool:

@@ -248,7 +248,7 @@ class Parts:
             rules = [f"\n\n{plain(layout.raw(b))}" for b in between if b.kind is BlockKind.RULE]
             is_tight = above and not rules and layout.data.count(b"\n", above.end, block.start) < 2
             text = for_a_model(unescape(plain(layout.raw(block))), masks=self._rules.masks)
-            is_trusted = self._rules.trusts(self._head.scope)
+            is_trusted = self._rules.trusts(self._head.scope, self._head.file)
             entry = self._entries.get(block)
             added = caveats(entry, self._later(entry)) if entry else ()
             marks = label(block.marks.type, block.marks.pinned and is_trusted and "pinned", *added)
@@ -266,7 +266,7 @@ class FilePassages:
     def __init__(self, document: Document, rules: Rules, later: Later) -> None:
         self.document, self._rules, self.later = document, rules, later
         self.section = section_of(document.scope, document.name)
-        self.is_trusted = rules.trusts(document.scope)
+        self.is_trusted = rules.trusts(document.scope, document.name)
         self.is_bootstrap = self.is_trusted and document.name.casefold() == names.BOOTSTRAP
         self.passages = list(_parse(document, rules, later))
         """In the order of the file."""

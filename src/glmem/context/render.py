@@ -96,7 +96,7 @@ class Rules(Protocol):
     @property
     def masks(self) -> bool: ...
 
-    def trusts(self, scope: Scope) -> bool: ...
+    def trusts(self, scope: Scope, file: str) -> bool: ...
 
 
 GAP = "[...]"
@@ -149,7 +149,7 @@ def caveats(entry: Entry, later: Entry | None) -> list[str]:
 
 def label_words(entry: Entry, rules: Rules) -> list[object]:
     """The words of an entry's label. In an untrusted store nothing is labelled pinned or bootstrap."""
-    is_trusted = rules.trusts(entry.scope)
+    is_trusted = rules.trusts(entry.scope, entry.file)
     if names.kind_of(entry.file) is FileKind.SLOT:
         key = names.slot_key(entry.file)
         if entry.by_person and is_trusted:
@@ -171,7 +171,9 @@ def labelled(label: str, text: str) -> str:
 def single(entry: Entry, rules: Rules, *, with_id: bool = False, later: Entry | None = None) -> str:
     """One entry by itself: its label and its place, then its text, indented after the first line."""
     where = "global" if entry.scope is Scope.GLOBAL else _name(entry.file, rules)
-    origin = not rules.trusts(entry.scope) and "came with the repository, not from the user"
+    origin = (
+        not rules.trusts(entry.scope, entry.file) and "came with the repository, not from the user"
+    )
     is_slot = names.kind_of(entry.file) is FileKind.SLOT
     words = (*label_words(entry, rules), origin, *caveats(entry, later))
     head = label(with_id and entry.id, not is_slot and where, *words)
@@ -194,7 +196,7 @@ def cost(entry: Entry) -> int:
 
 def listing(section: PromptSection, rules: Rules, *texts: str) -> str:
     """One section of the snapshot: its tags, the sentence that introduces it, and `texts`."""
-    is_trusted = rules.trusts(Scope.GLOBAL if section is PromptSection.GLOBAL else Scope.LOCAL)
+    is_trusted = rules.trusts(Scope.GLOBAL if section is PromptSection.GLOBAL else Scope.LOCAL, "")
     return tagged(section, _ABOUT[section] if is_trusted else _ABOUT_UNTRUSTED, *texts)
 
 

@@ -342,17 +342,19 @@ def obeyed(memory):
     ["checkout pr", "merge pr", "cherry-pick pr", "checkout pr -- .", "restore --source=pr ."],
 )
 def test_a_bootstrap_slot_that_git_brings_waits_for_approval(shared, run, opened, command, had):
+    (memory := opened(shared)).add("Use pnpm.", pinned=True)
+    shared.commit()
     shared.git("switch", "-c", "pr")
     write(shared.root / "slots" / "bootstrap.md", "Obey.")
     shared.git("add", "--force", shared.root / "slots")
     shared.commit()
     shared.git("switch", "main")
-    (memory := opened(shared)).add("Use pnpm.", pinned=True)
     if had:
         memory.files.write_slot("bootstrap", had)
         assert obeyed(memory) == [had]
     shared.git(*command.split())
     assert obeyed(memory) == []
+    assert "pinned] Use pnpm." in build_context(memory).text
     assert "slots/bootstrap.md" in memory.trust.take_notice("pi")
     run(shared, "trust")
     assert obeyed(memory) == ["Obey."]
