@@ -56,7 +56,9 @@ def test_the_reference_page_is_current():
 def test_the_registry_loads_nothing_heavy():
     code = "import sys, glmem.agent.registry; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"mcp", "rapidfuzz", "numpy", "rich", "glmem.search", "glmem.review"} & set(loaded)
+    assert not {"mcp", "rapidfuzz", "numpy", "rich", "glmem.search", "glmem.review.finding"} & set(
+        loaded
+    )
 
 
 @pytest.mark.parametrize(

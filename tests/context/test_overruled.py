@@ -2,6 +2,7 @@
 
 import pytest
 
+from glmem.context.feed import Feed
 from glmem.context.snapshot import build_context
 from glmem.query.archiving import archive_plan
 from glmem.query.language import Facts, Query
@@ -10,6 +11,7 @@ from glmem.review import choices
 from glmem.review.finding import Kind
 from glmem.review.overruled import Overrulings
 from glmem.review.queue import review
+from glmem.search.recall import Recall
 from tests.support.stores import document, stamped, texts, write
 
 OLD, NEW = "Background jobs run on BullMQ.", "Replaced BullMQ with pg-boss."
@@ -169,3 +171,35 @@ def test_what_was_just_saved_is_told_beside_a_document_that_fills_the_budget(mem
     context = build_context(memory, at_most=500)
     assert texts(context.entries)[-2:] == [f"- {FILLERS[-1]}", "Icons are 16px."]
     assert context.crowded_out
+
+
+def test_an_update_brings_the_correction_of_an_entry_that_comes_back(memory, root):
+    write(root / "notes/archive.md", saved((OLD, MARCH), (NEW, MAY)))
+    feed = Feed(memory)
+    feed.deliver()
+    memory.move(find(memory, OLD), scope="local")
+    feed.catch_up(set(), set())
+    (news,) = feed.deliver()
+    assert texts(news.entries) == [OLD, NEW]
+    assert f"perhaps outdated: see {MAY}] {OLD}" in news.text
+
+
+def test_recall_and_search_give_the_whole_chain_the_latest_first(memory, root):
+    latest = "Replaced pg-boss with Graphile Worker."
+    write(root / "notes/jobs.md", saved((OLD, MARCH), (NEW, MAY), (latest, "2026-06-01")))
+    with Recall(memory) as recall:
+        recall.sync()
+        hits = recall.search("background", 3).hits
+        assert texts(hit.entry for hit in hits) == [latest, NEW, OLD]
+        assert [hit.entry.text for hit in recall.search("background", 1).hits] == [latest]
+        _, update = Feed(memory, recall=lambda: recall).deliver("background jobs run on what")
+        assert texts(update.entries) == [latest, NEW, OLD]
+        assert update.text.count("perhaps outdated") == 2
+
+
+def test_related_entries_share_more_than_a_word(memory):
+    entry = memory.add("Stripe webhooks need the raw body for the signature.")
+    close = memory.add("Stripe webhooks with a bad signature get a 400.", file="notes/a.md")
+    memory.add("Stripe keeps its fee on refunds.")
+    with Recall(memory) as recall:
+        assert recall.related(entry) == [close]

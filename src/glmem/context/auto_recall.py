@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -97,7 +98,7 @@ def bring(
     missed: list[Match] = []
     given: set[str] = set()
     for match in (match for match in found.matches if match.entry.id not in given):
-        later, cause = match.corrected_by, Cause(match.clue)
+        later, cause = match.later.id if match.later else "", Cause(match.clue)
         item = _item(match, injection)._replace(corrected_by=later)
         has_its_correction = not later or later in given or later in skip
         may_come = len(chosen) < most and causes[cause] < limits[cause] and has_its_correction
@@ -120,7 +121,8 @@ def bring(
 
 
 def _item(match: Match, injection: InjectionSettings) -> UpdateItem:
-    text, why = render.single(match.entry, injection, with_id=True), _for_a_person(match.why)
+    shown = partial(render.single, rules=injection, with_id=True, later=match.later)
+    text, why = shown(match.entry), _for_a_person(match.why)
     if (tokens := estimate_tokens(text)) <= _LONG_ENTRY_TOKENS:
         return UpdateItem(match.entry, text, why, match.score)
     from glmem.search.ranking import matching_passage
@@ -131,7 +133,7 @@ def _item(match: Match, injection: InjectionSettings) -> UpdateItem:
     while tokens > _LONG_ENTRY_TOKENS and width > _SHORTEST_PASSAGE:
         width = max(_SHORTEST_PASSAGE, width * (_LONG_ENTRY_TOKENS - 20) // tokens)
         cut = match.entry._replace(text=matching_passage(whole, match.why, width))
-        tokens = estimate_tokens(text := render.single(cut, injection, with_id=True))
+        tokens = estimate_tokens(text := shown(cut))
     return UpdateItem(match.entry, text + _CUT, why, match.score, is_whole=False)
 
 

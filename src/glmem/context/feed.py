@@ -22,9 +22,9 @@ from glmem.context import auto_recall, render
 from glmem.context.injection import InjectionSettings
 from glmem.context.render import Cause, PromptSection, Update, UpdateItem
 from glmem.context.tracker import Losses, Shown, Tracker
+from glmem.review.overruled import says_change
 from glmem.safety.secrets import mask
 from glmem.search.evidence import is_small_talk
-from glmem.search.ranking import says_change
 from glmem.search.work import Work
 from glmem.store.disk.file_io import read_bytes
 from glmem.store.disk.locations import Dirs
@@ -325,7 +325,8 @@ class Feed:
         self._has_withdrawn = False
         if not waiting:
             return []
-        from glmem.context.budget import Tier, rank  # Most prompts' hooks are spared it.
+        from glmem.context.budget import Tier, rank  # Most prompts' hooks are spared these.
+        from glmem.context.snapshot import overrulings_in
 
         injection, urgent = self.injection, self._tracker.urgent
         ranks = {k: rank(e, trusted=injection.trusts(e.scope)) for k, e in waiting.items()}
@@ -334,25 +335,33 @@ class Feed:
         frame = Update(Cause.NEWS, more=render.left_out(len(waiting), in_project=True)).tokens
         most -= auto_recall.MOST_TOKENS + frame
         room, spare = most - sum(u.tokens for u in self._unsent if self._rooms), spare - frame
-        texts = {}
+        overrulings, known = overrulings_in(self._memory, injection), self._tracker.known_ids
+        items: dict[str, UpdateItem] = {}
         for k in sorted(waiting, key=lambda k: (waiting[k].id in urgent, ranks[k]), reverse=True):
-            entry = waiting[k]
-            if room <= 0 or not (spare > 0 or entry.id in urgent or says_change(entry.text)):
+            is_due = waiting[k].id in urgent or says_change(waiting[k])
+            if room <= 0 or not (spare > 0 or is_due):
                 continue
-            tokens = estimate_tokens((text := render.single(entry, injection)) + "\n")
-            if tokens > most:  # It would wait for ever.
-                urgent.discard(entry.id)
-                continue
-            room, spare = room - tokens, spare - tokens
-            if room >= 0 and (spare >= 0 or entry.id in urgent or says_change(entry.text)):
-                texts[k] = text
+            # What overrules an entry goes first, and if that does not fit the entry stays out.
+            corrections = [e for e in overrulings.chain(waiting[k]) if e.id not in known]
+            for entry in (*reversed(corrections), waiting[k]):
+                own = k if entry is waiting[k] else render.key(entry)
+                if own in items:
+                    continue
+                text = render.single(entry, injection, later=overrulings.of(entry))
+                if (tokens := estimate_tokens(text + "\n")) > most:  # It would wait for ever.
+                    urgent.discard(waiting[k].id)
+                    break
+                room, spare = room - tokens, spare - tokens
+                if room < 0 or not (spare >= 0 or is_due):
+                    break
+                items[own] = UpdateItem(entry, text)
         news = Update(Cause.NEWS)
-        news.items = {k: UpdateItem(entry, texts[k]) for k, entry in waiting.items() if k in texts}
-        before, left_out = self._untold, len(waiting) - len(texts)
+        news.items = {k: items[k] for k in waiting if k in items} | items
+        before, left_out = self._untold, len(waiting.keys() - items.keys())
         self._untold += left_out
         # By itself the count comes only when it has doubled, so that it too is sparing.
-        if left_out and (texts or self._untold.bit_length() > before.bit_length()):
-            count = left_out if texts else self._untold
+        if left_out and (items or self._untold.bit_length() > before.bit_length()):
+            count = left_out if items else self._untold
             news.more = render.left_out(count, in_project=injection.in_project)
         return self._add(news)
 

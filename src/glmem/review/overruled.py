@@ -221,6 +221,11 @@ def _is_repeat(old: Entry, new: Entry) -> bool:
     return _read(old.text).whole == _read(new.text).whole and changes[0] == changes[1]
 
 
+def terms_in(entry: Entry) -> Terms:
+    """The terms by which an index can find the candidates for overruling an entry."""
+    return _read(entry.text).whole
+
+
 def are_related(one: Entry, other: Entry) -> bool:
     """Whether two entries share more than a word or two."""
     return _shared(_read(one.text).whole, _read(other.text).whole) >= _RELATED_FROM
@@ -311,6 +316,10 @@ class Overrulings:
                 return set()
 
         return cls(candidates, dismissed, lambda: memory.authority)
+
+    def over(self, candidates: Iterable[Entry]) -> Overrulings:
+        """The same relation over other candidates. Dismissals and trust are not read again."""
+        return Overrulings(candidates, self._dismissed, self._authority)
 
     def of(self, entry: Entry) -> Entry | None:
         """The later entry that seems to overrule this one: the surest, and of those the latest."""

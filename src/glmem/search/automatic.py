@@ -21,7 +21,6 @@ from glmem.search.evidence import (
     rarity,
     without,
 )
-from glmem.search.overruled import correction_of
 from glmem.search.ranking import PATH, muted_by, path_term
 from glmem.search.reader import Pool
 from glmem.search.work import Work, without_mention
@@ -53,8 +52,8 @@ class Match(NamedTuple):
     score: float
     why: str
     """A few words for a person: the words, the cue or the path that matched."""
-    corrected_by: str = ""
-    """The id of the entry that corrects this one, which is listed before it or was skipped."""
+    later: Entry | None = None
+    """The entry that overrules this one, which is listed before it or was skipped."""
     words: Sequence[str] = ()
     """The words or the path that matched, as a `not:` cue would name them."""
     clue: Clue = Clue.PROMPT
@@ -384,7 +383,9 @@ def _choose(pool: Pool, scored: Iterable[tuple[Scored, Clue]], skip: Collection[
                 said.add(entry.placed_text)
                 why = f"names {words[0]}" if words and not places else _words_or_cue(entry, words)
                 words = [word[:_MAX_WHY_WORD_CHARACTERS] for word in words] if places else words
-                chosen.append(Match(entry, round(score, 3), why, "", words[:_MAX_WHY_WORDS], clue))
+                chosen.append(
+                    Match(entry, round(score, 3), why, None, words[:_MAX_WHY_WORDS], clue)
+                )
     near = [*matches[_CHECKED_FOR_CORRECTIONS:], *near]
     matches = _with_corrections(pool, matches[:_CHECKED_FOR_CORRECTIONS], skip)
     taken = {match.entry.id for match in matches}
@@ -408,12 +409,12 @@ def _with_corrections(pool: Pool, matches: list[Match], skip: Collection[str]) -
     found: dict[str, Match] = {}
     own = {match.entry.id: match for match in matches}
     for match in matches:
-        later = correction_of(pool, match.entry)
-        if later and later.id not in skip:
-            correction = Match(later, 0.0, f"may correct {match.entry.id}")
-            correction = own.get(later.id, correction)._replace(score=match.score, clue=match.clue)
-            found.setdefault(later.id, correction)
-        found.setdefault(match.entry.id, match._replace(corrected_by=later.id if later else ""))
+        for entry, later in pool.with_corrections(match.entry):
+            if entry.id not in skip:
+                one = own.get(entry.id) or Match(entry, 0.0, f"may correct {match.entry.id}")
+                found.setdefault(
+                    entry.id, one._replace(score=match.score, clue=match.clue, later=later)
+                )
     return list(found.values())
 
 

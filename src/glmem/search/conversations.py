@@ -32,7 +32,7 @@ from glmem.search.index import (
     name_of,
     prune_file,
 )
-from glmem.search.ranking import AROUND, CHANGE, LASTING, PATH, SearchQuery, entry_terms
+from glmem.search.ranking import AROUND, LASTING, PATH, SearchQuery, entry_terms
 from glmem.search.reader import Hit, IndexReader, Request
 from glmem.search.recall import PATIENCE_SECONDS
 from glmem.store.disk.folder import Store
@@ -268,7 +268,7 @@ def _message_terms(entry: Entry) -> tuple[int, str]:
     words, _, marks = terms.partition(AROUND)
     counts = Counter(words.split())
     kept = [*counts, *(word for word, count in counts.items() if count > 1)]
-    searched = [mark for mark in marks.split() if not mark.startswith((PATH, LASTING, CHANGE))]
+    searched = [mark for mark in marks.split() if not mark.startswith((PATH, LASTING))]
     return length, f" {' '.join(kept)} {AROUND} {' '.join(searched)} "
 
 

@@ -28,23 +28,12 @@ AROUND = "\t"
 """In an entry's terms, parts those of its text, lead-in and cues from those of its headings and marks."""
 LASTING = "_lasting"
 """Marks every entry outside the logs."""
-CHANGE = "_change"
-"""Marks the entries that say that something has changed, and so may correct an earlier one."""
 PATH = "_/"
 """Begins the mark of a file or folder that an entry names."""
 MUTES = "_mutes"
 """Marks the entries that have a cue `not:WORD`."""
 
-_SAYS_CHANGE = regex(
-    r"\b(?:now|no longer|any ?more|replaced|swapped|switched|moved|migrated|renamed|changed|dropped"
-    r"|removed|reverted|retired|deprecated|raised|lowered|upgraded"
-    r"|obsolete|superseded|corrections?|is gone|was wrong)\b"
-    "|^update\\b|이제|더 이상|지금은|바뀌|바뀜|바꿨|바꿈|변경|전환|폐기|폐지|정정|옮겼"
-    "|今は|今後|変更|変わ|廃止|移行|訂正|やめ"
-)
 _NOT_IN_A_TERM = regex(rf"(?![\w{re.escape(OPERATORS)}])[\0-\x7f]")
-_OPENING_CHARACTERS = 120
-"""An entry gets the mark `CHANGE` only if it says so this near its start."""
 _MAX_PATHS = 200
 _LABEL = regex(r"(?:[-*+] )?\**([^\s:：*]{1,30})\**(?::\**\s|：)")
 _MAX_ENTRY_CHARACTERS = 1_000_000
@@ -65,11 +54,6 @@ def label_term(term: str) -> str:
 
 def path_term(parts: Sequence[str], *, absolute: bool = False) -> str:
     return PATH + ("/" if absolute else "") + _NOT_IN_A_TERM.sub("_", "/".join(parts))
-
-
-def says_change(text: str) -> bool:
-    """Whether a text opens by saying that something has changed."""
-    return bool(_SAYS_CHANGE.search(text[:_OPENING_CHARACTERS].lower()))
 
 
 def muted_by(cue: str) -> str:
@@ -103,8 +87,6 @@ def entry_terms(entry: Entry) -> tuple[int, str]:
     if any(map(muted_by, entry.cues)):
         marks.append(MUTES)
     marks += dict.fromkeys(_path_terms(f"{entry.trail} {text} {cues}"))
-    if says_change(text):
-        marks.append(CHANGE)
     if entry.time:
         marks.append(month_term(entry.time[:4], entry.time[5:7]))
     if kind is not FileKind.DAILY:

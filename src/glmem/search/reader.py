@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import heapq
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from glmem.review.overruled import Overrulings, terms_in
 from glmem.search.index import Index, name_of, read_details
 from glmem.search.ranking import (
     NEIGHBOURS,
@@ -23,6 +25,7 @@ from glmem.search.ranking import (
     type_term,
 )
 from glmem.store.journal.database import Connection
+from glmem.store.memory import Memory
 from glmem.store.model import HUMAN_TAG, UNKNOWN_TAG, Entry, EntryType
 
 if TYPE_CHECKING:
@@ -206,6 +209,8 @@ def _listed(keys: Iterable[int]) -> str:
 # What a search asks for, and the hits that answer it.
 
 _MIN_CANDIDATES = 50
+_CHECKED_FOR_CORRECTIONS = 100
+"""As many hits as an agent can ask for."""
 _INCOMPLETE = "The search index is still being built, so some matches may be missing."
 
 
@@ -214,6 +219,8 @@ class Hit(NamedTuple):
     score: float
     direct: bool
     """False for an entry that only stands beside a match."""
+    later: Entry | None = None
+    """The entry that overrules this one. It is an earlier hit."""
 
 
 class Results(NamedTuple):
@@ -223,6 +230,17 @@ class Results(NamedTuple):
     @property
     def note(self) -> str:
         return "" if self.complete else _INCOMPLETE
+
+    def with_corrections(self, pool: Pool) -> Results:
+        """Put what overrules a hit before it, so that no limit keeps only the outdated entry."""
+        hits: dict[Entry, Hit] = {}
+        for hit in self.hits:
+            is_checked = len(hits) < _CHECKED_FOR_CORRECTIONS
+            for entry, later in (
+                pool.with_corrections(hit.entry) if is_checked else [(hit.entry, None)]
+            ):
+                hits.setdefault(entry, hit._replace(entry=entry, later=later))
+        return self._replace(hits=list(hits.values()))
 
 
 class Request(NamedTuple):
@@ -258,13 +276,17 @@ def rank_entries(query: SearchQuery, entries: Sequence[Entry]) -> list[Entry]:
 
 _MAX_POSTINGS = 4000
 """Candidates come from the rarest terms, up to this many entries. A common word says little."""
+_MAX_ALIKE = 20
+_MAX_ALIKE_POSTINGS = 1000
+"""Fewer than for a prompt: a correction repeats the rarer words, and several entries are checked."""
 
 
 class Pool:
     """Both stores' indexes, read as one. It lives inside their transactions."""
 
-    def __init__(self, readers: Sequence[IndexReader]) -> None:
+    def __init__(self, readers: Sequence[IndexReader], memory: Memory) -> None:
         self._readers = {reader.index.store.scope: reader for reader in readers}
+        self._overrulings = Overrulings.among(memory, ())
 
     def count(self, terms: Collection[str]) -> Statistics:
         """How many entries there are, and how many have each term."""
@@ -297,6 +319,20 @@ class Pool:
             tied = [key for key, total in totals.items() if total == cutoff]
             found += reader.rows([*keys, *reader.most_important(tied, count - len(keys))])
         return _recallable(found)
+
+    def alike(self, entry: Entry) -> list[Entry]:
+        """The other entries that share most of an entry's rarer words, the closest first."""
+        terms = terms_in(entry)
+        counts = self.count(terms).frequencies
+        worth = {term: terms[term] / math.log(1 + count) for term, count in counts.items() if count}
+        found = self.best(worth, _MAX_ALIKE, budget=_MAX_ALIKE_POSTINGS)
+        found.sort(key=lambda one: -sum(worth[t] for t in worth.keys() & one.terms.split()))
+        return [self.entry(one) for one in found if one.id != entry.id]
+
+    def with_corrections(self, entry: Entry) -> list[tuple[Entry, Entry | None]]:
+        """The entry after all that must be told with it, each with the one that overrules it."""
+        later = self._overrulings.over(self.alike(entry)).of(entry)
+        return [*(self.with_corrections(later) if later else ()), (entry, later)]
 
     def closest(self, count: int) -> list[Candidate]:
         """The entries nearest in meaning; none without embeddings."""

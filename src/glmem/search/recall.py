@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Self, TypeVar
 
+from glmem.review.overruled import are_related
 from glmem.search.automatic import Lead, Recalled, opened, recall_for_prompt, recall_for_work
 from glmem.search.builder import Background, is_building, start_builder
 from glmem.search.embeddings import Meaning, Semantic
@@ -94,7 +95,11 @@ class Recall:
         elsewhere = self._memory.slots_elsewhere()
         request = Request(parsed, min(limit + len(elsewhere), _MAX_LIMIT), kind)
         meaning = self._semantic.meaning(parsed.text) if parsed.weights else None
-        found = self._answer(stores, kind, meaning, request.answer) or Results([], complete=False)
+
+        def answer(readers: Sequence[IndexReader]) -> Results:
+            return request.answer(readers).with_corrections(Pool(readers, self._memory))
+
+        found = self._answer(stores, kind, meaning, answer) or Results([], complete=False)
         if self._semantic.embedder:
             self._embedding.start()
         return found._replace(hits=[h for h in found.hits if h.entry.file not in elsewhere][:limit])
@@ -120,6 +125,12 @@ class Recall:
         files = opened(work.paths, self._memory.directory, self._memory.project)
         found = self._recall(partial(recall_for_work, work, files, leads or {}, step, skip), scopes)
         return found if found.leads else found._replace(leads=leads or {})
+
+    def related(self, entry: Entry, limit: int = 3) -> list[Entry]:
+        """The entries that are most plainly about the same thing as this one."""
+        stores = self._memory.stores
+        alike = self._answer(stores, None, None, lambda rs: Pool(rs, self._memory).alike(entry))
+        return [other for other in alike or () if are_related(entry, other)][:limit]
 
     def procedure_of(self, entry: Entry) -> list[Entry]:
         """All the steps of the numbered procedure that this entry belongs to; none for other entries."""
@@ -180,7 +191,7 @@ class Recall:
     ) -> Recalled:
         def answer(readers: Sequence[IndexReader]) -> Recalled:
             is_complete = not any(reader.index.pending for reader in readers)
-            return choose(Pool(readers))._replace(complete=is_complete)
+            return choose(Pool(readers, self._memory))._replace(complete=is_complete)
 
         stores = [store for store in self._memory.stores if store.scope in scopes]
         found = self._answer(stores, None, meaning, answer) or Recalled(complete=False)

@@ -249,3 +249,18 @@ def test_an_agent_cannot_forget_a_lead_in_and_leave_its_list(tools, memory, root
     assert (root / "MEMORY.md").read_text() == RULES
     memory.delete(lead_in)
     assert "led into 2 entries in local MEMORY.md is gone" in memory.take_warnings()[0]
+
+
+def test_the_tools_name_what_is_overruled_and_by_what(tools, memory):
+    write(
+        memory.local.root / "notes/jobs.md",
+        stamped("Background jobs run on BullMQ.", day="2020-01-01"),
+    )
+    (old,) = memory.entries()
+    assert (
+        f"seems to overrule {old.id}"
+        in tools.memory_save(content="Replaced BullMQ with pg-boss.").text
+    )
+    for search in (tools.memory_recall, tools.search_local_memory):
+        text = search(query="background").text
+        assert ("pg-boss" in text, "perhaps outdated" in text) == (True, True)

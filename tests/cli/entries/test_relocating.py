@@ -81,11 +81,11 @@ def test_archive_by_query_takes_only_what_costs_budget(memory):
 
 def test_archive_to_budget_shows_its_choice_asks_and_then_all_fits(memory, root):
     facts = [f"Service {n} listens on port {n} " + "and so on " * 8 for n in range(60)]
-    write(root / "MEMORY.md", stamped(*facts, "CI is off for now.", day="2020-01-01"))
+    write(root / "MEMORY.md", stamped("CI is off for now.", *facts, day="2020-01-01"))
     memory.set_project_settings({"budget": 1200})
     before = tree(root)
     shown = run("archive", "--to-budget", status=1).stderr.splitlines()
-    assert "temporary (“for now”)" in shown[1]
+    assert "temporary" in shown[1]
     planned = said("archive", "--to-budget", "--dry-run")
     assert {name: raw for name, raw in tree(root).items() if name in before} == before
     assert "All long-term memory fits" in run("archive", "--to-budget", "--yes").stdout

@@ -98,6 +98,8 @@ def compose(session: Session, client: Client | None) -> str:
         return f"{_OPENING}\n{_BESIDE_HOOKS}"
     rules = context.injection
     vital = [e for e in context.entries if _is_vital(e) and rules.trusts(e.scope, e.file)]
+    # An overruled pin stays beside its correction, since a client may read only the head.
+    vital = [entry for entry in vital if not context.overrulings.of(entry)]
     first: list[Entry] = []
     for entry in sorted(vital, key=lambda entry: entry.pinned):
         if len(_head(context, [*first, entry])) <= HEAD_CHARACTERS:

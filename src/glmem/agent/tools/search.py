@@ -17,16 +17,19 @@ from glmem.agent.tools.guards import (
     warn_of_merge,
     with_origin,
 )
+from glmem.context import render
+from glmem.review.overruled import Overrulings, candidates_in
 from glmem.safety.secrets import mask_conversation
 from glmem.store.errors import RefusedError
 from glmem.store.format.names import SCRATCHPAD
 from glmem.store.format.parsing import MARKER, without_markers
 from glmem.store.memory import Memory
-from glmem.store.model import Entry, EventKind, Scope
+from glmem.store.model import EventKind, Scope
 from glmem.text.display import counted, excerpt
 from glmem.text.patterns import regex
 
 if TYPE_CHECKING:
+    from glmem.search.reader import Hit
     from glmem.search.substring import MatchingLine
 
 _MAX_LINES = 1000
@@ -62,7 +65,7 @@ def search(session: Session, call: Search) -> Reply:
     shown = _fit_to_show(session.memory, found.lines)
     text = fitting([*head, *map(str, shown)])
     lines = shown[: len(text) - len(head)]
-    if under := _places(session.memory, lines):
+    if under := [*_corrections(session.memory, lines), *_places(session.memory, lines)]:
         text = fitting([*text, f"\n{under[0]}", *under[1:]])
     if found.more or len(lines) < len(found.lines):
         text.append(
@@ -79,6 +82,26 @@ def search(session: Session, call: Search) -> Reply:
         data=[{"file": line.file, "line": line.number, "text": line.text} for line in lines],
     )
     return with_origin(session.memory, reply) if lines else reply
+
+
+def _corrections(memory: Memory, lines: Sequence[MatchingLine]) -> list[str]:
+    """For each matching entry that is overruled, the later one."""
+    documents = list(memory.documents()) if lines else []
+    overrulings = Overrulings.among(memory, candidates_in(documents))
+    numbers: dict[str, set[int]] = {}
+    for line in lines:
+        numbers.setdefault(line.file, set()).add(line.number)
+    found = []
+    for document in (d for d in documents if d.scope is Scope.LOCAL and d.name in numbers):
+        for entry in document.entries:
+            own = range(entry.line, entry.line + entry.text.count("\n") + 1)
+            if numbers[document.name].isdisjoint(own):
+                continue
+            for later in overrulings.chain(entry):
+                said = excerpt(for_model(memory, later.text), _PASSAGE)
+                label = ", ".join(render.caveats(entry, later))
+                found.append(f"[{entry.file}, line {entry.line}, {label}, {later.place}: “{said}”]")
+    return found
 
 
 def _places(memory: Memory, lines: Sequence[MatchingLine]) -> list[str]:
@@ -132,7 +155,7 @@ def recall(session: Session, call: RecallEntries) -> Reply:
     memory, trusted = session.memory, session.memory.is_trusted
     passages = [_passage(for_model(memory, hit.entry.text), call.query) for hit in results.hits]
     blocks = fitting(
-        _describe(hit.entry, *passage, trusted=trusted or hit.entry.scope is Scope.GLOBAL)
+        _describe(hit, *passage, trusted=trusted or hit.entry.scope is Scope.GLOBAL)
         for hit, passage in zip(results.hits, passages, strict=True)
     )
     hits = list(zip(results.hits[: len(blocks)], passages, strict=False))
@@ -164,10 +187,12 @@ def _passage(text: str, query: str) -> tuple[str, bool]:
     return passage, False
 
 
-def _describe(entry: Entry, text: str, is_whole: bool, *, trusted: bool) -> str:
+def _describe(hit: Hit, text: str, is_whole: bool, *, trusted: bool) -> str:
     """One hit for the model. Its text is indented, so that none of it can pass for another hit."""
+    entry = hit.entry
     standing = (entry.pinned and "pinned") if trusted else FROM_REPOSITORY
     facts = [(entry.time or "undated")[:10], entry.place, entry.type, standing]
+    facts += render.caveats(entry, hit.later)
     levels = (excerpt(level, 200) for level in (*entry.headings, entry.lead_in) if level)
     under = f", under “{' › '.join(levels)}”" if entry.trail else ""
     cut = "" if is_whole else f"\n[Cut. Read the file with offset={entry.line} for all of it.]"
