@@ -411,6 +411,8 @@ class _GitsVersions:
     @property
     def has_overwritten(self) -> bool:
         """Whether a move of HEAD wrote the file. A stash and an aborted merge show as resets."""
+        if len(self._moves) == repository.MOST_MOVES:  # An earlier commit may have the text.
+            return False
         return any(
             move.action.startswith("reset:")
             or "(abort)" in move.action

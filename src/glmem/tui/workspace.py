@@ -21,6 +21,7 @@ from glmem.store.disk.editor import run_editor
 from glmem.store.disk.locations import Dirs, make_private, shorten_home
 from glmem.store.errors import FileError, GlmemError
 from glmem.store.format.document import Document
+from glmem.store.format.names import BOOTSTRAP
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
 from glmem.tui.contents import Contents, ContentsReader
@@ -56,6 +57,8 @@ class Standing:
     def label(self) -> str:
         if not self.is_trusted:
             return "untrusted"
+        if BOOTSTRAP in self.notice:
+            return "untrusted slot"
         return "untrusted link" if self.notice else ""
 
     def renewed(self, memory: Memory, version: int) -> Standing:

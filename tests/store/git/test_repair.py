@@ -59,6 +59,17 @@ def test_changes_made_while_git_merges_are_put_back(shared, opened, home, run, c
     check_journal(memory)
 
 
+def test_entries_in_an_autostash_that_git_could_not_apply_are_put_back(shared, opened):
+    entry = (memory := opened(shared)).add("Port 1.")
+    shared.commit()
+    on_branch(shared, "mate", lambda: memory.edit(entry, "Port 2."))
+    memory.edit(entry, "Port 3.")
+    memory.add("Uncommitted.")
+    shared.git("merge", "--autostash", "mate", check=False)
+    shared.git("reset", "--hard")  # As git advises.
+    assert texts(memory.entries()) == ["Port 2.", "Port 3.", "Uncommitted."]
+
+
 @pytest.mark.parametrize("command", ["merge", "rebase", "cherry-pick"])
 def test_a_save_during_a_conflict_outlives_the_abort(shared, opened, command):
     entry = (memory := opened(shared)).add("Port 1.")

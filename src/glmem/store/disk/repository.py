@@ -20,7 +20,7 @@ _IGNORED_VARIABLES = {
 _NO_INDEX = "none"
 _TIMEOUT_SECONDS = 10
 _MOVE = regex(r"(?m)^([0-9a-f]+) HEAD@\{(\d{1,11})\} (.*)$")
-_MOST_MOVES = 100
+MOST_MOVES = 100
 _WRITING_SECONDS = 5
 """An older `index.lock` is that of a commit whose message is being typed, or of a killed git."""
 _STEP_SECONDS = 0.1
@@ -151,12 +151,12 @@ def head_moves(top: Path) -> list[HeadMove]:
     # Without --no-show-signature, a repository's configuration could have its `gpg.program` run.
     options = ("--no-show-signature", "--date=unix", "--format=%H %gd %gs")
     try:
-        listing = run_in(top, "reflog", "show", *options, f"-{_MOST_MOVES + 1}", "HEAD", "--")
+        listing = run_in(top, "reflog", "show", *options, f"-{MOST_MOVES + 1}", "HEAD", "--")
     except FileError:
         return []
     found = _MOVE.findall(listing.decode(errors="replace"))
     olds = [*(commit for commit, _, _ in found[1:]), ""]
-    pairs = zip(olds, found[:_MOST_MOVES], strict=False)
+    pairs = zip(olds, found[:MOST_MOVES], strict=False)
     return [HeadMove(old, new, int(seconds), action) for old, (new, seconds, action) in pairs]
 
 
