@@ -161,7 +161,7 @@ def _progress(step: str) -> None:
 
 def _show(path_map: PathMap) -> None:
     shown: set[str] = set()
-    for route in path_map.routes:
+    for route in path_map.shown:
         say(route.way.label)
         for layer, cell in route.cells.items():
             say(f"  {path_map.status(route.way, layer).glyph} {layer.label:<12} {cell.summary}")

@@ -1,4 +1,4 @@
-"""Entries grouped by subject, so that hundreds of them read as a few dozen.
+"""Entries grouped by subject, so that hundreds read as a few dozen; and those related to one entry.
 
 Each subject is named by one word, and holds the entries in which that word weighs most. An entry
 with none of the names joins the group that it is most like. No step is random.
@@ -9,11 +9,15 @@ from __future__ import annotations
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import compress, islice
+from os.path import commonprefix
 from typing import NamedTuple
 
+from glmem.query.matching import Searchable
 from glmem.safety.secrets import mask
 from glmem.store.model import Entry
+from glmem.text.folding import fold
 from glmem.text.terms import Token, normal, tokens
 from glmem.text.thesaurus import is_everyday, is_general
 
@@ -137,3 +141,32 @@ def _add_the_alike(groups: Mapping[str, list[int]], vectors: Sequence[Vector]) -
             )
             if likeness >= _LEAST_LIKENESS * sum(vector.values()):
                 groups[name].append(number)
+
+
+# The entries that are about the same thing as one entry.
+
+_COMPARED_WORDS = 12
+_RELATED_SHARE = 0.35
+"""A related entry has this share of the entry's words, by their weight."""
+
+
+def related(entry: Entry, files: Iterable[Searchable], limit: int) -> list[Entry]:
+    """The closest first. It looks through the texts as the filter does, so it needs no index."""
+    entries: list[Entry] = []
+    texts: list[str] = []
+    for file in files:
+        entries += file.entries
+        texts += file.folded
+    scores: defaultdict[int, float] = defaultdict(float)
+    total = 0.0
+    for at, (term, spelling) in enumerate(islice(dict(_words(entry)).items(), _COMPARED_WORDS)):
+        start = commonprefix([term, fold(spelling)]) or term  # A stem may end in another letter.
+        holders = list(compress(range(len(texts)), [start in text for text in texts]))
+        if holders[1:]:
+            weight = _weight(term, spelling, len(holders) / len(texts))
+            total += (weight := weight / (1 + at / _HALF_WEIGHT_AFTER))
+            for number in holders:
+                scores[number] += weight
+    best = heapq.nlargest(limit + 1, scores, key=scores.__getitem__)
+    close = (entries[number] for number in best if scores[number] >= _RELATED_SHARE * total)
+    return [other for other in close if other.id != entry.id][:limit]

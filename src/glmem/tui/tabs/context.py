@@ -74,8 +74,8 @@ class ContextTab(Tab):
 
     def compose(self) -> ComposeResult:
         yield self._bar
-        yield Container(self._text, Vertical(self._costs, self.list), classes="split")
-        yield self._preview
+        beside = Vertical(self._costs, self.list, self._preview, id="omitted")
+        yield Container(self._text, beside, classes="split")
 
     def update_view(self, topic: Topic) -> None:
         injection = self.workspace.injection
@@ -85,6 +85,8 @@ class ContextTab(Tab):
         budget = f"of {context.budget:,} tokens" if context.budget else "tokens, no limit"
         self._costs.border_title = plain(f"{context.tokens:,} {budget}")
         self._costs.update(_costs(context))
+        # A short, narrow screen has no room for the costs, so the text's border has what is wrong.
+        self._text.border_subtitle = plain(f"! {context.problems[0]}") if context.problems else None
         if topic is Topic.FILES:
             self.list.drop_vanished()
         if self._typed:

@@ -138,6 +138,13 @@ class RowList(Guarded, ScrollView, Generic[T], can_focus=True):
                 self.refresh(Region(0, y, self.size.width, 1))
         self.post_message(self.Moved(self))
 
+    def leap_to(self, index: int | None) -> None:
+        """A row that was out of view comes to the middle, with its neighbours around it."""
+        is_far = index is not None and not self._top <= index < self._top + self.page
+        self.go_to(index)
+        if is_far:
+            self._view_from(self.cursor - self.page // 2)
+
     def _view_from(self, top: int) -> None:
         """Scroll as near to `top` as leaves the cursor in view."""
         if (page := self.page) > 0:

@@ -348,7 +348,7 @@ class StorePane(EntryList[Node]):
         while self._bring_out(entry):
             self.rebuild()
         index = self.outline.find(entry.id, entry.file)
-        self.go_to(index)
+        self.leap_to(index)
         return index is not None
 
     def reveal_file(self, name: str) -> None:
