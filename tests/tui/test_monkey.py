@@ -18,14 +18,25 @@ from glmem.tui.demo.session import staged
 from glmem.tui.screen import key_owners
 from glmem.tui.tabs import doctor
 from glmem.tui.tabs.tab import TABS
+from glmem.tui.widgets.row_list import RowList
 from tests.support.stores import stamped, write
 from tests.support.ui import running
 
 SEEDS, STEPS = map(int, os.environ.get("GLMEM_MONKEY", "1,210").split(","))
 LEAVING = {"q", "ctrl+c"}
-TYPED = [*'ㅓ한ｊ"-:[ ', "is:", "type:b", "older:9", "../", "total", "backspace", "ctrl+u"]
+TYPED = [
+    *'ㅓ한ｊ"-:[ ',
+    "is:",
+    "is:flagged",
+    "type:b",
+    "older:9",
+    "../",
+    "total",
+    "backspace",
+    "ctrl+u",
+]
 IN_DIALOGS = ["y", "n", "enter", "enter", "ctrl+s", "escape", "escape", "j", "pagedown"]
-SIZES = [(80, 24), (200, 50), (120, 36), (99, 30), (40, 12), (10, 4), (1, 1)]
+SIZES = [(80, 24), (200, 50), (160, 40), (120, 36), (99, 30), (60, 40), (40, 12), (10, 4), (1, 1)]
 
 
 def bound_keys():
@@ -67,7 +78,9 @@ class Monkey:
         # The last line is left alone: it has "quit".
         x, y = self.random.randrange(width), self.random.randrange(max(1, height - 1))
         click = [events.MouseDown, events.MouseUp]
-        for kind in self.random.choice([click, click, click * 2, [events.MouseScrollDown]]):
+        for kind in self.random.choice(
+            [click, click, click * 2, [events.MouseScrollDown], [events.MouseScrollUp]]
+        ):
             self.app.post_message(kind(None, x, y, 0, 0, 1, False, False, False, x, y))
 
     async def caught_up(self):
@@ -102,6 +115,7 @@ async def test_no_input_causes_an_error(seed, monkeypatch):
                     turn = asyncio.create_task(asyncio.to_thread(take_turn, agent))
                     await monkey.caught_up()
                     visited.add(type(ui.tab))
+                    await ui.until(lambda: shows_its_cursor(ui.app.focused))
                 monkey.step()
                 if monkey.random.random() < 0.4:
                     await monkey.caught_up()
@@ -114,6 +128,11 @@ async def test_no_input_causes_an_error(seed, monkeypatch):
             await ui.until("Local · ")
             await ui.settle()
     assert len(visited) == len(TABS)
+
+
+def shows_its_cursor(widget):
+    is_drawn = isinstance(widget, RowList) and widget.rows and widget.page > 0
+    return not is_drawn or widget.current in widget.in_view
 
 
 def take_turn(agent):

@@ -5,8 +5,9 @@ import pytest
 from glmem.context import render
 from glmem.doctor.report import Cell, Layer, PathMap, Problem, Route, Status, Way
 from glmem.store.settings.user import set_option
+from glmem.tui import feed
 from glmem.tui.app import GlmemApp
-from glmem.tui.tabs import activity, doctor, projects
+from glmem.tui.tabs import doctor, projects
 from tests.support.stores import write
 from tests.support.ui import Ui
 
@@ -27,8 +28,8 @@ def steady(monkeypatch):
     path_map = PathMap((Route(Way.PI, cells), Route(Way.MCP, cells)), (problem,))
     monkeypatch.setattr(doctor, "survey", lambda memory: path_map)
     monkeypatch.setattr(render, "guide", lambda *_, **__: "The guide.\n")
-    monkeypatch.setattr(activity, "local_time", lambda when: "21 Jun 09:00")
-    for tab in (activity, projects):
+    monkeypatch.setattr(feed, "local_time", lambda when: "21 Jun 09:00")
+    for tab in (feed, projects):
         monkeypatch.setattr(tab, "age", lambda when: "now")
 
 
@@ -36,6 +37,8 @@ def steady(monkeypatch):
     ("keys", "size", "theme"),
     [
         ("jj", (120, 30), "dark"),
+        ("I!", (170, 34), "dark"),
+        ("!", (60, 40), "light"),
         ("/out", (80, 24), "light"),
         ("2j", (80, 24), "dark"),
         ("3", (120, 30), "dark"),
@@ -47,6 +50,8 @@ def steady(monkeypatch):
     ],
     ids=[
         "memory",
+        "three columns",
+        "a slim pane",
         "filter",
         "scratchpad",
         "context",

@@ -113,7 +113,10 @@ class ProjectsTab(Tab):
     def _line(self, project: Project) -> Line:
         cells_of_name = max(16, self.size.width // 5)
         room = self.size.width - 8 - cells_of_name - _CELL * len(_COLUMNS[self._columns])
-        name = (padded(one_line(project.name), cells_of_name) + " ", "done" if project.vanished else "strong")
+        name = (
+            padded(one_line(project.name), cells_of_name) + " ",
+            "done" if project.vanished else "strong",
+        )
         left = [
             ("▸ " if project.current else "  ", "accent"),
             name,
