@@ -11,7 +11,6 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import compress, islice
-from os.path import commonprefix
 from typing import NamedTuple
 
 from glmem.query.matching import Searchable
@@ -160,7 +159,7 @@ def related(entry: Entry, files: Iterable[Searchable], limit: int) -> list[Entry
     scores: defaultdict[int, float] = defaultdict(float)
     total = 0.0
     for at, (term, spelling) in enumerate(islice(dict(_words(entry)).items(), _COMPARED_WORDS)):
-        start = commonprefix([term, fold(spelling)]) or term  # A stem may end in another letter.
+        start = fold(spelling)[: len(term)]  # The stem itself may end in another letter.
         holders = list(compress(range(len(texts)), [start in text for text in texts]))
         if holders[1:]:
             weight = _weight(term, spelling, len(holders) / len(texts))
