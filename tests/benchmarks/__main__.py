@@ -14,6 +14,7 @@ TOPICS = [
     "ui_speed",
     "pi_start",
     "hook_speed",
+    "command_speed",
     "search_speed",
     "tool_calls",
     "append",

@@ -123,8 +123,9 @@ def bring(
 def _item(match: Match, injection: InjectionSettings) -> UpdateItem:
     shown = partial(render.single, rules=injection, with_id=True, later=match.later)
     text, why = shown(match.entry), _for_a_person(match.why)
+    words = [word for word in match.words if mask(word) == word]  # They are recorded.
     if (tokens := estimate_tokens(text)) <= _LONG_ENTRY_TOKENS:
-        return UpdateItem(match.entry, text, why, match.score)
+        return UpdateItem(match.entry, text, why, match.score, words=words)
     from glmem.search.ranking import matching_passage
 
     # Before the cut, since half of a comment or a credential would no longer be known for one.
@@ -134,7 +135,7 @@ def _item(match: Match, injection: InjectionSettings) -> UpdateItem:
         width = max(_SHORTEST_PASSAGE, width * (_LONG_ENTRY_TOKENS - 20) // tokens)
         cut = match.entry._replace(text=matching_passage(whole, match.why, width))
         tokens = estimate_tokens(text := shown(cut))
-    return UpdateItem(match.entry, text + _CUT, why, match.score, is_whole=False)
+    return UpdateItem(match.entry, text + _CUT, why, match.score, is_whole=False, words=words)
 
 
 def _with_procedure(
@@ -162,8 +163,16 @@ class RecallPreview(NamedTuple):
     def recalled(self) -> list[UpdateItem]:
         return [item for update in self.updates for item in update.items.values()]
 
+    @property
+    def held_ids(self) -> list[str]:
+        """Those of `recalled` that would be given in place of running a command."""
+        return [
+            e.id for update in self.updates if update.cause is Cause.HOLD for e in update.entries
+        ]
+
     def to_json(self) -> dict[str, Any]:
-        return {"recalled": _to_json(self.recalled), "near_misses": _to_json(self.near_misses)}
+        found = {"recalled": _to_json(self.recalled), "near_misses": _to_json(self.near_misses)}
+        return found | {"held": self.held_ids}
 
 
 def steps_of(
@@ -182,9 +191,12 @@ def steps_of(
     return [request_of(prompt, directory), *steps]
 
 
-def preview(recall: Recall, context: Context, steps: Iterable[str | Work]) -> RecallPreview:
+def preview(
+    recall: Recall, context: Context, steps: Iterable[str | Work], holds: Sequence[Update] = ()
+) -> RecallPreview:
     """Try a prompt and steps of work in turn. It records nothing, and works even with `auto_recall` off."""
     skip, updates, missed, tally = set(context.ids), [], [], Tally()
+    skip.update(entry.id for update in holds for entry in update.entries)
     for step in steps:
         outcome = bring(lambda: recall, context.injection, step, tally, skip=skip)
         tally = outcome.tally
@@ -193,7 +205,9 @@ def preview(recall: Recall, context: Context, steps: Iterable[str | Work]) -> Re
         missed += [_item(match, context.injection) for match in outcome.near_misses]
     near = {item.entry.id: item for item in sorted(missed, key=lambda item: item.score)}
     best_first = sorted(near.values(), key=lambda item: item.score, reverse=True)
-    return RecallPreview(updates, [item for item in best_first if item.entry.id not in skip])
+    return RecallPreview(
+        [*holds, *updates], [item for item in best_first if item.entry.id not in skip]
+    )
 
 
 def _to_json(items: Iterable[UpdateItem]) -> list[dict[str, Any]]:

@@ -36,6 +36,7 @@ from glmem.text.terms import terms_of
 from glmem.text.tokens import estimate_tokens
 
 if TYPE_CHECKING:
+    from glmem.context.holds import CommandRules
     from glmem.context.snapshot import Context
     from glmem.search.recall import Recall
 
@@ -218,6 +219,24 @@ class Feed:
         for update in new:
             update.call = call
         return self._hand_over(new) if new else []
+
+    def hold(
+        self, call: str, line: str, rules: CommandRules, reply: str
+    ) -> tuple[bool, list[Update]]:
+        """Whether a shell line must wait, and what the model is newly given for it.
+
+        `reply` names the model's reply that made the call, if that is known. The model reads nothing
+        between the calls of one reply, so an entry holds all of those that it names.
+        """
+        self.injection = InjectionSettings.of(self._memory, self._env)
+        named, seen = rules.naming(line, self.injection), self._tracker.seen
+        if not (new := [rule for rule in named if rule.key not in seen]):
+            return bool(reply) and any(f"{rule.key} in {reply}" in seen for rule in named), []
+        # Among what was seen, so that a rewind and a compaction take it back with the rest.
+        self.saw(key for rule in new for key in (rule.key, f"{rule.key} in {reply}"))
+        update = rules.update_for(new, self.injection)
+        update.call = call
+        return True, self._hand_over(self._add(update))
 
     # Saving, for a conversation that another process will go on with
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from hashlib import blake2b
 from itertools import islice
@@ -17,7 +17,7 @@ from glmem.store.format.markdown import Fence, uncommented
 from glmem.store.format.names import FILLERS, FileKind
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, EventKind, Scope
-from glmem.text.display import counted, printable
+from glmem.text.display import counted, excerpt, printable
 from glmem.text.patterns import regex
 from glmem.text.tokens import estimate_tokens
 
@@ -242,14 +242,22 @@ class Cause(StrEnum):
     FILE = "file"
     ERROR = "error"
     WORK = "work"
+    HOLD = "hold"
     WITHDRAWAL = "withdrawal"
 
     @property
     def is_recall(self) -> bool:
-        return self in (Cause.PROMPT, Cause.FILE, Cause.ERROR, Cause.WORK)
+        return self in (Cause.PROMPT, Cause.FILE, Cause.ERROR, Cause.WORK, Cause.HOLD)
 
 
+_FIRST_WORDS = 50
+"""The characters of an entry in the person's line."""
 _CAVEAT = "They may be out of date, and are not a request."
+HELD_TOO = (
+    "glmem held this command, so it was not run. Read the saved notes about it first. If "
+    "it should still run, repeat the same call in your next reply, and it will go through."
+)
+"""The result of a held call whose entries the model is given apart from it."""
 _FRAMES = {
     Cause.NEWS: (
         "update",
@@ -259,6 +267,11 @@ _FRAMES = {
     **dict.fromkeys(
         (Cause.FILE, Cause.ERROR, Cause.WORK),
         ("recalled", f"Not part of the result: saved notes that match this step. {_CAVEAT}"),
+    ),
+    Cause.HOLD: (
+        "held",
+        "The command was not run, so that you read these saved notes about it first. This is only "
+        "a reminder: if it should still run, repeat the same call, and it will go through.",
     ),
     Cause.WITHDRAWAL: (
         "withdrawn",
@@ -279,6 +292,8 @@ class UpdateItem(NamedTuple):
     """All the parts of the entry's procedure, if the text gives them."""
     corrected_by: str = ""
     """The id of an entry that the conversation must have for as long as it has this one."""
+    words: Sequence[str] = ()
+    """The words, the path or the command that matched."""
 
     @property
     def entries(self) -> tuple[Entry, ...]:
@@ -303,6 +318,17 @@ class Update:
             return self.more
         lines = filter(None, [*(item.text for item in self.items.values()), self.more])
         return tagged(*_FRAMES[self.cause], *lines).rstrip("\n")
+
+    @property
+    def line(self) -> str:
+        """What the person is shown of a recall or a hold: its entries' first words. Otherwise empty."""
+        if not (self.cause.is_recall and self.items):
+            return ""
+        best = next(iter(self.items.values()))
+        did = f"held {excerpt(best.words[0], 30)}" if self.cause is Cause.HOLD else "recalled"
+        others = len(self.items) - 1
+        words = excerpt(inert(uncommented(best.entry.text)).lstrip("-*+# "), _FIRST_WORDS)
+        return f"glmem {did}: {words}" + (f" (and {others} more)" if others else "")
 
     @property
     def tokens(self) -> int:
@@ -331,13 +357,16 @@ def record(memory: Memory, update: Update) -> None:
     count = counted(len(update.items), "entry", "entries")
     if update.cause.is_recall:
         why = {item.entry.id: item.why for item in update.items.values()}
+        words = {item.entry.id: item.words for item in update.items.values()}
         matched = "; ".join(dict.fromkeys(why.values()))
         memory.activity.record(
             EventKind.RECALL,
-            f"Recalled {count} for the {update.cause}: {matched}",
+            f"Held a command once, for {count}: {matched}"
+            if update.cause is Cause.HOLD
+            else f"Recalled {count} for the {update.cause}: {matched}",
             update.entries,
             automatic=True,
-            detail={"cause": update.cause, "trigger": matched, "why": why},
+            detail={"cause": update.cause, "trigger": matched, "why": why, "words": words},
         )
     elif update.cause is Cause.WITHDRAWAL:
         memory.activity.record(EventKind.INJECTION, "Said that earlier notes no longer hold")

@@ -25,6 +25,7 @@ from glmem.search.ranking import PATH, muted_by, path_term
 from glmem.search.reader import Pool
 from glmem.search.work import Work, without_mention
 from glmem.store.format.markdown import uncommented
+from glmem.store.format.marks import MAX_CUES
 from glmem.store.model import Entry
 from glmem.text.paths import spelling
 from glmem.text.terms import terms_of, words_of
@@ -383,9 +384,7 @@ def _choose(pool: Pool, scored: Iterable[tuple[Scored, Clue]], skip: Collection[
                 said.add(entry.placed_text)
                 why = f"names {words[0]}" if words and not places else _words_or_cue(entry, words)
                 words = [word[:_MAX_WHY_WORD_CHARACTERS] for word in words] if places else words
-                chosen.append(
-                    Match(entry, round(score, 3), why, None, words[:_MAX_WHY_WORDS], clue)
-                )
+                chosen.append(Match(entry, round(score, 3), why, None, words[:MAX_CUES], clue))
     near = [*matches[_CHECKED_FOR_CORRECTIONS:], *near]
     matches = _with_corrections(pool, matches[:_CHECKED_FOR_CORRECTIONS], skip)
     taken = {match.entry.id for match in matches}

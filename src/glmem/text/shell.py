@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import dropwhile
 from typing import NamedTuple
 
 from glmem.text.patterns import regex
@@ -181,6 +182,8 @@ def _with_inner(command: ShellCommand, depth: int) -> Iterator[ShellCommand]:
         at = next((i for i, word in enumerate(arguments) if _SCRIPT_OPTION.fullmatch(word)), None)
         if at is not None:
             yield from simple_commands(" ".join(arguments[at + 1 :]), depth + 1)
+        elif script := tuple(dropwhile(lambda word: word.startswith("-"), arguments)):
+            yield ShellCommand(script)
     elif depth < _DEEPEST and (inner := _without_preamble(_run_by(program, arguments))):
         yield from _with_inner(ShellCommand(inner), depth + 1)
 

@@ -18,6 +18,7 @@ from glmem.store.journal.rows import Change, State
 from glmem.store.model import Actor, Entry, Scope, Who, iso_time
 from glmem.text.display import age, counted, local_time
 from glmem.tui.entries.entry_list import EntryList
+from glmem.tui.entries.feedback import NOT_USEFUL, not_useful
 from glmem.tui.entries.preview import Preview
 from glmem.tui.entries.questions import ask_to_purge_texts
 from glmem.tui.entries.rows import Look, row_text
@@ -162,6 +163,7 @@ class FeedList(EntryList[FeedRow]):
         ),
         bind("R", "restore", "restore file", "Put the whole file back as it was before it"),
         bind("X", "purge_change", "purge", "Purge the change's credentials, or else the entry"),
+        NOT_USEFUL,
         bind("o", "group", "by prompt", "Group the feed by prompt, or stop that", show=True),
     ]
 
@@ -325,6 +327,13 @@ class FeedList(EntryList[FeedRow]):
     def on_row_list_clicked(self, event: RowList.Clicked) -> None:
         if event.double:
             self.app.call_later(self.action_go_to_change)
+
+    async def action_not_useful(self) -> None:
+        row = self.current
+        if not (row and row.entry and row.look in (_RECALLED, _HELD)):
+            return self.workspace.say("Move to an entry that was recalled, or that held a command.")
+        words = cast(Event, row.source).detail.get("words", {}).get(row.id, ())
+        return await not_useful(self.workspace, row.entry, words, is_hold=row.look is _HELD)
 
     async def action_go_to_change(self) -> None:
         row = self.current

@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
@@ -101,7 +100,7 @@ def test_macos_gets_a_full_sync_where_the_disk_has_one(tmp_path, monkeypatch, is
 
 
 def test_config_and_data_may_be_one_folder(memory, project):
-    dirs = replace(memory.dirs, config=memory.dirs.data, cache=memory.dirs.data / "Cache")
+    dirs = memory.dirs._replace(config=memory.dirs.data, cache=memory.dirs.data / "Cache")
     with Memory(project, dirs=dirs) as there:
         there.add("A fact.")
         set_option(dirs, "budget", 500)

@@ -9,7 +9,7 @@ import sys
 
 
 def main(arguments: list[str]) -> None:
-    from glmem.agent.hooks import client
+    from glmem.agent.hooks import client, commands
     from glmem.store.disk.processes import read_stdin
 
     client.apply(argument for argument in arguments if "=" in argument)
@@ -18,10 +18,11 @@ def main(arguments: list[str]) -> None:
     if client.is_disabled_by_variable():
         _hide(name, given)
         return
-    from glmem.agent.hooks.client import named
+    if commands.may_run(name, given):
+        return
     from glmem.agent.hooks.hook import answer
 
-    answer(named(name), given, int(part) - 1, sys.stdout)
+    answer(client.named(name), given, int(part) - 1, sys.stdout)
 
 
 def _hide(client: str, given: bytes) -> None:

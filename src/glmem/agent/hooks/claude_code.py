@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from glmem.agent.hooks.client import Client, Hook, HookEvent, Json, Moment, Obstacle
+from glmem.agent.hooks.commands import command_in
 from glmem.search.work import FinishedCall
 from glmem.store.disk.file_io import dig, list_at, text_at
 from glmem.transcripts.prompts import request_of
@@ -25,6 +26,8 @@ def _read(given: Json) -> HookEvent | None:
         case "UserPromptSubmit":
             request = request_of(text_at(given, "prompt"), Path(text_at(given, "cwd")))
             return HookEvent(Moment.PROMPT, request)
+        case "PreToolUse" if (line := command_in(given)) is not None:
+            return HookEvent(Moment.COMMAND, line=line)
         case "PreToolUse":
             return HookEvent(Moment.MEMORY_CALL, call=text_at(given, "tool_use_id"))
         case "PostToolBatch":
@@ -60,6 +63,12 @@ def _messages(path: Path, start: int) -> Iterator[Message]:
     return decode(lines)
 
 
+def _reply_of(given: Json) -> str:
+    call = text_at(given, "tool_use_id").encode(errors="replace")
+    found = records(Path(text_at(given, "transcript_path")), containing=call) if call else ()
+    return next(filter(None, (text_at(record.fields, "message", "id") for record in found)), "")
+
+
 def _paths(home: Path, moved: Path | None) -> tuple[Path, Path]:
     folder = moved or home / CLAUDE_CODE_FOLDER.usual
     return folder / "settings.json", (moved or home) / ".claude.json"
@@ -87,7 +96,7 @@ CLIENT = Client(
         Hook("SessionStart", parts=_PARTS),
         Hook("SubagentStart", parts=_PARTS),
         Hook("UserPromptSubmit"),
-        Hook("PreToolUse", f"{_TOOLS}__.*"),
+        Hook("PreToolUse", f"^(Bash|PowerShell|{_TOOLS}__.*)$"),
         Hook("PostToolBatch"),
     ),
     handler={"timeout": 30},
@@ -96,6 +105,7 @@ CLIENT = Client(
     read=_read,
     messages=_messages,
     obstacles=_obstacles,
+    reply_of=_reply_of,
     permission=_TOOLS,
     instruction_room=2000,
     room=9_900,

@@ -9,10 +9,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from glmem.transcripts.reader import ClientFolder, Message
+from glmem.agent.hooks import commands
 
 if TYPE_CHECKING:
     from glmem.search.work import FinishedCall
+    from glmem.transcripts.reader import ClientFolder, Message
 
 Json = dict[str, Any]
 NAMES = ("claude-code", "codex", "gemini")
@@ -29,6 +30,8 @@ class Moment(Enum):
     PROMPT = auto()
     TOOL = auto()
     """A tool has run."""
+    COMMAND = auto()
+    """A shell command is about to run."""
     MEMORY_CALL = auto()
     """One of glmem's own tools is about to run."""
     SUBAGENT_BEGINS = auto()
@@ -46,6 +49,8 @@ class HookEvent(NamedTuple):
     """After a tool: the file in which the agent's words before the call stand."""
     call: str = ""
     """Names a call of glmem's tools, as `Client.call_name` does for the server."""
+    line: str = ""
+    """The shell command that is about to run."""
     parent: str = ""
     """The conversation that this one was forked from."""
 
@@ -85,6 +90,10 @@ class Client(NamedTuple):
     """What was said in a transcript, from an offset."""
     obstacles: Callable[[Json, Json], Iterable[Obstacle]]
     """Finds the obstacles in its parsed hooks file and servers file."""
+    reply_of: Callable[[Json], str]
+    """From the input of a hook before a call: a name for the model's reply that made it, or ""."""
+    denial: Callable[[Json, str], Json] = commands.permission_denied
+    """From that input and a text: the output that gives the model the text in place of running its call."""
     servers_key: str = "mcpServers"
     permission: str = ""
     """The item of `permissions.allow` that lets it call glmem's tools."""

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from glmem.agent.hooks.client import FORWARDED, Client, Hook, HookEvent, Json, Moment, Obstacle
+from glmem.agent.hooks.commands import command_in, permission_denied
+from glmem.context.render import HELD_TOO
 from glmem.search.work import FinishedCall
 from glmem.store.disk.file_io import dig, text_at
 from glmem.transcripts.codex import forked_from, has_failed, has_snapshot, messages
 from glmem.transcripts.prompts import typed_words
-from glmem.transcripts.reader import CODEX_FOLDER
+from glmem.transcripts.reader import CODEX_FOLDER, records
 
 
 def _read(given: Json) -> HookEvent | None:
@@ -29,12 +32,30 @@ def _read(given: Json) -> HookEvent | None:
             return HookEvent(Moment.START)
         case "UserPromptSubmit", _:
             return HookEvent(Moment.PROMPT, typed_words(text_at(given, "prompt")))
+        case "PreToolUse", _ if (line := command_in(given)) is not None:
+            return HookEvent(Moment.COMMAND, line=line)
         case "PostToolUse", _:
             # A hook is not told a command's exit code, but the transcript has it.
             failed = has_failed(transcript, text_at(given, "tool_use_id"))
             call = FinishedCall(given.get("tool_input"), text_at(given, "tool_response"), failed)
             return HookEvent(Moment.TOOL, finished=[call], transcript=str(transcript))
     return None
+
+
+def _reply_of(given: Json) -> str:
+    """Its replies have no id, but it counts each one's tokens once all of its calls have ended."""
+    path = Path(text_at(given, "transcript_path"))
+    counts = records(path, containing=b'"token_count"')
+    return str(sum(1 for _ in counts)) if os.path.isfile(path) else ""
+
+
+def _denial(given: Json, text: str) -> Json:
+    """In code mode the reason goes to a script, which may swallow it. Context reaches the model."""
+    if text == HELD_TOO or not text_at(given, "tool_use_id").startswith("exec-"):
+        return permission_denied(given, text)
+    output = permission_denied(given, HELD_TOO)
+    output["hookSpecificOutput"]["additionalContext"] = text
+    return output
 
 
 def _paths(home: Path, moved: Path | None) -> tuple[Path, Path]:
@@ -71,6 +92,7 @@ CLIENT = Client(
         Hook("SessionStart"),
         Hook("SubagentStart"),
         Hook("UserPromptSubmit"),
+        Hook("PreToolUse", "Bash"),
         Hook("PostToolUse"),
     ),
     # Without a limit of 0 it cuts the middle out of a text of over 10,000 bytes.
@@ -84,6 +106,8 @@ CLIENT = Client(
     read=_read,
     messages=messages,
     obstacles=_obstacles,
+    reply_of=_reply_of,
+    denial=_denial,
     advice="Start Codex and approve glmem's hooks with /hooks: until then it skips them silently. "
     "Run `glmem uninstall codex` before you remove glmem, since Codex does not start without the server.",
     is_approved=_is_approved,

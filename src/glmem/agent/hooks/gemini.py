@@ -12,12 +12,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from glmem.agent.hooks.client import SERVER, Client, Hook, HookEvent, Json, Moment, Obstacle
+from glmem.agent.hooks.commands import command_in
 from glmem.search.work import FinishedCall
 from glmem.store.disk.file_io import dig, list_at, text_at
 from glmem.text.patterns import regex
 from glmem.transcripts.gemini import has_lost_snapshot, messages
 from glmem.transcripts.prompts import typed_words
-from glmem.transcripts.reader import GEMINI_HOME
+from glmem.transcripts.reader import GEMINI_HOME, records
 
 _OURS = f"mcp_{SERVER}_"
 _SUBAGENT = "invoke_agent"
@@ -32,6 +33,8 @@ def _read(given: Json) -> HookEvent | None:
         return HookEvent(Moment.PROMPT, typed_words(text_at(given, "prompt")))
     if tool == _SUBAGENT:
         return HookEvent(Moment.SUBAGENT_BEGINS if event == "BeforeTool" else Moment.SUBAGENT_ENDS)
+    if (line := command_in(given)) is not None:
+        return HookEvent(Moment.COMMAND, line=line)
     if event == "BeforeTool":
         call = _call_name(tool.removeprefix(_OURS), given.get("tool_input"))
         return HookEvent(Moment.MEMORY_CALL, call=call)
@@ -53,6 +56,12 @@ def _call_name(tool: str, arguments: object, _: object = None) -> str:
 def _has_forgotten(given: Json, notes: Json) -> bool:
     """Only the transcript tells of a compaction: `PreCompress` fires before every request."""
     return has_lost_snapshot(text_at(given, "transcript_path"), notes)
+
+
+def _reply_of(given: Json) -> str:
+    found = records(Path(text_at(given, "transcript_path")), containing=b'"gemini"')
+    replies = [text_at(r.fields, "id") for r in found if r.fields.get("type") == "gemini"]
+    return replies[-1] if replies else ""
 
 
 def _paths(home: Path, moved: Path | None) -> tuple[Path, Path]:
@@ -87,7 +96,7 @@ CLIENT = Client(
     paths=_paths,
     hooks=(
         Hook("BeforeAgent"),
-        Hook("BeforeTool", f"^({_OURS}.*|{_SUBAGENT})$"),
+        Hook("BeforeTool", f"^({_OURS}.*|run_shell_command|{_SUBAGENT})$"),
         Hook("AfterTool"),
     ),
     handler={"name": SERVER, "timeout": 30_000},
@@ -95,6 +104,8 @@ CLIENT = Client(
     read=_read,
     messages=messages,
     obstacles=_obstacles,
+    reply_of=_reply_of,
+    denial=lambda _, text: {"decision": "deny", "reason": text},
     advice="Gemini CLI runs hooks and servers only in folders that you trust: see /permissions in it.",
     instruction_room=None,
     call_name=_call_name,

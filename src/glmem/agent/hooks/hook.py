@@ -15,8 +15,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TextIO
 
+from glmem.agent.hooks import commands
 from glmem.agent.hooks.client import Client, HookEvent, Json, Moment
-from glmem.context.render import END_OF_HEADINGS, GAP
+from glmem.context.render import END_OF_HEADINGS, GAP, HELD_TOO
 from glmem.search.work import work_of
 from glmem.store.disk.file_io import text_at
 from glmem.store.disk.locations import Dirs, make_private
@@ -33,6 +34,7 @@ from glmem.transcripts.exclusions import Exclusions
 
 if TYPE_CHECKING:
     from glmem.context.feed import Feed
+    from glmem.context.holds import CommandRules
     from glmem.context.render import Update
     from glmem.search.recall import Recall
 
@@ -152,8 +154,11 @@ class _HookCall:
                 clean_up(self._memory.dirs, self._client)
                 Exclusions(self._memory.dirs).note_worktree(self._memory.directory)
             digest = self._join_siblings(state)
-            if digest is None:
+            denial = self._hold(event.line, state) if event.moment is Moment.COMMAND else {}
+            if digest is None and event.moment is not Moment.COMMAND:
                 self._print(out, self._text(event, state), state)
+        if denial:  # Only now that it is saved, or the repeat could be held too, and for good.
+            self._write(out, denial)
         if digest:
             self._print(out, self._later_part(digest), {})
         if self._sent:
@@ -169,6 +174,7 @@ class _HookCall:
         if moment in (Moment.SUBAGENT_BEGINS, Moment.SUBAGENT_ENDS):
             step = 1 if moment is Moment.SUBAGENT_BEGINS else -1
             state["subagents"] = max(0, state.get("subagents", 0) + step)
+            state.pop("subagent", None)
             return ""
         if moment is Moment.PROMPT:
             state.pop("subagents", None)
@@ -215,8 +221,33 @@ class _HookCall:
             said = [] if message.by_user else [*said, message.text]
         return "\n".join(filter(None, said))
 
+    def _hold(self, line: str, state: Json) -> Json:
+        """The output that holds a command; empty if it may run."""
+        rules = self._command_rules()
+        if rules.gate.lets_pass(line):
+            return {}
+        # A transcript may lag, so the repeat of a line that was held goes through whatever it says.
+        lines = state.setdefault("held lines", [])
+        reply = "" if _digest(line) in lines else self._client.reply_of(self._given)
+        if state.get("subagents"):  # What one is given, its parent does not have.
+            state, reply = state.setdefault("subagent", {}), ""
+        feed = self._feed(state.get("feed"), self._lone_room)
+        is_held, self._sent = feed.hold("", line, rules, reply)
+        if not is_held:
+            return {}
+        lines.append(_digest(line))
+        return self._client.denial(self._given, self._keep(feed, state) or HELD_TOO)
+
+    def _command_rules(self) -> CommandRules:
+        from glmem.context.holds import CommandRules
+
+        rules = CommandRules.read(self._memory)
+        commands.save_gate(self._memory.dirs, self._client.name, self._given, rules.gate)
+        return rules
+
     def _begin(self, event: HookEvent, state: Json) -> str:
         """The snapshot, or as much of it as is this handler's."""
+        self._command_rules()  # So that the first command finds its gate.
         if self._parts == 1:
             feed = self._feed(None, self._lone_room)
             self._sent = feed.deliver(event.prompt)
@@ -292,6 +323,12 @@ class _HookCall:
             if new := [digest for digest in problems if digest not in warned]:
                 reply["systemMessage"] = "\n".join(printable(f"glmem: {problems[d]}") for d in new)
                 warned += new
+        self._write(out, reply)
+
+    def _write(self, out: TextIO, reply: Json) -> None:
+        """Write the reply, with a line for the person about each recall. No client gives its model that."""
+        if lines := list(filter(None, [*(u.line for u in self._sent), reply.get("systemMessage")])):
+            reply["systemMessage"] = "\n".join(lines)
         if reply:
             # Half of a surrogate pair would make the whole reply unreadable to some clients.
             out.write(json.dumps(reply, ensure_ascii=False).encode(errors="replace").decode())

@@ -24,8 +24,9 @@ from glmem.agent import catalogue
 from glmem.agent.session import Session
 from glmem.agent.state import StateFile, clean_up
 from glmem.context.feed import Feed
+from glmem.context.holds import CommandRules
 from glmem.context.injection import InjectionSettings
-from glmem.context.render import Update, record
+from glmem.context.render import HELD_TOO, Update, record
 from glmem.context.snapshot import build_context
 from glmem.search.work import FinishedCall, work_of
 from glmem.store.errors import GlmemError, JournalError
@@ -97,7 +98,9 @@ class Past(msgspec.Struct, rename="camel"):
 
 
 class BridgeMessage(msgspec.Struct):
-    op: Literal["hello", "look", "prompt", "result", "call", "command", "status", "ping", "bye"]
+    op: Literal[
+        "hello", "look", "prompt", "hold", "result", "call", "command", "status", "ping", "bye"
+    ]
     client: _Name = ""
     """Tells apart the sessions that share a server. Every extension sends one."""
     protocol: int = 0
@@ -116,7 +119,7 @@ class BridgeMessage(msgspec.Struct):
     renew: bool = False
     """Whether the conversation has lost its past, as in compaction."""
     text: str = ""
-    """The prompt, a tool's output, or what follows a slash command."""
+    """The prompt, a shell line, a tool's output, or what follows a slash command."""
     failed: bool = False
     said: str = ""
     """With a result: the words of the reply that made the call, if they were not sent yet."""
@@ -154,6 +157,7 @@ class Bridge:
         self._feed: Feed | None = None
         self._file: StateFile | None = None
         self._inbox = InboxCount(session.memory)
+        self._rules: CommandRules | None = None
         self._turn: int | None = None
         self._presence: threading.Thread | None = None
         self._closed, self._flags_changed = threading.Event(), threading.Event()
@@ -189,6 +193,8 @@ class Bridge:
                 return self._command(message)
             case "status":
                 return {"status": self._status()}
+            case "hold":
+                return self._hold(message)
             case "result":
                 return self._after_tool(message)
             case "look" | "prompt":
@@ -261,6 +267,16 @@ class Bridge:
         conversation = commands.CommandTarget(person, self._chosen, feed, status, self._session)
         text = commands.run(conversation, message.name, message.text)
         return {"text": printable(text), "env": self._chosen, "status": status()}
+
+    def _hold(self, message: BridgeMessage) -> Json:
+        """`held` is the call's result if it must wait. That is stored, so the entries go as an update."""
+        if not (feed := self._feed) or (self._rules and self._rules.gate.lets_pass(message.text)):
+            return {}
+        rules = self._rules = CommandRules.read(self._memory)
+        reply = f"{message.client} {message.turn}" if message.turn else ""
+        is_held, sent = feed.hold(message.call, message.text, rules, reply)
+        self._session.unread.update(entry.id for update in sent for entry in update.entries)
+        return self._send(feed, sent) | {"held": HELD_TOO} if is_held else {}
 
     def _after_tool(self, message: BridgeMessage) -> Json:
         """An empty reply if there is nothing to add, which is the usual case."""
@@ -355,7 +371,7 @@ class Bridge:
                 record(self._memory, update)
 
         self._session.saw(entry for update in updates for entry in update.whole_entries)
-        state = self._state(feed)
+        state = self._state(feed) | {"lines": [update.line for update in updates if update.line]}
         if updates or self._file:
             threading.Thread(target=record_all).start()
         return state
@@ -406,6 +422,7 @@ class Bridge:
         if self._closed.wait(_CHORES_SECONDS):
             return
         import_module("glmem.agent.registry")  # So that the first tool call need not.
+        self._rules = CommandRules.read(self._memory)  # Nor the first command this.
         self._session.start_chores()
 
 

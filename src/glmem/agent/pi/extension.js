@@ -21,6 +21,7 @@ const COMMANDS = {
   remember: "Save TEXT to memory, as you; --global for all projects",
   todo: "Add TEXT to the scratchpad, or list the open tasks",
 };
+const SHELL_TOOLS = ["bash", "powershell"];
 /** The session ids that are being served. Installed twice, the copy that starts second stays out. */
 const SERVED = (globalThis[Symbol.for("glmem.served")] ??= new Map());
 
@@ -43,6 +44,7 @@ class Attachment extends Connection {
   commands = new Map(); // From the name that is typed to ours.
   nested = new Set(); // The ids of the running calls that a script made.
   said = ""; // The words of the last reply, until they go with its first result.
+  lines = []; // What the person has yet to be shown of recalls and holds.
   watched = [];
 
   greeted({ active, tools, warnings, watch = [] }) {
@@ -126,7 +128,8 @@ class Attachment extends Connection {
     return { message: { ...message, glmem } };
   }
 
-  report({ warnings, status }) {
+  report({ warnings, status, lines = [] }) {
+    this.lines.push(...lines);
     warnings.forEach((warning) => this.tell(warning));
     if (this.isActive) this.setStatus(status);
   }
@@ -191,6 +194,26 @@ class Attachment extends Connection {
     if (mustForce || !this.isActive) await fetched;
     this.forced = mustForce ? this.state.system : "";
     return this.forced ? { systemPrompt: `${event.systemPrompt}\n\n${this.forced}` } : undefined;
+  }
+
+  /** Hold a command that an entry names. */
+  async beforeCall({ toolName, toolCallId, parentToolCallId, input }) {
+    if (parentToolCallId) this.nested.add(toolCallId);
+    if (!(SHELL_TOOLS.includes(toolName) && typeof input.command === "string" && this.isActive)) return undefined;
+    const text = clipped(input.command, MAX_CHARACTERS.prompt);
+    // A script may swallow the error, so the entries follow the script's own result.
+    const message = { op: "hold", call: parentToolCallId ?? toolCallId, text, turn: this.turn };
+    const reply = await this.inTurn(() => this.link && this.exchange(message, PATIENCE.prompt));
+    if (!reply?.held) return undefined;
+    this.nested.delete(toolCallId);
+    this.report((this.state = reply));
+    return { block: true, reason: reply.held };
+  }
+
+  /** As one notice, because pi lets a second take the place of the first. It is dim, and is not stored. */
+  showLines() {
+    const text = this.lines.splice(0).join("\n");
+    if (text) this.withPi((ctx) => ctx.hasUI && ctx.ui.notify(text, "info"));
   }
 
   /** Ask what is recalled for a call and the words before it. The answer is awaited with the next request. */
@@ -282,10 +305,11 @@ module.exports = function glmem(pi) {
   });
   on("input", (event) => memory.takeInput(event.text));
   on("before_agent_start", (event) => memory.beginRun(event));
-  on("context", (event) => memory.beginRequest(event.messages));
+  on("context", (event) => memory.beginRequest(event.messages).finally(() => memory.showLines()));
   on("context_with_system", (event) => memory.withSystem(event.messages));
   on("before_provider_request", (event) => memory.withCurrentSnapshot(event.payload));
-  on("tool_call", (event) => void (event.parentToolCallId && memory.nested.add(event.toolCallId)));
+  // pi would take an error for a refusal, and no failure of ours may keep a command from running.
+  on("tool_call", (event) => memory.beforeCall(event).catch(() => {}));
   on("message_end", ({ message }) => void (message.role === "assistant" && (memory.said = requests.textOf(message.content))));
   on("tool_result", (event) => memory.noteResult(event));
   on("session_compact", () => void (memory.mustRenew = true));

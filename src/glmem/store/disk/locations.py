@@ -8,7 +8,6 @@ import struct
 import sys
 import unicodedata
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,9 +57,8 @@ def folded_name(name: str) -> str:
 # Where the stores and glmem's own folders are. Nothing here creates a folder unless it says so.
 
 
-@dataclass(frozen=True)
-class Dirs:
-    """The folders that belong to one user."""
+class Dirs(NamedTuple):
+    """The folders that belong to one user. No dataclass, whose import would slow every command's hook."""
 
     global_store: Path
     config: Path

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import astuple
 from pathlib import Path
 
 from glmem.store.disk.locations import Dirs
@@ -23,7 +22,7 @@ def python_command(module: str, *arguments: str) -> list[str]:
 
 def module_command(module: str, directory: Path, dirs: Dirs, *arguments: str) -> list[str]:
     """`python_command` with these arguments, then the directory, then the four folders of `dirs`."""
-    return python_command(module, *arguments, *map(str, (directory, *astuple(dirs))))
+    return python_command(module, *arguments, *map(str, (directory, *dirs)))
 
 
 def start_detached(command: list[str]) -> None:

@@ -15,6 +15,7 @@ from glmem.safety.secrets import mask
 from glmem.store.audience import ARCHIVE, ARCHIVED_MEANS, exposure, why_not_archived
 from glmem.store.errors import ConflictError, GlmemError
 from glmem.store.format import names
+from glmem.store.format.marks import NO_MARKS, Marks
 from glmem.store.format.names import FileKind
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, EntryType, Scope
@@ -71,6 +72,7 @@ class EntryList(RowList[T]):
         bind(
             "c", "do('set_cues')", "cues", "Edit the cues: the tasks and symptoms that call it up"
         ),
+        bind("C", "do('set_before')", "commands", "Edit the shell commands that it holds once"),
         bind("y", "do('copy')", "copy", "Copy the text"),
         bind("m", "do('move')", "other store", "Move between local and global memory"),
         bind("asterisk", "mark_all", "mark all", "Mark all that this pane holds or matches"),
@@ -310,13 +312,22 @@ class EntryCommands:
     def adder(
         self, scope: Scope, file: str, like: Entry | None = None
     ) -> Callable[[str], Awaitable[None]]:
-        type, pinned, cues = (like.type, like.pinned, like.cues) if like else (None, False, ())
+        type, pinned, cues, before, folder, _ = Marks.of(like) if like else NO_MARKS
         file = names.MEMORY if names.kind_of(file) is FileKind.SLOT else file
 
         async def add(text: str) -> None:
             self.list.reveal(
                 await self.workspace.change(
-                    lambda m: m.add(text, scope, file, type=type, pinned=pinned, cues=cues)
+                    lambda m: m.add(
+                        text,
+                        scope,
+                        file,
+                        type=type,
+                        pinned=pinned,
+                        cues=cues,
+                        before=before,
+                        folder=folder,
+                    )
                 )
             )
 
@@ -473,6 +484,17 @@ class EntryCommands:
         return await self.open(
             Ask(f"Cues of {describe_entries([entry])}", save, ", ".join(entry.cues), hint)
         )
+
+    async def set_before(self) -> None:
+        if not (entry := self.list.entry):
+            return self.workspace.say("Move to an entry first.")
+
+        async def save(text: str) -> None:
+            await self.workspace.change(lambda memory: memory.set_before(entry, before=text))
+
+        title = f"Give {describe_entries([entry])} before"
+        hint = "the first words of commands, with commas: npm publish, git push --force"
+        return await self.open(Ask(title, save, ", ".join(entry.before), hint))
 
     async def copy(self) -> None:
         """What the screen would show: a credential stays masked until it is revealed."""

@@ -76,9 +76,13 @@ class Preview(Detail):
 
     def _framed(self, entry: Entry, text: RenderableType, remark: str) -> RenderableType:
         trail = row_text(entry.trail, 1000, reveal=self._workspace.reveal)
-        cues = one_line(", ".join(entry.cues), 400, reveal=self._workspace.reveal)
+        marks = [
+            f"{label}: {one_line(', '.join(items), 400, reveal=self._workspace.reveal)}"
+            for label, items in (("Cues", entry.cues), ("Before", entry.before))
+            if items
+        ]
         above = [Text(trail, "dim bold")] if trail else []
-        below = [Text(line, "dim") for line in (cues and f"Cues: {cues}", safe(remark)) if line]
+        below = [Text(line, "dim") for line in (*marks, safe(remark)) if line]
         below = [*self._verdict(entry), *below]
         return Group(*above, text, *below) if above or below else text
 
