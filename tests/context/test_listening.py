@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from glmem.context.auto_recall import Tally
+from glmem.context.auto_recall import Tally, preview
 from glmem.context.feed import AppendOnly, Feed
+from glmem.context.snapshot import build_context
 from glmem.search.work import FinishedCall, Work, work_of
 from tests.support.outgrown import BILLING, PORT, RELEASE
 from tests.support.stores import write
@@ -43,15 +44,14 @@ def test_words_a_command_or_an_edit_bring_what_the_prompt_did_not(feed, work):
 
 def test_evidence_adds_up_over_one_prompts_work_but_not_by_repetition(memory, recall):
     rule = note(memory, "Each service gets a cgroup quota in the compose file, or the host swaps.")
-    said, command = {"said": "I'll set a quota on it."}, {"commands": ["rg cgroup deploy"]}
-    feed = Feed(memory, recall=lambda: recall)
-    assert not feed.deliver("the host swaps at night, and the dashboards then lag for hours")[1:]
-    assert [brought(feed, **said), brought(feed, **command)] in ([[], [rule]], [[rule], []])
+    said, command = Work(said="I'll look for a quota."), Work(commands=["rg cgroup deploy"])
+    context = build_context(memory)
 
-    feed = Feed(memory, recall=lambda: recall)
-    feed.deliver("the host swaps at night, and the dashboards then lag for hours")
-    feed.deliver("paint the kettle")
-    assert [brought(feed, **command) for _ in range(4)] == [[]] * 4
+    def after(*steps):
+        return [item.entry.text for item in preview(recall, context, steps).recalled]
+
+    assert after(said, command) == after(said, "ok, go on", command) == [rule]
+    assert after(said, "paint the kettle", command) == after(*[command] * 4) == []
 
 
 def test_repeating_a_recalled_entry_brings_nothing(feed, memory, recall):
@@ -93,13 +93,18 @@ def test_what_is_kept_between_hooks_holds_no_word_and_goes_on(memory, recall):
         ("Refunds skip the ledger.", ["not:환불", "not:원장"], "환불 원장", "refunds ledger"),
         ("Refunds skip the ledger.", ["not:kettle"], "kettle", "refunds ledger"),
         ("lib/fx.rs skips the ledger.", ["not:lib/fx.rs"], Work(paths=["lib/fx.rs"]), "fx ledger"),
-        ("lib/ and fx.rs are audited.", ["not:lib/"], Work(paths=["lib/a"]), Work(paths=["fx.rs"])),
+        (
+            "lib/ and fx.rs are audited.",
+            ["not:lib/"],
+            Work(paths=["lib/b.rs"]),
+            Work(paths=["fx.rs"]),
+        ),
     ],
 )
 def test_a_not_cue_makes_a_word_or_path_no_evidence(memory, recall, text, cues, muted, other):
     def matched(about):
         found = recall.for_work(about) if isinstance(about, Work) else recall.for_prompt(about)
-        return [entry.text for entry in found.entries]
+        return [entry.text for entry in found.entries if entry.file == "notes/a.md"]
 
     entry = memory.add(text, file="notes/a.md")
     assert matched(muted) == ([] if muted == "kettle" else [text])

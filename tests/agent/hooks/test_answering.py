@@ -175,6 +175,33 @@ def test_codex_recalls_for_the_files_of_a_patch_and_not_for_output_that_is_no_fa
     assert "matters" in told("PostToolUse", "codex", tool_name="apply_patch", tool_input=patch)
 
 
+def test_words_count_only_since_the_prompt_and_a_subagents_are_its_own(memory, home):
+    memory.add("Quokka snapshots are restored from the glacier vault.", file="notes/a.md")
+    plan = {"type": "assistant", "message": {"content": "I'll restore the quokka snapshots."}}
+    typed = {"type": "user", "message": {"content": "No, list the files."}}
+    path = write(home / "one.jsonl", f"{json.dumps(plan)}\n{json.dumps(typed)}\n")
+    write(home / "one/subagents/agent-a.jsonl", json.dumps(plan | {"isSidechain": True}) + "\n")
+    batch = {"transcript_path": str(path), "tool_calls": [{"tool_input": {"command": "ls"}}]}
+    start()
+    start("SubagentStart", agent_id="a")
+    assert told("PostToolBatch", **batch) == ""
+    assert "glacier vault" in told("PostToolBatch", agent_id="a", **batch)
+    write(path, f"{path.read_text()}{json.dumps(plan)}\n")
+    assert "glacier vault" in told("PostToolBatch", **batch)
+
+
+def test_the_request_is_matched_and_not_what_wraps_or_names_it(memory, project):
+    memory.add("Quokka snapshots are restored from the glacier vault.", file="notes/a.md")
+    write(project / ".claude/commands/back.md", "Restore the quokka snapshots.")
+    wrapped = (
+        "# Context from my IDE setup:\n- quokka/snapshots.py\n## My request for Codex:\nthanks"
+    )
+    start()
+    told("SessionStart", "codex")
+    assert prompt(wrapped, client="codex") == ""
+    assert "glacier vault" in prompt("/back")
+
+
 def test_while_a_gemini_subagent_runs_nothing_counts_as_the_conversations(memory):
     memory.add("In tax_rates.py the order of the table matters.", file="notes/a.md")
     reading = {"tool_name": "read_file", "tool_input": {"file_path": "tax_rates.py"}}

@@ -31,6 +31,7 @@ def test_a_conversation_gets_the_snapshot_recall_and_news_each_once(
     memory.add(
         "EADDRINUSE on port 5433 means that the old fixture database is up.", file="notes/c.md"
     )
+    memory.add("Quokka snapshots are restored from the glacier vault.", file="notes/d.md")
     wrong = memory.add("Staging is reset on Mondays.", pinned=True)
     glmem("install", real_client.name)
     snapshot = build_context(memory)
@@ -38,6 +39,7 @@ def test_a_conversation_gets_the_snapshot_recall_and_news_each_once(
     allow = {"claude-code": ["--allowedTools=Bash"], "gemini": ["--yolo"]}
     first, after_file, after_error, last = real_client.say(
         "Please publish release 0.30 from my laptop.",
+        "First I'll restore the quokka snapshots.",
         real_client.reading(write(project / "tax_rates.py", "RATES = []\n")),
         real_client.running(
             "echo 'Error: listen EADDRINUSE on port 5433, fixture database'; exit 1"
@@ -49,6 +51,7 @@ def test_a_conversation_gets_the_snapshot_recall_and_news_each_once(
     assert first.count(GUIDE) == 1
     assert ("CI uploads" in first, "table matters" in first) == (True, False)
     assert ("table matters" in after_file, "database is up" in after_file) == (True, False)
+    assert ("glacier vault" in first, "glacier vault" in after_file) == (False, True)
     assert "database is up" in after_error
     assert "Saved as" in last
     assert texts(memory.entries("local")).count("The mascot is an otter.") == 1
@@ -64,6 +67,33 @@ def test_a_conversation_gets_the_snapshot_recall_and_news_each_once(
     state = b"".join(tree(memory.dirs.data / "conversations").values())
     assert snapshot.entries[5].id.encode() in state
     assert (b"billing" in state, b"laptop" in state) == (False, False)
+
+
+@only("codex")
+def test_a_script_of_code_mode_is_listened_to(real_client, memory, project):
+    notes = {
+        "glacier vault": "Quokka snapshots are restored from the glacier vault.",
+        "table matters": "In tax_rates.py the order of the table matters.",
+        "is up": "EADDRINUSE on port 5433 means that the old fixture database is up.",
+        "ledger drifts": "Never round the zloty subtotal: the ledger drifts.",
+    }
+    for text in notes.values():
+        memory.add(text, file="notes/a.md")
+    set_up("codex")
+    write(project / "tax_rates.py", "RATES = []\n")
+    script = """
+        await tools.exec_command({cmd: "sed -n 1p tax_rates.py"});
+        await tools.exec_command({cmd: "(echo Error: EADDRINUSE on port 5433; exit 1) | tail"});
+        const patch = "*** Add File: b.py\\n+round(zloty.subtotal)";
+        await tools.apply_patch(`*** Begin Patch\\n${patch}\\n*** End Patch`);
+    """
+    told = real_client.say(
+        "Go on.",
+        "First I'll restore the quokka snapshots.",
+        ("exec", {"input": script}),
+        options=['--config=sandbox_mode="workspace-write"'],
+    )
+    assert [[mark for mark in notes if mark in text] for text in told] == [[], list(notes)]
 
 
 def test_after_compaction_the_snapshot_is_given_again_once(real_client, memory, project):

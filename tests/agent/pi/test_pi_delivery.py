@@ -74,6 +74,21 @@ def test_a_prompt_a_file_and_an_error_bring_old_entries(memory, project, home, s
 
 
 @uses_both_versions
+def test_the_agents_words_come_with_its_first_look_also_in_a_script(
+    memory, project, home, start_pi
+):
+    outgrow(memory)
+    write(project / "src/billing/tax.py", "RATE = 1\n")
+    look = "bash", {"command": f"cat src/billing/tax.py; ({FAIL}) 2>&1 | tail"}
+    if "0.79" not in os.environ["PI_BIN"]:
+        write(home / ".pi/agent/settings.json", json.dumps({"defaultTools": ["+codemode"]}))
+        look = "codemode", {"code": f"text(await tools.bash({json.dumps(look[1])}))"}
+    turn = start_pi().say("get 0.30 out", "I'll publish the release from this laptop.", look)
+    assert RELEASE not in json.dumps(turn.requests[0])
+    assert [text in turn.results[0] for text in (RELEASE, BILLING, PORT)] == [True] * 3
+
+
+@uses_both_versions
 def test_prompts_that_are_queued_together_each_keep_their_recall(memory, project, start_pi):
     outgrow(memory)
     with Recall(memory) as recall:

@@ -69,6 +69,22 @@ def test_the_agent_may_spell_a_path_in_many_ways(save, recall, project):
     assert matched(recall, project.parent / "other" / FILE) == []
 
 
+@pytest.mark.parametrize(
+    ("written", "path", "other"),
+    [
+        ("Never edit @types/env.d.ts.", "@types/env.d.ts", "@lib/env.d.ts"),
+        ("types/env.d.ts is theirs.", "types/env.d.ts", "@types/env.d.ts"),
+        ("Ask before you touch @lib/env.ts.", "lib/env.ts", "src/env.ts"),
+        ("`Release Plan.md` is signed.", "docs/Release Plan.md", "docs/Test Plan.md"),
+        ("Sign docs/Release Plan.md first.", "docs/Release Plan.md", "docs/Test Plan.md"),
+        ("「docs/会議\u3000メモ.md」はShift_JIS。", "docs/会議\u3000メモ.md", "docs/会議.md"),
+    ],
+)
+def test_a_path_may_have_an_at_sign_or_spaces(save, recall, written, path, other):
+    save(written)
+    assert [matched(recall, path), matched(recall, other)] == [[written], []]
+
+
 def test_a_path_starts_where_the_agent_works(save, project):
     save(entry := f"{FILE} is generated.")
     (project / "src").mkdir()
