@@ -192,7 +192,7 @@ def _namings(file: Opened) -> Iterator[_Naming]:
             if end < size and suffix != "*":
                 yield _Naming(path_term((*run, suffix)), "/".join((*run, suffix)), _GLOB_SCORE)
     stem = file.name.rpartition("/")[2].partition(".")[0]
-    terms = terms_of(stem).split()
+    terms = terms_of(stem).split() if passage(stem).words else []  # Not for a file called `a`.
     # `Makefile`, `LineItemsTable` and `tool_formparse` can only mean the file; `state` need not.
     is_compound = len(terms) > 1 and stem.isascii() and stem.isidentifier()
     if terms and file.in_project and (is_compound or stem.casefold() == parts[-1]):
@@ -272,7 +272,7 @@ _ERROR_THRESHOLD = 1.2
 """Errors come unasked and often, so a match needs this many times the evidence of a prompt's."""
 _FURTHER_EVIDENCE_WEIGHT = 0.3
 """A lead's total is its best score, and this share of its next two."""
-_WORK_THRESHOLD = 1.45
+_WORK_THRESHOLD = 1.4
 """The total from which a lead matches: an agent says and does far more than a person types."""
 _FEW_STEPS = 4
 _THRESHOLD_PER_STEPS = 0.25
