@@ -32,7 +32,7 @@ def test_only_idle_conversations_are_read(memory, model):
 
 
 def test_five_calls_a_day_failed_ones_included_and_the_persons_own_not(memory, model, monkeypatch):
-    monkeypatch.setattr(learn, "_CALL_TOKENS", 40)
+    monkeypatch.setattr(learn, "_conversation_tokens", lambda _: 40)
     for id in range(12):
         idle("word " * 25, str(id))
     run("learn", "--yes", "--max-calls", "2")

@@ -7,9 +7,10 @@ from glmem.inbox import learn
 from glmem.inbox.model import LEARN
 from glmem.store.creation import init_project
 from glmem.store.model import Scope
+from glmem.text.tokens import estimate_tokens
 from tests.support.command_line import data, run
 from tests.support.inbox import NOTHING, append_lines, converse, lesson, said
-from tests.support.stores import texts
+from tests.support.stores import stamped, texts, write
 from tests.support.tools import CREDENTIAL
 
 CORRECTION = "No, never use npm here. We use **pnpm**."
@@ -115,8 +116,12 @@ def test_what_a_fork_copied_is_sent_once(project):
     assert (sent().count("BEFORE THE FORK"), sent().count("AFTER")) == (1, 1)
 
 
-def test_related_entries_go_along_so_that_one_can_be_replaced(memory, model):
-    old = memory.add("Node 20, pinned in .nvmrc.", cues=["runtime"])
+def test_related_entries_go_along_so_that_one_can_be_replaced(memory, root, model):
+    write(
+        root / "MEMORY.md",
+        stamped("<!-- cues: runtime -->\nNode 20, pinned in .nvmrc.", day="2026-01-01"),
+    )
+    (old,) = memory.entries()
     memory.add("Invoices are immutable.")
     converse("we moved to node 22, update .nvmrc")
     model.proposes(lesson("Node 22, pinned in .nvmrc.", "we moved to node 22", replaces="e1"))
@@ -152,7 +157,7 @@ def test_a_store_that_is_not_injected_is_not_sent(memory):
         ({"quote": "always use yarn here"}, "quotes nothing"),
         ({"quote": "npm"}, "quotes nothing"),
         ({"quote": "Propose only what will still be true"}, "quotes nothing"),
-        ({"quote": None}, "quotes nothing"),
+        ({"quote": None}, "wrong shape"),
         ({"text": " "}, "no usable text"),
         ({"text": "x" * 2001}, "longer than"),
         ({"text": f"Sign in with {CREDENTIAL}."}, "credential"),
@@ -202,7 +207,7 @@ def test_another_number_is_no_repeat(memory, model):
 
 
 def test_months_of_conversations_are_read_latest_first_over_several_runs(model, monkeypatch):
-    monkeypatch.setattr(learn, "_CALL_TOKENS", 100)
+    monkeypatch.setattr(learn, "_conversation_tokens", lambda _: 100)
     for day in range(6):
         path = converse(*(f"said-{day}-{n} {'word ' * 20}" for n in range(1 + day)), id=str(day))
         os.utime(path, (day + 1, day + 1))
@@ -216,10 +221,45 @@ def test_months_of_conversations_are_read_latest_first_over_several_runs(model, 
 
 
 def test_a_bad_reply_holds_back_its_own_conversation_and_no_other(model, monkeypatch):
-    monkeypatch.setattr(learn, "_CALL_TOKENS", 40)
+    monkeypatch.setattr(learn, "_conversation_tokens", lambda _: 40)
     os.utime(converse("OTHER " * 20, id="old"), (1, 1))
     converse("START " * 20, "FINAL " * 20)
     model.replies("Sorry, I cannot.", NOTHING)
     run("learn", "--yes", status=1)
     assert ["OTHER" in prompt for prompt in model.prompts] == [False, True]
     assert [word in sent() for word in ("START", "FINAL", "OTHER")] == [True, True, False]
+
+
+def test_an_entry_is_dated_when_it_was_said_and_old_words_replace_nothing_newer(memory, model):
+    memory.add("The build uses Node 22.")
+    converse("the build uses Node 18, and we deploy from the blue host")
+    model.proposes(
+        lesson("The build uses Node 18.", "the build uses Node 18", replaces="e1"),
+        lesson("Deploys start from the blue host.", "we deploy from the blue host"),
+    )
+    assert "words that are older" in run("learn", "--yes").stdout
+    run("inbox", "accept", "--all")
+    kept, added = memory.entries()
+    assert (kept.text, added.time) == ("The build uses Node 22.", "2026-06-21T09:00:00Z")
+
+
+def test_what_a_note_says_is_shown_to_the_model_and_not_proposed(memory, model):
+    fact = "The exporter must round VAT per line, or the auditor rejects the file."
+    memory.add(fact, file="notes/tax.md")
+    converse("why does the export fail?", f"From my notes: {fact}")
+    model.proposes(lesson(fact, "must round VAT per line"))
+    assert "already in memory" in run("learn", "--yes").stdout
+    assert f"{fact}</entry>" in model.prompts[0]
+
+
+@pytest.mark.parametrize("command", ["learn", "tidy"])
+def test_no_call_is_larger_than_a_small_model_takes(memory, root, command):
+    write(
+        root / "MEMORY.md",
+        stamped(*(f"배포 규칙 {n}번은 스테이징을 먼저 본다. " * 5 for n in range(60))),
+    )
+    converse(*["배포 규칙은 스테이징을 먼저 보는 것이다. " * 400] * 8)
+    run("config", "set", "model_call_tokens", "4000")
+    prompts = data(command, "--dry-run")["prompts"]
+    assert len(prompts) > 1
+    assert max(map(estimate_tokens, prompts)) <= 4000

@@ -143,7 +143,7 @@ def test_a_rejected_change_is_not_proposed_again_in_other_words(memory, model):
 
 
 def test_entries_on_one_subject_meet_in_a_batch_however_far_apart_they_stand(root, monkeypatch):
-    monkeypatch.setattr(tidy, "_CALL_TOKENS", 800)
+    monkeypatch.setattr(tidy, "_ENTRY_SHARE", 800 / 29_000)
     subjects = [f"subject{chr(97 + n)}x" for n in range(20)]
     lines = [f"- {subject} {subject}{age}" for age in ("old", "new") for subject in subjects]
     write(root / "MEMORY.md", "\n".join(lines))

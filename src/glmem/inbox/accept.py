@@ -148,7 +148,8 @@ def _apply(draft: Draft, stores: Stores, waiting: Waiting) -> None:
             own = [entry for entry in entries if entry.scope is scope]
             draft.remove(stores[scope], own, headings=len(own) > 1)
         marks = _marks(proposal, entries if proposal.is_from_model else ())
-        block = editing.stamped(checked(proposal.text), draft.now, proposal.by.tag, marks)
+        time = proposal.said_at or draft.now
+        block = editing.stamped(checked(proposal.text), time, proposal.by.tag, marks)
         draft.append(store, proposal.file, block)
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import html
 import re
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property, partial
 from typing import Literal
 
@@ -23,7 +25,7 @@ from glmem.store.format.document import Document
 from glmem.store.journal import diff, rows
 from glmem.store.journal.database import Connection
 from glmem.store.memory import Memory
-from glmem.store.model import Actor, Entry, EntryType, Scope, Who
+from glmem.store.model import Actor, Entry, EntryType, Scope, Who, iso_time
 from glmem.store.proposals import Action, Proposal, Proposals, references
 from glmem.text.terms import normal
 from glmem.text.tokens import estimate_tokens
@@ -56,10 +58,11 @@ def _removed(store: Store, db: Connection) -> list[str]:
 
 LEARNER = Actor(Who.AGENT, "learn", "learn")
 
-_CALL_TOKENS = 24_000
-_MEMORY_TOKENS = 3000
-_WAITING_TOKENS = 1000
-_DECLINED_TOKENS = 1000
+_MEMORY_SHARE = 1 / 10
+"""The share of a call that related entries may take."""
+_LIST_SHARE = 1 / 30
+"""The share of each of the other two lists: what waits, and what was declined."""
+_MOST_AUTOMATIC_TRIES = 3
 _MOST_PROPOSALS = 20
 _SHORTEST_QUOTE_TOKENS = 3
 _LONGEST_QUOTE = 1000
@@ -76,18 +79,18 @@ _MARKUP = re.compile(r"[\s*`\"'“”‘’]+")
 
 
 class _LearnSuggestion(msgspec.Struct):
-    text: str | None = None
-    quote: str | None = None
+    text: str
+    quote: str
     reason: str | None = None
     type: str | None = None
     scope: Literal["local", "global"] | None = None
-    cues: list[str] | None = None
-    before: list[str] | None = None
+    cues: object = None
+    before: object = None
     replaces: str | None = None
 
 
 class _LearnReply(msgspec.Struct):
-    proposals: list[_LearnSuggestion]
+    proposals: list[object]
 
 
 @dataclass
@@ -99,6 +102,7 @@ class _Stretch:
     """What the assistant had just said, without which "no, the other one" means nothing."""
     messages: list[Message] = field(default_factory=list)
     size: int = 0
+    has_failed: bool = False
 
     def tag(self) -> str:
         lines = [tagged("user" if m.by_user else "assistant", inert(m.text)) for m in self.messages]
@@ -114,7 +118,13 @@ class _Known:
         flags = memory.settings()
         told = {Scope.GLOBAL: flags.inject_global, Scope.LOCAL: flags.inject_local}
         stores = [store for store in memory.stores if told[store.scope]]
-        everything = [e for s in memory.stores for n in names.LONG_TERM for e in s.read(n).entries]
+        everything = [
+            entry
+            for store in memory.stores
+            for name in store.scan().files
+            if names.holds_entries(name) and not names.day_of(name)
+            for entry in store.read(name).entries
+        ]
         self.entries = [entry for entry in everything if told[entry.scope]]
         proposed = [w.proposal for w in Proposals(memory).waiting() if w.proposal.text]
         self.waiting = [proposal.text for proposal in proposed if told[proposal.scope]]
@@ -151,35 +161,36 @@ class _LearnCall:
     def _entries(self) -> dict[str, Entry]:
         """The entries sent, by their short ids in the prompt, so that a reply can name no other."""
         entries = self.known.entries
-        chosen = self._related(self.known.like_entries, [e.text for e in entries], _MEMORY_TOKENS)
+        chosen = self._related(self.known.like_entries, [e.text for e in entries], _MEMORY_SHARE)
         return {f"e{number}": entries[index] for number, index in enumerate(chosen, 1)}
 
     @cached_property
     def prompt(self) -> str:
         known = self.known
 
-        def some(likeness: Likeness, texts: list[str], room: int) -> list[str]:
-            return [tagged("entry", inert(texts[i])) for i in self._related(likeness, texts, room)]
+        def some(likeness: Likeness, texts: list[str]) -> list[str]:
+            chosen = self._related(likeness, texts, _LIST_SHARE)
+            return [tagged("entry", inert(texts[index])) for index in chosen]
 
         entries = (model.entry_tag(e, id, pinned=e.pinned) for id, e in self._entries.items())
         return model.joined(
             model.LEARN,
             listed("memory", entries),
-            listed("waiting", some(known.like_waiting, known.waiting, _WAITING_TOKENS)),
-            listed("declined", some(known.like_declined, known.declined, _DECLINED_TOKENS)),
+            listed("waiting", some(known.like_waiting, known.waiting)),
+            listed("declined", some(known.like_declined, known.declined)),
             *(
                 stretch.tag()
                 for stretch in sorted(self.stretches, key=lambda s: s.messages[-1].day)
             ),
         )
 
-    def _related(self, likeness: Likeness, texts: list[str], room: int) -> list[int]:
+    def _related(self, likeness: Likeness, texts: list[str], share: float) -> list[int]:
         """The indexes of the texts that are closest to any one message, as far as there is room."""
         best: dict[int, float] = {}
         for message in (m for stretch in self.stretches for m in stretch.messages if texts):
             for index, score in likeness.nearest(message.text, MOST_RELATED, RELATED_COSINE):
                 best[index] = max(best.get(index, 0), score if message.by_user else score / 2)
-        chosen = []
+        chosen, room = [], share * self.memory.config.model_call_tokens
         for index in sorted(best, key=lambda index: -best[index]):
             if (cost := estimate_tokens(texts[index]) + 15) <= room:
                 chosen.append(index)
@@ -187,17 +198,18 @@ class _LearnCall:
         return sorted(chosen)
 
     def proposals(self, reply: str) -> Iterator[Proposal | UnfitError]:
-        suggestions = model.parse(reply, _LearnReply).proposals
-        model.require_few(suggestions, _MOST_PROPOSALS)
-        for suggestion in suggestions:
+        given = model.parse(reply, _LearnReply).proposals
+        for suggestion in model.suggestions(given, _LearnSuggestion, _MOST_PROPOSALS):
             try:
-                yield self._proposal(suggestion)
+                yield (
+                    suggestion if isinstance(suggestion, UnfitError) else self._proposal(suggestion)
+                )
             except UnfitError as unfit:
                 yield unfit
 
     def _proposal(self, given: _LearnSuggestion) -> Proposal:
-        text, quote = model.statement(given.text), (given.quote or "").strip()
-        said_in, old = self._where_said(quote), self._entries.get(given.replaces or "")
+        text, quote = model.statement(given.text), given.quote.strip()
+        (said_in, said_at), old = self._where_said(quote), self._entries.get(given.replaces or "")
         if given.replaces and not old:
             raise UnfitError("names an entry that was not sent")
         if old and old.pinned:
@@ -206,6 +218,10 @@ class _LearnCall:
         scope, file = Scope(given.scope or Scope.LOCAL), names.MEMORY
         if old and (old.scope, given.scope) == (Scope.GLOBAL, "local"):
             old = None  # This project's exception must not become the rule of every project.
+        elif old and said_at and (old.time or "") > said_at:
+            raise UnfitError("would replace an entry with words that are older")
+        elif old and old.file not in names.LONG_TERM:
+            old = None  # A note or a slot is shown only so that it is not repeated.
         elif old:
             model.require_rewritable(old)
             scope, file = old.scope, old.file
@@ -218,18 +234,24 @@ class _LearnCall:
             entries=references([old] if old else []),
             quote=inert(quote),
             said_in=said_in,
+            said_at=said_at,
         )
 
-    def _where_said(self, quote: str) -> str:
+    def _where_said(self, quote: str) -> tuple[str, str]:
+        """Who last said the quote, the person if possible, in which conversation; and its time as a stamp's."""
         wanted = _plain(quote).strip(".…")
         if estimate_tokens(wanted) >= _SHORTEST_QUOTE_TOKENS and len(quote) <= _LONGEST_QUOTE:
             said = [
                 (m, stretch.conversation) for stretch in self.stretches for m in stretch.messages
             ]
-            for message, conversation in sorted(said, key=lambda pair: not pair[0].by_user):
+            said.sort(key=lambda pair: (pair[0].by_user, pair[0].time), reverse=True)
+            for message, conversation in said:
                 if wanted in _plain(message.text):
                     who = "you" if message.by_user else "the assistant"
-                    return f"{who}, {message.day}, {conversation.client} {conversation.id[:8]}"
+                    when = _moment(message)
+                    day = when.astimezone().date() if when else "undated"
+                    where = f"{who}, {day}, {conversation.client} {conversation.id[:8]}"
+                    return where, iso_time(min(when.timestamp(), time.time())) if when else ""
         raise UnfitError("quotes nothing that is in the conversation")
 
     def mark_done(self, db: Connection) -> None:
@@ -241,35 +263,62 @@ class _LearnCall:
 def plan_learning(memory: Memory, most_calls: int = MOST_CALLS, *, idle_for: float = 0) -> Plan:
     """Plan the calls, the latest conversations first. `idle_for` takes only those silent so many seconds."""
     memory.store(Scope.LOCAL)
-    return Plan.of(memory, "learn", _calls(memory, idle_for), most_calls)
+    skipped: list[str] = []
+    plan = Plan.of(memory, "learn", _calls(memory, _unread(memory, idle_for, skipped)), most_calls)
+    return replace(plan, skipped=skipped)
 
 
-def _calls(memory: Memory, idle_for: float) -> Iterator[_LearnCall]:
+def _calls(memory: Memory, unread: Iterable[_Stretch]) -> Iterator[_LearnCall]:
     known = None
-    for stretches in _packed(_unread(memory, idle_for)):
+    for stretches in _packed(unread, _conversation_tokens(memory)):
         known = known or _Known(memory)
         yield _LearnCall(memory, known, stretches)
 
 
-def _unread(memory: Memory, idle_for: float) -> Iterator[_Stretch]:
-    bookmarks = Progress(memory).bookmarks()
+def _conversation_tokens(memory: Memory) -> int:
+    """How much of one call is left for conversations."""
+    share = 1 - _MEMORY_SHARE - 2 * _LIST_SHARE
+    return int(memory.config.model_call_tokens * share) - model.INSTRUCTION_TOKENS
+
+
+def _unread(memory: Memory, idle_for: float, skipped: list[str]) -> Iterator[_Stretch]:
+    """What is unread. The keys of conversations with nothing to learn from go into `skipped`.
+
+    Those that failed come last, so that one which the model refuses holds up no other.
+    """
+    bookmarks = defaultdict(Bookmark, Progress(memory).bookmarks())
     conversations = Conversations(memory.dirs, memory.project)
-    for conversation, size, changed in conversations.listed():
-        bookmark = bookmarks.get(conversation.key, Bookmark())
-        if size == bookmark.size or (idle_for and time.time() - changed < idle_for):
+    longest = memory.config.model_call_tokens // 4
+    in_order = sorted(conversations.listed(), key=lambda c: bookmarks[c.transcript.key].failures)
+    for conversation, size, changed in in_order:
+        bookmark = bookmarks[conversation.key]
+        is_hopeless = bookmark.failures >= _MOST_AUTOMATIC_TRIES
+        if size == bookmark.size or (
+            idle_for and (time.time() - changed < idle_for or is_hopeless)
+        ):
             continue
-        messages = [_shortened(message) for message in conversations.spoken(conversation)]
+        messages = [_shortened(message, longest) for message in conversations.spoken(conversation)]
         unread = [message for message in messages if message.line > bookmark.lines]
-        if unread and not any(m.by_user and m.text.startswith(model.OPENING) for m in messages):
-            yield _Stretch(conversation, _lead(messages[: -len(unread)]), unread, size)
+        if not messages or any(m.by_user and m.text.startswith(model.OPENING) for m in messages):
+            skipped.append(conversation.key)
+        elif unread:
+            lead = _lead(messages[: -len(unread)])
+            yield _Stretch(conversation, lead, unread, size, bookmark.failures > 0)
 
 
-def _shortened(message: Message) -> Message:
+def _shortened(message: Message, longest: int) -> Message:
     """The message without long code, cut to length. Mask it first: half a credential is not detected."""
     if message.by_user:
-        return message._replace(text=_clipped(message.text, _LONGEST_FROM_USER))
+        return message._replace(text=_clipped(message.text, min(longest, _LONGEST_FROM_USER)))
     text = _CODE.sub(lambda m: m[0] if len(m[0]) <= _LONGEST_CODE else "[code]", message.text)
-    return message._replace(text=_clipped(text, _LONGEST_FROM_ASSISTANT))
+    return message._replace(text=_clipped(text, min(longest, _LONGEST_FROM_ASSISTANT)))
+
+
+def _moment(message: Message) -> datetime | None:
+    try:
+        return datetime.fromisoformat(message.time)
+    except ValueError:
+        return None
 
 
 def _clipped(text: str, longest: int) -> str:
@@ -279,20 +328,23 @@ def _clipped(text: str, longest: int) -> str:
     return f"{text[: longest // 2]}\n[…]\n{text[-longest // 2 :]}"
 
 
-def _packed(unread: Iterable[_Stretch]) -> Iterator[list[_Stretch]]:
-    """The text of each call. Short conversations share one; only one that fills a call is cut."""
-    batch, room = list[_Stretch](), _CALL_TOKENS
+def _packed(unread: Iterable[_Stretch], size: int) -> Iterator[list[_Stretch]]:
+    """The text of each call. Short conversations share one, unless they failed before.
+
+    Only one that fills a call is cut.
+    """
+    batch, room = list[_Stretch](), size
     for whole in unread:
         costs = [estimate_tokens(message.text) + 6 for message in whole.messages]
-        if batch and sum(costs) > room:
+        if batch and (sum(costs) > room or whole.has_failed):
             yield batch
-            batch, room = [], _CALL_TOKENS
+            batch, room = [], size
         batch.append(stretch := _Stretch(whole.conversation, whole.earlier))
         for message, cost in zip(whole.messages, costs, strict=True):
             if cost > room:
                 yield batch
                 stretch = _Stretch(whole.conversation, _lead(stretch.messages))
-                batch, room = [stretch], _CALL_TOKENS
+                batch, room = [stretch], size
             stretch.messages.append(message)
             room -= cost
         stretch.size = whole.size

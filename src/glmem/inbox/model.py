@@ -14,7 +14,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TypeVar
@@ -37,8 +37,7 @@ T = TypeVar("T")
 
 _LONGEST_TEXT = 2000
 _LONGEST_REASON = 400
-_THINKING = re.compile(r"\s*<think>.*?</think>", re.DOTALL)
-_START = re.compile(r'\{\s*"(?:proposals|cues|before)"')
+_LANDMARK = re.compile(r'(?P<tag></?think(?:ing)?>)|\{\s*"(?P<ours>(?:proposals|cues|before)")?')
 
 
 class ReplyError(GlmemError):
@@ -50,23 +49,60 @@ class UnfitError(Exception):
 
 
 def parse(reply: str, shape: type[T]) -> T:
-    """The JSON object in a reply, which may have a code fence or a sentence around it."""
-    thinking = _THINKING.match(reply)
-    if not (start := _START.search(reply, thinking.end() if thinking else 0)):
+    """The reply's final answer: its last JSON object. Reasoning with drafts in it may come first."""
+    found, end = _objects_after_thinking(reply)
+    if not found:
         began = f"It began “{excerpt(mask(reply[:900]))}”." if reply.strip() else "It was empty."
         raise ReplyError(f'The reply holds no JSON object with "proposals". {began}')
+    if found[-1] is None:
+        raise ReplyError("The reply's JSON is broken or cut off.")
+    if reply[end:].strip("` \t\r\n") and any(draft not in (None, found[-1]) for draft in found):
+        raise ReplyError("The reply has several answers, and does not end with one.")
     try:
-        value, _ = json.JSONDecoder(strict=False).raw_decode(reply, start.start())
-        return msgspec.convert(value, shape)
+        return msgspec.convert(found[-1], shape)
     except msgspec.ValidationError as error:
         raise ReplyError(f"The reply's JSON has the wrong shape: {error}.") from None
-    except (ValueError, RecursionError):
-        raise ReplyError("The reply's JSON is broken or cut off.") from None
 
 
-def require_few(proposals: list[T], most: int) -> None:
-    if len(proposals) > most:
-        raise ReplyError(f"The reply has {len(proposals):,} proposals; the limit is {most}.")
+def _objects_after_thinking(reply: str) -> tuple[list[object], int]:
+    """Each JSON object that could be the answer, with None for a broken one, and where the last ends."""
+    found: list[object] = []
+    at, end, is_thinking = 0, 0, False
+    while mark := _LANDMARK.search(reply, at):
+        at = mark.end()
+        if mark["tag"]:
+            found, is_thinking = [], "/" not in mark["tag"]
+            continue
+        try:
+            value, at = json.JSONDecoder(strict=False).raw_decode(reply, mark.start())
+        except (ValueError, RecursionError):
+            found += [None] if mark["ours"] else []
+            continue
+        if "proposals" in value or isinstance(value.get("cues", value.get("before")), dict):
+            found, end = [*found, value], at
+    return [] if is_thinking else found, end
+
+
+def suggestions(given: Sequence[object], shape: type[T], most: int) -> list[T | UnfitError]:
+    """The proposals of a reply, each checked alone. Raises ReplyError if none has the right shape."""
+    if len(given) > most:
+        raise ReplyError(f"The reply has {len(given):,} proposals; the limit is {most}.")
+    found: list[T | UnfitError] = []
+    for one in given:
+        try:
+            found.append(shaped(one, shape))
+        except UnfitError as unfit:
+            found.append(unfit)
+    if found and all(isinstance(one, UnfitError) for one in found):
+        raise ReplyError(f"No proposal in the reply can be read: the first {found[0]}.")
+    return found
+
+
+def shaped(value: object, shape: type[T]) -> T:
+    try:
+        return msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        raise UnfitError(f"has the wrong shape ({excerpt(mask(str(error)))})") from None
 
 
 def statement(text: str | None) -> str:
@@ -80,8 +116,9 @@ def statement(text: str | None) -> str:
     return text
 
 
-def cues(given: Iterable[str] | None) -> tuple[str, ...]:
-    _require_harmless("\n".join(found := fitting_cues(given or ())))
+def cues(given: object) -> tuple[str, ...]:
+    listed = shaped([given] if isinstance(given, str) else given or [], list[str])
+    _require_harmless("\n".join(found := fitting_cues(listed)))
     return found
 
 
@@ -106,8 +143,8 @@ def _require_harmless(text: str) -> None:
         raise UnfitError("holds a comment or a control character")
 
 
-# The model, which is a command: it gets the prompt on stdin and answers on stdout. No shell is
-# used.
+# The model, which is a command: it gets the prompt on stdin and answers on stdout. No shell
+# reads its words.
 
 # Extensions stay on, since one may be what provides the user's model.
 DEFAULT = (
@@ -115,14 +152,20 @@ DEFAULT = (
     " --system-prompt 'Answer with JSON alone.'"
 )
 TIMEOUT_SECONDS = 300
+INSTRUCTION_TOKENS = 1000
 _MAX_REPLY_BYTES = 256 * 1024
 _MAX_ERROR_BYTES = 16 * 1024 * 1024
 """The limit for stderr, where Codex repeats the prompt and its reasoning."""
+_GUARD = '(read _ <"/dev/fd/$0"; kill -9 0) & exec "$@"'
+"""Runs a command beside a guard, which kills the whole process group once a pipe is closed.
+
+Only glmem holds the pipe's other end, so this works even when glmem is killed outright.
+"""
 _SETTING = "`glmem config set model_command COMMAND` names another model."
 
 
 class CallError(GlmemError):
-    """The command failed, and would most likely fail again."""
+    """The command failed."""
 
 
 class StoppedError(GlmemError):
@@ -173,20 +216,8 @@ class ModelCommand:
             ):
                 given.write(prompt.encode(errors="replace"))
                 given.seek(0)
-                folder = make_private(self.folder)
-                child = subprocess.Popen(
-                    self.arguments(),
-                    stdin=given,
-                    stdout=reply,
-                    stderr=errors,
-                    cwd=folder,
-                    env=os.environ | {"GLMEM_DISABLED": "1", "PWD": str(folder)},
-                    start_new_session=True,
-                )
-                try:
+                with self._running(given, reply, errors) as child:
                     self._wait(child, reply, errors, timeout, stop)
-                finally:
-                    _end(child)
                 if child.returncode:
                     said = _last_words(errors) or _last_words(reply) or "nothing"
                     raise CallError(
@@ -196,6 +227,33 @@ class ModelCommand:
                 return reply.read(_MAX_REPLY_BYTES).decode(errors="replace")
         except OSError as error:
             raise CallError(f"Cannot run {self.name}: {cause(error)}. {_SETTING}") from None
+
+    @contextlib.contextmanager
+    def _running(self, *streams: IO[bytes]) -> Iterator[subprocess.Popen[bytes]]:
+        """Start the command, and kill it and all that it started when the block or this process ends."""
+        folder, command = make_private(self.folder), self.arguments()
+        watched, held = os.pipe()
+        with open(watched), open(held, "w"):
+            is_posix = sys.platform != "win32"
+            child = subprocess.Popen(
+                ["/bin/sh", "-c", _GUARD, str(watched), *command] if is_posix else command,
+                stdin=streams[0],
+                stdout=streams[1],
+                stderr=streams[2],
+                cwd=folder,
+                env=os.environ | {"GLMEM_DISABLED": "1", "PWD": str(folder)},
+                start_new_session=True,
+                pass_fds=[watched] if is_posix else [],
+            )
+            try:
+                yield child
+            finally:
+                with contextlib.suppress(OSError):
+                    if sys.platform == "win32":
+                        child.kill()
+                    else:
+                        os.killpg(child.pid, signal.SIGKILL)
+                child.wait()
 
     def _wait(
         self,
@@ -218,17 +276,6 @@ class ModelCommand:
                 )
             if stop.wait(0.02):
                 raise StoppedError("Stopped.")
-
-
-def _end(child: subprocess.Popen[bytes]) -> None:
-    """Kill the command and all that it started, which could otherwise go on spending."""
-    if child.poll() is None:
-        with contextlib.suppress(OSError):
-            if sys.platform == "win32":
-                child.kill()
-            else:
-                os.killpg(child.pid, signal.SIGKILL)
-        child.wait()
 
 
 def _size(file: IO[bytes]) -> int:

@@ -42,6 +42,8 @@ class Bookmark(NamedTuple):
     lines: int = 0
     size: int = 0
     """The file's size once it is read to its end, which spares opening it again. Until then, 0."""
+    failures: int = 0
+    """How many calls about it have failed since the last that worked."""
 
 
 @dataclass(frozen=True)
@@ -52,18 +54,35 @@ class Progress:
         """How far each of this project's conversations has been read, by its key."""
 
         def find(db: Connection) -> dict[str, Bookmark]:
-            sql = "SELECT conversation, lines, size FROM conversations_read WHERE store = ?"
+            sql = (
+                "SELECT conversation, lines, size, failures FROM conversations_read WHERE store = ?"
+            )
             found = db.execute(sql, (rows.find_store(db, self.memory.store(Scope.LOCAL)),))
-            return {key: Bookmark(lines, size) for key, lines, size in found}
+            return {key: Bookmark(*bookmark) for key, *bookmark in found}
 
         return self.memory.database.read(find)
 
     def set_bookmarks(self, db: Connection, bookmarks: Mapping[str, Bookmark]) -> None:
         store = rows.store_id(db, self.memory.store(Scope.LOCAL))
         db.executemany(
-            "INSERT OR REPLACE INTO conversations_read VALUES (?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO conversations_read VALUES (?, ?, ?, ?, ?)",
             [(store, rows.storable(key), *bookmark) for key, bookmark in bookmarks.items()],
         )
+
+    def count_failure(self, keys: Iterable[str], by: int = 1) -> None:
+        """Count a failed call against these conversations. With `by` 0, only note that they were seen."""
+        known = self.bookmarks() if (keys := list(keys)) else {}
+        before = {key: known.get(key, Bookmark()) for key in keys}
+        after = {key: mark._replace(failures=mark.failures + by) for key, mark in before.items()}
+        if after:
+            self.memory.database.write(lambda db: self.set_bookmarks(db, after))
+
+    def tally(self) -> str:
+        """What became of this project's conversations in all runs so far; empty before the first."""
+        marks = self.bookmarks().values()
+        failed = sum(mark.failures > 0 for mark in marks)
+        read = sum(mark.lines > 0 and not mark.failures for mark in marks)
+        return _tally(read, len(marks) - read - failed, failed)
 
     def tidied(self) -> set[str]:
         """The ids of the entries that were sent. An edit gives an entry a new one."""
@@ -104,7 +123,7 @@ class Progress:
 
 MOST_CALLS = 10
 AUTOMATIC_CALLS_A_DAY = 5
-_BAD_REPLIES_IN_A_ROW = 2
+_FAILURES_IN_A_ROW = 2
 
 
 class Call(Protocol):
@@ -112,7 +131,7 @@ class Call(Protocol):
     def prompt(self) -> str: ...
 
     @property
-    def subjects(self) -> Iterable[str]:
+    def subjects(self) -> Sequence[str]:
         """The keys of the conversations that it covers. If it fails, later calls about those are skipped."""
 
     def proposals(self, reply: str) -> Iterable[Proposal | UnfitError]:
@@ -130,6 +149,8 @@ class Plan:
     is_capped: bool
     """Whether more is left for another run."""
     calls_before: int
+    skipped: Sequence[str] = ()
+    """The keys of the conversations that have nothing to learn from, such as a script's."""
 
     @classmethod
     def of(cls, memory: Memory, name: str, calls: Iterator[Call], most: int) -> Plan:
@@ -164,14 +185,24 @@ class RunOutcome:
     dropped: Counter[str] = field(default_factory=Counter)
     errors: list[str] = field(default_factory=list)
     is_complete: bool = False
+    read: int = 0
+    """This and the next two count conversations."""
+    skipped: int = 0
+    failed: int = 0
 
     @property
     def summary(self) -> str:
         sentences = [f"{counted(self.proposed, 'proposal')} from {counted(self.calls, 'call')}."]
         sentences += [f"Dropped {count:,}: it {why}." for why, count in self.dropped.items()]
+        sentences += filter(None, [_tally(self.read, self.skipped, self.failed)])
         if not self.is_complete:
             sentences.append("The next run goes on where this one stopped.")
         return " ".join(sentences)
+
+
+def _tally(read: int, skipped: int, failed: int) -> str:
+    counts = f"Conversations: {read:,} read, {skipped:,} skipped, {failed:,} failed."
+    return counts if read or skipped or failed else ""
 
 
 @contextlib.contextmanager
@@ -198,21 +229,22 @@ def run(
     advance: Callable[[RunOutcome], None] = lambda _: None,
 ) -> RunOutcome:
     """Make the calls. One that fails changes nothing, and is made again by the next run."""
-    outcome, progress, stop = RunOutcome(), Progress(memory), stop or threading.Event()
-    blocked, bad_in_a_row = set[str](), 0
+    outcome, progress = RunOutcome(skipped=len(plan.skipped)), Progress(memory)
+    read, blocked, failures, stop = set[str](), set[str](), 0, stop or threading.Event()
     plan.command.arguments()
     with only_run(memory):
         if progress.calls_ever() != plan.calls_before:
             raise BusyError(
                 "Another learn or tidy ran meanwhile, so nothing was sent. Start again."
             )
+        progress.count_failure(plan.skipped, by=0)
         for call in plan.calls:
-            if bad_in_a_row == _BAD_REPLIES_IN_A_ROW or stop.is_set():
+            if failures == _FAILURES_IN_A_ROW or stop.is_set():
                 return outcome
             if automatic and progress.automatic_calls_today() >= AUTOMATIC_CALLS_A_DAY:
                 return outcome
             if not blocked.isdisjoint(call.subjects):
-                blocked.update(call.subjects)
+                blocked.update(call.subjects)  # Only the failed call's own count as failed.
                 continue
             progress.count_call(automatic=automatic)
             outcome.calls += 1
@@ -224,16 +256,17 @@ def run(
                     outcome,
                     partial(plan.command.ask, timeout=timeout, stop=stop),
                 )
-                bad_in_a_row = 0
-            except ReplyError as error:
-                outcome.errors.append(f"Call {outcome.calls}: {error} Nothing was taken from it.")
-                blocked.update(call.subjects)
-                bad_in_a_row += 1
-            except CallError as error:
+                failures = 0
+                read.update(call.subjects)
+            except (ReplyError, CallError) as error:
                 outcome.errors.append(f"Call {outcome.calls}: {error}")
-                return outcome
+                progress.count_failure(call.subjects)
+                blocked.update(call.subjects)
+                outcome.failed += len(call.subjects)
+                failures += 1
             except StoppedError:
                 return outcome
+            outcome.read = len(read - blocked)
             advance(outcome)
     outcome.is_complete = not (plan.is_capped or outcome.errors)
     return outcome

@@ -26,7 +26,8 @@ from glmem.text.tokens import estimate_tokens
 
 TIDIER = Actor(Who.AGENT, "tidy", "tidy")
 
-_CALL_TOKENS = 16_000
+_ENTRY_SHARE = 0.55
+"""The share of a call that entries may take. The reply can be nearly as long."""
 _CUE_TOKENS = 100
 """Counted for each entry that wants cues, so that the reply too stays within a model's limit."""
 _LONGEST_TOKENS = 2000
@@ -43,9 +44,9 @@ class _TidySuggestion(msgspec.Struct):
 
 
 class _TidyReply(msgspec.Struct):
-    proposals: list[_TidySuggestion] = []
-    cues: dict[str, list[str]] = {}
-    before: dict[str, list[str]] = {}
+    proposals: list[object] = []
+    cues: dict[str, object] | list[object] | None = None
+    before: dict[str, object] | list[object] | None = None
 
 
 @dataclass(frozen=True)
@@ -73,20 +74,24 @@ class _TidyCall:
 
     def proposals(self, reply: str) -> Iterator[Proposal | UnfitError]:
         answer = model.parse(reply, _TidyReply)
-        model.require_few(answer.proposals, _MOST_PROPOSALS)
         changed: set[str] = set()
-        for suggestion in answer.proposals:
+        for suggestion in model.suggestions(answer.proposals, _TidySuggestion, _MOST_PROPOSALS):
             try:
+                if isinstance(suggestion, UnfitError):
+                    raise suggestion
                 proposal = self._change(suggestion, changed)
             except UnfitError as unfit:
                 yield unfit
             else:
                 changed.update(entry.id for entry in proposal.entries)
                 yield proposal
-        for id in answer.cues | answer.before:
+        all_cues, commands = (
+            given if isinstance(given, dict) else {} for given in (answer.cues, answer.before)
+        )
+        for id in all_cues | commands:
             try:
                 (entry,) = self._named([id])
-                cues, before = model.cues(answer.cues.get(id)), model.cues(answer.before.get(id))
+                cues, before = model.cues(all_cues.get(id)), model.cues(commands.get(id))
             except UnfitError as unfit:
                 yield unfit
                 continue
@@ -157,7 +162,8 @@ def plan_tidying(memory: Memory, most_calls: int = MOST_CALLS) -> Plan:
 
 def _calls(memory: Memory) -> Iterator[_TidyCall]:
     tidied = Progress(memory).tidied()
-    flags = memory.settings()
+    room = int((memory.config.model_call_tokens - model.INSTRUCTION_TOKENS) * _ENTRY_SHARE)
+    longest, flags = min(_LONGEST_TOKENS, room // 2), memory.settings()
     told = {Scope.GLOBAL: flags.inject_global, Scope.LOCAL: flags.inject_local}
     for store in reversed(memory.stores):
         if not told[store.scope]:
@@ -170,15 +176,17 @@ def _calls(memory: Memory) -> Iterator[_TidyCall]:
             entries = [
                 entry
                 for entry in document.entries
-                if not entry.pinned and estimate_tokens(entry.text) <= _LONGEST_TOKENS
+                if not entry.pinned and estimate_tokens(entry.text) <= longest
             ]
             new = {index for index, entry in enumerate(entries) if entry.id not in tidied}
-            for own, beside in _batches(entries, new) if new else ():
+            for own, beside in _batches(entries, new, room) if new else ():
                 sent = [entries[index] for index in sorted(own | beside)]
                 yield _TidyCall(memory, sent, {entries[index].id for index in own})
 
 
-def _batches(entries: Sequence[Entry], new: set[int]) -> Iterator[tuple[set[int], set[int]]]:
+def _batches(
+    entries: Sequence[Entry], new: set[int], size: int
+) -> Iterator[tuple[set[int], set[int]]]:
     """The indexes of each batch's new entries, and of the related ones that go along.
 
     A batch grows by the entry that is closest to one in it. The latest entries start batches.
@@ -186,7 +194,7 @@ def _batches(entries: Sequence[Entry], new: set[int]) -> Iterator[tuple[set[int]
     likeness, left = Likeness(map(wording, entries)), dict.fromkeys(sorted(new))
     wanted_by: defaultdict[int, set[int]] = defaultdict(set)
     while left:
-        own, beside, room = set[int](), set[int](), _CALL_TOKENS
+        own, beside, room = set[int](), set[int](), size
         closest: list[tuple[float, int]] = []
         while left and room > 0:
             index = heapq.heappop(closest)[1] if closest else next(reversed(left))

@@ -66,6 +66,8 @@ class Proposal:
     """Who said the quote, in which conversation."""
     before: tuple[str, ...] = ()
     """The entry's commands. A proposal with the action `cues` has either these or cues."""
+    said_at: str = ""
+    """When the quote was said, which becomes the new entry's stamp."""
     time: float = field(default_factory=time.time)
     id: str = field(default_factory=lambda: os.urandom(4).hex())
     """Random, so that it tells nothing about a text that is purged."""

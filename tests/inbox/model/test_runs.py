@@ -6,7 +6,10 @@ import sys
 
 import pytest
 
+from glmem.context.snapshot import build_context
+from glmem.doctor.checks import storage
 from glmem.inbox import learn, runs
+from glmem.inbox.model import OPENING
 from glmem.store.errors import BusyError
 from glmem.store.settings.user import set_option
 from tests.support.command_line import data, run
@@ -29,7 +32,15 @@ def is_unread():
 
 @pytest.mark.parametrize(
     "reply",
-    [f"Sure {{here}}:\n```json\n{GOOD}\n```\nDone.", f'<think>{{"proposals": 1}}</think>{GOOD}'],
+    [
+        f"Sure {{here}}:\n```json\n{GOOD}\n```\nDone.",
+        f'<think>{{"proposals": 1}}</think>{GOOD}',
+        f'I could say {{"proposals": []}} or {{"proposals": [...]}}, but there is a rule.\n\n{GOOD}',
+        f'Not {{"proposals": []}} this time.</think>\n{GOOD}\nThat is all.',
+        '{"thoughts": "</think>", ' + GOOD[1:],
+        GOOD.replace("[{", '[{"cues": "git, signing", '),
+        GOOD.replace("[{", '[{"text": 5}, "none", {'),
+    ],
 )
 def test_words_around_the_json_do_no_harm(model, reply):
     model.replies(reply)
@@ -43,13 +54,17 @@ def test_words_around_the_json_do_no_harm(model, reply):
         (f"I cannot \x1b[2J {CREDENTIAL}", "It began “I cannot"),
         (GOOD[:-9], "cut off"),
         ('{"proposals": ' + "[" * 100_000, "cut off"),
+        ('{"proposals": []} or rather ' + GOOD[:-9], "cut off"),
+        (f"<think>Perhaps {GOOD}", "no JSON object"),
+        (f'{GOOD} If none, I would say {{"proposals": []}}. Let me see', "several answers"),
+        ('{"proposals": [{"memory": "Sign commits."}]}', "missing required field"),
         ('{"proposals": {"text": "x"}}', "wrong shape"),
         ('{"proposals": [{"text": 5}]}', "wrong shape"),
         ('{"proposals": [{"scope": "/etc"}]}', "wrong shape"),
         (json.dumps({"proposals": [lesson("x", "sign your commits")] * 21}), "21 proposals"),
         (GOOD + " " * 300_000, "over 256 KB"),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_a_bad_reply_changes_nothing_and_says_why(memory, model, reply, cause):
     model.replies(reply)
@@ -98,8 +113,34 @@ def test_an_interrupted_run_ends_the_command_and_shows_in_activity(memory, model
     assert ("interrupted" in memory.activity.events()[0].summary, is_unread()) == (True, True)
 
 
+def test_neither_the_command_nor_its_helper_outlives_a_killed_run(model):
+    model.runs('sleep 60 & echo $! $$ > "$0.pid"; wait')
+    pids = model.folder / "the model.sh.pid"
+    with subprocess.Popen([sys.executable, "-m", "glmem", "learn", "--yes"]) as child:
+        until(lambda: pids.exists() and pids.read_text())
+        child.kill()
+    until(lambda: all(has_ended(int(pid)) for pid in pids.read_text().split()))
+
+
+def test_a_helper_that_the_command_leaves_behind_is_ended(model):
+    model.runs(f"sleep 60 & echo $! > \"$0.pid\"; echo '{GOOD}'")
+    assert data("learn", "--yes")["proposed"] == 1
+    until(lambda: has_ended(int((model.folder / "the model.sh.pid").read_text())))
+
+
+def test_a_conversation_that_the_model_refuses_holds_up_no_other(memory, model):
+    converse("the forbidden subject", id="refused")
+    converse(OPENING, id="own")
+    model.runs(f"if grep -q forbidden; then exit 1; fi; echo '{GOOD}'")
+    assert "0 read, 1 skipped, 2 failed" in run("learn", "--yes", status=1).stdout
+    assert "1 read, 1 skipped, 1 failed" in run("learn", "--yes", status=1).stdout
+    assert [proposal["text"] for proposal in data("inbox")] == ["Sign commits."]
+    evidence = storage.cell(memory, build_context(memory)).evidence
+    assert "1 read, 1 skipped, 1 failed" in evidence[-1]
+
+
 def test_two_bad_replies_in_a_row_end_the_run(model, monkeypatch):
-    monkeypatch.setattr(learn, "_CALL_TOKENS", 40)
+    monkeypatch.setattr(learn, "_conversation_tokens", lambda _: 40)
     for id in "abcde":
         converse("word " * 25, id=id)
     model.replies("no", NOTHING, "no")

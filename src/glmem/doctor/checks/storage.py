@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from glmem.context.snapshot import Context
 from glmem.doctor.report import Cell, Layer, Problem, Status
+from glmem.inbox.runs import Progress
 from glmem.store.disk import file_io, repository
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import (
@@ -20,7 +22,7 @@ from glmem.store.disk.locations import (
     shorten_home,
     top_of,
 )
-from glmem.store.errors import FileError, GlmemError
+from glmem.store.errors import FileError, GlmemError, JournalError
 from glmem.store.format import names
 from glmem.store.git.sharing import (
     Sharing,
@@ -165,6 +167,9 @@ def cell(memory: Memory, context: Context) -> Cell:
             evidence.append(line(local, names.PRIVATE))
         evidence.append(line(local, memory.daily()))
         evidence.append(f"notes/, {names.SCRATCHPAD} and older logs: read on demand")
+        with contextlib.suppress(JournalError):  # The path map reports that itself.
+            if tally := Progress(memory).tally():
+                evidence.append(f"learn, so far. {tally}")
     limit = f" of {context.budget:,}" if context.budget else ""
     entries = counted(len(context.entries), "entry", "entries")
     summary = f"{shorten_home(memory.stores[-1].root)}: {entries} injected"

@@ -62,6 +62,7 @@ CREATE TRIGGER accepted_proposals_go AFTER UPDATE OF state ON changes WHEN old.s
 CREATE TABLE IF NOT EXISTS conversations_read (
     store INTEGER NOT NULL, conversation TEXT NOT NULL, lines INTEGER NOT NULL,
     size INTEGER NOT NULL, PRIMARY KEY (store, conversation));
+ALTER TABLE conversations_read ADD COLUMN failures INTEGER NOT NULL DEFAULT 0;
 CREATE TABLE IF NOT EXISTS entries_tidied (
     store INTEGER NOT NULL, entry TEXT NOT NULL, PRIMARY KEY (store, entry));
 CREATE TABLE IF NOT EXISTS model_calls (

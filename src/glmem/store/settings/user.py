@@ -31,6 +31,7 @@ class Config:
     auto_recall: bool = True
     approve: str = "off"
     model_command: str = ""
+    model_call_tokens: int = 30_000
     auto_learn: bool = False
     conversations: bool = False
     retention_days: int = 180
@@ -88,6 +89,11 @@ OPTIONS = {
         "Which of an agent's writes wait in the inbox: off, global or all.",
     ),
     "model_command": Option(_command, "a command", "The model that `learn` and `tidy` ask."),
+    "model_call_tokens": Option(
+        lambda value: size if (size := whole_number(value) or 0) >= 4000 else None,
+        "a whole number, 4000 or more",
+        "The most tokens in one call to that model.",
+    ),
     "auto_learn": Option(switch, _SWITCH, "Learn from idle conversations in the background."),
     "conversations": Option(switch, _SWITCH, "Let agents search past conversations."),
     "retention_days": Option(whole_number, _NUMBER, "Days of history to keep; 0 keeps all."),
