@@ -152,10 +152,10 @@ def recall(session: Session, call: RecallEntries) -> Reply:
     if call.conversations:
         return conversations.search(session, call.query, limit)
     results = session.recall.search(call.query, limit, call.type.strip() or None, call.scope)
-    memory, trusted = session.memory, session.memory.is_trusted
+    memory, trusts = session.memory, session.memory.authority.covers
     passages = [_passage(for_model(memory, hit.entry.text), call.query) for hit in results.hits]
     blocks = fitting(
-        _describe(hit, *passage, trusted=trusted or hit.entry.scope is Scope.GLOBAL)
+        _describe(hit, *passage, trusted=trusts(hit.entry.file) or hit.entry.scope is Scope.GLOBAL)
         for hit, passage in zip(results.hits, passages, strict=True)
     )
     hits = list(zip(results.hits[: len(blocks)], passages, strict=False))
