@@ -32,6 +32,7 @@ from glmem.tui.entries.rows import (
 )
 from glmem.tui.keys import bind, bind_move
 from glmem.tui.safe_text import one_line, plain
+from glmem.tui.tabs.memory.conversations import FOLDER, LOOK_SECONDS, ConversationFolder
 from glmem.tui.tabs.memory.tree_rows import HEAD, Arrange, Folds, Node, Outline, Shown, ancestors
 from glmem.tui.tabs.tab import UNDO_HINT
 from glmem.tui.widgets.dialogs import Ask, Choose, Confirm, Dialog, Editor
@@ -155,7 +156,13 @@ GAP_FROM = 60
 
 class StorePane(EntryList[Node]):
     BINDINGS = [
-        bind("a", "do('add')", "add", "Add an entry to this file", show=True),
+        bind(
+            "a",
+            "do('add')",
+            "add",
+            "Add an entry to this file, or make one of a message",
+            show=True,
+        ),
         bind("N", "do('new_file')", "new", "Create a note, a slot or a private entry"),
         bind("r", "do('rename')", "", "Rename the note or slot"),
         bind_move("right,l", "open", "Open a folder, a file, or an entry into its parts"),
@@ -184,6 +191,14 @@ class StorePane(EntryList[Node]):
         self._folds, self._filter_folds = Folds(), Folds(everything_open=True)
         self._question = ""
         self._has_opened = False
+        self.conversations = ConversationFolder(self, workspace, self.rebuild)
+
+    def on_mount(self) -> None:
+        self.set_interval(LOOK_SECONDS, self.look_for_conversations)
+
+    def look_for_conversations(self, query: str | None = None) -> None:
+        if self.scope is Scope.LOCAL and self.workspace.is_started:
+            self.conversations.look(query)
 
     @property
     def folds(self) -> Folds:
@@ -264,6 +279,16 @@ class StorePane(EntryList[Node]):
         self.retitle()
 
     def _laid_out_from(self, files: Mapping[str, File]) -> Outline:
+        is_searched = self.hits is not None
+        is_open = is_searched or self.folds.is_open(FOLDER)
+        past = (
+            []
+            if self.filter
+            else self.conversations.nodes(is_open=is_open, is_searched=is_searched)
+        )
+        return self._entries_laid_out(files).extended(past)
+
+    def _entries_laid_out(self, files: Mapping[str, File]) -> Outline:
         arrange = self._arrangement()
         if self.hits is not None:
             return Outline.flat(files, arrange(self.hits) if arrange else self.hits)
@@ -395,11 +420,13 @@ class StorePane(EntryList[Node]):
     def on_row_list_clicked(self, event: RowList.Clicked) -> None:
         if (node := self.current) and node.entry and event.double:
             self.app.call_later(self.action_do, "edit")
-        elif node and not node.entry and not event.double:
+        elif node and not node.entry and event.double == bool(node.past):
             self.action_fold()
 
     def _set_open(self, node: Node, is_open: bool) -> bool:
-        if node.is_gap:
+        if node.past:
+            self.conversations.read(node.past)
+        elif node.is_gap:
             del self.folds.newest[node.files[0].name]
         elif not node.entry:
             self.folds.toggled[node.key] = is_open
@@ -415,7 +442,7 @@ class StorePane(EntryList[Node]):
     def _line(self, node: Node) -> Line:
         if node.entry:
             return entry_line(self, node, node.entry, self._width)
-        return branch_line(self, node, self._width)
+        return branch_line(self, node, self._width) if node.files else self.conversations.line(node)
 
 
 def _rows(entries: Sequence[Entry]) -> int:
@@ -448,7 +475,8 @@ class TreeCommands(EntryCommands):
     async def add(self) -> None:
         if self.pane.scope not in self.workspace.contents.files:
             return await self.initialise()
-        node = self._node
+        if (node := self._node) and not node.files:
+            return await self.pane.conversations.add(node)
         key = (node.file.name if node.file else node.key) if node else ""
         if key.startswith("slots/"):
             return await self.open(await self._new_slot())
@@ -466,6 +494,10 @@ class TreeCommands(EntryCommands):
         return await workspace.edit_file(self.app, self.workspace, file.document)
 
     async def delete(self) -> None:
+        if (node := self._node) and not (node.files or self.marked):
+            if not node.past:
+                return self.workspace.say("Move to a conversation to hide it.")
+            return await self.pane.conversations.hide(node.past.transcript)
         if (node := self._node) and not node.entry and not self.marked:
             return await self._delete_branch(node)
         return await super().delete()

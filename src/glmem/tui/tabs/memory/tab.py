@@ -131,6 +131,8 @@ class MemoryTab(Tab):
         self.screen.set_focus(self.active)
 
     def update_view(self, topic: Topic) -> None:
+        if topic is Topic.FILES:
+            self.panes[1].look_for_conversations()
         if topic is Topic.FILES and self._is_ranked and self._applied:
             self._search()
         for pane in self.panes:
@@ -217,6 +219,8 @@ class MemoryTab(Tab):
         node, preview = self.pane.current, self._preview
         if node is None:
             preview.show_text("", plain(_LEGEND, MUTED))
+        elif not node.files:
+            preview.show_text(*self.pane.conversations.preview(node), node.key)
         elif node.entry:
             preview.show_entry(node.entry, node.whole)
         elif node.stretch:
@@ -450,6 +454,9 @@ class MemoryTab(Tab):
 
         self._applied = self._bar.input.value
         self._hint()
+        self.panes[1].look_for_conversations(
+            split_filters(self._applied)[0] if self._is_ranked else ""
+        )
         if self._is_ranked and self._applied.strip():
             self._search()
             return

@@ -8,11 +8,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter, itemgetter
-from typing import NamedTuple, overload
+from typing import TYPE_CHECKING, NamedTuple, overload
 
 from glmem.store.format import names
 from glmem.store.model import Entry
 from glmem.tui.contents import File, groups_of
+
+if TYPE_CHECKING:
+    from glmem.search.conversations import PastConversation, Said
 
 _MONTHS_FROM = 15
 """A log of this many days or more is grouped by month."""
@@ -37,6 +40,8 @@ class Node(NamedTuple):
     """The entry that was opened into this part, and that is what gets injected."""
     stretch: Sequence[Entry] = ()
     """The entries under a heading, or those that a gap stands for."""
+    past: PastConversation | Said | None = None
+    """Rows of conversations, and their folder, are the only ones without `files`."""
 
     @property
     def is_gap(self) -> bool:
@@ -48,7 +53,7 @@ class Node(NamedTuple):
 
     @property
     def file(self) -> File | None:
-        return None if self.is_group else self.files[0]
+        return self.files[0] if self.files and not self.is_group else None
 
 
 class _Run(NamedTuple):
@@ -142,6 +147,11 @@ class Outline(Sequence[Node]):
                 outline._add(_Run(0, file, [entry]), 1)
         outline.total = len(outline)
         return outline
+
+    def extended(self, nodes: Sequence[Node]) -> Outline:
+        for node in nodes:
+            self._add(node, 1)
+        return self
 
     def _add_group(
         self, key: str, depth: int, files: list[File], *, with_files: bool = True

@@ -1,0 +1,38 @@
+"""Past conversations in the local tree."""
+
+from glmem.tui.tabs.memory.conversations import Reading
+from tests.support.inbox import converse
+from tests.support.stores import texts
+from tests.support.ui import running
+
+REASON = "we dropped [redis] because the bill doubled"
+
+
+async def test_a_hit_opens_in_its_conversation_and_one_key_makes_an_entry(memory):
+    converse("what about the queue?", "It is in postgres.", REASON, "Noted.\x1b[2J")
+    async with running(memory) as ui:
+        await ui.press("s", *"redis", "enter")
+        await ui.until(lambda: REASON in ui.text)
+        await ui.press("G", "enter")
+        await ui.until(lambda: isinstance(ui.app.screen, Reading))
+        assert all(words in ui.text for words in ("what about the queue?", "Noted.␛[2J"))
+        await ui.press("a")
+        assert texts(memory.entries()) == [
+            f"{REASON}\n(Said by the user on 2026-06-21, in pi one.)"
+        ]
+
+
+async def test_the_folder_lists_conversations_and_keys_for_entries_do_them_no_harm(memory):
+    memory.add("Use pnpm.")
+    converse(REASON)
+    async with running(memory) as ui:
+        await ui.until(lambda: "1 conversation" in ui.text)
+        await ui.press("G", "d", "enter", "down")
+        assert ui.tab.pane.current.past.subject == REASON
+        for key in (*"aeEprtcymAMXN+-o", "space", "V"):
+            await ui.press(key, "escape")
+        await ui.press("G", "d")
+        await ui.until(lambda: "1 conversation" not in ui.text)
+        await ui.press("u")
+        await ui.until(lambda: "1 conversation" in ui.text)
+    assert texts(memory.entries()) == ["Use pnpm."]
