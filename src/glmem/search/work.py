@@ -105,7 +105,7 @@ _SEARCHERS = {"grep", "egrep", "rg", "ag", "ack", "select-string", "findstr", "g
 _READERS = {
     *_SEARCHERS,
     *"cat bat nl head tail less more sed awk cut sort uniq wc tee jq diff ls find tree".split(),
-    *"cd xargs type get-content gc get-childitem select-object".split(),
+    *"cd xargs glmem type get-content gc get-childitem select-object".split(),
     *("git diff", "git log", "git show", "git blame", "git status"),
 }
 """Programs that print what files hold, so that the word "error" in their output is no failure."""
@@ -128,7 +128,8 @@ def _read_command(line: str, call: FinishedCall, directory: str) -> Work:
     if not names.isdisjoint(_SEARCHERS):
         paths += _files_found(call.output, directory)
     has_failed = call.has_failed
-    if not has_failed and names - _READERS and _HIDES_EXIT_CODE.search(line.strip()):
+    runs = names - _READERS - ({"echo"} if paths else set())  # As in `cat a; echo ---; cat b`.
+    if not has_failed and runs and _HIDES_EXIT_CODE.search(line.strip()):
         from glmem.search.evidence import reports_failure
 
         has_failed = "<glmem-" not in call.output and reports_failure(call.output)
