@@ -64,6 +64,7 @@ def test_a_later_entry_overrules_an_earlier_one(old, new):
         ("Session cache entries last 30 minutes.", "Product cache entries now last 10 minutes."),
         ("An event goes out when an item is added.", "An event goes out when an item is removed."),
         ("Stripe keeps its fee on refunds.", "Stripe webhooks now arrive on /hooks/pay."),
+        ("## Staging\n\nThe API port is 8000.", "## Production\n\nThe API port is now 9100."),
         ("We use Redis for locks.", "We now use Redis for locks."),
     ],
 )
@@ -96,6 +97,22 @@ def test_no_budget_tells_an_entry_without_its_correction(memory, root, tag, file
     assert states - {(False, False)} == {(False, True), (True, True)}
     assert f"[{MARCH}, perhaps outdated: see {MAY}] {OLD}" in contexts[-1].text
     assert contexts[-1].long_term_left_out == 0
+
+
+@pytest.mark.parametrize("moved", [0, 1])
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"The proxy is on 8471.\n\n{stamped('The proxy is on 9471.')}",
+        f"## {MARCH}\n\n- The proxy is on 8471.\n\n## {MAY}\n\n- The proxy is on 9471.\n",
+        f"# Ports\n\n- The proxy is on 8471.\n\n{stamped('The proxy is now on 9471, not 8471.')}",
+    ],
+)
+def test_archiving_unstamped_text_does_not_turn_the_pair_round(memory, root, content, moved):
+    write(root / "MEMORY.md", content)
+    memory.archive(memory.entries()[moved])
+    ((old, new),) = pairs(*memory.documents())
+    assert ("9471" in old, "9471" in new) == (False, True)
 
 
 def test_a_correction_that_is_too_large_keeps_the_older_entry_out(memory, root):

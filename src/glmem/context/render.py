@@ -11,8 +11,8 @@ from hashlib import blake2b
 from itertools import islice
 from typing import NamedTuple, Protocol
 
-from glmem.review.overruled import saved_at
 from glmem.store.format import names
+from glmem.store.format.document import saved_at
 from glmem.store.format.markdown import Fence, uncommented
 from glmem.store.format.names import FILLERS, FileKind
 from glmem.store.memory import Memory

@@ -18,9 +18,9 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from glmem.store.errors import JournalError
-from glmem.store.format.document import Document, stands_alone
-from glmem.store.format.markdown import date_in, uncommented
-from glmem.store.format.names import FileKind, day_of, kind_of
+from glmem.store.format.document import Document, heading_date, saved_at, stands_alone
+from glmem.store.format.markdown import uncommented
+from glmem.store.format.names import LONG_TERM, FileKind
 from glmem.store.git.trust import Authority
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
@@ -57,6 +57,7 @@ _GONE = regex(
 )
 _CONDITION = regex(r"\b(?:when(?:ever)?|if|unless|until|once|before)\b[^,.;:]*$")
 """What comes before a word of change that reports none, as in "when an item is removed"."""
+_HEADINGS = regex(r"(?:#{1,6} .*\n+)+")
 _SENTENCE_END = regex(r"(?<=[.!?;])\s|[。\n]")
 _FOLDERS_OR_DATE = regex(r"^\W*(?:[\w.-]+/)+(?=[\w.-]+[./])|\d{4}-\d\d-\d\d|\d+[월月]|^\d+일$")
 _COMPARED_CHARACTERS = 400
@@ -81,12 +82,12 @@ class _Reading:
 
     def __init__(self, text: str) -> None:
         text = normal(uncommented(text)[:_COMPARED_CHARACTERS])
-        self.sentence, *self._rest = _SENTENCE_END.split(text, 1)
+        self._sentence, *self._rest = _SENTENCE_END.split(text, 1)
 
     @cached_property
     def opening(self) -> Terms:
         """Those of its first sentence."""
-        return _terms(self.sentence)
+        return _terms(self._sentence)
 
     @cached_property
     def whole(self) -> Terms:
@@ -131,15 +132,13 @@ class _Announcement(NamedTuple):
 
 
 def _announcement(entry: Entry) -> _Announcement | None:
-    opening = " " + normal(entry.text[: _OPENING_CHARACTERS + _CHANGE_CHARACTERS]).replace(
-        "*", ""
-    ).lstrip("-+> ")
-    lowered = opening.lower()
-    if not (change := _CHANGE.search(lowered)) or (
-        _is_log(entry) and not _is_plain(lowered.encode(errors="replace"))
-    ):
+    opening = normal(entry.text[: _OPENING_CHARACTERS + _CHANGE_CHARACTERS])
+    opening = " " + opening.replace("*", "").lstrip("-+> ")
+    change = _CHANGE.search(lowered := opening.lower())
+    if not change or change.start() > _OPENING_CHARACTERS:
         return None
-    if change.start() > _OPENING_CHARACTERS or _CONDITION.search(lowered[: change.start()]):
+    is_routine = _is_log(entry) and not _is_plain(lowered.encode(errors="replace"))
+    if is_routine or _CONDITION.search(lowered[: change.start()]):
         return None
     words = (match[match.lastgroup or 0] for match in _GONE.finditer(lowered))
     # A name has a capital or is code. Korean has no capitals, so there any word will do.
@@ -189,7 +188,7 @@ def _score(old: Entry, change: _Announcement) -> float:
     is_gone = any(name <= before.opening.keys() for name in change.gone)
     if not (before.opening and after.opening) or (is_slight and not is_gone):
         return 0.0
-    if _are_siblings(before, after) and not is_gone:
+    if (_are_siblings(before, after) or _stand_apart(old, change.entry)) and not is_gone:
         return 0.0
     subjects = sum(map(before.opening.__contains__, after.subject))
     subjects += sum(map(after.opening.__contains__, before.subject))
@@ -209,6 +208,12 @@ def _are_siblings(one: _Reading, other: _Reading) -> bool:
     (first, *rest), (other_first, *other_rest) = one.subject, other.subject
     differ = first not in other.whole and other_first not in one.whole
     return differ and bool(rest) and rest[:1] == other_rest[:1]
+
+
+def _stand_apart(one: Entry, other: Entry) -> bool:
+    """Whether they stand under two headings of one level, such as Staging and Production."""
+    ours, theirs = _undated(one).headings, _undated(other).headings
+    return bool(ours and theirs) and ours[:-1] == theirs[:-1] and ours[-1] != theirs[-1]
 
 
 def _shared(terms: Terms, other: Terms) -> float:
@@ -234,31 +239,29 @@ def are_related(one: Entry, other: Entry) -> bool:
 # Which of two entries was saved later.
 
 
-def saved_at(entry: Entry) -> str:
-    """When an entry was saved: by the dated heading above it, its stamp or its log. Or else empty."""
-    if day := next(filter(None, map(_heading_date, reversed(entry.headings))), None):
-        return "{:04}-{:02}-{:02}".format(*day)
-    return entry.time or str(day_of(entry.file) or "")
-
-
-_heading_date = lru_cache(maxsize=10_000)(date_in)
-
-
 def _is_later(new: Entry, old: Entry) -> bool:
     """False where it cannot be told, as for two parts of one undated text."""
     after, before = saved_at(new), saved_at(old)
+    is_beside = (new.scope, new.file) == (old.scope, old.file)
     if before and not after.startswith(before):
         return after > before
-    # Unstamped text stands above the first stamp, and of two stamps of one second the lower is later.
-    is_another_save = bool(new.time) and (not old.time or not (old.part or new.part))
-    return (
-        is_another_save and (new.scope, new.file) == (old.scope, old.file) and new.line > old.line
-    )
+    if not before:  # Unstamped text stands above the first stamp of its file.
+        return bool(new.time) and not _is_log(new) and (is_beside or old.file in LONG_TERM)
+    # Of two stamps of one second, the lower is the later.
+    return is_beside and bool(new.time) and not (old.part or new.part) and new.line > old.line
+
+
+def _placed(entry: Entry) -> Entry:
+    """The entry without the headings that it begins with, as a part does once it was moved."""
+    if not (top := entry.text.startswith("#") and _HEADINGS.match(entry.text)):
+        return entry
+    headings = tuple(line.strip("# ") for line in top[0].split("\n") if line)
+    return entry._replace(text=entry.text[top.end() :], headings=headings)
 
 
 def _undated(entry: Entry) -> Entry:
     """The entry with its date as its stamp, so that two days' headings are one place."""
-    headings = tuple(heading for heading in entry.headings if not _heading_date(heading))
+    headings = tuple(heading for heading in entry.headings if not heading_date(heading))
     return entry._replace(time=saved_at(entry), headings=headings)
 
 
@@ -287,7 +290,7 @@ def _halves(outline: list[str]) -> tuple[object, object]:
 
 def pair_key(old: Entry, new: Entry) -> str:
     """The key under which the pair is dismissed. Unlike their ids, it stays when one is moved."""
-    identity = "\0".join((saved_at(old), old.text, saved_at(new), new.text))
+    identity = f"{_placed(old).text}\0{_placed(new).text}"
     return f"overruled:{blake2b(identity.encode(errors='replace'), digest_size=8).hexdigest()}"
 
 
@@ -324,10 +327,11 @@ class Overrulings:
     def of(self, entry: Entry) -> Entry | None:
         """The later entry that seems to overrule this one: the surest, and of those the latest."""
         if entry not in self._answers:
-            found = self._scored(entry).items() if _states(entry) else ()
-            held = [(score, new) for new, score in found if self._holds(entry, new)]
+            old = _placed(entry)
+            found = self._scored(old).items() if _states(old) else ()
+            held = [(score, new) for new, score in found if self._holds(old, new)]
             best = max(held, key=lambda f: (f[0], saved_at(f[1]), f[1].line), default=None)
-            self._answers[entry] = best and best[1]
+            self._answers[entry] = best and self._entries[best[1]]
         return self._answers[entry]
 
     def chain(self, entry: Entry) -> list[Entry]:
@@ -383,8 +387,9 @@ class Overrulings:
                 yield from ((alike[text], conflict.key) for text in texts)
 
     @cached_property
-    def _entries(self) -> list[Entry]:
-        return list(filter(_states, self._candidates))
+    def _entries(self) -> Mapping[Entry, Entry]:
+        """The candidates, each under the form in which it is compared."""
+        return {_placed(entry): entry for entry in filter(_states, self._candidates)}
 
     @cached_property
     def _changes(self) -> Mapping[str, list[_Announcement]]:
@@ -418,21 +423,16 @@ def overruled_by(memory: Memory, entry: Entry) -> list[Entry]:
     if not says_change(entry):
         return []
     overrulings = Overrulings.among(memory, [entry])
-    files = (
-        store.read(n)
-        for store in memory.stores
-        for n in store.scan().entry_files()
-        if kind_of(n) is not FileKind.DAILY
-    )
+    files = (file for file in memory.documents() if file.kind is not FileKind.DAILY)
     return [old for file in files for old in file.entries if overrulings.of(old)]
 
 
 def says_change(entry: Entry) -> bool:
-    return _announcement(entry) is not None
+    return _announcement(_placed(entry)) is not None
 
 
 def candidates_in(documents: Iterable[Document]) -> Iterator[Entry]:
     """The entries that could overrule another. Most logs have none, and are not parsed."""
     for document in documents:
-        if kind_of(document.name) is not FileKind.DAILY or _is_plain(document.data.lower()):
+        if document.kind is not FileKind.DAILY or _is_plain(document.data.lower()):
             yield from document.entries

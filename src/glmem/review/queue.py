@@ -18,12 +18,12 @@ from glmem.review.finding import (
     tokens_of,
 )
 from glmem.review.hazards import find_damage, find_hazards
-from glmem.review.overruled import Overrulings, pair_key, saved_at
+from glmem.review.overruled import Overrulings, pair_key
 from glmem.review.stale import find_stale
 from glmem.store.errors import JournalError
 from glmem.store.format import checklist
 from glmem.store.format.checklist import Item
-from glmem.store.format.document import Document
+from glmem.store.format.document import Document, saved_at
 from glmem.store.format.names import SCRATCHPAD, holds_entries
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope

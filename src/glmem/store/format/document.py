@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import compress
 from operator import attrgetter
 
@@ -12,7 +12,8 @@ from glmem.store.errors import ConflictError
 from glmem.store.format import parsing
 from glmem.store.format.encoding import UTF8
 from glmem.store.format.layout import Layout
-from glmem.store.format.names import FileKind, holds_entries, kind_of
+from glmem.store.format.markdown import date_in
+from glmem.store.format.names import FileKind, day_of, holds_entries, kind_of
 from glmem.store.format.parsing import (
     Parser,
     Section,
@@ -212,6 +213,16 @@ def stands_alone(entry: Entry) -> bool:
         or text.startswith(("```", "~~~", "|", "<"))
         or text.rstrip("*_").endswith((":", "："))
     )
+
+
+def saved_at(entry: Entry) -> str:
+    """When an entry was saved: by the dated heading above it, its stamp or its log. Or else empty."""
+    if day := next(filter(None, map(heading_date, reversed(entry.headings))), None):
+        return "{:04}-{:02}-{:02}".format(*day)
+    return entry.time or str(day_of(entry.file) or "")
+
+
+heading_date = lru_cache(maxsize=10_000)(date_in)
 
 
 def _by_id(spans: Iterable[Span]) -> dict[str, Span]:

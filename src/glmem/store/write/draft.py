@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import zip_longest
 
 from glmem.store.disk.folder import MAX_FILE_BYTES, Store
 from glmem.store.errors import FileError, RefusedError
 from glmem.store.format import editing, names
-from glmem.store.format.document import Document
+from glmem.store.format.document import Document, saved_at
 from glmem.store.format.encoding import encode, encoding_label
 from glmem.store.format.marks import Marks, as_correction, checked, correction_key, replaced_keys
 from glmem.store.format.names import SETTINGS, FileKind
@@ -348,13 +350,28 @@ def _staying_together(spans: Sequence[Span]) -> list[list[Span]]:
 
 def _own_block(draft: Draft, document: Document, spans: Sequence[Span]) -> bytes:
     entry = spans[0].entry
-    time, tag = entry.time or draft.now, draft.actor.tag if entry.session is None else entry.session
+    time = entry.time or min(_time_of_unstamped(entry, document) or draft.now, draft.now)
+    tag = draft.actor.tag if entry.session is None else entry.session
     if entry.part:
         return editing.stamped_parts(spans, time, tag)
     # A slot is not cut at stamps, so its text may hold what would be one anywhere else.
     is_slot = document.kind is FileKind.SLOT
     text = entry.text if is_slot else document.data[spans[0].start : spans[0].end]
     return editing.stamped(text, time, tag, Marks.of(entry))
+
+
+def _time_of_unstamped(entry: Entry, document: Document) -> str | None:
+    """A stamp that keeps an entry's place in time, lest a move make it newer than its correction.
+
+    It is the day of its heading or log, or else just before the stamps that it stood above.
+    """
+    with contextlib.suppress(ValueError, OverflowError):
+        if day := saved_at(entry):
+            return iso_time(
+                datetime.fromisoformat(day.replace("-00", "-01") + "T12:00Z").timestamp()
+            )
+        return iso_time(min(e.when for e in document.entries if e.when).timestamp() - 1)
+    return None
 
 
 def _places(entries: Sequence[Entry]) -> str:
