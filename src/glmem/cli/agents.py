@@ -54,7 +54,9 @@ def show_context(
     run: Annotated[
         list[str] | None,
         typer.Option(
-            "--command", metavar="TEXT", help="Show what this command would bring. It is not run."
+            "--command",
+            metavar="TEXT",
+            help="Show what this command would bring or be held by. It is not run.",
         ),
     ] = None,
     as_json: JsonFlag = False,
@@ -99,13 +101,15 @@ def _preview(
     memory: Memory, context: Context, prompt: str, said: list[str], files: list[str], run: list[str]
 ) -> RecallPreview:
     from glmem.context.auto_recall import preview, steps_of
+    from glmem.context.holds import holds_for
     from glmem.search.recall import Recall
 
     if not memory.config.auto_recall:
         warn("auto_recall is off, so an agent gets none of this. See `glmem config`.")
     with Recall(memory) as recall:
         recall.sync()
-        return preview(recall, context, steps_of(memory.directory, prompt, said, files, run))
+        steps = steps_of(memory.directory, prompt, said, files, run)
+        return preview(recall, context, steps, holds_for(memory, context.injection, run))
 
 
 def _say_recalled(context: Context, preview: RecallPreview) -> None:

@@ -127,6 +127,15 @@ def _with_recall(memory: Memory, context: Context, answer: Answer) -> Answer:
     """Add what automatic recall does: an entry outside the snapshot may still come with a prompt."""
     entry = answer.entry
     is_left_out = answer.verdict in (Verdict.NOT_INJECTED, Verdict.OVER_BUDGET)
+    if entry and entry.before and context.injection.injects(entry.scope):
+        commands, is_trusted = (
+            mask(", ".join(entry.before)),
+            context.injection.trusts(entry.scope, entry.file),
+        )
+        holds = (
+            "holds an agent's first call of" if is_trusted else "would, after `glmem trust`, hold"
+        )
+        answer = replace(answer, message=f"{answer.message} It {holds}: {commands}.")
     if not (entry and is_left_out and context.injection.injects(entry.scope)):
         return answer
     if not uncommented(entry.text):

@@ -35,9 +35,9 @@ F = TypeVar("F", bound=Searchable)
 
 
 def searched_text(entry: Entry) -> str:
-    """What words are looked for in: the text, its place and its cues."""
-    if entry.heading or entry.lead_in or entry.cues:
-        return fold("\0".join((entry.text, entry.trail, *entry.cues)))
+    """What words are looked for in: the text, its place, its cues and its commands."""
+    if entry.heading or entry.lead_in or entry.cues or entry.before:
+        return fold("\0".join((entry.text, entry.trail, *entry.cues, *entry.before)))
     return fold(entry.text)
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
-from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
@@ -13,6 +12,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from glmem.context.auto_recall import preview, steps_of
+from glmem.context.holds import holds_for
 from glmem.context.render import UpdateItem, cost
 from glmem.context.snapshot import Context
 from glmem.search.recall import Recall
@@ -22,6 +22,7 @@ from glmem.store.settings.project import whole_number
 from glmem.store.settings.user import parse_value, set_option
 from glmem.text.display import compact, counted
 from glmem.tui.entries.entry_list import FlatEntries
+from glmem.tui.entries.feedback import NOT_USEFUL, not_useful, should_come
 from glmem.tui.entries.preview import Preview
 from glmem.tui.jobs import Job
 from glmem.tui.keys import bind
@@ -55,6 +56,14 @@ class ContextTab(Tab):
         bind("b", "budget", "budget", "Set this project's budget", show=True),
         bind("enter", "go_to_omitted", "go to", "Show the entry in the Memory tab", show=True),
         bind("p", "pin_omitted", "pin", "Pin the entry, so that it goes in first", show=True),
+        NOT_USEFUL,
+        bind(
+            "Y",
+            "should_come",
+            "should come",
+            "Add the words tried as a cue of this near miss",
+            show=True,
+        ),
         bind("tab,shift+tab", "other_side", "other pane", "Go to the other pane"),
         ZOOM,
     ]
@@ -119,6 +128,8 @@ class ContextTab(Tab):
         if trial := self._trial:
             item, is_brought = trial.items.get(entry.id), entry.id in trial.brought
             verdict = ("↳ recalled ", "good") if is_brought else ("near miss ", "muted")
+            if entry.id in trial.held:
+                return [("‖ holds it", "warn")]
             return [verdict, (f"{item.score:.1f}", "muted")] if item else []
         injection = self.workspace.injection
         reason = injection.context.reason(entry) if injection else None
@@ -132,9 +143,14 @@ class ContextTab(Tab):
 
     def on_row_list_moved(self) -> None:
         self._preview.display = bool(entry := self.list.current)
+        self.refresh_bindings()
         if entry:
             item = self._trial.items.get(entry.id) if self._trial else None
-            self._preview.show_entry(entry, remark=f"Matched: {item.why}" if item else "")
+            is_brought = self._trial and entry.id in self._trial.brought
+            answer = "N: not useful here" if is_brought else "Y: it should come"
+            self._preview.show_entry(
+                entry, remark=f"Matched: {item.why} · {answer}" if item else ""
+            )
 
     # Trying a prompt
 
@@ -145,6 +161,11 @@ class ContextTab(Tab):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "to_recalled":
             return self._bar.is_typing
+        if action in ("not_useful", "should_come"):
+            trial, entry = self._trial, self.list.current
+            if self._bar.is_typing or not (trial and entry):
+                return False
+            return (entry.id in trial.brought) == (action == "not_useful")
         if action == "end_trial":
             return (self._bar.is_open or bool(self.zoomed)) and not self.list.is_ranging
         return action == "other_side" or not self._bar.is_typing
@@ -158,6 +179,16 @@ class ContextTab(Tab):
 
     def action_to_recalled(self) -> None:
         self.screen.set_focus(self.list)
+
+    async def action_not_useful(self) -> None:
+        if (trial := self._trial) and (entry := self.list.current):
+            words = trial.items[entry.id].words
+            await not_useful(self.workspace, entry, words, is_hold=entry.id in trial.held)
+
+    async def action_should_come(self) -> None:
+        if (trial := self._trial) and (entry := self.list.current):
+            has_sign = trial.kind in ("command", "reply")
+            await should_come(self.workspace, entry, trial.typed[2:] if has_sign else trial.typed)
 
     def action_end_trial(self) -> None:
         self.zoom(None)
@@ -174,7 +205,7 @@ class ContextTab(Tab):
 
         def work() -> Trial:
 
-            return try_out(self.workspace.recall, context, self.workspace.memory.directory, typed)
+            return try_out(self.workspace.recall, context, self.workspace.memory, typed)
 
         self._trying.request(work)
 
@@ -263,6 +294,8 @@ class Trial:
     items: Mapping[str, UpdateItem]
     """By id: what would be brought, then the near misses."""
     brought: Set[str]
+    held: Set[str]
+    """Those of `brought` that would hold the command."""
 
     @property
     def title(self) -> str:
@@ -270,22 +303,25 @@ class Trial:
         return f"{len(self.brought)} recalled · {near}"
 
 
-def try_out(recall: Recall, context: Context, directory: Path, typed: str) -> Trial:
+def try_out(recall: Recall, context: Context, memory: Memory, typed: str) -> Trial:
     """Unlike an agent, the person can wait for the index."""
     recall.sync()
+    directory, holds = memory.directory, []
     if typed.startswith("$ "):
         kind, steps = "command", steps_of(directory, commands=[typed[2:]])
+        holds = holds_for(memory, context.injection, [typed[2:]])
     elif typed.startswith("> "):
         kind, steps = "reply", steps_of(directory, said=[typed[2:]])
     elif _PATH.fullmatch(typed):
         kind, steps = "file", steps_of(directory, files=[typed])
     else:
         kind, steps = "prompt", steps_of(directory, typed)
-    found = preview(recall, context, steps)
+    found = preview(recall, context, steps, holds)
     return Trial(
         typed,
         kind,
         "\n\n".join(update.text for update in found.updates),
         {item.entry.id: item for item in (*found.recalled, *found.near_misses)},
         {item.entry.id for item in found.recalled},
+        set(found.held_ids),
     )
