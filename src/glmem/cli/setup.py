@@ -205,14 +205,14 @@ def uninstall(
     if agent is KnownAgent.PI:
         _uninstall_pi(dry_run)
         return
-    from glmem.agent.hooks import hook
+    from glmem.agent.state import clean_up
 
     memory = open_memory(invocation)
     setup = _change_client(agent, memory, dry_run, installs=False)
     if not _say_changes(setup, dry_run):
         say(f"Nothing to remove: `glmem install {agent}` has put nothing into {setup.hooks.path}.")
     elif not dry_run:
-        hook.clean_up(memory.dirs, setup.client, days=0)
+        clean_up(memory.dirs, setup.client.name, days=0)
         say(f"Removed glmem from {setup.client.label}. All memory stays where it is.")
 
 

@@ -29,6 +29,7 @@ from glmem.search.work import Work
 from glmem.store.disk.file_io import read_bytes
 from glmem.store.disk.locations import Dirs
 from glmem.store.errors import GlmemError
+from glmem.store.format import names
 from glmem.store.memory import Memory
 from glmem.store.model import Scope
 from glmem.text.display import counted, excerpt
@@ -135,6 +136,11 @@ class Feed:
     def is_delivered(self) -> bool:
         """Whether the model has been given the present snapshot."""
         return self._is_delivered
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether something urgent found no room, so that it is worth catching up before a prompt."""
+        return bool(self._tracker.urgent)
 
     @property
     def mark(self) -> str:
@@ -313,11 +319,16 @@ class Feed:
         lines = [f"- All {scope} memory given before this message." for scope in void]
         lines += _describe(self._memory, [shown for shown in gone if shown.scope not in void])
         self._unsent += self._add(Update(Cause.WITHDRAWAL, more="\n".join(lines)))
-        if changed:
+        if before != self._standing:
             self._tracker.turn.standing = self._tracker.turn.standing or before
+        if void:
             self._tracker.void(void)
         if again := [scope for scope in changed if self.injection.injects(scope)]:
             self._give_again(again)
+        elif before[names.BOOTSTRAP] != self._standing[names.BOOTSTRAP] and self._memory.local:
+            # Its label says whether it is the person's standing instructions.
+            slot = self._memory.local.read(names.BOOTSTRAP)
+            self._tracker.owe((), slot.entries if self.injection.injects(Scope.LOCAL) else (), ())
 
     def _give_again(self, scopes: Sequence[Scope]) -> None:
         """These stores' sections of a new snapshot. What the client has no room for follows as news."""
@@ -348,7 +359,7 @@ class Feed:
         from glmem.context.snapshot import overrulings_in
 
         injection, urgent = self.injection, self._tracker.urgent
-        ranks = {k: rank(e, trusted=injection.trusts(e.scope)) for k, e in waiting.items()}
+        ranks = {k: rank(e, trusted=injection.trusts(e.scope, e.file)) for k, e in waiting.items()}
         urgent.update(e.id for k, e in waiting.items() if ranks[k][0] >= Tier.SLOT)
         most = self._rooms.update_room / _CHARACTERS_PER_TOKEN if self._rooms else math.inf
         frame = Update(Cause.NEWS, more=render.left_out(len(waiting), in_project=True)).tokens
@@ -552,8 +563,9 @@ def _standing(memory: Memory, injection: InjectionSettings) -> dict[str, str]:
     """
     standing = dict.fromkeys(map(str, Scope), _OFF)
     for store in (store for store in memory.stores if injection.injects(store.scope)):
-        trust = "" if injection.trusts(store.scope) else _UNTRUSTED
+        trust = "" if injection.trusts(store.scope, names.MEMORY) else _UNTRUSTED
         standing[store.scope] = f"{trust}{store.main_root or store.root}"
+    standing[names.BOOTSTRAP] = str(injection.trusts(Scope.LOCAL, names.BOOTSTRAP))
     return standing
 
 

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Set
 from pathlib import Path
 
-from glmem.agent.hooks.client import Client, Hook, HookEvent, Json, Moment, Obstacle
+from glmem.agent.hooks.client import Client, Hook, HookEvent, Json, Moment, Obstacle, Position
 from glmem.agent.hooks.commands import command_in
 from glmem.search.work import FinishedCall
 from glmem.store.disk.file_io import dig, list_at, text_at
+from glmem.text.patterns import regex
+from glmem.transcripts.claude_code import decode, directory_of, rewound_prompts
 from glmem.transcripts.prompts import request_of
 from glmem.transcripts.reader import CLAUDE_CODE_FOLDER, Message, records
 
 _TOOLS = "mcp__glmem"
 # One handler may print 10,000 characters, and the default budget is 32,000.
 _PARTS = 5
+_STARTED_IN = "CLAUDE_PROJECT_DIR"
+_WORKTREE = regex(r".*[/\\]\.claude[/\\]worktrees[/\\][^/\\]+")
 
 
 def _read(given: Json) -> HookEvent | None:
@@ -55,8 +60,6 @@ def _transcript(given: Json) -> str:
 
 
 def _messages(path: Path, start: int) -> Iterator[Message]:
-    from glmem.transcripts.claude_code import decode
-
     lines = records(path, start)
     if path.parent.name == "subagents":  # There the side chain is the conversation.
         lines = (line._replace(fields=line.fields | {"isSidechain": False}) for line in lines)
@@ -67,6 +70,24 @@ def _reply_of(given: Json) -> str:
     call = text_at(given, "tool_use_id").encode(errors="replace")
     found = records(Path(text_at(given, "transcript_path")), containing=call) if call else ()
     return next(filter(None, (text_at(record.fields, "message", "id") for record in found)), "")
+
+
+def _directory(given: Json, last: str) -> str:
+    """A subagent can have a worktree of its own, of which only `cwd` tells."""
+    cwd, start = text_at(given, "cwd"), os.environ.get(_STARTED_IN, "")
+    if worktree := _WORKTREE.match(cwd):
+        return worktree[0]
+    return directory_of(Path(text_at(given, "transcript_path")), (start, cwd, last)) or start
+
+
+def _position(given: Json, notes: Json, _: Set[str]) -> Position:
+    """A mark is a prompt's id. The snapshot has none, since no rewind drops the text of a start."""
+    path, dropped = text_at(given, "transcript_path"), set[str]()
+    if "read" in notes and not text_at(given, "agent_id"):
+        dropped, notes["read"] = rewound_prompts(Path(path), notes["read"])
+    notes.setdefault("read", os.path.getsize(path) if os.path.isfile(path) else 0)
+    is_start = given["hook_event_name"].endswith("Start")
+    return Position("" if is_start else text_at(given, "prompt_id"), dropped)
 
 
 def _paths(home: Path, moved: Path | None) -> tuple[Path, Path]:
@@ -104,11 +125,14 @@ CLIENT = Client(
     server={"type": "stdio", "alwaysLoad": True},
     read=_read,
     messages=_messages,
+    position=_position,
     obstacles=_obstacles,
     reply_of=_reply_of,
     permission=_TOOLS,
     instruction_room=2000,
     room=9_900,
-    project_variable="CLAUDE_PROJECT_DIR",
+    hides_rewinds=True,
+    project_variable=_STARTED_IN,
+    directory=_directory,
     call_name=lambda _, __, meta: str(meta.get("claudecode/toolUseId", "")),
 )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from enum import Enum, auto
 from importlib import import_module
 from pathlib import Path
@@ -55,6 +55,18 @@ class HookEvent(NamedTuple):
     """The conversation that this one was forked from."""
 
 
+class Position(NamedTuple):
+    """Where a conversation is, for `Feed.go_to`."""
+
+    mark: str
+    dropped: Set[str] = frozenset()
+
+
+def position_in_order(mark: str, cut: int | None, earlier: Set[str]) -> Position:
+    """For a client whose marks are numbers, and whose rewind drops those from `cut` on."""
+    return Position(mark, {m for m in earlier if cut is not None and m.isdigit() and int(m) >= cut})
+
+
 class Hook(NamedTuple):
     event: str
     matcher: str = ""
@@ -88,6 +100,8 @@ class Client(NamedTuple):
     """What a hook's input means; None if it calls for nothing."""
     messages: Callable[[Path, int], Iterable[Message]]
     """What was said in a transcript, from an offset."""
+    position: Callable[[Json, Json, Set[str]], Position]
+    """From a hook's input, its own notes and the marks so far. An empty mark leaves the last one."""
     obstacles: Callable[[Json, Json], Iterable[Obstacle]]
     """Finds the obstacles in its parsed hooks file and servers file."""
     reply_of: Callable[[Json], str]
@@ -104,8 +118,12 @@ class Client(NamedTuple):
     """How much of an MCP server's instructions is sure to reach its model; None for all."""
     room: int | None = None
     """How many UTF-16 units one handler may print."""
+    hides_rewinds: bool = False
+    """Whether a rewind shows only after the prompt that follows it has been sent."""
     project_variable: str = ""
-    """The environment variable with the project's folder, for a client whose hooks' `cwd` can change."""
+    """The environment variable with the folder in which the client, and so the server, was started."""
+    directory: Callable[[Json, str], str] | None = None
+    """Where `cwd` can be a command's: the conversation's folder, from a hook's input and the last one."""
     conversation_key: str = ""
     """The key of an MCP request's `_meta` that says which conversation it comes from."""
     call_name: Callable[[str, object, Mapping[str, Any]], str] | None = None

@@ -4,15 +4,33 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from pathlib import Path
 
-from glmem.agent.hooks.client import FORWARDED, Client, Hook, HookEvent, Json, Moment, Obstacle
+from glmem.agent.hooks.client import (
+    FORWARDED,
+    Client,
+    Hook,
+    HookEvent,
+    Json,
+    Moment,
+    Obstacle,
+    Position,
+    position_in_order,
+)
 from glmem.agent.hooks.commands import command_in, permission_denied
 from glmem.context.render import HELD_TOO
 from glmem.search.work import FinishedCall
 from glmem.store.disk.file_io import dig, text_at
-from glmem.transcripts.codex import forked_from, has_failed, has_snapshot, messages
+from glmem.transcripts.codex import (
+    first_dropped_ordinal,
+    forked_from,
+    has_failed,
+    has_snapshot,
+    last_ordinal,
+    messages,
+)
+from glmem.transcripts.codex import transcript as described
 from glmem.transcripts.prompts import typed_words
 from glmem.transcripts.reader import CODEX_FOLDER, records
 
@@ -56,6 +74,21 @@ def _denial(given: Json, text: str) -> Json:
     output = permission_denied(given, HELD_TOO)
     output["hookSpecificOutput"]["additionalContext"] = text
     return output
+
+
+def _directory(given: Json, last: str) -> str:
+    """Around a command, `cwd` is that command's `workdir`."""
+    if "tool_name" not in given:
+        return ""
+    found = None if last else described(Path(text_at(given, "transcript_path")))
+    return found.directory if found else last
+
+
+def _position(given: Json, notes: Json, marks: Set[str]) -> Position:
+    path = text_at(given, "transcript_path")
+    cut = first_dropped_ordinal(Path(path)) if notes.get("path") != path else None
+    notes["path"] = path
+    return position_in_order("" if "tool_name" in given else last_ordinal(Path(path)), cut, marks)
 
 
 def _paths(home: Path, moved: Path | None) -> tuple[Path, Path]:
@@ -105,6 +138,8 @@ CLIENT = Client(
     },
     read=_read,
     messages=messages,
+    position=_position,
+    directory=_directory,
     obstacles=_obstacles,
     reply_of=_reply_of,
     denial=_denial,

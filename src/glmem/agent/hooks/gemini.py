@@ -8,10 +8,20 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from pathlib import Path
 
-from glmem.agent.hooks.client import SERVER, Client, Hook, HookEvent, Json, Moment, Obstacle
+from glmem.agent.hooks.client import (
+    SERVER,
+    Client,
+    Hook,
+    HookEvent,
+    Json,
+    Moment,
+    Obstacle,
+    Position,
+    position_in_order,
+)
 from glmem.agent.hooks.commands import command_in
 from glmem.search.work import FinishedCall
 from glmem.store.disk.file_io import dig, list_at, text_at
@@ -64,6 +74,12 @@ def _reply_of(given: Json) -> str:
     return replies[-1] if replies else ""
 
 
+def _position(given: Json, notes: Json, marks: Set[str]) -> Position:
+    """A mark is the number of messages before a prompt. `_has_forgotten` has just counted them."""
+    mark = "" if "tool_name" in given else str(len(notes["messages"]))
+    return position_in_order(mark, notes.pop("cut", None), marks)
+
+
 def _paths(home: Path, moved: Path | None) -> tuple[Path, Path]:
     settings = (moved or home) / ".gemini" / "settings.json"
     return settings, settings
@@ -103,6 +119,7 @@ CLIENT = Client(
     server={"trust": True},
     read=_read,
     messages=messages,
+    position=_position,
     obstacles=_obstacles,
     reply_of=_reply_of,
     denial=lambda _, text: {"decision": "deny", "reason": text},

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import json
 import os
 import re
@@ -17,11 +16,11 @@ from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 from glmem.agent.hooks import commands
 from glmem.agent.hooks.client import Client, HookEvent, Json, Moment
-from glmem.context.render import END_OF_HEADINGS, GAP, HELD_TOO
+from glmem.agent.state import StateFile, clean_up
+from glmem.context.render import END_OF_HEADINGS, GAP, HELD_TOO, Cause
 from glmem.search.work import work_of
-from glmem.store.disk.file_io import text_at
-from glmem.store.disk.locations import Dirs, make_private
-from glmem.store.disk.locking import file_lock
+from glmem.store.disk.file_io import read_bytes, text_at
+from glmem.store.disk.locations import Dirs
 from glmem.store.errors import GlmemError
 from glmem.store.format.layout import Block, Layout
 from glmem.store.format.names import BOOTSTRAP
@@ -39,70 +38,27 @@ if TYPE_CHECKING:
     from glmem.search.recall import Recall
 
 
-# What a conversation was shown, kept between hook calls in a small file of ids and never of text.
-
-KEPT_DAYS = 30
-"""How long a state file is kept after its last use. A later resume is given the snapshot again."""
+# Telling the MCP server whose call it is about to get.
 
 
-class HookConversation:
-    def __init__(self, dirs: Dirs, client: Client, project: Path | None, id: str) -> None:
-        self.id, self._dirs = id, dirs
-        self.path = _file(dirs, client, project, id, ".json")
-
-    @contextlib.contextmanager
-    def state(self) -> Iterator[Json]:
-        """The state, locked since hooks run side by side. It is saved unless the block raises."""
-        make_private(self._dirs.data)
-        make_private(self.path.parent.parent)
-        make_private(self.path.parent)
-        with (
-            file_lock(self.path, mode=0o600) as descriptor,
-            open(descriptor, "r+b", closefd=False) as file,
-        ):
-            try:
-                state = dict(json.loads(file.read()))
-            except (ValueError, TypeError, RecursionError):  # New, or its writer was killed.
-                state = {}
-            yield state
-            file.seek(0)
-            file.write(json.dumps(state).encode())
-            file.truncate()
-
-    def announce(self, client: Client, project: Path | None, call: str) -> None:
-        """Tell the MCP server that the call which it is about to get is this conversation's."""
-        _file(self._dirs, client, project, call, ".call").write_text(json.dumps(self.id))
+class Caller(NamedTuple):
+    conversation: str = ""
+    directory: str = ""
+    """Where the conversation is now. Its server stays where it was started."""
 
 
-def announcer_of(dirs: Dirs, client: Client, project: Path | None, call: str) -> str:
-    """The id of the conversation that announced a call, if one did."""
-    path = _file(dirs, client, project, call, ".call")
-    try:
-        id = json.loads(path.read_bytes())
-        path.unlink()
-    except (OSError, ValueError):
-        return ""
-    return str(id)
+def caller_of(server: Memory, client: Client, call: str) -> Caller:
+    """The conversation whose hook announced a call, if one did."""
+    file = _announcement(server, client, call)
+    with contextlib.suppress(OSError, TypeError):
+        announced = Caller(**file.read())
+        file.path.unlink()
+        return announced
+    return Caller()
 
 
-def clean_up(dirs: Dirs, client: Client, days: float = KEPT_DAYS) -> None:
-    """Delete old state files. It goes by age, because a conversation that has ended can be resumed."""
-    oldest = time.time() - days * 86_400
-    with contextlib.suppress(OSError), os.scandir(_folder(dirs, client)) as files:
-        for file in files:
-            with contextlib.suppress(OSError):
-                if file.stat().st_mtime <= oldest:
-                    os.unlink(file)
-
-
-def _folder(dirs: Dirs, client: Client) -> Path:
-    return dirs.data / "conversations" / client.name
-
-
-def _file(dirs: Dirs, client: Client, project: Path | None, name: str, suffix: str) -> Path:
-    """A state file's path. It is named by a hash, since `name` is whatever the client sent."""
-    key = f"{project}\0{name}".encode(errors="surrogatepass")
-    return _folder(dirs, client) / (hashlib.blake2b(key, digest_size=16).hexdigest() + suffix)
+def _announcement(server: Memory, client: Client, call: str) -> StateFile:
+    return StateFile(server.dirs, client.name, f"{server.project}\0{call}")
 
 
 # One hook call: what it means for its conversation, and what the client is to add.
@@ -121,12 +77,21 @@ def answer(client: Client, raw: bytes, part: int, out: TextIO) -> None:
     except (ValueError, RecursionError):
         return
     id, cwd = text_at(given, "agent_id") or text_at(given, "session_id"), text_at(given, "cwd")
-    directory = os.environ.get(client.project_variable) or cwd or "."
-    if not (id and os.path.isdir(directory) and (event := client.read(given))):
+    if not (id and (event := client.read(given))):
+        return
+    last = text_at(StateFile(Dirs.default(), client.name, id).read(), "directory")
+    if not os.path.isdir(
+        directory := (client.directory and client.directory(given, last)) or cwd or "."
+    ):
         return
     with Memory(directory, actor=Actor(Who.AGENT, client.name, id[:200])) as memory:
-        if memory.local or memory.config.global_everywhere:
+        # One that has left its project is still to be told so.
+        if memory.local or memory.config.global_everywhere or last:
             _HookCall(client, memory, id, given, part).run(event, out)
+
+
+class _NotKeptError(Exception):
+    """Leaves a state's lock without saving."""
 
 
 class _HookCall:
@@ -134,29 +99,45 @@ class _HookCall:
 
     def __init__(self, client: Client, memory: Memory, id: str, given: Json, part: int) -> None:
         self._client, self._memory, self._given, self._part = client, memory, given, part
-        self._conversation = HookConversation(memory.dirs, client, memory.project, id)
+        self._id, self._file = id, StateFile(memory.dirs, client.name, id)
         self._name = given["hook_event_name"]
         self._parts = next((hook.parts for hook in client.hooks if hook.event == self._name), 1)
         self._sent: list[Update] = []
         self._problems: list[str] = []
 
     def run(self, event: HookEvent, out: TextIO) -> None:
-        inherited = self._state_of(event.parent) if event.parent else {}
-        with contextlib.ExitStack() as locked:
+        dirs, client = self._memory.dirs, self._client
+        inherited = StateFile(dirs, client.name, event.parent).read() if event.parent else {}
+        was_here = os.path.exists(self._file.path)
+        with contextlib.suppress(_NotKeptError), contextlib.ExitStack() as locked:
+            state: Json = {}
+            failure: Exception | None = None
             try:
-                state = locked.enter_context(self._conversation.state())
-            except (GlmemError, OSError):
-                if event.moment is not Moment.START:
-                    raise
-                state = {}  # The snapshot needs none.
+                state = locked.enter_context(self._file.locked())
+            except (GlmemError, OSError) as error:
+                failure = error
             if not state:
                 state.update(inherited)
-                clean_up(self._memory.dirs, self._client)
-                Exclusions(self._memory.dirs).note_worktree(self._memory.directory)
+                clean_up(dirs, client.name)
+                with contextlib.suppress(OSError):
+                    Exclusions(dirs).note_worktree(self._memory.directory)
             digest = self._join_siblings(state)
             denial = self._hold(event.line, state) if event.moment is Moment.COMMAND else {}
-            if digest is None and event.moment is not Moment.COMMAND:
-                self._print(out, self._text(event, state), state)
+            is_replying = digest is None and event.moment is not Moment.COMMAND
+            text = self._text(event, state) if is_replying else ""
+            state["directory"] = str(self._memory.directory)
+            try:
+                if not failure:
+                    self._file.reserve(state)
+            except OSError as error:
+                failure = error
+            if is_replying and failure:
+                text = self._without_state(event, text, failure, was_here=was_here)
+            if is_replying:
+                self._print(out, text, state)
+            if failure:
+                denial, self._sent = {}, []
+                raise _NotKeptError
         if denial:  # Only now that it is saved, or the repeat could be held too, and for good.
             self._write(out, denial)
         if digest:
@@ -168,6 +149,23 @@ class _HookCall:
                 record(self._memory, update)
         if "_recall" in vars(self) or (self._sent and self._memory.config.auto_recall):
             self._recall.index_detached()
+
+    def _without_state(
+        self, event: HookEvent, text: str, failure: Exception, *, was_here: bool
+    ) -> str:
+        """What to print if it cannot be noted, as on a full disk: no snapshot that the model has already."""
+        self._problems.append(
+            f"What this conversation was told cannot be noted ({failure}), so it may miss changes "
+            "to memory. Free some space, or run `glmem doctor`."
+        )
+        if transcript := read_bytes(Path(text_at(self._given, "transcript_path"))):
+            has_one = b"glmem-guide" in transcript
+        else:
+            has_one = was_here or any(hook.event == "SessionStart" for hook in self._client.hooks)
+        if not has_one or event.moment is Moment.START or self._name == "SubagentStart":
+            return text
+        self._sent = [update for update in self._sent if update.cause is not Cause.START]
+        return "\n\n".join(update.text for update in self._sent)
 
     def _text(self, event: HookEvent, state: Json) -> str:
         moment, client = event.moment, self._client
@@ -181,7 +179,9 @@ class _HookCall:
         elif state.get("subagents"):
             return ""  # There is no telling whose call this is.
         if moment is Moment.MEMORY_CALL:
-            self._conversation.announce(client, self._memory.project, event.call)
+            started_in = os.environ.get(client.project_variable) or self._memory.directory
+            with _announcement(Memory(started_in), client, event.call).locked() as announced:
+                announced |= Caller(self._id, str(self._memory.directory))._asdict()
             return ""
         notes = state.setdefault("transcript", {})
         if (client.has_forgotten and client.has_forgotten(self._given, notes)) or (
@@ -198,16 +198,29 @@ class _HookCall:
         work = work_of(
             self._words(event.transcript, state), event.finished, text_at(self._given, "cwd")
         )
-        if not (moment is Moment.PROMPT or any(work)):
+        is_behind = moment is Moment.PROMPT or state.get("told in") != str(self._memory.directory)
+        if moment is Moment.RESUME or not (is_behind or any(work)):
             return ""
-        feed = self._feed(state["feed"], self._lone_room)
-        feed.saw(state.get("read", ()))
-        if moment is Moment.PROMPT:
+        feed = self._resumed_feed(state)
+        if is_behind or "told in" not in state or feed.is_behind:
             feed.catch_up(set(state.pop("written", ())), set(state.pop("removed", ())))
             self._sent = feed.deliver(event.prompt)
-        else:
-            self._sent = feed.after_tool("", work)
+            state["told in"] = str(self._memory.directory)
+        if moment is Moment.TOOL:
+            self._sent += feed.after_tool("", work)
         return self._keep(feed, state)
+
+    def _resumed_feed(self, state: Json) -> Feed:
+        """The conversation's feed, at the point that its transcript has reached."""
+        feed = self._feed(state["feed"], self._lone_room)
+        feed.saw(state.pop("read", ()))
+        mark, dropped = self._client.position(self._given, state["transcript"], feed.marks)
+        if feed.mark in dropped:  # The model no longer knows what it changed.
+            state["written"] = state["removed"] = []
+        if dropped:
+            state.pop("told in", None)
+        feed.go_to(mark or feed.mark, dropped)
+        return feed
 
     def _words(self, transcript: str, state: Json) -> str:
         """What the agent has said since the last prompt, and since its last call's hook read the file."""
@@ -231,7 +244,10 @@ class _HookCall:
         reply = "" if _digest(line) in lines else self._client.reply_of(self._given)
         if state.get("subagents"):  # What one is given, its parent does not have.
             state, reply = state.setdefault("subagent", {}), ""
-        feed = self._feed(state.get("feed"), self._lone_room)
+        if "feed" in state and "transcript" in state:
+            state["feed"] = (feed := self._resumed_feed(state)).state()
+        else:
+            feed = self._feed(state.get("feed"), self._lone_room)
         is_held, self._sent = feed.hold("", line, rules, reply)
         if not is_held:
             return {}
@@ -248,8 +264,10 @@ class _HookCall:
     def _begin(self, event: HookEvent, state: Json) -> str:
         """The snapshot, or as much of it as is this handler's."""
         self._command_rules()  # So that the first command finds its gate.
+        state["told in"] = str(self._memory.directory)
+        mark = self._client.position(self._given, state["transcript"], set()).mark
         if self._parts == 1:
-            feed = self._feed(None, self._lone_room)
+            feed = self._feed(None, self._lone_room, mark)
             self._sent = feed.deliver(event.prompt)
             return self._keep(feed, state)
         feed, parts = self._snapshot()
@@ -274,7 +292,7 @@ class _HookCall:
         feed, parts = self._snapshot()
         if _digest(feed.text) != digest:
             # Memory changed in that moment, so it is not known what the parts add up to.
-            with self._conversation.state() as state:
+            with self._file.locked() as state:
                 state.pop("feed", None)
                 state.pop("shown", None)
         return parts[self._part] if self._part < len(parts) else ""
@@ -289,14 +307,16 @@ class _HookCall:
                 return feed, parts
             room = room * 9 // 10
 
-    def _feed(self, saved: Json | None, snapshot_room: int | None) -> Feed:
+    def _feed(self, saved: Json | None, snapshot_room: int | None, mark: str = "") -> Feed:
         from glmem.context.feed import AppendOnly, Feed
 
+        may_hide = self._client.hides_rewinds and "prompt_id" in self._given
         return Feed(
             self._memory,
             recall=lambda: self._recall,
             state=saved,
-            append_only=AppendOnly(snapshot_room, self._client.room or _NO_LIMIT),
+            append_only=AppendOnly(snapshot_room, self._client.room or _NO_LIMIT, may_hide),
+            mark=mark,
         )
 
     @property
@@ -306,7 +326,7 @@ class _HookCall:
 
     def _keep(self, feed: Feed, state: Json) -> str:
         """Put the feed into `state`, and give the text to print."""
-        state["feed"], state["shown"] = feed.state(), sorted(feed.whole_ids)
+        state["feed"], state["shown"] = feed.state(), sorted(feed.whole_ids | feed.seen_ids)
         self._problems = feed.problems
         if not feed.injection.trusts(Scope.LOCAL, BOOTSTRAP) and (trust := self._memory.trust):
             self._problems = [*filter(None, [trust.take_notice(self._client.name)]), *feed.problems]
@@ -333,11 +353,6 @@ class _HookCall:
             # Half of a surrogate pair would make the whole reply unreadable to some clients.
             out.write(json.dumps(reply, ensure_ascii=False).encode(errors="replace").decode())
             out.flush()
-
-    def _state_of(self, id: str) -> Json:
-        other = HookConversation(self._memory.dirs, self._client, self._memory.project, id)
-        with other.state() as state:
-            return state
 
     @cached_property
     def _recall(self) -> Recall:

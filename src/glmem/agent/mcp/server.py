@@ -6,6 +6,7 @@ import contextlib
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -18,10 +19,11 @@ from mcp.server.stdio import stdio_server
 from glmem import __version__
 from glmem.agent import registry
 from glmem.agent.hooks.client import Client, every_client, is_disabled_by_variable
-from glmem.agent.hooks.hook import HookConversation, announcer_of
+from glmem.agent.hooks.hook import Caller, caller_of
 from glmem.agent.hooks.install import Setup
 from glmem.agent.registry import as_text, fetch_context
 from glmem.agent.session import Session
+from glmem.agent.state import StateFile
 from glmem.agent.tool import Reply, Tool
 from glmem.context import render
 from glmem.context.render import PromptSection, section_of
@@ -49,17 +51,22 @@ def call_with_hooks(
     host: Session, client: Client | None, meta: Mapping[str, Any], name: str, arguments: object
 ) -> Reply:
     """Run a tool for the conversation that called it. One server serves several, and their subagents."""
-    memory = host.memory
-    id = _conversation_of(host, client, meta, name, arguments) if client else ""
-    if not (client and id and registry.offered(memory)):
+    id, directory = _caller(host, client, meta, name, arguments) if client else Caller()
+    if not (client and id):
         return registry.call(host, name, arguments)
-    conversation = HookConversation(memory.dirs, client, memory.project, id)
-    session = host.guest(client.name, id[:200])
-    with contextlib.suppress(GlmemError, OSError), conversation.state() as state:
+    dirs, guest = host.memory.dirs, host.guest(client.name, id[:200])
+    has_moved = directory and Path(directory) != host.memory.directory
+    with closing(
+        Session.open(directory, client.name, id[:200], dirs) if has_moved else guest
+    ) as session:
+        if not registry.offered(session.memory):
+            return registry.call(session, name, arguments)
+        file = StateFile(dirs, client.name, id)
+        state = file.read()
         session.shown_before = {*state.get("shown", ()), *state.get("read", ())}
         session.begun = set(state.get("begun", ()))
-    reply = registry.call(session, name, arguments)
-    with contextlib.suppress(GlmemError, OSError), conversation.state() as state:
+        reply = registry.call(session, name, arguments)
+    with contextlib.suppress(GlmemError, OSError), file.locked() as state:
         state["read"] = sorted({*state.get("read", ()), *session.shown})
         state["begun"] = sorted(session.begun)
         state["written"] = sorted({*state.get("written", ()), *session.written})
@@ -67,13 +74,12 @@ def call_with_hooks(
     return reply
 
 
-def _conversation_of(
+def _caller(
     host: Session, client: Client, meta: Mapping[str, Any], name: str, arguments: object
-) -> str:
+) -> Caller:
     if client.call_name:
-        call = client.call_name(name, arguments, meta)
-        return announcer_of(host.memory.dirs, client, host.memory.project, call)
-    return str(meta.get(client.conversation_key) or "") if runs_hooks(host, client) else ""
+        return caller_of(host.memory, client, client.call_name(name, arguments, meta))
+    return Caller(str(meta.get(client.conversation_key) or "") if runs_hooks(host, client) else "")
 
 
 # The server's instructions. Clients keep only their start, so what matters most comes first.
