@@ -236,12 +236,12 @@ def test_the_person_is_warned_once_of_settings_that_inject_nothing(memory, root)
 def test_old_conversations_are_cleaned_up_and_a_damaged_one_starts_again(memory, glmem):
     folder = memory.dirs.data / "conversations/claude-code"
     start()
-    (old,) = folder.iterdir()
+    (old,) = folder.glob("*.json")
     write(old, '{"feed": ')
     assert "<glmem-guide>" in prompt()
     os.utime(old, (0, time.time() - 31 * 86_400))
     start(session_id="../../two")
-    assert (len(list(folder.iterdir())), old.exists()) == (1, False)
+    assert (len(list(folder.glob("*.json"))), old.exists()) == (1, False)
     set_up("claude-code")
     glmem("uninstall", "claude-code")
     assert list(folder.iterdir()) == []
