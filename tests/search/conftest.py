@@ -14,11 +14,11 @@ def recall(memory, monkeypatch):
 
 @pytest.fixture
 def found(recall):
-    """The texts that match a query themselves, best first."""
+    """The texts that match a query, best first."""
 
     def search(query, **options):
         results = recall.search(query, **options)
         assert results.complete
-        return [hit.entry.text for hit in results.hits if hit.direct]
+        return [hit.entry.text for hit in results.hits]
 
     return search

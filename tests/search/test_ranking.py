@@ -89,13 +89,42 @@ def test_a_bad_request_is_refused(recall, arguments):
         recall.search(**{"query": "x"} | arguments)
 
 
-def test_neighbours_come_after_every_direct_match(root, recall):
+def test_an_entry_that_only_stands_beside_a_match_is_no_hit(root, recall):
     weak = "A long aside that only mentions the deadlock once. " + "More filler here. " * 30
     write(root / "daily/2026-06-21.md", stamped("Before.", "Zebra deadlock, zebra.", "After."))
     write(root / "daily/2026-06-22.md", f"{stamp(0, 'aa')}\n{weak}\n\n{stamp(1, 'bb')}\nOther.")
     hits = recall.search("zebra deadlock").hits
-    assert [hit.entry.text[:6] for hit in hits] == ["Zebra ", "A long", "After.", "Before"]
-    assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
+    assert [hit.entry.text[:6] for hit in hits] == ["Zebra ", "A long"]
+
+
+def test_another_wording_is_found_after_the_word_itself(root, found):
+    own, korean, other = (
+        "A refund takes five days.",
+        "환불은 관리자만 한다.",
+        "Give the money back.",
+    )
+    write(root / "MEMORY.md", stamped(korean, own, "The money goes back and forth.", other))
+    assert found("refund")[0] == own
+    assert sorted(found("refund")[1:]) == [other, korean]
+    assert found("환불을 어떻게")[0] == korean
+    assert own in found("返金")
+    assert [korean[a:b] for a, b in match_spans(korean, "refund")] == ["환불"]
+
+
+@pytest.mark.parametrize(
+    "typed", ["kuberentes", "Kubernets", "kubernnetes", "kubermetes", "ukbernetes", "migartions"]
+)
+def test_a_long_word_that_no_entry_has_finds_the_one_a_typing_mistake_away(root, found, typed):
+    text = "The Kubernetes migration is done."
+    write(root / "MEMORY.md", stamped(text, "Uptime is measured hourly."))
+    assert found(typed) == [text]
+    assert [text[a:b] for a, b in match_spans(text, typed)] in (["Kubernetes"], ["migration"])
+
+
+def test_a_word_that_is_there_or_short_or_far_off_is_not_corrected(root, found):
+    write(root / "MEMORY.md", stamped("Link OpenSSH.", "Uptime of the sprint.", "Link OpenSSL."))
+    assert found("openssl") == ["Link OpenSSL."]
+    assert found("spring") == found("ultimately") == found("opnesss") == []
 
 
 def test_a_neighbour_lifts_a_partial_match_but_not_past_a_full_one(root, found):

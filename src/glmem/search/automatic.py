@@ -20,6 +20,7 @@ from glmem.search.evidence import (
     prompt_passages,
     rarity,
     without,
+    without_typos,
 )
 from glmem.search.ranking import PATH, muted_by, path_term
 from glmem.search.reader import Pool
@@ -287,7 +288,7 @@ _MAX_WHY_WORD_CHARACTERS = 40
 
 
 def recall_for_prompt(passages: Sequence[Passage], skip: Collection[str], pool: Pool) -> Recalled:
-    weigher, usual = Weigher(pool, passages), pool.usual_similarity()
+    weigher, usual = Weigher(pool, without_typos(pool, passages)), pool.usual_similarity()
     by_words = weigher.candidates(2 * _MAX_LEADS + _extra_candidates(skip), _MIN_LEAD_SCORE)
     found = {(c.scope, c.id, c.line): c for c in (*by_words, *pool.closest(10))}
     scored = [_with_meaning(weigher.score(candidate), usual) for candidate in found.values()]

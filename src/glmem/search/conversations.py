@@ -396,7 +396,7 @@ class PastConversation(NamedTuple):
 def _by_conversation(hits: Sequence[Hit]) -> list[Hit]:
     """The matches ranked again: a conversation's best gains from its next two, which confirm it."""
     groups: defaultdict[str, list[Hit]] = defaultdict(list)
-    for hit in (hit for hit in hits if hit.direct):
+    for hit in hits:
         groups[hit.entry.file].append(hit)
     ranked = []
     for best, *others in groups.values():

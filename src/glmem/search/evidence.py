@@ -12,7 +12,7 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from glmem.search.ranking import (
@@ -41,7 +41,15 @@ from glmem.text.terms import (
     tokens,
     words_of,
 )
-from glmem.text.thesaurus import Meaning, Mention, Wording, is_everyday, is_general, mentions
+from glmem.text.thesaurus import (
+    Meaning,
+    Mention,
+    Wording,
+    is_everyday,
+    is_general,
+    may_be_mistyped,
+    mentions,
+)
 
 # A prompt or an error, read as a few passages of the words that could call up an entry.
 
@@ -50,6 +58,7 @@ _END_CHARACTERS = 1200
 _LINE_CHARACTERS = 240
 _FAILURES = 12
 _MAX_CALLS = 12
+_MAX_MISTYPED_WORDS = 6
 _FAILURE_SIGNS = (
     *(b"error", b"err!", b"err_", b"fail", b"fatal", b"panic", b"exception", b"cannot", b"can't"),
     *(b"could not", b"unable", b"not found", b"no such", b"denied", b"refused", b"timed out"),
@@ -147,6 +156,19 @@ def prompt_passages(text: str) -> list[Passage]:
         *(passage(sentence, 2, reworded=True) for sentence in (sentences[0], sentences[-1])),
         *(passage(sentence, 2 + len(inner)) for sentence in inner),
     ]
+
+
+def without_typos(pool: Pool, passages: Sequence[Passage]) -> list[Passage]:
+    """The passages, where a long word that memory lacks stands for the one a typing mistake away."""
+    words = dict.fromkeys(word for one in passages for word in one.words if len(word.terms) == 1)
+    counts = pool.count({word.terms[0] for word in words}).frequencies
+    unknown = (word for word in words if not counts[word.terms[0]] and may_be_mistyped(word.text))
+    meant = {
+        word: word._replace(terms=(term,))
+        for word in islice(unknown, _MAX_MISTYPED_WORDS)
+        if (term := pool.meant_by(word.text))
+    }
+    return [one._replace(words=[meant.get(word, word) for word in one.words]) for one in passages]
 
 
 def code_passages(texts: Iterable[str]) -> list[Passage]:
@@ -489,9 +511,8 @@ class Weigher:
             place = min(map(entry.place_of, own))
             yield word_evidence(word, own) * entry.weight_at(place), place
         for term in self._synonyms[word].keys() & present:
-            for (terms, phrase), worth in self._synonyms[word][term]:
-                places = [entry.terms.find(phrase)] if phrase else list(map(entry.place_of, terms))
-                if (place := min(places)) >= 0:
+            for wording, worth in self._synonyms[word][term]:
+                if (place := wording.place_in(entry.terms)) >= 0:
                     yield worth * entry.weight_at(place), place
 
 

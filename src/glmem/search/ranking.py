@@ -20,7 +20,8 @@ from glmem.store.model import Entry, EntryType, Scope
 from glmem.text.display import excerpt
 from glmem.text.paths import paths_in
 from glmem.text.patterns import regex
-from glmem.text.terms import OPERATORS, VERB_MARK, normal, terms_of, tokens
+from glmem.text.terms import OPERATORS, VERB_MARK, Token, normal, terms_of, tokens
+from glmem.text.thesaurus import Wording, may_be_mistyped, mentions, one_typo_from
 
 # An entry's line of terms. Beside its words it has marks, which start with `_` as no word does.
 
@@ -169,7 +170,11 @@ class SearchQuery(NamedTuple):
     text: str
     weights: Mapping[str, float]
     """By term. Empty for bare punctuation, which is looked for as typed: `#!` is in `#!/bin/sh`."""
-    periods: tuple[Period, ...]
+    periods: tuple[Period, ...] = ()
+    synonyms: Mapping[tuple[str, ...], Sequence[Wording]] = {}
+    """The thesaurus's other wordings, by the terms of the query that they may stand for."""
+    doubtful: Mapping[str, str] = {}
+    """The words that may have a typing mistake, by their term."""
 
     @classmethod
     def parse(cls, text: str) -> SearchQuery:
@@ -178,14 +183,25 @@ class SearchQuery(NamedTuple):
         text = normal(typed)
         found = list(tokens(text))
         if not found or _PUNCTUATION.fullmatch(text):
-            return cls(typed, {}, ())
+            return cls(typed, {})
         telling = [token for token in found if not token.filler]
         weights = {token.term: 1.0 for token in telling or found}
         for token in found:
             if _GUESS.fullmatch(token.term):
                 weights.setdefault(token.term, _GUESS_WEIGHT)
-        kept = sorted(weights.items(), key=lambda item: -item[1])[:_MAX_TERMS]
-        return cls(text, dict(kept), periods_in(text))
+        kept = dict(sorted(weights.items(), key=lambda item: -item[1])[:_MAX_TERMS])
+        words = {token.term: text[token.start : token.end] for token in telling}
+        doubtful = {t: word for t, word in words.items() if t in kept and may_be_mistyped(word)}
+        return cls(text, kept, periods_in(text), dict(_synonyms(text, found, kept)), doubtful)
+
+
+def _synonyms(
+    text: str, found: Sequence[Token], weights: Mapping[str, float]
+) -> Iterator[tuple[tuple[str, ...], list[Wording]]]:
+    for one in mentions(text, found):
+        others = dict.fromkeys(other for meaning in one.meanings for other in meaning)
+        if terms := tuple(term for term in one.said.terms if term in weights):
+            yield terms, [other for other in others if not set(other.terms) <= weights.keys()]
 
 
 def may_begin_a_word(term: str) -> bool:
@@ -210,6 +226,8 @@ _K1 = 0.9
 _B = 0.3
 _INDIRECT_WEIGHT = 0.5
 """For a term that only begins a longer word, or stands in a heading or a note's name."""
+_SYNONYM_WEIGHT = 0.5
+"""For another wording from the thesaurus, in an entry that lacks the query's own."""
 _LABEL_BOOST = 0.25
 """For an entry that opens with a query word as its subject, as in `auth: …`."""
 _DATE_BOOST = 1.0
@@ -259,19 +277,18 @@ class Statistics:
 class Ranked(NamedTuple):
     candidate: Candidate
     score: float
-    direct: bool
 
 
 def rank(
     query: SearchQuery, candidates: Sequence[Candidate], statistics: Statistics
 ) -> list[Ranked]:
-    """Score and sort the candidates. An entry that only stands beside a match comes after every match."""
+    """The candidates that match, best first. Standing beside a match only raises one that does."""
     own = _bm25(query, candidates, statistics)
     words = _with_neighbours(own)
     best = max(words.values(), default=0.0) or 1.0
     closest = max((c.similarity for c in candidates if c.similarity is not None), default=0.0)
     labels = [f" {label_term(term)} " for term in query.weights]
-    direct, beside = [], []
+    ranked = []
     for candidate, score in words.items():
         share, similarity = score / best, candidate.similarity
         if own[candidate]:
@@ -281,14 +298,11 @@ def rank(
         elif similarity is not None and similarity >= _MIN_SIMILARITY:
             score = _SIMILARITY_WEIGHT * similarity
         else:
-            beside.append((candidate, share))
             continue
         boost = _LABEL_BOOST * any(map(candidate.terms.__contains__, labels))
         if query.periods and candidate.time:
             boost += _DATE_BOOST * max(period.nearness(candidate.time) for period in query.periods)
-        direct.append(Ranked(candidate, score * (1 + boost), direct=True))
-    weakest = min((hit.score for hit in direct), default=1.0)
-    ranked = direct + [Ranked(c, weakest * share / 2, direct=False) for c, share in beside if share]
+        ranked.append(Ranked(candidate, score * (1 + boost)))
     return sorted(ranked, key=lambda hit: (hit.score, hit.candidate.time or ""), reverse=True)
 
 
@@ -304,6 +318,13 @@ def _bm25(
         (f" {t} ", f" {t}" if may_begin_a_word(t) else f" {t} ", weight * statistics.rarity(t))
         for t, weight in query.weights.items()
     ]
+    # A synonym is worth no more than the word that it stands for, however rare it is.
+    synonyms = [
+        (own, other, min(max(map(statistics.rarity, terms)) for terms in (own, other.terms)))
+        for own, others in query.synonyms.items()
+        for other in others
+        if all(map(statistics.frequencies.get, other.terms))
+    ]
     found = {}
     for candidate in candidates:
         terms, scores = candidate.terms, {}
@@ -313,6 +334,10 @@ def _bm25(
                 count = terms.count(term, 0, terms.index(AROUND))
                 share = count / (count + damping) if count else _INDIRECT_WEIGHT / (1 + damping)
                 scores[term] = weight * share
+        for own, other, rarity in synonyms:
+            if other.place_in(terms) >= 0 and not all(f" {term} " in scores for term in own):
+                key, score = f" {own[0]} ", _SYNONYM_WEIGHT * rarity / (1 + damping)
+                scores[key] = max(score, scores.get(key, 0.0))
         found[candidate] = scores
     return found
 
@@ -357,11 +382,12 @@ def match_spans(text: str, query: str) -> list[tuple[int, int]]:
     parsed = _parse(query)
     plain, starts, ends = _with_places(text[:_MAX_HIGHLIGHTED_CHARACTERS])
     if parsed.weights:
-        beginnings = tuple(filter(may_begin_a_word, parsed.weights))
+        beginnings, words = tuple(filter(may_begin_a_word, parsed.weights)), list(tokens(plain))
+        wanted = _terms_that_match(parsed, [word.term for word in words])
         found = [
-            (token.start, token.end)
-            for token in tokens(plain)
-            if token.term in parsed.weights or token.term.startswith(beginnings)
+            (word.start, word.end)
+            for word in words
+            if word.term in wanted or word.term.startswith(beginnings)
         ]
     else:
         found = [m.span() for m in re.finditer(re.escape(normal(parsed.text)), plain) if m[0]]
@@ -371,6 +397,17 @@ def match_spans(text: str, query: str) -> list[tuple[int, int]]:
             start, end = merged[-1][0], max(end, merged.pop()[1])
         merged.append((start, end))
     return merged
+
+
+def _terms_that_match(query: SearchQuery, terms: Sequence[str]) -> set[str]:
+    """The query's terms, and those of a text that stand in for one that the text lacks."""
+    wanted, present, line = set(query.weights), set(terms), f" {' '.join(terms)} "
+    for own, others in query.synonyms.items():
+        if not present.issuperset(own):
+            wanted.update(t for other in others if other.place_in(line) >= 0 for t in other.terms)
+    for term in query.doubtful.keys() - present:
+        wanted.update(one_typo_from(query.doubtful[term], present).values())
+    return wanted
 
 
 def matching_passage(text: str, query: str, width: int = 400) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import itertools
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import accumulate
@@ -27,6 +27,8 @@ from glmem.search.ranking import (
 from glmem.store.journal.database import Connection
 from glmem.store.memory import Memory
 from glmem.store.model import HUMAN_TAG, UNKNOWN_TAG, Entry, EntryType
+from glmem.text.patterns import regex
+from glmem.text.thesaurus import one_typo_from
 
 if TYPE_CHECKING:
     from glmem.search.vectors import Similarities
@@ -36,6 +38,7 @@ _MAX_LONGER_WORDS = 6
 """A query word also matches this many longer words that begin with it, the commonest first."""
 _SITTING_SECONDS = 3600
 """Entries without a session id are neighbours only if they were written this close together."""
+_INFLECTION = regex("(?:e?s|ed|ing)$")
 _uses = itertools.count(1)
 _SOURCES = "sources s JOIN files f ON f.key = s.file"
 _IMPORTANCE = "f.importance DESC, f.name DESC, s.line DESC"
@@ -81,6 +84,24 @@ class IndexReader:
         sql = "SELECT doc FROM vocabulary WHERE term >= ? AND term <= ? LIMIT ?"
         return sum(self._numbers(sql, start, start + "\U0010ffff", at_most))
 
+    def spelt_like(self, word: str) -> Counter[str]:
+        """The terms of the words that are a typing mistake from this one, with their entries' counts.
+
+        Only terms that begin with its first or second letter are read, which is a tenth of them.
+        """
+        sql, terms = "SELECT term FROM vocabulary WHERE term >= ? AND term <= ?", set[str]()
+        for first in set(word[:2].lower()):
+            terms.update(term for (term,) in self._db.execute(sql, (first, f"{first}~")))
+        # The text must have the spelling too: "uptimately" is no word, but gives the term of "uptime".
+        sql = (
+            "SELECT count(*) FROM words JOIN memories m ON m.key = words.rowid"
+            " WHERE words MATCH ? AND instr(lower(text || details), ?)"
+        )
+        counts = Counter[str]()
+        for spelling, term in one_typo_from(word, terms).items():
+            counts[term] += sum(self._numbers(sql, f'"{term}"', _INFLECTION.sub("", spelling)))
+        return +counts
+
     def having(self, term: str) -> list[int]:
         """The keys of the entries that have this term."""
         return self._numbers("SELECT rowid FROM words WHERE words MATCH ?", f'"{term}"')
@@ -120,25 +141,30 @@ class IndexReader:
 
     def _matching(self, query: SearchQuery, count: int, statistics: Statistics) -> list[int]:
         """The keys of the best matches by FTS5's own BM25. Adds this store to `statistics`."""
-        forms = {term: self._forms(term) for term in query.weights}
+        forms = {term: self.forms(term) for term in query.weights}
         frequency = {term: sum(found.values()) for term, found in forms.items() if found}
-        entries, length = self.size()
-        statistics.add(entries, length, frequency)
+        others = [one.terms for some in query.synonyms.values() for one in some]
+        others = [terms for terms in others if all(map(self.frequency, terms))]
+        of_others = {term: self.frequency(term) for terms in others for term in terms}
+        statistics.add(*self.size(), of_others | frequency)
         if not query.weights:
             sql = (
                 f"SELECT s.key FROM {_SOURCES} JOIN memories m ON m.key = s.key"
                 f" WHERE instr(text, ?) AND (type = ? OR ?) ORDER BY {_IMPORTANCE} LIMIT ?"
             )
             return self._numbers(sql, query.text, self._type, not self._type, count)
+        # Synonyms are asked for apart, since FTS5 would let them crowd out the words themselves.
+        synonyms = _any(" ".join(f'"{term}"' for term in terms) for terms in others)
+        keys = self._best(synonyms, count // 2) if others else []
         if not frequency:
-            return []
+            return keys
         words = _any(f'"{form}"' for term in frequency for form in forms[term])
-        keys = self._best(words, count)
+        keys += self._best(words, count)
         if months := [f'"{month_term(p.year, p.month)}"' for p in query.periods if p.year]:
             keys += self._best(f"{_any(months)} AND {words}", count // 2)
         return keys
 
-    def _forms(self, term: str) -> dict[str, int]:
+    def forms(self, term: str) -> dict[str, int]:
         """The indexed terms that match this one, and how many entries have each."""
         found = {term: count} if (count := self.frequency(term)) else {}
         if may_begin_a_word(term):
@@ -189,6 +215,12 @@ class IndexReader:
         return Entry(id, self.index.store.scope, name_of(name), line, text, time, tag, *marks)
 
 
+def _meant_by(readers: Iterable[IndexReader], word: str) -> str | None:
+    """The commonest term that is one typing mistake away from a word."""
+    counts = sum((reader.spelt_like(word) for reader in readers), Counter[str]())
+    return max(sorted(counts), key=counts.__getitem__, default=None)
+
+
 def _in_one_sitting(one: Candidate, other: Candidate) -> bool:
     """People, and agents that gave no session id, have one tag for all their sessions."""
     try:
@@ -217,8 +249,6 @@ _INCOMPLETE = "The search index is still being built, so some matches may be mis
 class Hit(NamedTuple):
     entry: Entry
     score: float
-    direct: bool
-    """False for an entry that only stands beside a match."""
     later: Entry | None = None
     """The entry that overrules this one. It is an earlier hit."""
 
@@ -249,15 +279,25 @@ class Request(NamedTuple):
     type: EntryType | None
 
     def answer(self, readers: Sequence[IndexReader]) -> Results:
-        query, statistics = self.query, Statistics()
+        query, statistics = self._without_typos(readers), Statistics()
         count = max(_MIN_CANDIDATES, self.limit * 2)
         found = [one for reader in readers for one in reader.candidates(query, count, statistics)]
         by_scope = {reader.index.store.scope: reader for reader in readers}
         hits = [
-            Hit(by_scope[one.scope].entry(one.key), score, direct)
-            for one, score, direct in rank(query, found, statistics)[: self.limit]
+            Hit(by_scope[one.scope].entry(one.key), score)
+            for one, score in rank(query, found, statistics)[: self.limit]
         ]
         return Results(hits, not any(reader.index.pending for reader in readers))
+
+    def _without_typos(self, readers: Sequence[IndexReader]) -> SearchQuery:
+        """The query, where a long word that no entry has gives way to the one that was meant."""
+        meant = {
+            term: _meant_by(readers, word)
+            for term, word in self.query.doubtful.items()
+            if not any(reader.forms(term) for reader in readers)
+        }
+        weights = {meant.get(term) or term: weight for term, weight in self.query.weights.items()}
+        return self.query._replace(weights=weights)
 
 
 def rank_entries(query: SearchQuery, entries: Sequence[Entry]) -> list[Entry]:
@@ -267,7 +307,7 @@ def rank_entries(query: SearchQuery, entries: Sequence[Entry]) -> list[Entry]:
         length, terms = entry_terms(entry)
         place = (entry.id, entry.file, entry.line)
         candidates.append(Candidate(entry.scope, key, terms, length, entry.time, *place))
-        statistics.add(1, length, {term: 1 for term in query.weights if f" {term} " in terms})
+        statistics.add(1, length, dict.fromkeys(terms.split(), 1))
     ranked = rank(query, candidates, statistics) if query.weights else []
     return [entries[hit.candidate.key] for hit in ranked]
 
@@ -298,6 +338,9 @@ class Pool:
     def count_beginning(self, start: str) -> int:
         """How many entries have a term that begins with `start`, over the first few dozen terms."""
         return sum(reader.count_beginning(start) for reader in self._readers.values())
+
+    def meant_by(self, word: str) -> str | None:
+        return _meant_by(self._readers.values(), word)
 
     def best(
         self, worth: Mapping[str, float], count: int, least: float = 0, budget: int = _MAX_POSTINGS

@@ -6,11 +6,13 @@ since parsing all of it would take longer than a recall may.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
+from string import ascii_lowercase
 from typing import NamedTuple
 
+from glmem.text.english import stem
 from glmem.text.terms import Token, terms_of, tokens
 
 # Words that are common in any talk about code, whatever the project.
@@ -148,6 +150,37 @@ def _is_among(words: str, term: str) -> bool:
     return term in terms_of(" ".join(alike)).split()
 
 
+# Typing mistakes. Korean and Japanese need no such rule, since their words match in pieces.
+
+_MIN_MISTYPED_LETTERS = 7
+"""Shorter words have too many real neighbours: `commit` and `comfit`, `string` and `spring`."""
+_MAX_MISTYPED_LETTERS = 30
+_MIN_MEANT_LETTERS = 5
+
+
+def may_be_mistyped(word: str) -> bool:
+    """Whether a word is long enough for a typing mistake to be undone, and not one that we know."""
+    if not (word.isascii() and word.isalpha()):
+        return False
+    if not _MIN_MISTYPED_LETTERS <= len(word) <= _MAX_MISTYPED_LETTERS:
+        return False
+    term = stem(word.lower())
+    is_listed = any(wording(found).terms[:1] == (term,) for found, _ in _beginning(term[:-1]))
+    return not (is_listed or is_everyday(term) or is_general(term))
+
+
+def one_typo_from(word: str, terms: Collection[str]) -> dict[str, str]:
+    """The spellings with one letter added, dropped, changed or swapped that give one of `terms`."""
+    word, spellings = word.lower(), set[str]()
+    for head, tail in ((word[:at], word[at:]) for at in range(len(word) + 1)):
+        spellings |= {head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]}
+        spellings |= {head + new + rest for new in ascii_lowercase for rest in (tail, tail[1:])}
+    # Stemming is the slow part, so only spellings that begin like one of the terms get that far.
+    starts = {term[:_MIN_MEANT_LETTERS] for term in terms if len(term) >= _MIN_MEANT_LETTERS}
+    stems = {one: stem(one) for one in spellings if one[:_MIN_MEANT_LETTERS] in starts}
+    return {one: term for one, term in stems.items() if term in terms}
+
+
 # The other ways to say a word, in English, Korean and Japanese, from thesaurus.txt.
 
 FILE = Path(__file__).with_suffix(".txt")
@@ -161,6 +194,11 @@ class Wording(NamedTuple):
     """Its terms, without stop words and endings."""
     phrase: str
     """All the terms of an English wording in a row, as in ` log in `. Empty for any other."""
+
+    def place_in(self, line: str) -> int:
+        """Where the wording stands in a line of terms with a space on each side; -1 if nowhere."""
+        needles = [self.phrase] if self.phrase else [f" {term} " for term in self.terms]
+        return min(map(line.find, needles))
 
 
 Meaning = tuple[Wording, ...]

@@ -214,3 +214,9 @@ def test_a_prompt_finds_a_note_in_another_language(save, recall, among):
         "ship the checkout today": [],
     }
     assert {prompt: matched(recall.for_prompt(prompt)) for prompt in expected} == expected
+
+
+def test_a_typing_mistake_in_a_long_word_recalls_as_the_word_does(save, recall):
+    save(SIGNING, RELEASE, among=200)
+    assert matched(recall.for_prompt("renew the certifciate of the gatewya")) == [SIGNING]
+    assert matched(recall.for_prompt("renew the cretifciate of the gaetwya")) == []

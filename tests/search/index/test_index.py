@@ -65,7 +65,7 @@ def test_after_any_edits_the_hits_are_the_entries_of_the_file(root, memory, reca
         for at, block in [(0, stamp(9)), *edits]:
             content[at : at + at % 2] = [block]
             write(root / "MEMORY.md", "\n\n".join(content))
-            hits = [hit.entry for hit in recall.search("word", 500).hits if hit.direct]
+            hits = [hit.entry for hit in recall.search("word", 500).hits]
             expected = [entry for entry in memory.entries() if "word" in entry.text]
             assert sorted(hits, key=lambda entry: entry.line) == expected
 

@@ -117,7 +117,7 @@ def _search(session: Session, query: str) -> str:
     if not query:
         raise RefusedError("Say what to look for: /memory search TEXT")
     results, memory = session.recall.search(query, _MOST_HITS), session.memory
-    entries = [found.entry for found in results.hits if found.direct]
+    entries = [found.entry for found in results.hits]
     lines = ["In memory:" if entries else "No match in memory.", results.note]
     lines += [hit(f"{entry.id}  {entry.place}", mask(entry.text)) for entry in entries]
     if memory.local:

@@ -165,7 +165,6 @@ def recall(session: Session, call: RecallEntries) -> Reply:
     session.memory.activity.record(EventKind.RECALL, summary, entries)
     if not hits:
         blocks = ["No match. Try other words, or search_local_memory for a piece of a word."]
-    if not any(hit.direct for hit in results.hits):
         blocks.append(conversations.offer(session, call.query))
     if more := len(results.hits) - len(hits):
         blocks.append(f"[{more} more did not fit. Narrow the query, type or scope to read on.]")
