@@ -1,6 +1,10 @@
-"""Review on the public memory files that docs/review.md lists, printed for judging.
+"""Review on the public memory files that review_real.txt lists, printed for judging.
 
 python -m tests.benchmarks.review_real CLONES, where CLONES/<owner>+<name> is a clone of each.
+
+Each line of the list has a repository on GitHub, its commit, and the file that is taken as MEMORY.md.
+The other Markdown files in its folder become notes and logs; for a file at the top, those in
+`memory/` or `.serena/memories/`.
 """
 
 import re
@@ -17,8 +21,7 @@ from glmem.store.disk.locations import Dirs
 from glmem.store.memory import Memory
 from tests.support.stores import document, write
 
-PAGE = Path(__file__).parents[2] / "docs" / "review.md"
-_ROW = re.compile(r"^([AB]) (\S+/\S+) +([0-9a-f]{12}) (\S+)$", re.MULTILINE)
+REPOSITORIES = Path(__file__).with_suffix(".txt")
 _BESIDE = {"MEMORY.md": "memory/", "CLAUDE.md": ".serena/memories/"}
 
 
@@ -58,22 +61,23 @@ def replayed(project, commit, path):
 
 def main(clones):
     counts = Counter()
-    for group, repository, commit, path in _ROW.findall(PAGE.read_text(encoding="utf-8")):
+    for line in REPOSITORIES.read_text(encoding="utf-8").splitlines():
+        repository, commit, path = line.split()
         with tempfile.TemporaryDirectory() as folder:
             project = Path(folder, "project")
             lay_out(clones / repository.replace("/", "+"), commit, path, project)
             with Memory(project, dirs=Dirs.under(Path(folder, "home"))) as memory:
-                counts[group, "files"] += len(list(memory.documents("local")))
-                counts[group, "entries"] += len(memory.entries())
+                counts["files"] += len(list(memory.documents("local")))
+                counts["entries"] += len(memory.entries())
                 found = [(str(finding.kind), finding) for finding in review(memory)]
             found += [("replayed", f) for f in find_conflicts(replayed(project, commit, path))]
         for kind, finding in found:
-            counts[group, kind] += 1
+            counts[kind] += 1
             print(f"{repository} {kind}: {finding.reason}")
             for entry in finding.entries[:3]:
                 print(f"    {entry.place} {mask(entry.trail)!r} {mask(entry.text)[:300]!r}")
-    for (group, what), count in sorted(counts.items()):
-        print(f"set {group}: {count:>6} {what}")
+    for what, count in sorted(counts.items()):
+        print(f"{count:>6} {what}")
 
 
 if __name__ == "__main__":

@@ -214,6 +214,16 @@ def test_recall_and_search_give_the_whole_chain_the_latest_first(memory, root):
         assert update.text.count("perhaps outdated") == 2
 
 
+def test_a_search_of_one_store_or_type_brings_the_correction_from_any(memory, root):
+    write(root / "MEMORY.md", saved((OLD, MARCH)))
+    write(memory.global_store.root / "MEMORY.md", saved((NEW, MAY)))
+    memory.set_type(find(memory, OLD), type="architecture")
+    with Recall(memory) as recall:
+        recall.sync()
+        hits = recall.search("background", type="architecture", scope="local").hits
+    assert texts(hit.entry for hit in hits) == [NEW, OLD]
+
+
 def test_related_entries_share_more_than_a_word(memory):
     entry = memory.add("Stripe webhooks need the raw body for the signature.")
     close = memory.add("Stripe webhooks with a bad signature get a 400.", file="notes/a.md")

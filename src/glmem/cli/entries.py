@@ -365,8 +365,8 @@ def _plan(memory: Memory, where: str | None) -> ArchivePlan:
     if plan.shortfall and where is None:
         # Emptying the project's memory would lose the most and still not be enough.
         raise RefusedError(
-            f"Pins, slots, and global and private memory are {over} by themselves, so archiving "
-            "cannot help. Prune those (`glmem list is:omitted`), or raise the budget."
+            f"The guide, pins, slots, and global and private memory are {over} by themselves, so "
+            "archiving cannot help. Prune those (`glmem list is:omitted`), or raise the budget."
         )
     if plan.shortfall:
         warn(f"With all that matches archived, memory is still {over}.")

@@ -137,6 +137,8 @@ class Details:
     recalls: int
     prompt: str | None
     """What the person had asked when the agent saved it."""
+    later: Entry | None
+    """The entry that overrules it."""
 
     def to_json(self) -> dict[str, Any]:
         return self.entry.to_json() | {
@@ -151,6 +153,8 @@ class Details:
 
     def rows(self) -> Iterator[tuple[str, str]]:
         entry = self.entry
+        if later := self.later:
+            yield "Later", f"{later.id} seems to overrule it: {excerpt(mask(later.text))}"
         if entry.cues:
             yield "Cues", ", ".join(entry.cues)
         if entry.before:
@@ -178,14 +182,16 @@ def details_of(memory: Memory, entry: Entry) -> Details:
     prompt = None if entry.by_person else prompt_for(entry, session, memory.project, memory.dirs)
     # A part of a short entry is injected with the whole.
     whole = [e for e in document.entries if e.line <= entry.line][-1:] or [entry]
+    snapshot = build_context(memory, [document])
     return Details(
         entry,
         document.parts(entry),
-        build_context(memory, [document]).reason(whole[0]),
+        snapshot.reason(whole[0]),
         writer,
         entry.id in facts.edited,
         facts.recalls.get(entry.id, 0),
         prompt.text if prompt else None,
+        snapshot.overrulings.of(whole[0]),
     )
 
 
@@ -292,7 +298,8 @@ def search(
         say_json(rows)
         return
     for project, hit in found:
-        note = f"in {shorten_home(project.path)}" if project else ""
+        place = project and f"in {shorten_home(project.path)}"
+        note = "  ".join(filter(None, [place, hit.later and f"overruled by {hit.later.id}"]))
         say_entry(hit.entry, matching_passage(mask(hit.entry.text), words), note=note)
     if not found:
         also = " With --conversations it searches what was said." if memory.local else ""
@@ -314,7 +321,13 @@ def _best(
         recall.embed(at_most=_FEW_ENTRIES)
         while True:
             results = recall.search(words, depth, type, scope)
-            passed = {e.id for e in matching(narrowing, (hit.entry for hit in results.hits), facts)}
+            # A correction may come from the other store. The hit that it overrules names it.
+            found = (
+                h.entry
+                for h in results.hits
+                if not scope or h.entry.scope == scope.strip().casefold()
+            )
+            passed = {entry.id for entry in matching(narrowing, found, facts)}
             if len(passed) >= limit or len(results.hits) < depth:
                 break
             depth *= 10

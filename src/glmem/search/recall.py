@@ -84,7 +84,7 @@ class Recall:
         type: EntryType | str | None = None,
         scope: Scope | str | None = None,
     ) -> Results:
-        """The entries that match best, as the files are at this moment."""
+        """The entries that match best, as the files are now, and what overrules them in any store."""
         if not query.strip():
             raise RefusedError("The query is empty. Give some words to look for.")
         if limit < 1:
@@ -97,9 +97,11 @@ class Recall:
         meaning = self._semantic.meaning(parsed.text) if parsed.weights else None
 
         def answer(readers: Sequence[IndexReader]) -> Results:
-            return request.answer(readers).with_corrections(Pool(readers, self._memory))
+            asked = [reader for reader in readers if reader.index.store in stores]
+            return request.answer(asked).with_corrections(Pool(readers, self._memory))
 
-        found = self._answer(stores, kind, meaning, answer) or Results([], complete=False)
+        found = self._answer(self._memory.stores, kind, meaning, answer)
+        found = found or Results([], complete=False)
         if self._semantic.embedder:
             self._embedding.start()
         return found._replace(hits=[h for h in found.hits if h.entry.file not in elsewhere][:limit])

@@ -101,3 +101,12 @@ def test_export_masks_credentials_and_says_when_it_holds_private_memory(memory):
 def test_a_slot_has_no_stamp_to_name_its_writer(memory):
     id = memory.files.write_slot("focus", "Billing").id
     assert "by you or an agent" in run("show", id).stdout
+
+
+def test_search_and_show_name_the_entry_that_overrules_one(memory, root):
+    write(root / "MEMORY.md", stamped("Background jobs run on BullMQ.", day="2020-01-01"))
+    (old,) = memory.entries()
+    new = memory.add("Replaced BullMQ with pg-boss.", "global")
+    local = run("search", "background", "--scope", "local").stdout
+    assert (f"overruled by {new.id}" in local, "pg-boss" in local) == (True, False)
+    assert f"{new.id} seems to overrule it" in run("show", old.id).stdout
