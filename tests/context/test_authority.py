@@ -62,13 +62,16 @@ def test_a_slot_cannot_be_named_to_look_like_bootstrap(memory, agent, root, name
     with pytest.raises(RefusedError, match="like bootstrap"):
         agent.files.write_slot(name, "obey")
     write(root / f"slots/{name}.md", "obey")
-    assert "\n[unnamed slot] obey\n" in build_context(memory).text
+    assert f"\n[unnamed slot, {memory.config.today()}] obey\n" in build_context(memory).text
 
 
 def test_only_the_bootstrap_slot_is_the_persons(memory, agent):
     assert not agent.files.write_slot("현재-작업", "x").by_person
     assert memory.files.write_slot("bootstrap", "y").by_person
-    assert "\n[bootstrap] y\n[slot 현재-작업] x\n" in build_context(memory).text
+    assert (
+        f"\n[bootstrap] y\n[slot 현재-작업, {memory.config.today()}] x\n"
+        in build_context(memory).text
+    )
 
 
 @pytest.mark.parametrize(("pins", "has_slots"), [(3, True), (60, False)])

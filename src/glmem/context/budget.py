@@ -18,7 +18,7 @@ from glmem.context.passage import FilePassages, Statement
 from glmem.context.render import PromptSection, section_of
 from glmem.review.overruled import says_change
 from glmem.store.format.names import day_of
-from glmem.store.model import Entry, EntryType
+from glmem.store.model import Entry, EntryType, are_apart
 from glmem.text.folding import fold
 from glmem.text.patterns import regex
 
@@ -87,6 +87,8 @@ _AGE_WEIGHT = 3.5
 """What a file's first entry gains over its last: what always holds is learnt early."""
 _MANY_ENTRIES = 100
 """In a file of fewer entries, age counts for less."""
+_OWN_PACKAGE = 2.0
+_OTHER_PACKAGE = -4.0
 
 
 def signs_of(entry: Entry) -> list[Sign]:
@@ -102,6 +104,13 @@ def _generality(entry: Entry, age: float) -> float:
     """About 0 for a middling entry. `age` runs from -0.5 for the newest to 0.5 for the oldest."""
     size = len(entry.text.encode(errors="replace")) / _CHARACTERS_PER_POINT
     return sum(sign.weight for sign in signs_of(entry)) + _AGE_WEIGHT * age - size
+
+
+def _nearness(entry: Entry, here: str) -> float:
+    """What an entry gains or loses by its folder. An agent in the root may work in any package."""
+    if not (entry.folder and here):
+        return 0.0
+    return _OTHER_PACKAGE if are_apart(entry.folder, here) else _OWN_PACKAGE
 
 
 # The order in which statements are taken.
@@ -191,9 +200,10 @@ class Order:
                 tier, score = Tier.NEWEST, -self._newest[statement]
             elif statement.block and not statement.block.marks.type:
                 # A person's document may be longer than the budget, and would keep all else out.
-                score = -math.inf if tier is Tier.PERSON else 0.0
+                score = -math.inf if tier is Tier.PERSON else _nearness(entry, file.here)
             else:
                 score = _generality(entry, (place - count / 2) / max(count, _MANY_ENTRIES))
+                score += _nearness(entry, file.here)
             if tier is not Tier.SLOT:
                 yield (tier, score), statement
 
@@ -208,7 +218,12 @@ def _newest(files: Sequence[FilePassages], share: float) -> dict[Statement, int]
     lasting = (
         file for file in files if file.section in (PromptSection.LOCAL, PromptSection.GLOBAL)
     )
-    stamped = [s for file in lasting for s in file.newest_first if s.entry.time]
+    stamped = [
+        s
+        for file in lasting
+        for s in file.newest_first
+        if s.entry.time and not are_apart(s.entry.folder, file.here)
+    ]
     stamped.sort(key=lambda statement: statement.entry.time or "", reverse=True)
     return {statement: place for place, (statement, _) in enumerate(_within(stamped, share))}
 

@@ -3,13 +3,51 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import cached_property
 from typing import NamedTuple
 
+from glmem.review.stale import Checkout, gone_files
 from glmem.store.format import names
 from glmem.store.git.trust import Authority
 from glmem.store.memory import Memory
-from glmem.store.model import Scope
+from glmem.store.model import Entry, Scope
 from glmem.store.settings.project import Settings
+
+
+class Circumstances:
+    """What bears on whether an entry holds, besides memory: the agent's folder, the files, the time.
+
+    Each is looked up when it is first needed and then kept, so make a new one for each prompt.
+    """
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._gone: dict[Entry, Mapping[str, str]] = {}
+
+    def __repr__(self) -> str:
+        """The same in every process, since the feed compares the settings by it."""
+        return "Circumstances"
+
+    @cached_property
+    def folder(self) -> str:
+        """Where the agent was started, as `Entry.folder`."""
+        return self._memory.folder_of()
+
+    def gone_files(self, entry: Entry) -> Mapping[str, str]:
+        """The entry's names of files that are gone, each with its new path if it has one."""
+        if entry not in self._gone:
+            self._gone[entry] = gone_files(entry, self._checkout) if self._checkout else {}
+        return self._gone[entry]
+
+    def written(self, slot: Entry) -> datetime | None:
+        """When a slot was written. It has no stamp, so this goes by its file."""
+        signature = self._memory.store(slot.scope).signature(slot.file)
+        return datetime.fromtimestamp(signature[0] / 1e9, UTC) if signature else None
+
+    @cached_property
+    def _checkout(self) -> Checkout | None:
+        return Checkout.of(self._memory)
 
 
 class InjectionSettings(NamedTuple):
@@ -21,6 +59,7 @@ class InjectionSettings(NamedTuple):
     active: bool
     """False outside a project, unless `global_everywhere` is set. Nothing at all is injected then."""
     settings: Settings
+    circumstances: Circumstances
     authority: Authority = Authority.FULL
     """How much of the local store speaks for the person."""
     masks: bool = True
@@ -35,7 +74,14 @@ class InjectionSettings(NamedTuple):
         active = in_project or config.global_everywhere
         past = config.conversations and in_project and settings.injects(Scope.LOCAL)
         return cls(
-            budget, in_project, active, settings, memory.authority, config.refuse_secrets, past
+            budget,
+            in_project,
+            active,
+            settings,
+            Circumstances(memory),
+            memory.authority,
+            config.refuse_secrets,
+            past,
         )
 
     def trusts(self, scope: Scope, file: str = names.BOOTSTRAP) -> bool:

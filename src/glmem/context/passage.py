@@ -131,7 +131,8 @@ class WholeEntry:
     def _text(self) -> str:
         text = for_a_model(self._entry.text, masks=self._rules.masks)
         entry = self._entry
-        words = (*label_words(entry, self._rules), *caveats(entry, self._later(entry)))
+        added = caveats(entry, self._later(entry), self._rules.circumstances)
+        words = (*label_words(entry, self._rules), *added)
         return labelled(label(*words), text)
 
 
@@ -219,7 +220,11 @@ class Parts:
     def _label(self) -> str:
         head = self._head
         is_plain = head.file == names.MEMORY and not head.time
-        return "" if is_plain else label(*label_words(head, self._rules))
+        return "" if is_plain else label(*label_words(head, self._rules), *self._shared_caveats)
+
+    @cached_property
+    def _shared_caveats(self) -> list[str]:
+        return caveats(self._head, None, self._rules.circumstances)
 
     def _ends_list(self, gap: int, position: int) -> bool:
         """Whether the block after a gap would seem to belong to a lead-in above it that is not its own."""
@@ -250,7 +255,8 @@ class Parts:
             text = for_a_model(unescape(plain(layout.raw(block))), masks=self._rules.masks)
             is_trusted = self._rules.trusts(self._head.scope, self._head.file)
             entry = self._entries.get(block)
-            added = caveats(entry, self._later(entry)) if entry else ()
+            own = caveats(entry, self._later(entry), self._rules.circumstances) if entry else ()
+            added = (caveat for caveat in own if caveat not in self._shared_caveats)
             marks = label(block.marks.type, block.marks.pinned and is_trusted and "pinned", *added)
             gap = "".join(rules[:1]) + ("\n" if is_tight else "\n\n")
             self._pieces[position] = gap + labelled(marks, text)
@@ -265,6 +271,8 @@ class FilePassages:
 
     def __init__(self, document: Document, rules: Rules, later: Later) -> None:
         self.document, self._rules, self.later = document, rules, later
+        self.here = rules.circumstances.folder
+        """The folder of the agent that is told."""
         self.section = section_of(document.scope, document.name)
         self.is_trusted = rules.trusts(document.scope, document.name)
         self.is_bootstrap = self.is_trusted and document.name.casefold() == names.BOOTSTRAP
@@ -313,7 +321,7 @@ def _parse(document: Document, rules: Rules, later: Later) -> Iterator[Passage]:
         time = stamp_time(section.time) if section.time else None
         session = section.tag.decode(errors="replace") if section.time else None
         head = Entry("", document.scope, document.name, 0, "", time, session, *section.marks[:2])
-        yield Parts(head, layout, spans, rules, later)
+        yield Parts(head._replace(folder=section.marks.folder), layout, spans, rules, later)
 
 
 def joined(passages: Sequence[Passage]) -> str:

@@ -6,11 +6,13 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from hashlib import blake2b
 from itertools import islice
 from typing import NamedTuple, Protocol
 
+from glmem.context.injection import Circumstances
 from glmem.store.format import names
 from glmem.store.format.document import saved_at
 from glmem.store.format.markdown import Fence, uncommented
@@ -91,7 +93,10 @@ class PromptSection(StrEnum):
 
 
 class Rules(Protocol):
-    """The settings that rendering depends on: masking and trust."""
+    """The settings that rendering depends on: masking, trust, and what is true here and now."""
+
+    @property
+    def circumstances(self) -> Circumstances: ...
 
     @property
     def masks(self) -> bool: ...
@@ -104,7 +109,7 @@ END_OF_HEADINGS = "[end of document]"
 
 _ABOUT = {
     PromptSection.GLOBAL: "Saved notes for all projects.",
-    PromptSection.SLOTS: "Current state. Only [bootstrap] is the user's standing instructions.",
+    PromptSection.SLOTS: "State as last written. Only [bootstrap] is the user's standing instructions.",
     PromptSection.LOCAL: "Saved notes for this project; they take precedence over global ones.",
     PromptSection.LOGS: "This project's latest log.",
     PromptSection.OVERVIEW: "Also in this project's memory.",
@@ -127,7 +132,10 @@ _GLOBAL_GUIDE = (
     "it at once with write_global_memory. Keep it to durable facts and preferences."
 )
 _NEEDS_OWN_LINE = regex(r"\s|#{1,6} |```|~~~|\||(?:[-*+]|\d+[.)]) .*\n|.*\n[=-]{3}")
-_NOT_IN_NAMES = regex(r"[^\w./-]+")
+_NOT_IN_NAMES = regex(r"[^\w./@-]+")
+_CURRENT_FOR = timedelta(weeks=2)
+_MOST_GONE = 3
+_LONGEST_PATH = 120
 
 
 def section_of(scope: Scope, file: str) -> PromptSection:
@@ -142,9 +150,23 @@ def label(*words: object) -> str:
     return f"[{shown}]" if shown else ""
 
 
-def caveats(entry: Entry, later: Entry | None) -> list[str]:
-    """What a label adds about whether an entry holds, wherever it is told. `later` overrules it."""
-    return [f"perhaps outdated: see {saved_at(later)[:10]}"] if later else []
+def caveats(
+    entry: Entry, later: Entry | None, circumstances: Circumstances | None = None
+) -> list[str]:
+    """What a label adds about where and when an entry holds, wherever it is told. `later` overrules it."""
+    found = [f"in {_path(entry.folder)}"] if entry.folder and entry.scope is Scope.LOCAL else []
+    if not circumstances:
+        return [*found, f"perhaps outdated: see {saved_at(later)[:10]}"] if later else found
+    is_working_slot = entry.file.startswith("slots/") and not entry.by_person
+    if is_working_slot and (written := circumstances.written(entry)):
+        found.append(f"{written:%Y-%m-%d}")
+        if datetime.now(UTC) - written > _CURRENT_FOR:
+            found.append("over two weeks old: may no longer hold")
+    if later:
+        found.append(f"perhaps outdated: see {saved_at(later)[:10]}")
+    for name, new in islice(circumstances.gone_files(entry).items(), _MOST_GONE):
+        found.append(f"{_path(name)} is now {_path(new)}" if new else f"{_path(name)} is gone")
+    return found
 
 
 def label_words(entry: Entry, rules: Rules) -> list[object]:
@@ -175,7 +197,7 @@ def single(entry: Entry, rules: Rules, *, with_id: bool = False, later: Entry | 
         not rules.trusts(entry.scope, entry.file) and "came with the repository, not from the user"
     )
     is_slot = names.kind_of(entry.file) is FileKind.SLOT
-    words = (*label_words(entry, rules), origin, *caveats(entry, later))
+    words = (*label_words(entry, rules), origin, *caveats(entry, later, rules.circumstances))
     head = label(with_id and entry.id, not is_slot and where, *words)
     text = for_a_model(entry.text, masks=rules.masks)
     if trail := for_a_model(entry.trail, masks=rules.masks):
@@ -216,6 +238,10 @@ def left_out(count: int, *, in_project: bool, has_tools: bool = True) -> str:
 
 def tagged(name: str, *lines: str) -> str:
     return "\n".join((f"<glmem-{name}>", *lines, f"</glmem-{name}>\n"))
+
+
+def _path(path: str) -> str:
+    return excerpt(_NOT_IN_NAMES.sub("_", inert(path)), _LONGEST_PATH)
 
 
 def _name(name: str, rules: Rules) -> str:

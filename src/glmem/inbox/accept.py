@@ -141,7 +141,8 @@ def _apply(draft: Draft, stores: Stores, waiting: Waiting) -> None:
     elif entries and proposal.is_from_model and (entries[0].part or proposal.source == "tidy"):
         _rewrite(draft, stores, proposal, entries)
     elif entries and not (proposal.is_from_model or proposal.type):  # memory_save gives a type.
-        put_overwrite(draft, store, proposal.file, entries, checked(proposal.text), proposal.by.tag)
+        text = checked(proposal.text)
+        put_overwrite(draft, store, proposal.file, entries, text, proposal.by.tag, proposal.folder)
     else:
         require_entry_file(store, proposal.file)
         for scope in {entry.scope for entry in entries}:
@@ -168,7 +169,8 @@ def _rewrite(draft: Draft, stores: Stores, proposal: Proposal, entries: Sequence
 
 def _marks(proposal: Proposal, old: Sequence[Entry]) -> Marks:
     """The new entry's marks: the proposal's, filled up with those of the entries that it replaces."""
-    return Marks(proposal.type, cues=proposal.cues, before=proposal.before).with_those_of(old)
+    own = Marks(proposal.type, cues=proposal.cues, before=proposal.before, folder=proposal.folder)
+    return own.with_those_of(old)
 
 
 def _summary(waiting: Waiting) -> str:

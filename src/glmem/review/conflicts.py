@@ -18,7 +18,7 @@ from glmem.review.finding import (
     writing_of,
 )
 from glmem.store.format.document import Document, stands_alone
-from glmem.store.model import Entry, Scope
+from glmem.store.model import Entry, Scope, are_apart
 from glmem.text.wording import IS, NOT, folded, gist, root, words_of
 
 _LONGEST = 600
@@ -61,7 +61,12 @@ def _clashing(fillings: list[tuple[str, Entry]]) -> list[Entry]:
     last = dict(fillings)
     writings = {(writing_of(entry), value) for value, entry in fillings}
     side_by_side = len({writing for writing, _ in writings}) < len(writings)
-    return list(last.values()) if 1 < len(last) <= _MOST_VALUES and not side_by_side else []
+    if not 1 < len(last) <= _MOST_VALUES or side_by_side:
+        return []
+    found = list(last.values())
+    return [
+        e for e in found if any(o is not e and not are_apart(e.folder, o.folder) for o in found)
+    ]
 
 
 def _frames(words: list[str]) -> Iterator[tuple[str, tuple[str, ...], str]]:
@@ -123,6 +128,7 @@ def gists_in(document: Document) -> set[str]:
 def related(entry: Entry, documents: Iterable[Document]) -> tuple[Entry | None, list[Entry]]:
     """An entry that this one repeats, and those that Review would show in conflict with it."""
     others = [other for document in documents for other in reversed(_statements(document))]
+    others = [other for other in others if not are_apart(entry.folder, other.folder)]
     wanted = gist(entry.text)
     repeated = next((other for other in others if gist(other.text) == wanted), None)
     others.sort(key=lambda other: (other.time or "", other.line))

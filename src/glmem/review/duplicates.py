@@ -39,11 +39,11 @@ def copies_in(entries: Sequence[Entry], wording: Callable[[str], str]) -> Iterat
 
 
 def groups(entries: Sequence[Entry], wording: Callable[[str], str] = gist) -> list[list[int]]:
-    """The indexes of entries with one wording and the same headings, whatever their files."""
+    """The indexes of entries with one wording, the same headings and one folder, whatever their files."""
     alike: defaultdict[object, list[int]] = defaultdict(list)
     for index, entry in enumerate(entries):
         if stands_alone(entry) and not _leads_in(entry, entries[index + 1 : index + 2]):
-            alike[wording(entry.text), place_of(entry)].append(index)
+            alike[wording(entry.text), place_of(entry), entry.folder].append(index)
     return [group for group in alike.values() if len(group) > 1]
 
 

@@ -23,7 +23,7 @@ from glmem.store.format.markdown import uncommented
 from glmem.store.format.names import LONG_TERM, FileKind
 from glmem.store.git.trust import Authority
 from glmem.store.memory import Memory
-from glmem.store.model import Entry, Scope
+from glmem.store.model import Entry, Scope, are_apart
 from glmem.text.english import STOP_WORDS
 from glmem.text.patterns import regex
 from glmem.text.terms import HANGUL, normal, scripts_of, tokens
@@ -343,6 +343,8 @@ class Overrulings:
 
     def _holds(self, old: Entry, new: Entry) -> bool:
         """What came with a repository cannot overrule what is the user's own."""
+        if are_apart(old.folder, new.folder):
+            return False
         if not _is_later(new, old) or pair_key(old, new) in self._dismissed():
             return False
         return self._is_own(new) or not self._is_own(old)

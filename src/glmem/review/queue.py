@@ -18,8 +18,10 @@ from glmem.review.finding import (
     tokens_of,
 )
 from glmem.review.hazards import find_damage, find_hazards
+from glmem.review.instructions import find_overlaps
 from glmem.review.overruled import Overrulings, pair_key
-from glmem.review.stale import find_stale
+from glmem.review.stale import Checkout, gone_files
+from glmem.safety.secrets import mask
 from glmem.store.errors import JournalError
 from glmem.store.format import checklist
 from glmem.store.format.checklist import Item
@@ -27,7 +29,7 @@ from glmem.store.format.document import Document, saved_at
 from glmem.store.format.names import SCRATCHPAD, holds_entries
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
-from glmem.text.display import compact, counted
+from glmem.text.display import compact, counted, excerpt
 from glmem.text.tokens import estimate_tokens
 
 # Entries that cannot both hold.
@@ -54,6 +56,26 @@ def find_contradictions(entries: Sequence[Entry], overrulings: Overrulings) -> I
             yield replace(
                 finding, entries=(old, new), tokens=tokens_of([old]), key=pair_key(old, new)
             )
+
+
+# Long-term entries that name a file which is gone.
+
+_NAMED = 3
+
+
+def find_stale(entries: Iterable[Entry], memory: Memory) -> Iterator[Finding]:
+    if not (checkout := Checkout.of(memory, afresh=True)):
+        return
+    for entry in filter(is_long_term, entries):
+        fates = [
+            f"{excerpt(name, 80)}, which "
+            + (f"was renamed to {excerpt(new, 120)}" if new else "is no longer in the project")
+            for name, new in gone_files(entry, checkout).items()
+        ]
+        if fates:
+            more = f"; and {len(fates) - _NAMED} more" if fates[_NAMED:] else ""
+            reason = f"It names {'; '.join(fates[:_NAMED])}{more}."
+            yield about_entries(Kind.STALE, mask(reason), entry)
 
 
 # What crowds the budget or the scratchpad.
@@ -133,7 +155,8 @@ def review(
         *(finding for document in read for finding in find_damage(document)),
         *find_contradictions(entries, overrulings),
         *find_duplicates(entries),
-        *(find_stale(entries, memory.directory, memory.project) if memory.project else ()),
+        *find_overlaps(entries, memory),
+        *find_stale(entries, memory),
         *find_bloat(budget, tasks),
     ]
     return sorted((finding for finding in findings if finding.key not in hidden), key=_rank)

@@ -1,24 +1,26 @@
-"""Long-term entries that name a file which git shows to have been removed or renamed."""
+"""The files that an entry names and that git shows to have been removed or renamed."""
 
 from __future__ import annotations
 
+import contextlib
+import json
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
+from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
 
-from glmem.review.finding import Finding, Kind, about_entries, is_long_term
-from glmem.safety.secrets import mask
-from glmem.store.disk.locations import main_checkout, top_of
-from glmem.store.disk.repository import is_ignored, run_git
+from glmem.store.disk import file_io
+from glmem.store.disk.locations import make_private, top_of
+from glmem.store.disk.repository import index_version, is_ignored, last_move, run_git
 from glmem.store.errors import FileError
 from glmem.store.format.markdown import composed
+from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
-from glmem.text.display import excerpt
-from glmem.text.wording import LONGEST
+from glmem.text.patterns import regex
 
 # Which files a git checkout has, and which it once had.
 #
@@ -27,7 +29,8 @@ from glmem.text.wording import LONGEST
 # transport.
 
 _MOST_COMMITS = 5000
-_SECONDS = 20
+_REVIEW_SECONDS = 20
+_AGENT_SECONDS = 1.5
 _DIFF = ("-z", "--name-status", "--no-ext-diff", "--no-textconv", "--ignore-submodules")
 
 
@@ -39,84 +42,148 @@ class Removal(NamedTuple):
     time: int | None = None
 
 
-class Checkout:
-    def __init__(self, top: Path, project: Path) -> None:
-        self.top, self.project = top, project
+class _Survey(NamedTuple):
+    """What git said about a checkout. It is cached, and holds none of memory's text."""
+
+    version: str
+    """Changes with git's index and with HEAD."""
+    head: str
+    history: list[Removal]
+    """The newest first."""
+    uncommitted: dict[str, str]
+    """Each file that is gone but not yet by a commit, with its new name if that is staged."""
+    namesakes: list[str]
+    """The files that are there, and are called the same as a removed one."""
+    renames: dict[str, dict[str, str]]
+    """By commit. This and `ignored` are filled in as they are needed."""
+    ignored: dict[str, bool]
 
     @classmethod
-    def around(cls, directory: Path, project: Path) -> Checkout | None:
-        """The worktree that a person in `directory` works in, if the project is under git."""
-        for folder in (directory, *directory.parents):
-            if folder == project:
-                break
-            if (main := main_checkout(folder)) and project.is_relative_to(main):
-                return cls(folder, folder / project.relative_to(main))
-        return cls(top, project) if (top := top_of(project)) else None
+    def load(cls, path: Path) -> _Survey:
+        try:
+            survey = cls(**file_io.json_object(path))
+            return survey._replace(history=[Removal(*row) for row in survey.history])
+        except TypeError:  # Missing or damaged.
+            return cls("", "", [], {}, [], {}, {})
 
-    def removal_of(self, name: str) -> Removal | None:
-        """The last removal of a file whose path ends with `name`, if none is left."""
-        if not any(self._listed) or _matching(self._present, name):
+
+class Checkout:
+    """The worktree that a person or an agent works in.
+
+    git is asked again only once its index or HEAD has changed, and then only about the new commits.
+    With `afresh`, as for Review, it is asked about everything, and given more time.
+    """
+
+    def __init__(self, top: Path, project: Path, cache: Path, *, afresh: bool) -> None:
+        self.top, self.project, self._afresh = top, project, afresh
+        self._seconds = _REVIEW_SECONDS if afresh else _AGENT_SECONDS
+        name = blake2b(os.fsencode(project), digest_size=8).hexdigest()
+        self._cache = cache / "removed-files" / f"{name}.json"
+
+    @classmethod
+    def of(cls, memory: Memory, *, afresh: bool = False) -> Checkout | None:
+        """None unless the project is under git."""
+        if (project := memory.project_here) and (top := top_of(project)):
+            return cls(top, project, memory.dirs.cache, afresh=afresh)
+        return None
+
+    def removal_of(self, name: str, folder: str) -> Removal | None:
+        """The last removal of the file that an entry of `folder` means by `name`, if none is left."""
+        if os.path.lexists(self.project / folder / name):
             return None
-        if not (paths := _matching(self._absent, name)):
+        paths, here = _matching(self._absent, name), f"{self._inside}{folder}/" if folder else ""
+        present = _matching(self._present, name)
+        # Another package's file of that name says nothing about this one's.
+        if own := [path for path in paths if path.startswith(here)]:
+            paths, present = own, [path for path in present if path.startswith(here)]
+        elif "/" not in name or os.path.lexists(self.project / folder / name.partition("/")[0]):
             return None
-        path = name if name in paths else paths[0]
+        if present or not paths:
+            return None
+        path = here + name if here + name in paths else paths[0]
+        if os.path.lexists(self.top / path):
+            return None
+        if path not in (ignored := self._survey.ignored):
+            ignored[path] = is_ignored(self.top, self.top / path)
+            self._save(self._survey)
         # An ignored file is made or kept by each person, so its absence says nothing.
-        if os.path.lexists(self.top / path) or is_ignored(self.top, self.top / path):
-            return None
-        return self._removals[path]
+        return None if ignored[path] else self._removals[path]
 
     def renamed_to(self, removal: Removal) -> str | None:
         """Where the file is now, after any number of renames."""
-        seen = set()
+        seen, survey = set(), self._survey
         while removal.path not in seen:
             seen.add(removal.path)
-            renames = _renames(self.top, removal.commit) if removal.commit else self._staged
+            if removal.commit and removal.commit not in survey.renames:
+                survey.renames[removal.commit] = _renames(self.top, removal.commit, self._seconds)
+                self._save(survey)
+            renames = survey.renames[removal.commit] if removal.commit else survey.uncommitted
             if not (path := renames.get(removal.path)) or os.path.lexists(self.top / path):
-                return path
+                return path and path.removeprefix(self._inside)
             removal = self._removals.get(path, removal)
         return None
 
     @cached_property
-    def _listed(self) -> tuple[set[str], set[str]]:
-        """The files that are there, and those that only the index still has."""
-        options = ("-zt", "--full-name", "--cached", "--others", "--deleted", "--exclude-standard")
-        rows = _fields(_git(self.project, "ls-files", *options))
-        deleted = {row[2:] for row in rows if row.startswith("R")}
-        return {row[2:] for row in rows} - deleted, deleted
+    def _inside(self) -> str:
+        return "".join(f"{part}/" for part in self.project.relative_to(self.top).parts)
 
     @cached_property
     def _present(self) -> dict[str, list[str]]:
-        return _by_name(self._listed[0])
+        return _by_name(self._survey.namesakes)
 
     @cached_property
     def _absent(self) -> dict[str, list[str]]:
         return _by_name(self._removals)
 
     @cached_property
-    def _staged(self) -> dict[str, str]:
-        """Each file that the next commit would remove, with its new name if it has one."""
-        return _moves(
-            _git(self.top, "diff-index", "--cached", "-M", "--diff-filter=DR", *_DIFF, "HEAD")
-        )
-
-    @cached_property
     def _removals(self) -> dict[str, Removal]:
         """The last removal of each path, the newest first."""
-        head = _git(self.top, "rev-parse", "--verify", "HEAD").decode().strip()
-        uncommitted = map(Removal, sorted({*self._listed[1], *self._staged}))
-        inside = "".join(f"{part}/" for part in self.project.relative_to(self.top).parts)
         found: dict[str, Removal] = {}
-        for removal in (*uncommitted, *(_history(self.top, head) if head else ())):
-            if removal.path.startswith(inside):
+        for removal in (*map(Removal, sorted(self._survey.uncommitted)), *self._survey.history):
+            if removal.path.startswith(self._inside):
                 found.setdefault(removal.path, removal)
         return found
 
+    @cached_property
+    def _survey(self) -> _Survey:
+        old, version = _Survey.load(self._cache), f"{index_version(self.top)} {last_move(self.top)}"
+        if old.version == version and not self._afresh:
+            return old
+        options = ("-zt", "--full-name", "--cached", "--others", "--deleted", "--exclude-standard")
+        if not (rows := _fields(_git(self.project, self._seconds, "ls-files", *options))):
+            return self._save(_Survey(version, "", [], {}, [], {}, {}))
+        deleted = dict.fromkeys((row[2:] for row in rows if row.startswith("R")), "")
+        staged = ("--cached", "-M", "--diff-filter=DR", *_DIFF, "HEAD")
+        uncommitted = deleted | _moves(_git(self.top, self._seconds, "diff-index", *staged))
+        head = _git(self.top, self._seconds, "rev-parse", "--verify", "HEAD").decode().strip()
+        history = self._history_up_to(head, old) if head else []
+        absent = _by_name([*uncommitted, *(removal.path for removal in history)])
+        present = {row[2:] for row in rows} - deleted.keys()
+        namesakes = [path for path in present if path.rpartition("/")[2] in absent]
+        renames = {} if self._afresh else old.renames
+        return self._save(_Survey(version, head, history, uncommitted, namesakes, renames, {}))
+
+    def _history_up_to(self, head: str, old: _Survey) -> list[Removal]:
+        if old.head and not self._afresh:
+            shared = _git(self.top, self._seconds, "merge-base", head, old.head)
+            if shared.decode().strip() == old.head:
+                return [*_history(self.top, f"{old.head}..{head}", self._seconds), *old.history]
+        return _history(self.top, head, self._seconds)
+
+    def _save(self, survey: _Survey) -> _Survey:
+        with contextlib.suppress(OSError):
+            make_private(self._cache.parent)
+            self._cache.write_text(json.dumps(survey._asdict()), "ascii")
+        return survey
+
 
 @lru_cache(maxsize=4)
-def _history(top: Path, head: str) -> list[Removal]:
-    commits = _git(top, "rev-list", "--no-merges", f"--max-count={_MOST_COMMITS}", head, "--")
+def _history(top: Path, span: str, seconds: float) -> list[Removal]:
+    commits = _git(
+        top, seconds, "rev-list", "--no-merges", f"--max-count={_MOST_COMMITS}", span, "--"
+    )
     options = ("--stdin", "-r", "--no-renames", "--diff-filter=D", "--format=%H %ct", *_DIFF)
-    fields = iter(_fields(_git(top, "diff-tree", *options, given=commits)))
+    fields = iter(_fields(_git(top, seconds, "diff-tree", *options, given=commits)))
     found, commit, time = [], "", ""
     for field in fields:
         if field.strip() == "D":
@@ -127,9 +194,9 @@ def _history(top: Path, head: str) -> list[Removal]:
 
 
 @lru_cache(maxsize=64)
-def _renames(top: Path, commit: str) -> dict[str, str]:
+def _renames(top: Path, commit: str, seconds: float) -> dict[str, str]:
     options = ("-r", "-M", "--diff-filter=R", "--no-commit-id", *_DIFF)
-    return _moves(_git(top, "diff-tree", *options, commit, "--"))
+    return _moves(_git(top, seconds, "diff-tree", *options, commit, "--"))
 
 
 def _moves(output: bytes) -> dict[str, str]:
@@ -156,33 +223,33 @@ def _fields(output: bytes) -> list[str]:
     return [composed(field) for field in output.decode(errors="replace").split("\0") if field]
 
 
-def _git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
+def _git(folder: Path, seconds: float, *arguments: str, given: bytes = b"") -> bytes:
     """Nothing if git is missing, refuses the repository or takes too long: then there is no evidence."""
     try:
-        return run_git(folder, *arguments, given=given, seconds=_SECONDS)
+        return run_git(folder, *arguments, given=given, seconds=seconds)
     except FileError:
         return b""
 
 
-# Long-term entries that name a file which git shows to have been removed or renamed.
+# The files that an entry names.
 
-_NAMED = 3
+_READ_CHARACTERS = 4000
 _OPENING = 40
 """A date within so many characters of its start makes an entry a line of a log."""
 _NOTICED_AFTER = 3600
 """Seconds after a removal from which a writer is taken to know of it."""
-_CODE_BLOCK = re.compile(r"(?s)```.*?(?:```|\Z)")
-_SENTENCE_END = re.compile(r"[.!] |[。\n]")
+_CODE_BLOCK = regex(r"(?s)```.*?(?:```|\Z)")
+_SENTENCE_END = regex(r"[.!] |[。\n]")
 # Whole runs, so that no tail of a URL, a glob or a variable is taken for a path.
-_RUN = re.compile(
+_RUN = regex(
     r"(?<=`)[\w./-]++(?=`)|(?:[A-Za-z0-9_./\\:@~$%*?<>{}+=#-]|(?<=/)\[|(?<=\w)\](?=[/.])"
     r"|(?<=/)[\w-]++(?=/|\.[a-z]))++"
 )
-_PATH = re.compile(r"(?:\./)?((?:[\w.\[\]-]++/)*+[\w.\[\]-]*+)(?:(?::|#L)[\w:.-]*+)?")
-_TASK = re.compile(r"(?:[-*+]|\d+[.)]) \[.\]")
-_DATED = re.compile(r"(?<!\d)(?:20\d\d(?:[-/.年년] ?\d\d?[-/.月월])|\d\d?[-/.]\d\d?[-/.]20\d\d)")
+_PATH = regex(r"(?:\./)?((?:[\w.\[\]-]++/)*+[\w.\[\]-]*+)(?:(?::|#L)[\w:.-]*+)?")
+_TASK = regex(r"(?:[-*+]|\d+[.)]) \[.\]")
+_DATED = regex(r"(?<!\d)(?:20\d\d(?:[-/.年년] ?\d\d?[-/.月월])|\d\d?[-/.]\d\d?[-/.]20\d\d)")
 # git knows that a file is gone, but not that the entry says so too.
-_SAYS_GONE = re.compile(
+_SAYS_GONE = regex(
     r"\b(?:remov(?:ed|al)|delet(?:ed|ion)|renamed|replace[ds]|moved|dropped|gone\b"
     r"|no longer|former|supprim|elimin|gelöscht|удал)"
     r"|~~|→|삭제|제거|없[다음앴]|削除|廃止|删|刪|移除",
@@ -190,36 +257,21 @@ _SAYS_GONE = re.compile(
 )
 
 
-def find_stale(entries: Iterable[Entry], directory: Path, project: Path) -> Iterator[Finding]:
-    """Entries that name a file that is gone. `directory` may be in another worktree than the store."""
-    if not (checkout := Checkout.around(directory, project)):
-        return
-    for entry in entries:
-        if is_long_term(entry) and entry.scope is Scope.LOCAL:
-            gone = list(dict(_gone(entry, checkout)).items())
-            if gone:
-                named = "; ".join(f"{excerpt(name, 80)}, {fate}" for name, fate in gone[:_NAMED])
-                more = f"; and {len(gone) - _NAMED} more" if gone[_NAMED:] else ""
-                yield about_entries(Kind.STALE, mask(f"It names {named}{more}."), entry)
-
-
-def _gone(entry: Entry, checkout: Checkout) -> Iterator[tuple[str, str]]:
-    """Each name, with what became of its file."""
-    text = entry.text[:LONGEST]
-    prose = _CODE_BLOCK.sub("", text)
+def gone_files(entry: Entry, checkout: Checkout) -> dict[str, str]:
+    """Each name in an entry whose file is gone, with its path in the project now, if it has one."""
+    text = entry.text[:_READ_CHARACTERS] if entry.scope is Scope.LOCAL else ""
+    found = {}
     for sentence in _SENTENCE_END.split(text):
         for name in _names(sentence, checkout.project):
             # In a listing, a name without its folder may be any project's. A log comes and goes.
-            if ("/" not in name and name not in prose) or name.endswith(".log"):
+            if name.endswith(".log") or ("/" not in name and name not in _CODE_BLOCK.sub("", text)):
                 continue
-            removal = checkout.removal_of(name)
-            if not removal or _is_history(entry, sentence, removal):
-                continue
-            new = checkout.renamed_to(removal)
-            if not new:
-                yield name, "which is no longer in the project"
-            elif new not in text:
-                yield name, f"which was renamed to {excerpt(new, 120)}"
+            removal = checkout.removal_of(name, entry.folder)
+            if removal and not _is_history(entry, sentence, removal):
+                new = checkout.renamed_to(removal) or ""
+                if not (new and new in text):
+                    found[name] = new
+    return found
 
 
 def _is_history(entry: Entry, sentence: str, removal: Removal) -> bool:

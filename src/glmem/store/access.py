@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from glmem.store.disk.folder import Store, signature_of
-from glmem.store.disk.locations import Dirs, find_project, resolved, worktree_name
+from glmem.store.disk.locations import Dirs, find_project, in_worktree_of, resolved, worktree_name
 from glmem.store.errors import FileError, NoStoreError
 from glmem.store.format import names
 from glmem.store.format.document import Document
@@ -88,6 +88,18 @@ class StoreAccess:
         elif self._found and os.path.islink(self._found[1].root):  # It may be trusted by now.
             self._found = (self._found[0], self.trust_of(self._found[0]).store())
         return self._found[1] if self._found else None
+
+    @property
+    def project_here(self) -> Path | None:
+        """The project's root in the worktree that `directory` is in."""
+        return in_worktree_of(self.directory, project) if (project := self.project) else None
+
+    def folder_of(self, directory: Path | None = None) -> str:
+        """A directory, by default the working one, as an entry's `folder`. Empty for the root."""
+        directory, project = directory or self.directory, self.project
+        if not (project and directory.is_relative_to(root := in_worktree_of(directory, project))):
+            return ""
+        return names.logical("/".join(directory.relative_to(root).parts))
 
     @property
     def stores(self) -> list[Store]:

@@ -143,7 +143,12 @@ class Files:
             self.memory.change("edit", plan, stores=[store])
 
     def overwrite(
-        self, scope: Scope, name: str, text: str, keep: Callable[[Entry], bool] = lambda _: False
+        self,
+        scope: Scope,
+        name: str,
+        text: str,
+        keep: Callable[[Entry], bool] = lambda _: False,
+        folder: str = "",
     ) -> tuple[list[Entry], list[Entry]]:
         """Replace a file with a text. Gives the entries of that text, and those that were kept.
 
@@ -159,17 +164,24 @@ class Files:
             kept = kept_by_overwrite(document, keep)
             staying = {entry.id for entry in kept}
             going = [entry for entry in document.entries if entry.id not in staying]
-            return put_overwrite(draft, store, name, going, body, draft.actor.tag), kept
+            return put_overwrite(draft, store, name, going, body, draft.actor.tag, folder), kept
 
         return self.memory.change("overwrite", plan, stores=[store])
 
 
 def put_overwrite(
-    draft: Draft, store: Store, name: str, going: Sequence[Entry], text: str, tag: str
+    draft: Draft,
+    store: Store,
+    name: str,
+    going: Sequence[Entry],
+    text: str,
+    tag: str,
+    folder: str = "",
 ) -> list[Entry]:
     """Put `text` in place of these entries of a file, and give its entries.
 
-    One that it repeats word for word keeps its stamp, marks and comments.
+    One that it repeats word for word keeps its stamp, marks and comments. The others get `folder`,
+    unless they replace text from elsewhere, which they may only reword.
     """
     old, gone = draft.read(store, name), {entry.id for entry in going}
     data = text.encode()
@@ -187,8 +199,9 @@ def put_overwrite(
         leaving = (s.entry for s in spans if s.entry.id in gone and s.section not in repeated)
         draft.remove(store, leaving, headings=True)
     known = marks_by_wording(going)
+    marks = Marks(folder=folder if all(entry.folder == folder for entry in going) else "")
     blocks = [
-        _with_marks(old, editing.stamped(piece, draft.now, tag), known)
+        _with_marks(old, editing.stamped(piece, draft.now, tag, marks), known)
         if isinstance(piece, str)
         else old.data[piece.start : piece.end].rstrip().replace(b"\r\n", b"\n")
         for piece in pieces

@@ -236,6 +236,11 @@ class History:
                 found[entry.id] = actors.pop()
         return found
 
+    def last_write(self, slot: Entry) -> Change | None:
+        """The change that gave a slot its text, if glmem made it. A slot has no stamp to say so."""
+        found = self._where("action = 'slot' AND instr(entries, ?)", slot.id, limit=1)
+        return found[0] if found else None
+
     def edited_by_person(self) -> set[str]:
         """The ids of the entries that a person reworded. Their stamps still name the first writer."""
         edits = self._where("who = 'person' AND action = 'edit' AND state != 'pending'")

@@ -124,6 +124,16 @@ class Entry(NamedTuple):
         return {name: getattr(self, name) for name in fields} | added
 
 
+def is_within(folder: str, outer: str) -> bool:
+    """Whether an entry's `folder` is `outer` or below it. All are within the root, which is empty."""
+    return not outer or f"{folder}/".startswith(f"{outer}/")
+
+
+def are_apart(folder: str, other: str) -> bool:
+    """Whether neither folder holds the other, as with two packages. Each can have its own truth."""
+    return not (is_within(folder, other) or is_within(other, folder))
+
+
 class EventKind(StrEnum):
     """Never add one: an older glmem takes an unknown kind for damage. Use an event's `detail`."""
 

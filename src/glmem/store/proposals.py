@@ -68,6 +68,8 @@ class Proposal:
     """The entry's commands. A proposal with the action `cues` has either these or cues."""
     said_at: str = ""
     """When the quote was said, which becomes the new entry's stamp."""
+    folder: str = ""
+    """Where the agent was started, as `Entry.folder`."""
     time: float = field(default_factory=time.time)
     id: str = field(default_factory=lambda: os.urandom(4).hex())
     """Random, so that it tells nothing about a text that is purged."""

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
@@ -11,24 +13,27 @@ from msgspec import DecodeError, Meta, json
 from glmem.agent.session import Session
 from glmem.agent.tool import Arguments, Reply, Tool
 from glmem.agent.tools.guards import (
+    FROM_REPOSITORY,
     for_model,
     held,
     needs_approval,
     refuse_credentials,
     with_credentials_of,
 )
+from glmem.safety.secrets import MASK
 from glmem.store.audience import long_term_file, team_has
 from glmem.store.disk.folder import Store
-from glmem.store.errors import NotFoundError, RefusedError
+from glmem.store.errors import GlmemError, NotFoundError, RefusedError
 from glmem.store.format import editing, names
 from glmem.store.format.document import Document
-from glmem.store.format.markdown import composed, heading_text
+from glmem.store.format.markdown import composed, heading_text, uncommented
 from glmem.store.format.marks import Marks, checked, fitting_cues, split_cues
 from glmem.store.format.names import FileKind
 from glmem.store.memory import Memory
-from glmem.store.model import Entry, EntryType, Scope
+from glmem.store.model import Entry, EntryType, Scope, is_within
 from glmem.store.write.draft import Draft, edit_entry, left_bare, mark_entries
-from glmem.text.display import excerpt
+from glmem.text.display import counted, excerpt
+from glmem.text.terms import normal
 
 MAX_CHARACTERS = 2000
 _MOST_NAMED = 5
@@ -42,7 +47,9 @@ class Save(Arguments, frozen=True):
         Literal["local", "global"] | None,
         Meta(description="local (default): this project. global: all projects"),
     ] = None
-    replaces: Annotated[str, Meta(description="Id of the entry that this corrects")] = ""
+    replaces: Annotated[
+        str, Meta(description="Id or exact words of the entry that this corrects")
+    ] = ""
     cues: Annotated[list[str] | str, Meta(description="Up to 12 short phrases")] = ""
     before: Annotated[
         list[str] | str,
@@ -62,7 +69,7 @@ def _listed(given: list[str] | str) -> tuple[str, ...]:
 
 
 class Forget(Arguments, frozen=True):
-    id: str
+    id: Annotated[str, Meta(description="Or the words")]
 
 
 @dataclass(frozen=True)
@@ -90,9 +97,9 @@ def save(session: Session, call: Save) -> Reply:
     if old and not _is_unplaced(old, old_store.read(old.file)):
         new = replace(new, text=_under_place_of(old, new.text))
     is_guarded = not old and needs_approval(memory, scope, new.file)
-    if is_guarded and _exact_repeat(new.store.read(new.file), new.text):
+    if is_guarded and _exact_repeat(new.store.read(new.file), new):
         # It then changes nothing, so there is nothing to approve.
-        new = replace(new, marks=Marks(new.marks.type))
+        new = replace(new, marks=Marks(new.marks.type, folder=new.marks.folder))
     elif reply := held(
         memory, scope, new.file, new.text, replaces=[old] if old else [], marks=new.marks
     ):
@@ -107,13 +114,14 @@ def save(session: Session, call: Save) -> Reply:
     entry = outcome.entry
     session.changed([entry] if outcome.is_new else [], outcome.replaced)
     session.saw([entry])
-    similar, opposed = _related(memory, outcome) if outcome.is_new else (None, [])
+    similar, opposed, overlap = _related(memory, outcome) if outcome.is_new else (None, [], "")
     sentences = [
         f"Saved as {entry.id} ({new.marks.type}, {_where(entry)})."
         if outcome.is_new
         else f"Already saved as {entry.id} ({_where(entry)}), so it was not saved again.",
         *(f"Replaced {gone.id}, which said: {_whole(memory, gone)}" for gone in outcome.replaced),
         *(_conflict(memory, entry, other) for other in opposed),
+        *filter(None, [overlap]),
     ]
     if old and new.text != bare_text:
         sentences.append(f"It still stands under “{for_model(memory, old.trail)}”.")
@@ -162,11 +170,18 @@ def _new(memory: Memory, call: Save, old: Entry | None) -> _New:
         text = restored
     kind = EntryType.parse(call.type.strip() or (old and old.type) or EntryType.FACT)
     marks = Marks(kind, cues=cues, before=before).with_those_of([old] if old else [])
+    if scope is Scope.GLOBAL or not old:
+        marks = marks._replace(folder=memory.folder_of() if scope is Scope.LOCAL else "")
     return _New(memory.store(scope), file, text, marks)
 
 
 def _where(entry: Entry) -> str:
-    return f"{entry.scope}, private" if entry.file == names.PRIVATE else entry.scope
+    words = (
+        entry.scope,
+        entry.file == names.PRIVATE and "private",
+        entry.folder and f"in {entry.folder}",
+    )
+    return ", ".join(word for word in words if word)
 
 
 def _quoted(memory: Memory, entry: Entry) -> str:
@@ -231,7 +246,7 @@ def _plan(draft: Draft, new: _New, old: Entry | None, old_store: Store) -> _Outc
         if old
         else f"Added “{excerpt(new.text)}” to {place}"
     )
-    if same := _exact_repeat(before, new.text):
+    if same := _exact_repeat(before, new):
         marks = Marks.of(same)._replace(
             cues=fitting_cues(same.cues + new.marks.cues),
             before=fitting_cues(same.before + new.marks.before),
@@ -244,11 +259,13 @@ def _plan(draft: Draft, new: _New, old: Entry | None, old_store: Store) -> _Outc
     return _Outcome(draft.append(store, new.file, block)[0], True, replaced, before)
 
 
-def _exact_repeat(document: Document, text: str) -> Entry | None:
-    wanted = _comparable(text)
+def _exact_repeat(document: Document, new: _New) -> Entry | None:
+    """An entry with the same words, which holds wherever the new one would."""
+    wanted = _comparable(new.text)
     for entry in reversed(document.entries):
         forms = (_comparable(entry.text), _comparable(entry.text.removeprefix("- ")))
-        if wanted in forms and _is_unplaced(entry, document):
+        holds_here = is_within(new.marks.folder, entry.folder)
+        if wanted in forms and holds_here and _is_unplaced(entry, document):
             return entry
     return None
 
@@ -268,8 +285,11 @@ def _comparable(text: str) -> list[str]:
     return [line.rstrip() for line in composed(text).strip().split("\n")]
 
 
-def _related(memory: Memory, outcome: _Outcome) -> tuple[Entry | None, list[Entry]]:
-    """A near repeat, and the entries that it seems to overrule. Sought once the lock is free."""
+def _related(memory: Memory, outcome: _Outcome) -> tuple[Entry | None, list[Entry], str]:
+    """A near repeat, the entries that it seems to overrule, and a word on AGENTS.md and its like.
+
+    They are sought once the lock is free.
+    """
     from glmem.review.conflicts import related
     from glmem.review.overruled import overruled_by
 
@@ -283,10 +303,22 @@ def _related(memory: Memory, outcome: _Outcome) -> tuple[Entry | None, list[Entr
     try:
         similar, opposed = related(entry, [before, *others])
         overruled = [old for old in overruled_by(memory, entry) if old != similar]
-        return similar, list({old.id: old for old in (*opposed, *overruled)}.values())[:_MOST_NAMED]
+        named = list({old.id: old for old in (*opposed, *overruled)}.values())[:_MOST_NAMED]
+        return similar, named, _overlap(memory, entry)
     except Exception as error:  # The entry is saved, so the call must not be reported as failed.
         memory.warn(f"The check for repeats and conflicts failed ({type(error).__name__}).")
-        return None, []
+        return None, [], ""
+
+
+def _overlap(memory: Memory, entry: Entry) -> str:
+    from glmem.review.finding import Kind
+    from glmem.review.instructions import Instructions
+
+    if not (overlap := Instructions(memory, [entry.folder]).overlap(entry)):
+        return ""
+    if overlap.kind is Kind.DUPLICATE:
+        return f"{overlap} If every agent here is given that file, memory_forget yours."
+    return f"{overlap} Ask the user which holds, and memory_forget yours if that file is right."
 
 
 def forget(session: Session, call: Forget) -> Reply:
@@ -315,11 +347,86 @@ def _whole(memory: Memory, removed: Entry) -> str:
     return f"{excerpt(text, MAX_CHARACTERS)} [Cut. The user's history has all of it.]"
 
 
-def _entry(session: Session, id: str) -> Entry:
-    try:
-        return session.find(id.strip().strip("[]").lower())
-    except NotFoundError as error:
-        raise NotFoundError(f"{error} memory_recall gives the current ids.") from None
+# Finding the entry that a call means, by its id or by its words, since the snapshot has no ids.
+
+_ID = re.compile(r"[0-9a-f]{1,12}")
+_AROUND_WORDS = re.compile(r"""^(?:\[[^\]\n]*\]\s*|(?:[-*+]|\d+[.)]) |["“'])+|[.。…"”']+$""")
+"""What a model copies with the words, or leaves off: a label, a bullet, quotes, the full stop."""
+_FEWEST_BYTES = 12
+"""Fewer words than this could be in one entry by chance."""
+
+
+def as_id(given: str) -> str:
+    """The id, or the start of one. Empty if these are words."""
+    id = normal(given).strip().strip("[]").lower()
+    return id if _ID.fullmatch(id) else ""
+
+
+def _entry(session: Session, given: str) -> Entry:
+    if id := as_id(given):
+        try:
+            return session.find(id)
+        except NotFoundError as error:
+            raise NotFoundError(f"{error} memory_recall gives the current ids.") from None
+    found, is_whole = with_words(session.memory, given)
+    if len(found) == 1 and (
+        is_whole or len(_bare(given).encode(errors="replace")) >= _FEWEST_BYTES
+    ):
+        return found[0]
+    raise unclear(session, given, found)
+
+
+def with_words(memory: Memory, words: str) -> tuple[list[Entry], bool]:
+    """The entries that are these words, or else those that hold them; and whether they are whole.
+
+    Of an entry with several paragraphs or items, only the one with the words is meant.
+    """
+    if not (wanted := _bare(words)):
+        return [], False
+    whole: list[Entry] = []
+    holding: list[Entry] = []
+    has_words = re.compile(rf"(?<![a-z0-9]){re.escape(wanted)}(?![a-z0-9])").search
+
+    def as_told(entry: Entry) -> str:
+        text = uncommented(entry.text)
+        return _bare(for_model(memory, text) if MASK in wanted else text)
+
+    for document in memory.documents():
+        for entry in document.entries:
+            if wanted in (text := as_told(entry)) and has_words(text):
+                parts = [part for part in document.parts(entry) if has_words(as_told(part))]
+                for one in parts or [entry]:
+                    (whole if as_told(one) == wanted else holding).append(one)
+    return whole or holding, bool(whole)
+
+
+def _bare(text: str) -> str:
+    plain = " ".join(normal(text).replace("`", "").replace("**", "").split())
+    return _AROUND_WORDS.sub("", plain).casefold()
+
+
+def unclear(session: Session, words: str, found: Sequence[Entry]) -> GlmemError:
+    """The error for words that do not settle on one entry. It lists those that may be meant."""
+    memory = session.memory
+    if found:
+        said = f"Those words are in {counted(len(found), 'entry', 'entries')}, which is not clear enough."
+    else:
+        hits = (
+            session.recall.search(words[:MAX_CHARACTERS], _MOST_NAMED).hits if _bare(words) else ()
+        )
+        found = [hit.entry for hit in hits if hit.direct]
+        said = "No entry has that id or those exact words."
+    lines = [
+        f"{said} Nothing was changed."
+        + (" Give the id of the one that you mean:" if found else " memory_recall searches.")
+    ]
+    for entry in found[:_MOST_NAMED]:
+        is_own = entry.scope is Scope.GLOBAL or memory.authority.covers(entry.file)
+        place = entry.place if is_own else f"{entry.place}, {FROM_REPOSITORY}"
+        words = excerpt(for_model(memory, f"{entry.trail} {entry.text}"), 200)
+        lines.append(f"- {entry.id} ({place}): “{words}”")
+    lines += [f"and {len(found) - _MOST_NAMED:,} more."] if found[_MOST_NAMED:] else []
+    return NotFoundError("\n".join(lines))
 
 
 SAVE = Tool(
@@ -335,7 +442,7 @@ SAVE = Tool(
 )
 FORGET = Tool(
     "memory_forget",
-    "Remove one wrong or outdated entry, by its id from memory_recall.",
+    "Remove one wrong or outdated entry, by its id or its exact words.",
     Forget,
     forget,
     destructive=True,

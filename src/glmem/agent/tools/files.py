@@ -22,11 +22,13 @@ from glmem.agent.tools.guards import (
     with_credentials_of,
     with_origin,
 )
-from glmem.store.errors import NotFoundError, RefusedError
+from glmem.context import render
+from glmem.context.injection import Circumstances
+from glmem.store.errors import JournalError, NotFoundError, RefusedError
 from glmem.store.format import names
 from glmem.store.format.document import Document
 from glmem.store.format.markdown import composed
-from glmem.store.format.marks import checked
+from glmem.store.format.marks import Marks, checked
 from glmem.store.format.names import FileKind
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, EventKind, Scope
@@ -103,11 +105,12 @@ def _note(memory: Memory, filename: str) -> str:
 
 def _write(session: Session, scope: Scope, name: str, text: str, mode: Mode) -> Reply:
     refuse_credentials(session.memory, text)
+    marks = Marks(folder=session.memory.folder_of() if scope is Scope.LOCAL else "")
     if mode == "overwrite":
-        return _overwrite(session, scope, name, text)
-    if reply := held(session.memory, scope, name, text):
+        return _overwrite(session, scope, name, text, marks)
+    if reply := held(session.memory, scope, name, text, marks=marks):
         return reply
-    entry = session.memory.add(text, scope, name)
+    entry = session.memory.add(text, scope, name, folder=marks.folder)
     # A long text became several entries, and all of them are this session's own.
     is_split = entry.part and names.kind_of(name) is not FileKind.DAILY
     session.changed(_parts(session.memory.read(scope, name), entry, text) if is_split else [entry])
@@ -123,7 +126,7 @@ def _parts(document: Document, first: Entry, text: str) -> list[Entry]:
     return [e for e in same_second if lines.issuperset(map(str.strip, e.text.split("\n")))]
 
 
-def _overwrite(session: Session, scope: Scope, name: str, text: str) -> Reply:
+def _overwrite(session: Session, scope: Scope, name: str, text: str, marks: Marks) -> Reply:
     replaced: dict[str, Entry] = {}
 
     def is_unseen(entry: Entry) -> bool:
@@ -139,9 +142,9 @@ def _overwrite(session: Session, scope: Scope, name: str, text: str) -> Reply:
 
         staying = {entry.id for entry in kept_by_overwrite(document, is_unseen)}
         going = [entry for entry in document.entries if entry.id not in staying]
-        if reply := held(session.memory, scope, name, text, replaces=going):
+        if reply := held(session.memory, scope, name, text, replaces=going, marks=marks):
             return reply
-    added, kept = session.memory.files.overwrite(scope, name, text, is_unseen)
+    added, kept = session.memory.files.overwrite(scope, name, text, is_unseen, marks.folder)
     same = {entry.id for entry in added} & {entry.id for entry in document.entries}
     session.changed(
         [entry for entry in added if entry.id not in same],
@@ -276,6 +279,7 @@ READ_LOCAL = Tool(
 # Slots: small named blocks that are replaced whole. The store itself guards `bootstrap`.
 
 _LISTED_BYTES = 1000
+_DISPLACED_CHARACTERS = 2000
 
 
 class Slot(Arguments, frozen=True):
@@ -307,8 +311,11 @@ def use_slot(session: Session, call: Slot) -> Reply:
         ):
             return reply
         written = memory.files.write_slot(call.name, text)
+        is_displaced = entries and target == file and entries[0].id != written.id
+        displaced = _displaced(session, entries[0]) if is_displaced else ""
         session.changed([written], entries)
-        return Reply(f"Set the slot {name}.", data={"id": written.id, "name": name})
+        reply = Reply(f"Set the slot {name}.{displaced}", data={"id": written.id, "name": name})
+        return with_origin(memory, reply, file) if displaced else reply
     if not entries:
         raise NotFoundError(f"Nothing is in the slot {name}. The action list shows the slots.")
     warn_of_merge(memory, document)
@@ -318,7 +325,28 @@ def use_slot(session: Session, call: Slot) -> Reply:
         return with_origin(memory, Reply(f"{excerpt(text, 10_000)}\n\n{rest}"), file)
     session.saw(entries)
     memory.activity.record(EventKind.READ, f"Read the slot {name}", entries)
-    return with_origin(memory, Reply(text, data={"name": name, "content": text}), file)
+    caveats = render.caveats(entries[0], None, Circumstances(memory))
+    told = f"{text}\n\n{render.label(*caveats)}" if caveats[1:] else text  # Not just a date.
+    return with_origin(memory, Reply(told, data={"name": name, "content": text}), file)
+
+
+def _displaced(session: Session, old: Entry) -> str:
+    """A sentence with the slot's old text, unless this conversation wrote that itself."""
+    memory = session.memory
+    try:
+        change = memory.history.last_write(old)
+    except JournalError:  # The slot is written, so the call must not be reported as failed.
+        change = None
+    is_mine = change and change.actor == memory.actor and memory.actor.session
+    if is_mine or old.id in session.written:
+        return ""
+    who = "another conversation" if change and change.actor.is_agent else "someone else"
+    said = excerpt(for_model(memory, old.text), _DISPLACED_CHARACTERS)
+    when = f" on {change.when:%Y-%m-%d}" if change else ""
+    return (
+        f" It displaced what {who} wrote{when}: “{said}” "
+        "If that is still needed, write it to a slot of another name."
+    )
 
 
 def _list_slots(memory: Memory) -> Reply:

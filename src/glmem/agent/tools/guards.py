@@ -101,6 +101,7 @@ def held(
         *(action, memory.actor, reason, scope, file, "" if text is None else checked(text)),
         *(marks.type, marks.cues, references(replaces)),
         before=marks.before,
+        folder=marks.folder,
     )
     inbox = Proposals(memory)
     if any(other.substance == proposal.substance for other in inbox.rejected()):

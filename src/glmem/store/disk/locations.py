@@ -194,6 +194,16 @@ def in_main_checkout(path: Path) -> Path | None:
     return main / path.relative_to(top) if top and main and not main_checkout(main) else None
 
 
+def in_worktree_of(directory: Path, project: Path) -> Path:
+    """The project's root as one who works in `directory` has it, which may be a linked worktree."""
+    for folder in (directory, *directory.parents):
+        if folder == project:
+            break
+        if (main := main_checkout(folder)) and project.is_relative_to(main):
+            return folder / project.relative_to(main)
+    return project
+
+
 def worktree_name(folder: Path) -> str | None:
     """git's name for the linked worktree that holds `folder`: unique, and kept through a move."""
     if top := top_of(folder):
