@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from glmem.cli import inbox
 from glmem.cli.console import YesFlag, confirm, exit_on_signals, open_memory, say, warn
 from glmem.cli.terminal import require_terminal
-from glmem.store.errors import FileError, RefusedError
+from glmem.store.errors import FileError, GlmemError, NotFoundError, RefusedError
 from glmem.text.display import counted, excerpt
 
 if TYPE_CHECKING:
@@ -34,12 +35,19 @@ AGENT_VARIABLES = (
 @commands.command()
 def init(
     context: typer.Context,
-    yes: YesFlag = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Create the store without asking, and do no more.")
+    ] = False,
     shared: Annotated[
         bool, typer.Option("--shared", help="Prepare MEMORY.md and notes/ to be committed.")
     ] = False,
 ) -> None:
-    """Create this project's store, .pi-gl-mem/. It never overwrites."""
+    """Create this project's store, and offer the next steps.
+
+    The store is .pi-gl-mem/, and nothing in it is overwritten. The steps are setting up your
+    agents, importing their memory, and using past conversations. Each is a question, with no as
+    the default.
+    """
     from glmem.store.creation import home_for_store, init_project
     from glmem.store.disk.locations import resolved
     from glmem.store.format.names import STORE_FOLDER
@@ -67,6 +75,32 @@ def init(
         say(f"Created in {root}: {', '.join(made)}" if made else f"{root} is already complete.")
         if ".gitignore" in made:
             say("Its .gitignore keeps it out of git. To share it, run `glmem init --shared`.")
+    _offer_next_steps(context, ask=not yes)
+
+
+def _offer_next_steps(context: typer.Context, *, ask: bool) -> None:
+    from glmem import onboarding
+
+    memory = open_memory(context)  # Anew: the first may have found a parent folder's store.
+    left = []
+    for offer in onboarding.offers(memory):
+        if not (ask and confirm(f"{offer.label} ({offer.detail})?")):
+            left.append(offer)
+            continue
+        try:
+            say(offer.take(memory)) if offer.take else inbox.learn(context)
+        except GlmemError as error:
+            warn(str(error))
+            left.append(offer)
+        except typer.Exit:  # `learn` has said what failed.
+            left.append(offer)
+    if left:
+        say("\nWhen you want to:")
+    for offer in left:
+        say(f"  {offer.label:<37} {offer.command}")
+    if onboarding.lacks_instructions(memory):
+        say("\nTo write standing instructions, which agents are always told and cannot change:")
+        say('  glmem add --slot bootstrap "Run the tests before each commit."')
 
 
 def _check_for_credentials(root: Path, *, refuse: bool) -> None:
@@ -279,6 +313,7 @@ class SourceKind(StrEnum):
     PI_MEM = "pi-mem"
     PI_MEMORY = "pi-memory"
     CLAUDE_CODE = "claude-code"
+    MARKDOWN = "markdown"
 
 
 @commands.command("import")
@@ -288,7 +323,11 @@ def import_(
         SourceKind, typer.Argument(metavar="KIND", help=f"One of: {', '.join(SourceKind)}.")
     ],
     path: Annotated[
-        Path | None, typer.Argument(metavar="[PATH]", help="Its folder, if not the usual one.")
+        Path | None,
+        typer.Argument(
+            metavar="[PATH]",
+            help="Its folder, if not the usual one; for markdown, a file or a folder.",
+        ),
     ] = None,
     yes: YesFlag = False,
     again: Annotated[
@@ -308,15 +347,26 @@ def import_(
     ] = None,
 ) -> None:
     """Copy in another tool's memory. Shows a preview, never changes the source, can be undone."""
-    from glmem.importers import claude_code, pi_mem, plan
-    from glmem.store.audience import Audience, audience_of
+    from glmem.importers import claude_code, markdown, pi_mem, plan
     from glmem.store.disk.locations import expanded
 
     memory, path = open_memory(context), path and expanded(path)
     if kind is SourceKind.CLAUDE_CODE:
         source = claude_code.read(path or claude_code.find_folder(memory.directory, memory.project))
-    else:
+    elif kind is not SourceKind.MARKDOWN:
         source = pi_mem.read(path, local_time=local_time)
+    elif path:
+        source = markdown.read(path)
+    else:
+        raise typer.BadParameter("Name the file or folder: `glmem import markdown PATH`.")
+    if not any(file.data.strip() for file in source.files):
+        for remark in source.remarks:
+            say(remark)
+        other = " For other Markdown and .mdc files, use `glmem import markdown PATH`."
+        raise NotFoundError(
+            f"Could read no text from {source.folder}, so nothing was imported."
+            + ("" if kind is SourceKind.MARKDOWN else other)
+        )
     if logs is not None:
         source = pi_mem.with_logs(source, logs)
     elif not yes and sys.stdin.isatty():
@@ -326,14 +376,15 @@ def import_(
     _show(outcome)
     for remark in source.remarks:
         say(remark)
-    places = ((memory.store(added.scope), added.file) for added in outcome.additions)
-    if shared := sum(audience_of(*place) is Audience.TEAM for place in places):
+    if shared := outcome.shared_files(memory):
         say(f"git shares {counted(shared, 'file')} of these with whoever gets the project.")
     if not outcome.count:
         say("Nothing new to import.")
     elif confirm(f"Import {_entries(outcome.count)}?", yes):
         done = plan.apply(memory, source, again=again)
         say(f"Imported {_entries(done.count)}. `glmem undo` takes the whole import back.")
+        if kind is SourceKind.MARKDOWN:
+            say("They are notes: searched and recalled, but not told whole at the start.")
     else:
         say("Nothing was imported.")
 
@@ -382,7 +433,7 @@ def _show(outcome: ImportOutcome) -> None:
 
 @commands.command()
 def demo() -> None:
-    """Open the UI on temporary stores, with a simulated agent writing. Yours are not touched."""
+    """Try the UI on temporary stores, with a simulated agent. Yours are not touched."""
     require_terminal()
     from glmem.tui.demo.session import run_demo
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from glmem.importers.source import Incoming, Source
+from glmem.store.audience import Audience, audience_of
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import resolved
 from glmem.store.errors import RefusedError
@@ -126,6 +127,11 @@ class ImportOutcome:
     def count(self) -> int:
         return sum(len(addition.texts) for addition in self.additions)
 
+    def shared_files(self, memory: Memory) -> int:
+        """How many of the files that gain something git shares with the team."""
+        places = ((memory.store(added.scope), added.file) for added in self.additions)
+        return sum(audience_of(*place) is Audience.TEAM for place in places)
+
 
 def preview(memory: Memory, source: Source, *, again: bool = False) -> ImportOutcome:
     """What `apply` would do now. Nothing is written."""
@@ -157,7 +163,8 @@ class _Import:
                         self._earlier.add(place, difference.added.encode())
 
     def run(self, source: Source) -> ImportOutcome:
-        if any(resolved(source.folder) == store.root for store in self._memory.stores):
+        place, local = resolved(source.folder), self._memory.local
+        if place == self._memory.global_store.root or (local and place.is_relative_to(local.root)):
             raise RefusedError(f"{source.folder} is glmem's own store. Name the other tool's.")
         originals = {resolved(file.path) for file in source.files}
         for file in source.files:
@@ -176,9 +183,14 @@ class _Import:
         return self._outcome
 
     def _is_new(
-        self, file: Incoming, time: str | None, tag: str, texts: list[tuple[str, Trail]]
+        self,
+        file: Incoming,
+        time: str | None,
+        tag: str,
+        texts: list[tuple[str, Trail]],
+        size: int = 1,
     ) -> list[bool]:
-        """Whether each part of one entry is new. If none is, the outcome counts why."""
+        """Whether each part under one stamp is new. If none is, the outcome counts its `size` entries."""
         place, rewritten = (file.scope, file.name), (time or "").encode() in file.rewritten
         here, earlier = (
             [seen.has(place, time, tag, *text, rewritten=rewritten) for text in texts]
@@ -191,8 +203,8 @@ class _Import:
             here = [True] * len(texts)
         new = [not (a or b) for a, b in zip(here, earlier, strict=True)]
         if texts and not any(new):
-            self._outcome.present += all(here)
-            self._outcome.removed += not all(here)
+            self._outcome.present += size * all(here)
+            self._outcome.removed += size * (not all(here))
         return new
 
     def _add_entries(self, store: Store, file: Incoming) -> list[str]:
@@ -204,7 +216,8 @@ class _Import:
             found = parts(layout) if section.time or layout.parts else []
             if section.time:
                 time, tag = section.time.decode(), section.tag.decode()
-                new = self._is_new(file, time, tag, [(part.words, part.trail) for part in found])
+                size = len(entries_in(store, file.name, data[section.start : section.end]))
+                new = self._is_new(file, time, tag, [(p.words, p.trail) for p in found], size)
             else:
                 new = [
                     self._is_new(file, None, "", [(part.words, part.trail)])[0] for part in found

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from glmem.store.disk.folder import Store
+from glmem.store.disk.locations import resolved
 from glmem.store.errors import RefusedError
 from glmem.store.format import names
 from glmem.store.model import Scope
@@ -37,6 +38,13 @@ class Incoming:
     """The times of stamps that tell when a whole text was last saved, and so may change."""
 
 
+class _AnyFolder(Store):
+    """Reads with a store's care for links, sizes and encodings, but also names such as `.cursorrules`."""
+
+    def path(self, name: str) -> Path:
+        return self.root / name
+
+
 @dataclass
 class Source:
     tool: str
@@ -53,14 +61,20 @@ class Source:
         for name in sorted(listing.files):
             if name == names.SETTINGS or name.startswith("notes/") != notes:
                 continue
-            document = store.read(name)
-            if document.problem:
-                self.remarks.append(document.problem)
-            if document.readable and document.signature:
-                yield (
-                    name.removeprefix("notes/"),
-                    Text(store.path(name), document.text.encode(), document.signature[0] / 1e9),
-                )
+            if text := self._read(store, name):
+                yield name.removeprefix("notes/"), text
+
+    def text(self, file: Path) -> Text | None:
+        """One file of any name. If it cannot be read, the remarks say why."""
+        return self._read(_AnyFolder(Scope.LOCAL, resolved(file.parent)), file.name)
+
+    def _read(self, store: Store, name: str) -> Text | None:
+        document = store.read(name)
+        if document.problem:
+            self.remarks.append(document.problem)
+        if not (document.readable and document.signature):
+            return None
+        return Text(store.path(name), document.text.encode(), document.signature[0] / 1e9)
 
     def nested_texts(self, folder: Path) -> Iterator[tuple[str, Text]]:
         """The Markdown files in all of a folder's subfolders, by relative path."""
