@@ -1,9 +1,11 @@
 """Completion, and what is said about a command line that is not understood."""
 
 import gc
+import re
 import sys
 
 import pytest
+import typer
 
 from glmem.cli.app import _app_for, app
 from glmem.cli.main import main
@@ -65,6 +67,23 @@ def test_a_mistake_in_usage_is_told_in_plain_sentences(arguments, line):
 
 def test_a_group_without_a_command_prints_its_help_in_lines():
     assert "\nCommands:\n" in run("semantic", status=2).stdout
+
+
+def test_help_gives_each_command_one_whole_line_at_80_columns(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    root = typer.main.get_command(app)
+    groups = {(name,): c for name, c in root.commands.items() if hasattr(c, "commands")}
+    for path, group in {(): root, **groups}.items():
+        text = run(*path, "--help").stdout
+        for name in group.commands:
+            (line,) = re.findall(rf"^  {name}  .*", text, re.MULTILINE)
+            assert re.fullmatch(r".{,78}[^.]\.", line), line
+
+
+def test_help_groups_the_commands_with_the_everyday_ones_first():
+    text = run("--help").stdout
+    marks = ("\nFind and read:", "\n  search ", "\n  add ", "\nSet up:", "\n  init ", "\n  mcp ")
+    assert sorted(marks, key=text.index) == list(marks)
 
 
 def test_only_the_named_commands_group_is_prepared():

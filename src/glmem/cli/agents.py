@@ -260,7 +260,7 @@ def mcp(
         ),
     ] = None,
 ) -> None:
-    """Serve the tools and the context to an MCP client, on stdin and stdout."""
+    """Serve the tools and the context to an MCP client. On stdin and stdout."""
     from glmem.agent.hooks import client
     from glmem.agent.mcp.server import serve_stdio
     from glmem.agent.registry import no_project, offered
@@ -281,7 +281,7 @@ def serve(
         int, typer.Option(min=0, max=65535, metavar="N", help="The port; 0 picks a free one.")
     ] = 7437,
 ) -> None:
-    """Serve this project's memory over HTTP on loopback, behind a bearer token."""
+    """Serve this project's memory over HTTP. On loopback only, behind a bearer token."""
     from glmem.agent.http import guard
     from glmem.agent.registry import no_project, offered
     from glmem.agent.session import Session

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 from typer.exceptions import TyperException
 
 from glmem import __version__
@@ -29,7 +31,43 @@ from glmem.cli.console import say
 from glmem.cli.terminal import complain, open_ui
 from glmem.store.errors import file_error
 
-_GROUPS = (setup, search, conversations, entries, files, settings, review, inbox, history, agents)
+_GROUPS = {
+    "Find and read": search.commands,
+    "Add and change entries": entries.commands,
+    "Review and prune": review.commands,
+    "Undo, and see what happened": history.commands,
+    "Past conversations": conversations.commands,
+    "Files and tasks": files.commands,
+    "Proposals from your model": inbox.commands,
+    "Settings": settings.commands,
+    "Set up": setup.commands,
+    "What agents get": agents.commands,
+}
+"""The commands under each heading of `glmem --help`, the everyday ones first."""
+_NAME_COLUMN = len("uninstall")
+
+
+def _names_in(group: typer.Typer) -> list[str]:
+    plain = [c.name or getattr(c.callback, "__name__", "") for c in group.registered_commands]
+    return plain + [str(inner.name) for inner in group.registered_groups]
+
+
+class _Listing(TyperGroup):
+    """Help that gives each command its whole first sentence, where typer would cut it off."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        sections = {"Commands": list(self.commands)}
+        if ctx.parent is None:
+            sections = {heading: _names_in(group) for heading, group in _GROUPS.items()}
+        for heading, names in sections.items():
+            rows = [
+                (name.ljust(_NAME_COLUMN), self.commands[name].get_short_help_str(sys.maxsize))
+                for name in names
+                if name in self.commands
+            ]
+            if rows:
+                with formatter.section(heading):
+                    formatter.write_dl(rows)
 
 
 def _show_version(wanted: bool) -> None:
@@ -61,6 +99,8 @@ def glmem(
 def _app_of(groups: Iterable[typer.Typer]) -> typer.Typer:
     made = typer.Typer(
         name="glmem",
+        cls=_Listing,
+        epilog="New here? Try `glmem demo`, or run `glmem init` in a project.",
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
@@ -68,10 +108,12 @@ def _app_of(groups: Iterable[typer.Typer]) -> typer.Typer:
     made.callback(invoke_without_command=True)(glmem)
     for group in groups:
         made.add_typer(group)
+        for inner in group.registered_groups:
+            inner.cls = _Listing
     return made
 
 
-app = _app_of(module.commands for module in _GROUPS)
+app = _app_of(_GROUPS.values())
 
 
 def _app_for(arguments: list[str]) -> typer.Typer:
@@ -79,9 +121,8 @@ def _app_for(arguments: list[str]) -> typer.Typer:
     first = next(iter(arguments[2:] if arguments[:1] == ["-C"] else arguments), None)
     if first == "--version":
         return _app_of(())
-    for group in (module.commands for module in _GROUPS):
-        names = [c.name or getattr(c.callback, "__name__", "") for c in group.registered_commands]
-        if first in names or any(first == inner.name for inner in group.registered_groups):
+    for group in _GROUPS.values():
+        if first in _names_in(group):
             return _app_of([group])
     return app
 

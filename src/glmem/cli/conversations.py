@@ -41,7 +41,7 @@ def list_conversations(
     hidden: Annotated[bool, typer.Option("--hidden", help="Those that are kept out.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """List this project's past conversations with any agent, the latest first."""
+    """List, read or hide this project's past conversations. The latest come first."""
     if context.invoked_subcommand:
         return
     with _indexed(context) as past:
@@ -81,7 +81,7 @@ def show(context: typer.Context, id: ConversationId, as_json: JsonFlag = False) 
 
 @conversations.command()
 def hide(context: typer.Context, id: ConversationId) -> None:
-    """Keep a conversation out of search, `learn` and what agents are told. Its transcript stays."""
+    """Keep a conversation from search, `learn` and agents. Its transcript stays."""
     with _indexed(context) as past:
         past.hide(found := past.find(id))
     say(f"Hid {found.key}. `glmem conversations unhide {found.id}` takes that back.")

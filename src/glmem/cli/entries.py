@@ -159,7 +159,7 @@ def edit(
 def pin(
     context: typer.Context, ids: Ids = None, where: Where = None, as_json: JsonFlag = False
 ) -> None:
-    """Pin entries: they are injected first, and no agent can change them."""
+    """Pin entries: agents are told them first, and cannot change them."""
     memory = open_memory(context, observe=True)
     entries = selected(memory, ids, where)
     report(entries and memory.pin(*entries), "Pinned {}.", as_json)
@@ -211,7 +211,7 @@ def rm(
     yes: YesFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Remove entries as one step, and print all that was removed. With --where, ask first."""
+    """Remove entries as one step, and print what was removed. With --where, ask first."""
     memory = open_memory(context, observe=True)
     entries = selected(memory, ids, where, spare_pinned=True)
     if entries and where is not None and not yes:
@@ -294,7 +294,7 @@ def archive(
     yes: YesFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Move local entries to notes/archive.md: not told at the start, but still searched and recalled."""
+    """Move entries to notes/archive.md. Not told at the start, they are still searched and recalled."""
     from glmem.store.audience import ARCHIVE, ARCHIVED_MEANS, exposure, require_archivable
 
     memory = open_memory(context, observe=True)

@@ -67,7 +67,7 @@ def edit(
     name: Name = "MEMORY.md",
     in_global: Annotated[bool, typer.Option("--global", help="Global memory's file.")] = False,
 ) -> None:
-    """Open a copy in $VISUAL or $EDITOR, and save it with what agents wrote meanwhile."""
+    """Open a file in $VISUAL or $EDITOR. What agents write to it meanwhile is kept."""
     from glmem.store.format.names import MEMORY
 
     if in_global and name != MEMORY:

@@ -36,7 +36,7 @@ def _summary(change: Change) -> str:
 
 @commands.command()
 def undo(context: typer.Context) -> None:
-    """Undo your latest change in this project or in global memory; never an agent's."""
+    """Undo your latest change, never an agent's. In this project or in global memory."""
     say(f"Undid: {_summary(open_memory(context, observe=True).history.undo())}")
 
 
@@ -121,7 +121,7 @@ def purge(
     ] = False,
     yes: YesFlag = False,
 ) -> None:
-    """Remove an entry or a string beyond recovery: from the Markdown, the journal and the index."""
+    """Erase an entry or a string for good. From the Markdown, the journal and the index."""
     from glmem.purge.purge import (
         FoundCredential,
         checked_text,

@@ -52,7 +52,7 @@ Timeout = Annotated[
 def list_proposals(
     context: typer.Context, action: ActionOption = None, as_json: JsonFlag = False
 ) -> None:
-    """List the proposals that wait for you, each with its change and its evidence."""
+    """List, accept or reject proposals. Each shows its change and its evidence."""
     if context.invoked_subcommand:
         return
     from glmem.inbox.accept import evidence, headline, lines_of
@@ -86,7 +86,7 @@ def accept(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Make the proposed changes, as one step that `glmem undo` takes back."""
+    """Make the proposed changes. They are one step, which `glmem undo` takes back."""
     from glmem.inbox.accept import accept, editable_text, edited_proposal
 
     memory = open_memory(context, observe=True)
@@ -163,7 +163,7 @@ def learn(
     timeout: Timeout = 300,
     as_json: JsonFlag = False,
 ) -> None:
-    """Have your model propose what to remember from this project's unread conversations."""
+    """Have your model propose entries from unread conversations."""
     from glmem.inbox.learn import plan_learning
 
     memory = open_memory(context, observe=True)
@@ -180,7 +180,7 @@ def tidy(
     timeout: Timeout = 300,
     as_json: JsonFlag = False,
 ) -> None:
-    """Have your model propose merges, corrections, what to archive, and cues."""
+    """Have your model propose merges, corrections, archiving and cues."""
     from glmem.inbox.tidy import plan_tidying
 
     memory = open_memory(context, observe=True)

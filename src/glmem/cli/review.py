@@ -75,7 +75,7 @@ def review(
     reveal: RevealFlag = False,
     yes: YesFlag = False,
 ) -> None:
-    """List secrets, conflicts, repeats and other problems, worst first, or settle one."""
+    """List or settle secrets, conflicts, repeats and other problems. The worst come first."""
     from glmem.context.snapshot import build_context
     from glmem.review import queue
 

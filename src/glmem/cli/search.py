@@ -51,7 +51,7 @@ def list_entries(
     as_json: JsonFlag = False,
     reveal: RevealFlag = False,
 ) -> None:
-    """List the entries of global and local memory, or those that match, with their ids."""
+    """List all entries, or those that match, with their ids."""
     from glmem.query.matching import Order, ordered
     from glmem.text.tokens import estimate_tokens
 
@@ -82,7 +82,7 @@ def list_entries(
 def show(
     context: typer.Context, id: Id, as_json: JsonFlag = False, reveal: RevealFlag = False
 ) -> None:
-    """Show one entry with its place, cues and parts, who wrote it, and whether agents are told it."""
+    """Show one entry in full. With its place, cues, parts, author, and whether agents are told it."""
     from glmem.safety.secrets import mask
 
     memory = open_memory(context, observe=True)
@@ -103,7 +103,7 @@ def export(
     as_json: JsonFlag = False,
     reveal: RevealFlag = False,
 ) -> None:
-    """Print all entries, or those that match, as one Markdown document without stamps."""
+    """Print entries as one Markdown document. All or those that match, without stamps."""
     from glmem.safety.secrets import mask
     from glmem.store.audience import is_private
 
@@ -338,7 +338,7 @@ def _best(
 
 @semantic.command()
 def on(context: typer.Context) -> None:
-    """Download the model, embed this project's and global memory, and turn it on."""
+    """Download the model and turn it on. Embeds this project's and global memory."""
     from glmem.search.embeddings import download_model
     from glmem.search.recall import Recall
     from glmem.store.settings.user import set_option

@@ -194,7 +194,7 @@ def projects(
     ] = None,
     yes: YesFlag = False,
 ) -> None:
-    """List every known project, with its entries, tokens, findings and flags."""
+    """List all projects with their entries, tokens, findings and flags."""
     from glmem.projects import overview as known
     from glmem.projects.promotion import repeated
 
