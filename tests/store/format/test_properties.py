@@ -51,11 +51,6 @@ def test_every_way_of_reading_a_file_agrees(data):
     assert texts(document(data).pinned()) == texts(e for e in entries if e.pinned)
 
 
-@given(contents, contents)
-def test_parsing_only_what_was_appended_agrees_with_parsing_it_all(data, more):
-    assert document(data + more).parse_after(document(data)) == document(data + more).entries
-
-
 @given(contents, written)
 def test_written_text_is_exactly_one_entry_and_reads_back(data, text):
     grown = data + editing.addition(data, editing.stamped(checked(text), TIME, "human"))

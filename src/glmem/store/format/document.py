@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import compress
-from operator import attrgetter
 
 from glmem.store.errors import ConflictError
 from glmem.store.format import parsing
@@ -70,32 +68,6 @@ class Document:
         if parsed := self.__dict__.get("parsed_sections"):
             return _distinct([span.entry for _, spans, _ in parsed for span in spans])
         return _distinct(list(self._parse(self._sections())))
-
-    def parse_after(self, earlier: Document) -> Sequence[Entry]:
-        """`entries`, taking over those of an `earlier` reading if the file has only grown."""
-        kept, data, known = earlier.entries, self.data, len(earlier.data)
-        if kept and kept[-1].time and data.startswith(earlier.data) and not self.has_conflict:
-            last = parsing.section_at(earlier.data, known - 1)
-            self.__dict__["_last_line"] = earlier._last_line + data.count(b"\n", known)
-            dropped = earlier._parse_from(last.start)
-            kept, added = kept[: len(kept) - len(dropped)], self._parse_from(last.start)
-            # A twin's id depends on the twins after it, so twins call for a full parse.
-            twins = {(entry.time, entry.text) for entry in (*dropped, *added)}
-            times = {time for time, _ in twins}
-            near = compress(kept, map(times.__contains__, map(attrgetter("time"), kept)))
-            if not any((entry.time, entry.text) in twins for entry in near):
-                self.__dict__["entries"] = [*kept, *_distinct(added)]
-        return self.entries
-
-    @cached_property
-    def _last_line(self) -> int:
-        return self.data.count(b"\n") + 1
-
-    def _parse_from(self, start: int) -> list[Entry]:
-        parser = Parser(self.scope, self.name, self.data, (len(self.data), self._last_line))
-        return [
-            s.entry for section in parsing.sections(self.data, start) for s in parser.spans(section)
-        ]
 
     def pinned(self) -> list[Entry]:
         return [entry for entry in self.containing(b" pinned") if entry.pinned]
