@@ -54,6 +54,7 @@ def test_every_path_is_proved_and_nothing_real_is_changed_or_run(
     write(project / ".mcp.json", json.dumps({"mcpServers": {"glmem": {"command": str(trap)}}}))
     write(project / "glmem.py", f"open({str(home / 'ran')!r}, 'w')")
     git("config", "core.fsmonitor", str(trap))
+    (project / ".pi-gl-mem" / ".gitignore").unlink()
     (home / "tmp").mkdir()
     places = {
         "GLMEM_GLOBAL_DIR": "global",

@@ -8,7 +8,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING, cast
 
-from glmem.store.creation import init_project
+from glmem.store.creation import home_for_store, init_project
 from glmem.store.disk.locations import shorten_home
 from glmem.store.format import names
 from glmem.store.format.names import FileKind
@@ -461,13 +461,13 @@ class TreeCommands(EntryCommands):
 
     async def initialise(self) -> None:
         memory = self.workspace.memory
-        folder = memory.project or memory.directory
+        folder = memory.project or home_for_store(memory.directory)
 
         async def create() -> None:
-            hint = (
-                f"Add {names.STORE_FOLDER}/ to .gitignore, or share it with `glmem init --shared`."
+            hint = "It stays out of git, unless you share it with `glmem init --shared`."
+            await self.workspace.attempt(
+                lambda _: init_project(folder, memory.dirs), f"Created. {hint}"
             )
-            await self.workspace.attempt(lambda _: init_project(folder), f"Created. {hint}")
 
         question = plain(f"Create {shorten_home(folder / names.STORE_FOLDER)}?")
         await self.open(Confirm("Start this project's memory", question, "create", create))
