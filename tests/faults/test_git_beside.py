@@ -50,6 +50,7 @@ def test_every_acknowledged_save_outlives_git(project, root, home, memory, git, 
             write(home / "stop", "")
         acknowledged += writer.stdout.read().splitlines()
     assert writer.returncode == 0
+    assert set(acknowledged) <= set(texts(memory.entries()))
     while git("stash", "list").stdout:  # Those that could not be popped beside a newer save.
         memory.entries()
         attempt("commit", "-am", "Ours")

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import os
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -25,7 +26,7 @@ from glmem.store.format.marks import Marks, escape, stamp_line
 from glmem.store.git import checkouts
 from glmem.store.journal import rows, upkeep
 from glmem.store.journal.connection import inode_of
-from glmem.store.journal.database import Connection
+from glmem.store.journal.database import Connection, Database
 from glmem.store.journal.rows import Change, Patch
 from glmem.store.model import Actor, Entry, Scope, Who
 from glmem.store.settings import project as settings
@@ -40,6 +41,7 @@ _SETTLING_SECONDS = 5
 """git writes the reflog last, so an overwrite may lack its line there for this long."""
 _TOGETHER_SECONDS = 5
 _MOST_VERSIONS = 200
+_MOST_EDITS = 50
 _NOTICE_SECONDS = 7 * 86400
 
 
@@ -52,9 +54,9 @@ class _Overwrite(NamedTuple):
     before: bytes
     after: bytes
 
-    @property
-    def is_personal(self) -> bool:
-        return self.name.partition("/")[0] in names.PERSONAL
+
+def _is_personal(name: str) -> bool:
+    return name.partition("/")[0] in names.PERSONAL
 
 
 class _Past(NamedTuple):
@@ -66,6 +68,8 @@ class _Past(NamedTuple):
     """The file before the overwrite, and before each of glmem's writes that came straight before."""
     written: set[str]
     """The ids of all the entries that glmem wrote to the file."""
+    is_saved_over: bool
+    """Whether glmem has written to the file since, and no other program has."""
 
 
 @dataclass(frozen=True)
@@ -88,44 +92,32 @@ class GitRepair:
         """Mend what can be mended. With `tell`, warn of the rest, once in each interface."""
         if repository.is_writing(self.top):
             return
-        self._find_history()
+        _find_history(self.memory.database, self.store, self.top)
         upkeep.observe(self.memory.database, self.store)
-        sql = "SELECT checked_change, checked_move FROM stores WHERE id = ?"
+        sql = "SELECT checked_change, checked_move, undecided FROM stores WHERE id = ?"
         found = self.memory.database.read(
             lambda db: db.execute(sql, (rows.find_store(db, self.store),)).fetchone()
         )
-        checked, move = found or (0, None)
-        overwrites = self.memory.database.read(partial(self._overwrites, "c.id > ?", checked))
-        undecided = [overwrite.change for overwrite in overwrites if not self._examine(overwrite)]
+        checked, move, undecided = found or (0, None, None)
+        again = [
+            *(("c.id = ?", int(id)) for id in (undecided or "").split()),
+            ("c.id > ?", checked),
+        ]
+        overwrites = self.memory.database.read(
+            lambda db: [overwrite for which in again for overwrite in self._overwrites(*which, db)]
+        )
         if overwrites:
-            self._note("checked_change", min(undecided, default=overwrites[-1].change + 1) - 1)
+            left = " ".join(str(o.change) for o in overwrites if not self._examine(o))
+            self._note(undecided=left, checked_change=max(checked, overwrites[-1].change))
         if self.store.is_shared and not repository.is_unfinished(self.top):
             self._follow_merges(move or "")
         if tell:
             self._tell()
 
-    def _find_history(self) -> None:
-        """Give a project its history again if git made its folder anew, as a sparse checkout does."""
-        database, root = self.memory.database, self.store.root
-        sql = (
-            "SELECT s.id FROM stores s JOIN changes c ON c.origin = s.id"
-            " WHERE s.path = ? AND c.time > ? LIMIT 1"
-        )
-        if root.parent == self.top or database.read(lambda db: rows.find_store(db, self.store)):
-            return
-        # A change from before the repository was made belongs to another project at this path.
-        since = (os.fsencode(root), repository.created(self.top))
-        if found := database.read(lambda db: db.execute(sql, since).fetchone()):
-            update = (
-                "UPDATE stores SET inode = ? WHERE id = ?",
-                (str(inode_of(root.parent)), *found),
-            )
-            database.write(lambda db: db.execute(*update))
-
-    def _note(self, column: str, value: object) -> None:
-        sql = f"UPDATE stores SET {column} = ? WHERE id = ?"
+    def _note(self, **columns: object) -> None:
+        sql = f"UPDATE stores SET {', '.join(f'{name} = ?' for name in columns)} WHERE id = ?"
         self.memory.database.write(
-            lambda db: db.execute(sql, (value, rows.store_id(db, self.store)))
+            lambda db: db.execute(sql, (*columns.values(), rows.store_id(db, self.store)))
         )
 
     def _overwrites(self, condition: str, argument: object, db: Connection) -> list[_Overwrite]:
@@ -151,7 +143,7 @@ class GitRepair:
             return True
         git = _GitsVersions(self.top, self.store.path(overwrite.name), past.time - _CLOCK_SLACK)
         is_gits = is_deleted or git.has(overwrite.after)
-        if overwrite.is_personal:
+        if _is_personal(overwrite.name):
             # A branch takes its own files along. One that a pull removes was the person's too.
             is_branchs = git.has_switched and git.has(overwrite.before) and not past.versions[1:]
             if is_gits and not is_branchs and self._missing(overwrite):
@@ -162,6 +154,10 @@ class GitRepair:
         is_shared = was_shared or git.has_branched_from(past.versions)
         if is_shared and repository.is_unfinished(self.top):
             return False
+        if is_shared and any(map(git.has_only_stashed, self._lost_entries(overwrite))):
+            if not past.is_saved_over or git.has_switched:
+                return past.time < time.time() - _NOTICE_SECONDS  # It may yet be popped or dropped.
+            git.forget_stashes()  # git refuses to pop one over the newer save.
         if has_moved := is_shared and last_run >= past.time and git.has_overwritten:
             self._put_back(overwrite, past, git)
         if (is_gits or has_moved) and not all(map(git.holds, self._lost_entries(overwrite))):
@@ -292,12 +288,13 @@ class GitRepair:
     def _follow_merges(self, checked: str) -> None:
         """git merges each file by itself, so the moved copy is there, and is now removed."""
         stamp, _, last_move = checked.partition(" ")
-        if (version := str(repository.last_move(self.top))) == stamp:
+        if (version := str(checkouts.last_merged(self.top))) == stamp:
             return
         moves, store = repository.head_moves(self.top), self.store
         lines = [f"{move.new} {move.seconds} {move.action}" for move in moves]
         count = lines.index(last_move) if last_move in lines else len(lines)
-        revived = list(checkouts.revived_entries(self.top, store, moves, count))
+        # The latest again, since a squash and a stash's pop add no line.
+        revived = checkouts.revived_entries(self.top, store, moves, count or 1, self._edits)
 
         def plan(draft: Draft) -> None:
             removed = draft.remove(store, revived, headings=True)
@@ -315,22 +312,60 @@ class GitRepair:
                 f"One side of a merge moved {describe_entries(revived)}, which the other had "
                 f"deleted or corrected. The old text is now removed from {files}: commit that."
             )
-        self._note("checked_move", " ".join([version, *map(rows.storable, lines[:1])]))
+        self._note(checked_move=" ".join([version, *map(rows.storable, lines[:1])]))
+
+    def _edits(self, start: float, end: float) -> list[checkouts.Edit]:
+        """What glmem deleted, corrected or moved in the shared files between two times."""
+
+        def versions(db: Connection, change: Change) -> Iterator[tuple[Document, Document]]:
+            for (store, name), patch in zip(
+                change.files, rows.patches_of(db, change.id), strict=True
+            ):
+                if store.root == self.store.root and not _is_personal(name):
+                    before, after = rows.around(db, patch)
+                    yield Document(Scope.LOCAL, name, before), Document(Scope.LOCAL, name, after)
+
+        def read(db: Connection) -> list[checkouts.Edit]:
+            which = "time BETWEEN ? AND ? AND state = 'done' AND action NOT IN (?, ?, ?)"
+            found = rows.changes_where(
+                db, which, start, end, "add", "outside", REPAIR, limit=_MOST_EDITS
+            )
+            pairs = (list(versions(db, change)) for change in found)
+            return [[[old for old, _ in files], [new for _, new in files]] for files in pairs]
+
+        return self.memory.database.read(read)
+
+
+def _find_history(database: Database, store: Store, top: Path) -> bool:
+    """Whether the journal knows this store, even if git has made its project's folder anew.
+
+    A sparse checkout does that, and so does `submodule deinit`.
+    """
+    if database.read(lambda db: rows.find_store(db, store)):
+        return True
+    if store.root.parent == top and os.path.isdir(top / ".git"):
+        return False
+    sql = (
+        "SELECT s.id FROM stores s JOIN changes c ON c.origin = s.id"
+        " WHERE s.path = ? AND c.time > ? LIMIT 1"
+    )
+    # A change from before the repository was made belongs to another project at this path.
+    since = (os.fsencode(store.root), repository.created(top))
+    if found := database.read(lambda db: db.execute(sql, since).fetchone()):
+        values = (str(inode_of(store.root.parent)), *found)
+        database.write(lambda db: db.execute("UPDATE stores SET inode = ? WHERE id = ?", values))
+    return bool(found)
 
 
 def _vanished_store(memory: StoreAccess, top: Path) -> Store | None:
     """A store that was at or above the working directory, or that a sparse checkout has left out."""
-
-    def known(db: Connection) -> list[Store]:
-        found = db.execute("SELECT path FROM stores WHERE scope = 'local' AND path NOT NULL")
-        stores = (Store(Scope.LOCAL, Path(os.fsdecode(path))) for (path,) in found.fetchall())
-        here = (s for s in stores if s.root.is_relative_to(top) and not os.path.lexists(s.root))
-        return [store for store in here if rows.find_store(db, store)]
-
-    for store in sorted(memory.database.read(known), key=lambda s: s.root, reverse=True):
-        if memory.directory.is_relative_to(store.root.parent) or repository.is_tracked(
-            top, store.root
-        ):
+    sql = "SELECT path FROM stores WHERE scope = 'local' AND path NOT NULL ORDER BY path DESC"
+    for (path,) in memory.database.read(lambda db: db.execute(sql).fetchall()):
+        root = Path(os.fsdecode(path))
+        if os.path.lexists(root) or not root.is_relative_to(top):
+            continue
+        is_near = memory.directory.is_relative_to(root.parent) or repository.is_tracked(top, root)
+        if is_near and _find_history(memory.database, store := Store(Scope.LOCAL, root), top):
             return store
     return None
 
@@ -350,7 +385,9 @@ def _past_of(patch: Patch, db: Connection) -> _Past:
         if id <= patch.id:
             versions.append(bytes(before))
     written = {id for *_, ids in earlier for id in ids.split()}
-    return _Past(earlier[0][1] if earlier else 0, versions, written)
+    later = {action for id, _, action, _ in found if id > patch.id}
+    is_saved_over = bool(later) and "outside" not in later
+    return _Past(earlier[0][1] if earlier else 0, versions, written, is_saved_over)
 
 
 def _beside(now: Document, lost: bytes) -> bytes:
@@ -367,28 +404,36 @@ class _GitsVersions:
     """One file as git has had it since some time: in HEAD's commits, the index and the stashes."""
 
     def __init__(self, top: Path, path: Path, since: float) -> None:
-        self._top, self._name, self._commits = top, "", list[str]()
+        self._top, self._name = top, ""
+        self._commits, self._stashes = list[str](), list[str]()
         self._moves = [move for move in repository.head_moves(top) if move.seconds >= int(since)]
         if path.is_relative_to(top):  # A worktree's personal files are elsewhere.
             self._name = path.relative_to(top).as_posix()
-            stashes = (
-                c + part for c in repository.stashes(top) for part in ("", "^3")
-            )  # ^3: untracked
             moved = (commit for move in self._moves for commit in (move.old, move.new))
-            self._commits = ["", "HEAD", *moved, *stashes]
+            self._commits = ["", "HEAD", *moved]
+            # A stash's third parent has the untracked files.
+            self._stashes = [c + part for c in repository.stashes(top) for part in ("", "^3")]
+
+    def forget_stashes(self) -> None:
+        self._stashes = []
 
     @cached_property
     def _ids(self) -> dict[str, str | None]:
-        ids = repository.blob_ids(self._top, (f"{c}:{self._name}" for c in self._commits))
-        return {commit: ids.get(f"{commit}:{self._name}") for commit in self._commits}
+        commits = (*self._commits, *self._stashes)
+        ids = repository.blob_ids(self._top, (f"{commit}:{self._name}" for commit in commits))
+        return {commit: ids.get(f"{commit}:{self._name}") for commit in commits}
 
     @cached_property
-    def _texts(self) -> set[str]:
-        raws = repository.blobs(self._top, filter(None, self._ids.values())).values()
-        return {checkouts.blob_document(self._name, raw).text.strip() for raw in raws}
+    def _blobs(self) -> dict[str, str]:
+        raws = repository.blobs(self._top, filter(None, self._ids.values())).items()
+        return {id: checkouts.blob_document(self._name, raw).text.strip() for id, raw in raws}
+
+    def _texts(self, *commits: str) -> set[str]:
+        return {self._blobs[id] for commit in commits if (id := self._ids[commit])}
 
     def has(self, data: bytes) -> bool:
-        return Document(Scope.LOCAL, self._name, data).text.strip() in self._texts
+        text = Document(Scope.LOCAL, self._name, data).text.strip()
+        return text in self._texts(*self._commits, *self._stashes)
 
     def has_branched_from(self, versions: list[bytes]) -> bool:
         """Whether the file was git's before, and not an ignored one that a branch replaced."""
@@ -400,9 +445,15 @@ class _GitsVersions:
         return len(repository.blob_ids(self._top, wanted)) == len(wanted)
 
     def holds(self, entry: Entry) -> bool:
+        return self._is_in(entry, *self._commits, *self._stashes)
+
+    def has_only_stashed(self, entry: Entry) -> bool:
+        return self._is_in(entry, *self._stashes) and not self._is_in(entry, *self._commits)
+
+    def _is_in(self, entry: Entry, *commits: str) -> bool:
         stamp = stamp_line(entry.time, entry.session or "").decode() if entry.time else ""
         lines = (stamp, *escape(entry.text).split("\n"))
-        return any(all(line in text for line in lines) for text in self._texts)
+        return any(all(line in text for line in lines) for text in self._texts(*commits))
 
     @property
     def has_switched(self) -> bool:

@@ -99,6 +99,15 @@ def test_what_git_has_or_the_person_took_out_stays_away(shared, opened, run):
     assert (texts(memory.entries()), memory.take_warnings()) == (["Typed.", "Stashed too."], [])
 
 
+@pytest.mark.parametrize("then", ["drop", "save"])
+def test_a_stash_that_can_no_longer_be_popped_gives_its_entries_back(shared, opened, then):
+    (memory := opened(shared)).add("Stashed.")
+    shared.git("stash")
+    assert memory.entries() == []
+    shared.git("stash", "drop") if then == "drop" else memory.add("Newer.")
+    assert texts(memory.entries()).count("Stashed.") == 1
+
+
 def test_a_file_that_is_restored_on_purpose_is_only_told_of(shared, opened, run):
     opened(shared).add("Uncommitted.")
     shared.git("restore", ".")
@@ -182,6 +191,20 @@ def test_a_project_that_a_sparse_checkout_left_out_gets_its_private_memory_back(
         os.close(held)
 
 
+def test_a_submodule_that_was_emptied_gets_its_memory_back(repo, home, run):
+    repo.commit()
+    outer = repo.clone(home / "outer")
+    outer.git("-c", "protocol.file.allow=always", "submodule", "add", repo.path, "lib")
+    outer.commit()
+    run(lib := Checkout(outer.path / "lib"), "init", "--yes")
+    run(lib, "add", "A fact.")
+    outer.git("submodule", "deinit", "--force", "lib")
+    lib.path.rename(home / "emptied")  # So that its inode is not reused.
+    outer.git("submodule", "update", "--init")
+    run(lib, *restore_from(run(lib, "list")))
+    assert "A fact." in run(lib, "list")
+
+
 def test_ones_own_memory_is_not_put_into_a_teammates_file_unasked(repo, home, run, opened):
     repo.commit()
     mine = repo.clone(home / "mine")
@@ -226,6 +249,10 @@ def test_pi_and_a_hook_say_it_once_and_a_quiet_prompt_starts_no_git(shared, pull
     assert "glmem restore" in json.loads(hook("UserPromptSubmit").stdout)["systemMessage"]
     quiet = hook("UserPromptSubmit")
     assert (quiet.stdout, re.findall(r"subprocess|git_repair", quiet.stderr)) == ("", [])
+    run(shared, "add", "--daily", "A log.")
+    shared.git("rm", "-r", ".pi-gl-mem")
+    shared.git("clean", "-fdx")
+    assert "daily/" in json.loads(hook("UserPromptSubmit").stdout)["systemMessage"]
 
 
 async def test_the_ui_says_it_at_once(shared, pull_request, opened):
@@ -272,6 +299,7 @@ def bring_together(shared, opened, ours, theirs, command="merge --no-edit", base
         ("move", "delete", "merge --no-edit"),
         ("delete", "move", "rebase"),
         ("archive", "delete", "rebase"),
+        ("delete", "archive", "merge --squash"),
         ("delete", "archive", "cherry-pick"),
     ],
 )
@@ -283,6 +311,24 @@ def test_a_deletion_holds_against_a_move(shared, opened, ours, theirs, command):
     shared.git("switch", "mate")
     shared.git("switch", "main")
     assert OLD in texts(memory.entries())  # The person brought it back.
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("archive", "delete"), ("delete", "move")])
+def test_a_deletion_holds_when_one_side_was_stashed(shared, opened, ours, theirs):
+    (memory := opened(shared)).add(OLD)
+    shared.commit()
+    on_branch(shared, "mate", lambda: act(memory, theirs))
+    act(memory, ours)
+    shared.git("stash", "-u")
+    shared.git("merge", "mate")
+    memory.entries()
+    shared.git("stash", "pop")
+    assert memory.entries() == []
+
+
+def test_a_deletion_holds_in_a_clone_of_a_merge(shared, opened, home):
+    bring_together(shared, opened, "delete", "archive")  # The repair is not committed.
+    assert texts(opened(shared.clone(home / "clone")).entries()) == ["Use pnpm."]
 
 
 def test_a_deleted_list_item_is_followed_under_its_heading(shared, opened):

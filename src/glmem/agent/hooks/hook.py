@@ -88,6 +88,11 @@ def answer(client: Client, raw: bytes, part: int, out: TextIO) -> None:
         # One that has left its project is still to be told so.
         if memory.local or memory.config.global_everywhere or last:
             _HookCall(client, memory, id, given, part).run(event, out)
+        elif event.moment in (Moment.START, Moment.PROMPT) and not part:
+            memory.follow_git(tell=True)  # git may have removed the whole store.
+            if lines := [printable(f"glmem: {warning}") for warning in memory.take_warnings()]:
+                out.write(json.dumps({"systemMessage": "\n".join(lines)}))
+                out.flush()
 
 
 class _NotKeptError(Exception):

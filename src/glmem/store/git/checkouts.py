@@ -7,10 +7,13 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 from glmem.store.disk import file_io, locations, repository
+from glmem.store.disk.file_io import read_text
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import git_folders, resolved, top_of
 from glmem.store.disk.repository import HeadMove, run_git
@@ -20,6 +23,9 @@ from glmem.store.format.document import Document, Signature
 from glmem.store.format.encoding import BinaryFileError, decode
 from glmem.store.model import Entry, Scope
 from glmem.text.patterns import regex
+
+Edit = list[list[Document]]
+"""Some files of a store before a change, and after it."""
 
 # Telling a repository's worktrees where the main checkout is.
 
@@ -86,7 +92,7 @@ def switch_that_removed(root: Path, holds: Callable[[str], bool]) -> BranchSwitc
     return None
 
 
-def _changed_files(top: Path, root: Path, old: str, new: str) -> list[list[Document]]:
+def _changed_files(top: Path, root: Path, old: str, new: str) -> Edit:
     """The store's files that differ between two commits, as each of the two has them."""
     pathspec = f":(literal){root.relative_to(top).as_posix()}"
     changed = _CHANGED.findall(
@@ -116,39 +122,89 @@ def blob_document(name: str, raw: bytes) -> Document:
 _HEADINGS = regex(r"\A(?:#{1,6} .*\n+)+")
 _MOST_MERGES = 10
 _COMMITS_SEARCHED = 500
+_BRANCHES_SEARCHED = 5
 
 
-def revived_entries(top: Path, store: Store, moves: Sequence[HeadMove], count: int) -> list[Entry]:
-    """The entries that one side of a merge moved and the other deleted, in the `count` latest moves."""
+def last_merged(top: Path) -> float:
+    """A number that changes when HEAD moves, a branch is squashed or a stash is popped."""
+    own, shared = git_folders(top)
+    traces = filter(os.path.exists, (own / "SQUASH_MSG", shared / "logs/refs/stash"))
+    return repository.last_move(top) + sum(map(os.path.getmtime, traces))
+
+
+def revived_entries(
+    top: Path,
+    store: Store,
+    moves: Sequence[HeadMove],
+    count: int,
+    own_edits: Callable[[float, float], list[Edit]],
+) -> list[Entry]:
+    """The entries that one side of a merge moved and the other deleted, in the `count` latest moves.
+
+    `own_edits` gives what was changed here between two times, since a stash leaves git no record.
+    """
     found: dict[str, Entry] = {}
     if not store.scan(folders=(names.FileKind.NOTE,)).files.keys() - {
         names.MEMORY,
         *names.PERSONAL,
     }:
         return []
-    for base, *sides in _merges(top, moves, count):
-        ours, theirs = (_changed_files(top, store.root, base, side) for side in sides)
-        for entry in (*_revived(store, ours, theirs), *_revived(store, theirs, ours)):
-            found[entry.id] = entry
+    changed = partial(_changed_files, top, store.root)
+    for index, move in enumerate(moves[:count]):
+        pairs = [
+            (changed(b, ours), changed(b, theirs)) for b, ours, theirs in _merges(top, moves, index)
+        ]
+        if move.old not in ("", move.new) and not (move.is_commit or _is_jump(move)):
+            committed = next((m.seconds for m in moves[index:] if m.is_commit), 0)
+            if edits := own_edits(committed, move.seconds + 1):
+                pairs += product(edits, [changed(move.old, move.new)])
+        pairs += [(theirs, ours) for ours, theirs in pairs]
+        # One way only: a branch's moved copy shows that it was squashed, and its deletion cannot.
+        pairs += [
+            (changed(b, ours), changed(b, theirs)) for b, ours, theirs in _squashes(top, move)
+        ]
+        found |= {entry.id: entry for pair in pairs for entry in _revived(store, *pair)}
+        if _is_jump(move):
+            break  # What came before this happened to another line of commits.
     return list(found.values())
 
 
-def _merges(top: Path, moves: Sequence[HeadMove], count: int) -> Iterator[tuple[str, str, str]]:
-    """The base and both sides of each merge, rebase and cherry-pick that HEAD has gained."""
-    for index, (old, new, _, action) in enumerate(moves[:count]):
-        command, pairs = action.partition(":")[0], []
-        if command.endswith("(finish)"):
-            pairs = [move[:2] for move in moves[index:] if "(start): " in move.action][:1]
-        elif "cherry-pick" in command:
-            yield from ((f"{source}^", old, source) for source in _originals(top, new))
-        elif old and old != new and not moves[index].is_commit:
-            options = ("--merges", f"-{_MOST_MERGES}", f"{old}..{new}", "--")
-            pairs = [(f"{m}^1", f"{m}^2") for m in repository.words(top, "rev-list", *options)]
-        for ours, theirs in pairs:
-            bases = repository.words(top, "merge-base", ours, theirs) if ours else []
+def _is_jump(move: HeadMove) -> bool:
+    command = move.action.partition(":")[0]
+    return move.old != move.new and (
+        command in ("checkout", "reset") or command.endswith("(abort)")
+    )
+
+
+def _merges(top: Path, moves: Sequence[HeadMove], index: int) -> Iterator[tuple[str, str, str]]:
+    """The base and both sides of each merge, rebase and cherry-pick that HEAD gained in one move."""
+    old, new, _, action = moves[index]
+    command, pairs = action.partition(":")[0], []
+    if command.endswith("(finish)"):
+        pairs = [move[:2] for move in moves[index:] if "(start): " in move.action][:1]
+    elif "cherry-pick" in command:
+        yield from ((f"{source}^", old, source) for source in _originals(top, new))
+    elif old != new and not moves[index].is_commit:
+        options = ("--merges", f"-{_MOST_MERGES}", f"{old}..{new}" if old else new, "--")
+        pairs = [(f"{m}^1", f"{m}^2") for m in repository.words(top, "rev-list", *options)]
+    for ours, theirs in pairs:
+        bases = repository.words(top, "merge-base", ours, theirs) if ours else []
+        yield from ((base, ours, theirs) for base in bases)
+
+
+def _squashes(top: Path, move: HeadMove) -> Iterator[tuple[str, str, str]]:
+    """The same for each branch that `merge --squash` may have brought in. git does not say which."""
+    ours = read_text(git_folders(top).own / "ORIG_HEAD").strip()
+    if ours == move.new or (ours and ours == move.old and move.is_commit):
+        latest = (
+            f"--count={_BRANCHES_SEARCHED}",
+            "--sort=-committerdate",
+            "--format=%(objectname)",
+        )
+        branches = (f"--no-merged={ours}", "refs/heads", "refs/remotes")
+        for theirs in repository.words(top, "for-each-ref", *latest, *branches):
+            bases = repository.words(top, "merge-base", ours, theirs)
             yield from ((base, ours, theirs) for base in bases)
-        if old != new and (command in ("checkout", "reset") or command.endswith("(abort)")):
-            return  # What came before this happened to another line of commits.
 
 
 def _originals(top: Path, commit: str) -> list[str]:
@@ -168,9 +224,7 @@ def _originals(top: Path, commit: str) -> list[str]:
     return [id for id, said in lines.items() if said == lines.get(commit) and id != commit][:1]
 
 
-def _revived(
-    store: Store, deleting: list[list[Document]], moving: list[list[Document]]
-) -> Iterator[Entry]:
+def _revived(store: Store, deleting: Edit, moving: Edit) -> Iterator[Entry]:
     """Of the entries that the first side deleted or reworded, the copies that the second side moved."""
     (had, kept), (left, arrived) = map(_by_text, deleting), map(_by_text, moving)
     for text in (had.keys() - kept.keys()) & left.keys() & arrived.keys():

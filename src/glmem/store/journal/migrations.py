@@ -107,9 +107,11 @@ DROP TABLE fresh_starts;
 DROP TABLE IF EXISTS migrations;
 
 -- checked_change, checked_move: the last outside change, and move of git's HEAD, that were examined.
+-- undecided: the ids of earlier outside changes that are to be examined again.
 -- told_to: for an outside change that took text which git never had, the interfaces that said so.
 ALTER TABLE stores ADD COLUMN checked_change INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE stores ADD COLUMN checked_move TEXT;
+ALTER TABLE stores ADD COLUMN undecided TEXT;
 UPDATE stores SET checked_change = (SELECT coalesce(max(id), 0) FROM changes);
 ALTER TABLE changes ADD COLUMN told_to TEXT;
 CREATE INDEX changes_to_tell ON changes (id) WHERE told_to NOT NULL;
