@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 import sys
 import time
 import zlib
@@ -26,7 +27,7 @@ from glmem.purge.scrub import (
     purge_indexes,
 )
 from glmem.review.hazards import leak_id, leaks
-from glmem.safety.secrets import find_secrets, mask
+from glmem.safety.secrets import MASK, find_secrets, mask
 from glmem.store.disk import file_io
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import Dirs, make_private, shorten_home
@@ -40,6 +41,7 @@ from glmem.store.errors import (
     RefusedError,
     file_error,
 )
+from glmem.store.format.markdown import comparable
 from glmem.store.format.marks import checked
 from glmem.store.history import PURGE, earlier_entries
 from glmem.store.journal import diff, rows
@@ -130,6 +132,9 @@ def _target_in_history(memory: Memory, db: Connection) -> Iterator[FoundCredenti
 
 _SHORTEST_TEXT = 8
 """Bytes. A shorter entry is not searched for afterwards, since other files have it by coincidence."""
+_SHORTEST_LINE = 50
+"""Bytes. A shorter line below an entry's first, such as an import, is in many messages."""
+_CODE = re.compile(r"[\w+/-]{12,}", re.ASCII)
 _SHORTEST_KEY_LINE = 24
 _DELETED = "Deleted an entry from"
 _TOOK_OUT = "Took a text out of"
@@ -268,12 +273,28 @@ def _purge_texts(memory: Memory, texts: list[str], began: float) -> Purged:
 
 
 def _skip_messages(memory: Memory, strings: Iterable[str], entries: Collection[str]) -> None:
-    """Keep each message of past conversations that has one of these out of search and `learn`."""
-    # An entry that was made of a message has its source on a later line, and often gains a stop.
-    openings = (text.partition("\n")[0].strip(" .!。") for text in entries)
-    traces = Traces(strings, [*entries, *openings], set())
-    conversations = Conversations(memory.dirs, memory.project)
-    conversations.exclusions.skip(conversations.marks_of(traces.are_in))
+    """Keep each message of past conversations that has one of these out of search and `learn`.
+
+    That cannot be undone and reaches every project, so a part of a word or a path is not enough.
+    """
+    passages = [*strings, *(passage for text in entries for passage in _telling_passages(text))]
+    if needles := set(filter(None, map(comparable, passages))):
+        conversations = Conversations(memory.dirs, memory.project)
+        marks = conversations.marks_of(lambda t: any(map(comparable(t).__contains__, needles)))
+        conversations.exclusions.skip(marks)
+
+
+def _telling_passages(text: str) -> list[str]:
+    """The passages of an entry by which the message that it came from is known.
+
+    One that was made of a message is cut, masked and followed by its source. An agent's is in
+    other words, but keeps an account number or the like.
+    """
+    pieces = (piece.strip(" .!。") for piece in re.split(f"[\n…]|{MASK}", text))
+    first, *later = [*filter(None, pieces)] or [""]
+    passages = [first] if len(first.encode(errors="replace")) >= _SHORTEST_TEXT else []
+    passages += [piece for piece in later if len(piece.encode(errors="replace")) >= _SHORTEST_LINE]
+    return passages + [code for code in _CODE.findall(text) if re.search(r"\d", code)]
 
 
 def files_with_text(memory: Memory, text: str) -> list[Path]:

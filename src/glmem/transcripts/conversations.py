@@ -204,12 +204,13 @@ class Conversations:
             mark_of(transcript, message)
             for transcript, _, _ in self._everything
             for message in messages_in(transcript)
-            if any(
-                map(
-                    is_wanted, filter(None, [message.text, *(c.edited_file for c in message.calls)])
-                )
-            )
+            if any(map(is_wanted, _texts_of(message)))
         }
+
+
+def _texts_of(message: Message) -> set[str]:
+    files = (call.edited_file for call in message.calls)
+    return {message.text, without_private(message.text), *files} - {""}
 
 
 def is_speech(message: Message) -> bool:
