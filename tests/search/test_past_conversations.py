@@ -1,19 +1,22 @@
 """Searching past conversations, as the person and as an agent."""
 
 import json
+import os
 import shutil
 import time
+from datetime import date
 
 import pytest
 
 from glmem.agent.registry import call
 from glmem.agent.session import Session
 from glmem.context.snapshot import PromptSection, build_context
+from glmem.safety.secrets import MASK
 from glmem.search import conversations
 from glmem.search.conversations import ConversationSearch
 from glmem.search.index import index_folder
 from glmem.store.settings.user import set_option
-from tests.support.clients import set_up
+from tests.support.clients import RealClient, set_up
 from tests.support.command_line import data, run
 from tests.support.inbox import append_lines, converse, said
 from tests.support.pi_probes import notices, uses_newest
@@ -112,7 +115,23 @@ def test_a_purge_holds_after_a_rebuild_and_keeps_no_text(memory, by_text):
     assert b"leaving" not in kept_by(memory)
     shutil.rmtree(memory.dirs.cache)
     assert (found("leaving"), found("redis")) == ([], ["redis stays"])
+    assert b"leaving" not in kept_by(memory)
     assert "leaving" not in run("learn", "--dry-run").stdout
+
+
+@pytest.mark.parametrize(
+    ("entry", "is_skipped"),
+    [
+        (f"…in packages/billing lies {MASK}, and the rest\n(Said by the user.)", True),
+        ("Her account is DE89-3704-0044.", True),
+        ("The code is in packages/billing/src.", False),
+        ("in", False),
+    ],
+)
+def test_a_purged_entry_takes_the_message_that_it_came_from_and_no_other(memory, entry, is_skipped):
+    converse(f"in packages/billing <private>x</private>lies {TOKEN}, pay to de89-3704-0044")
+    run("purge", memory.add(entry).id, "--yes")
+    assert (found("billing") == []) is is_skipped
 
 
 def test_agents_need_the_setting_and_local_memory_on(memory, recall):
@@ -163,9 +182,24 @@ def test_the_snapshot_says_in_few_tokens_where_the_last_three_stopped(memory):
     assert context.costs[PromptSection.OVERVIEW] <= 150
 
 
-def test_a_real_clients_words_edits_and_prompts_are_found_unless_it_ran_disabled(
-    real_client, memory
-):
+def test_only_the_latest_are_waited_for_and_none_is_said_to_stop_in_its_middle(memory, monkeypatch):
+    monkeypatch.setattr(conversations, "start_builder", lambda *_, **__: None)
+    monkeypatch.setattr("glmem.search.index._STEP_SECONDS", 0)
+    for day in range(1, 5):
+        path = converse(f"{REASON} {day}", "ok", f"then {REASON}", id=f"talk-{day}")
+        os.utime(path, (day * 86_400, day * 86_400))
+    with ConversationSearch(memory, patience=60) as past:
+        assert [one.last_prompt for one in past.latest(1)] == [f"then {REASON}"]
+        assert "still being indexed" in past.note
+    monkeypatch.setattr(conversations, "_BYTES_AT_ONCE", 0)
+    with ConversationSearch(memory, patience=0) as past:  # Each answer reads one more line.
+        steps = [{one.transcript.id: one for one in past.latest()}.get("talk-2") for _ in range(4)]
+    half = steps[-1]
+    assert (half.state.messages, half.when.date()) == (3, date(1970, 1, 3))
+    assert half.last_prompt == half.subject == f"{REASON} 2"
+
+
+def test_a_real_clients_words_and_prompts_are_found_unless_it_ran_disabled(real_client, memory):
     set_up(real_client.name)
     set_option(memory.dirs, "conversations", True)
     converse(REASON)
@@ -195,3 +229,17 @@ def test_in_pi_the_person_searches_and_opts_out(installed, memory, start_pi):
     assert "glmem" not in json.dumps(disabled.model.requests[-1]["messages"][1:])
     assert ("walrus" in run("learn", "--dry-run").stdout, found("walrus")) == (False, [])
     assert len(data("conversations", "--hidden")) == 2
+
+
+@uses_newest
+def test_claude_code_is_told_where_pi_stopped_and_reads_on(installed, home, memory, start_pi):
+    claude = RealClient("claude-code", home)
+    set_up(claude.name)
+    set_option(memory.dirs, "conversations", True)
+    pi = start_pi()
+    pi.say(REASON, ("write", {"path": "jobs.txt", "content": "x"}), "The table is next.")
+    name = f"pi {pi.command('get_state')['data']['sessionId'][-4:]}"
+    requests = claude.say("where were we?", claude.memory_call("memory_recall", conversation=name))
+    assert (f"- {name}, " in requests[0], REASON in requests[0]) == (True, True)
+    assert "The table is next." not in requests[0]
+    assert all(words in requests[-1] for words in ("[edited jobs.txt]", "The table is next."))

@@ -9,13 +9,14 @@ REASON = "we dropped [redis] because the bill doubled"
 
 
 async def test_a_hit_opens_in_its_conversation_and_one_key_makes_an_entry(memory):
+    converse(*(f"step {n}" for n in range(50)))
     converse("what about the queue?", "It is in postgres.", REASON, "Noted.\x1b[2J")
     async with running(memory) as ui:
         await ui.press("s", *"redis", "enter")
         await ui.until(lambda: REASON in ui.text)
         await ui.press("G", "enter")
         await ui.until(lambda: isinstance(ui.app.screen, Reading))
-        assert all(words in ui.text for words in ("what about the queue?", "Noted.␛[2J"))
+        await ui.until(lambda: "what about the queue?" in ui.text and "Noted.␛[2J" in ui.text)
         await ui.press("a")
         assert texts(memory.entries()) == [
             f"{REASON}\n(Said by the user on 2026-06-21, in pi one.)"

@@ -37,8 +37,8 @@ _MOST_NOTES = 30
 _TASK_WIDTH = 120
 _LAST_CONVERSATIONS = 3
 _SUBJECT_TOKENS = 16
-_CONVERSATIONS_SECONDS = 0.3
-"""How long a snapshot waits for the latest conversations to be indexed."""
+_CONVERSATIONS_SECONDS = 1.0
+"""The longest that a snapshot waits for those to be indexed. A day's conversation takes a third."""
 
 
 class Overview(NamedTuple):

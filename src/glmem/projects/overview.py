@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from glmem.context.injection import InjectionSettings
 from glmem.context.snapshot import build_context
 from glmem.search.ranking import match_spans
 from glmem.search.reader import Hit
@@ -149,7 +150,9 @@ def summarise(memory: Memory, project: Project) -> Summary:
         if there.local != project.store or not project.store.exists:
             return Summary()
         documents = list(there.documents())
-        context = build_context(there, documents, env={})
+        # Not worth indexing every project's conversations for.
+        injection = InjectionSettings.of(there, {})._replace(conversations=False)
+        context = build_context(there, documents, injection=injection)
         findings = review(there, context.review_budget(), documents)
         entries = sum(len(d.entries) for d in documents if d.scope is Scope.LOCAL)
         return Summary(entries, context.tokens, len(findings))

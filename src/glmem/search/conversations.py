@@ -13,7 +13,7 @@ import time
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from hashlib import blake2b
 from itertools import islice
@@ -132,7 +132,16 @@ class ConversationIndex(Index):
 
     def is_current(self, name: str) -> bool:
         """Whether the rows of this transcript may be shown."""
-        return name in self._listed and (name == self._cut_short or not self._is_changed(name))
+        return name in self._listed and (name == self._cut_short or self.is_whole(name))
+
+    def is_whole(self, name: str) -> bool:
+        """Whether this transcript is indexed to its end."""
+        return not self._is_changed(name)
+
+    def has_read_latest(self, count: int) -> bool:
+        """Whether that many of the transcripts that changed last are indexed to their end."""
+        latest = sorted(self._listed, key=self._listed.__getitem__)[-count:]
+        return not self._unopened and all(map(self.is_whole, latest))
 
     def _load_known(self, db: Connection) -> None:
         before = self._known
@@ -364,6 +373,7 @@ class PastConversation(NamedTuple):
     subject: str
     """The first prompt that says something."""
     last_prompt: str
+    """The last such prompt; or the first again, while the end is not yet indexed."""
 
     @property
     def when(self) -> datetime | None:
@@ -391,6 +401,11 @@ class PastConversation(NamedTuple):
             "skipped_lines": self.skipped,
             "script": not self.state.by_person,
         }
+
+
+def _as_of_last_change(state: ReadingState) -> ReadingState:
+    """The state of a half-indexed transcript, with the file's time for that of its last message."""
+    return replace(state, time=iso_time(state.signature[0] / 1e9))
 
 
 def _by_conversation(hits: Sequence[Hit]) -> list[Hit]:
@@ -457,12 +472,15 @@ class ConversationSearch:
     def latest(
         self, count: int | None = None, *, without: str | None = None
     ) -> list[PastConversation]:
-        """The conversations, the latest first. With a `count`, scripts' runs only fill what is left."""
+        """The conversations, the latest first.
+
+        With a `count`, scripts' runs only fill what is left, and older ones are not waited for.
+        """
         index = self._index
 
         def find(db: Connection) -> list[PastConversation]:
             states = [
-                (name, state)
+                (name, state if index.is_whole(name) else _as_of_last_change(state))
                 for name, state in index.states.items()
                 if state.messages
                 and index.is_current(name)
@@ -472,7 +490,7 @@ class ConversationSearch:
             chosen = {name for name, _ in sorted(states, key=lambda p: not p[1].by_person)[:count]}
             return [self._summary(db, name, state) for name, state in states if name in chosen]
 
-        return self._answer(find)
+        return self._answer(find, lambda: count is not None and index.has_read_latest(count + 1))
 
     def hidden(self) -> list[Transcript]:
         return [one for one in self._answer(self._ours) if self._index.source.is_hidden(one)]
@@ -535,9 +553,12 @@ class ConversationSearch:
             )
             return excerpt(" ".join(db.execute(sql, (_raw(name),)).fetchone()[0].split()), 200)
 
-        return PastConversation(self._index.transcripts[name], state, prompt("ASC"), prompt("DESC"))
+        last = prompt("DESC" if self._index.is_whole(name) else "ASC")
+        return PastConversation(self._index.transcripts[name], state, prompt("ASC"), last)
 
-    def _answer(self, find: Callable[[Connection], list[T]]) -> list[T]:
+    def _answer(
+        self, find: Callable[[Connection], list[T]], is_ready: Callable[[], bool] = lambda: False
+    ) -> list[T]:
         """Catch up with the transcripts, and answer from the index. A corrupt one is rebuilt once."""
         index, began = self._index, time.monotonic()
         is_helped = is_building(self._memory, conversations=True)
@@ -545,8 +566,9 @@ class ConversationSearch:
         with self._indexes.turn(self._patience) as is_free:
             for _ in range(2 * is_free):
                 index.scan()
-                while index_next([index], deadline) and time.monotonic() < deadline:
-                    pass
+                while not is_ready() and index_next([index], deadline):
+                    if time.monotonic() >= deadline:
+                        break
                 if index.can_work and not index.file.is_temporary:
                     start_builder(self._memory, conversations=True)
                 try:

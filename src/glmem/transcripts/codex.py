@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from glmem.store.disk.file_io import dig, list_at, read_bytes, text_at
+from glmem.store.disk.file_io import dig, list_at, text_at
 from glmem.store.model import iso_time
 from glmem.text.patterns import regex
 from glmem.transcripts.reader import (
@@ -61,7 +61,7 @@ def forked_from(path: Path) -> str:
 
 def has_snapshot(path: Path) -> bool:
     """Whether the model of this conversation was given glmem's snapshot."""
-    return b"<glmem-guide>" in read_bytes(path)
+    return any(records(path, containing=b"<glmem-guide>"))
 
 
 def has_failed(path: Path, call: str) -> bool:

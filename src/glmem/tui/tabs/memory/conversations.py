@@ -211,6 +211,13 @@ class Reading(Dialog):
     def on_mount(self) -> None:
         self.set_focus(self._list)
         self.on_row_list_moved()
+        self.call_after_refresh(self._show_what_followed)
+
+    def _show_what_followed(self) -> None:
+        """A hit would stand on the last row, with its answer out of view."""
+        hit = self._list.cursor
+        self._list.go_to(hit + self._list.page // 2)
+        self._list.go_to(hit)
 
     def on_row_list_moved(self) -> None:
         if said := self._list.current:
