@@ -16,13 +16,15 @@ async def test_the_demo_shows_everything_and_leaves_nothing_behind(home):
         kinds = {event.kind for event in memory.activity.events()}
         assert kinds == {EventKind.INJECTION, EventKind.RECALL, EventKind.REFUSAL}
         causes = [event.detail["cause"] for event in memory.activity.events() if event.automatic]
-        assert (causes.count("prompt") >= 2, "file" in causes) == (True, True)
+        assert set(causes) == {"prompt", "work", "file", "hold"}
         async with running(memory, label=LABEL) as ui:
             await ui.settle()
             assert {finding.kind for finding in ui.workspace.findings} == set(Kind)
             assert ("DEMO" in ui.text, "1 simulated live" in ui.text) == (True, True)
             await ui.press("slash", *"tax was", "enter")
             await ui.until("Prompt: The cart total")
+            await ui.press("escape", "s", *"apple pay", "enter")
+            await ui.until("you: Agreed, no Apple Pay")
             await ui.press("6")
             await ui.until("Run the formatter")
             assert "vanished" in ui.text

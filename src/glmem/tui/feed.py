@@ -42,11 +42,12 @@ _RECENT_SECONDS = 120
 _QUOTING = re.compile(r"(?:Added|Edited|Deleted) “(.+)”[^”]*", re.DOTALL)
 
 
+_SAVED = Look("+", "saved", "good")
 _CHANGED = Look("~", "changed", "warn")
 _RECALLED = Look("↳", "recalled", "good")
 _HELD = Look("‖", "held", "warn")
 _LOOKS = {
-    "add": Look("+", "saved", "good"),
+    "add": _SAVED,
     "import": Look("+", "imported", "good"),
     "accept": Look("✓", "accepted", "good"),
     "accept-many": Look("✓", "accepted", "good"),
@@ -274,6 +275,8 @@ class FeedList(EntryList[FeedRow]):
             self._preview.show_text("", Content(""))
         elif row.prompt:
             self._preview.show_text(f"Prompt · {short_name(row.source.actor)}", plain(row.prompt))
+        elif row.entry and row.look is _SAVED:
+            self._preview.show_entry(row.entry)
         elif isinstance(change := row.source, Change):
             history = self.workspace.memory.history
             self._diffing.request(lambda: (row, history.differences(change)))

@@ -75,14 +75,14 @@ def key_name(binding: Binding) -> str:
     return "+".join([*modifiers, format_key(key) if key not in ("enter", "delete") else key])
 
 
-# The line of keys at the bottom. It shows as many as fit, and always the way out.
+# The line of keys at the bottom. It shows as many as fit, and always the way to the others.
 
 SHOWS_TOGGLES = "-shows-toggles"
 """The class of a screen whose footer always has the keys for injection."""
 _GAP = "  "
 _TOGGLES = ("injection", "global_injection")
-_WAY_OUT = ("help", "quit", "close_list")
-_LAST = (*_TOGGLES, "undo", *_WAY_OUT)
+_ALWAYS = ("help", "close_list")
+_LAST = (*_TOGGLES, "undo", "quit", *_ALWAYS)
 """They end the line."""
 _FIRST = (
     "mark_enough",
@@ -91,6 +91,7 @@ _FIRST = (
     "keep_0",
     "keep_1",
     "dismiss",
+    "quit",
     "next_flagged",
     "clear_filter",
     "end_trial",
@@ -125,7 +126,7 @@ class KeyBar(Guarded, Static):
     def _fill(self) -> None:
         named = [action for action in actions(self.screen) if action.binding.description]
         room, chosen = self.size.width + len(_GAP), set()
-        always = _WAY_OUT + (_TOGGLES if self.screen.has_class(SHOWS_TOGGLES) else ())
+        always = _ALWAYS + (_TOGGLES if self.screen.has_class(SHOWS_TOGGLES) else ())
         for action in sorted(named, key=lambda a: (a.binding.id not in always, _urgency(a))):
             room -= _line([action]).cell_length + len(_GAP)
             if room < 0 and action.binding.id not in always:

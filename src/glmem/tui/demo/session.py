@@ -7,29 +7,56 @@ import json
 import os
 import tempfile
 import threading
-import time
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from itertools import chain, cycle
 from pathlib import Path
+from uuid import NAMESPACE_URL, uuid5
 
 from glmem.agent.pi.install import agent_folder
 from glmem.agent.registry import call
 from glmem.agent.session import Session
 from glmem.context import render
 from glmem.context.feed import Feed
+from glmem.context.holds import CommandRules
 from glmem.search.work import Work
 from glmem.store.disk.locations import resolved
 from glmem.store.memory import Memory
-from glmem.store.model import Actor, Scope, Who, iso_time
+from glmem.store.model import Actor, Scope, Who
 from glmem.store.presence import Presence
 from glmem.tui.app import GlmemApp
 from glmem.tui.demo import content
 from glmem.tui.demo.content import build
 
-# A scripted stand-in for pi. It has the real tools and automatic recall, under the name
-# `simulated`.
+# A scripted stand-in for pi. It has the real tools, recall and holds, under the name `simulated`.
 
 ACTOR = Actor(Who.AGENT, "simulated", "019f0a17-5d3e-7c40-9b21-6a8e4f0c2d97")
+
+
+class _Transcript:
+    """A conversation's file, written as pi does, so that the UI finds its prompts."""
+
+    def __init__(self, id: str, memory: Memory, days_ago: int = 0) -> None:
+        self._path = agent_folder() / "sessions" / "demo" / f"demo_{id}.jsonl"
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._age = timedelta(days_ago)
+        self._append(type="session", id=id, cwd=str(memory.project))
+
+    def add(self, role: str, content: object) -> None:
+        self._append(type="message", message={"role": role, "content": content})
+
+    def _append(self, **fields: object) -> None:
+        when = datetime.now(UTC) - self._age
+        with self._path.open("a", encoding="utf-8") as file:
+            file.write(json.dumps({"timestamp": when.isoformat(), **fields}) + "\n")
+        os.utime(self._path, (when.timestamp(),) * 2)
+
+
+def _write_past_conversations(memory: Memory) -> None:
+    for days_ago, texts in content.PAST_CONVERSATIONS.items():
+        transcript = _Transcript(str(uuid5(NAMESPACE_URL, texts[0])), memory, days_ago)
+        for role, text in zip(cycle(("user", "assistant")), texts):
+            transcript.add(role, text)
 
 
 class SimulatedAgent:
@@ -38,28 +65,32 @@ class SimulatedAgent:
         self._session = Session(memory)
         self._presence = Presence(memory.dirs, ACTOR, memory.store(Scope.LOCAL).root)
         routine = (
-            ("Carry on.", ("write_local_memory", {"target": "daily", "content": work.format(area)}))
+            content.logging_turn("Carry on.", work.format(area))
             for work, area in zip(cycle(content.LOG_WORK), cycle(content.LOG_AREAS))
         )
         self._turns = chain(content.TURNS, routine)
-        self._transcript = agent_folder() / "sessions" / "demo" / f"demo_{ACTOR.session}.jsonl"
-        self._transcript.parent.mkdir(parents=True)
-        self._transcribe(type="session", id=ACTOR.session, cwd=str(memory.project))
+        _write_past_conversations(memory)
+        self._transcript = _Transcript(str(ACTOR.session), memory)
         self._feed = Feed(memory, env={}, recall=lambda: self._session.recall)
         self._send(self._feed.deliver())
 
     def take_turn(self) -> None:
-        prompt, (name, arguments) = next(self._turns)
-        tool_call = {"type": "toolCall", "name": name, "arguments": arguments}
-        self._transcribe(type="message", message={"role": "user", "content": prompt})
-        self._transcribe(type="message", message={"role": "assistant", "content": [tool_call]})
-        session, feed = self._session, self._feed
+        turn, session, feed = next(self._turns), self._session, self._feed
+        self._transcript.add("user", turn.prompt)
         session.recall.sync()
         feed.catch_up(session.written, session.removed)
-        self._send(feed.deliver(prompt))
-        if path := content.OPENED.get(prompt):
-            self._send(feed.after_tool("read", Work(paths=[path])))
-        call(session, name, arguments)
+        self._send(feed.deliver(turn.prompt))
+        if turn.says:
+            self._transcript.add("assistant", turn.says)
+        if turn.says or turn.reads:
+            self._send(feed.after_tool("read", Work(turn.says, paths=turn.reads.split())))
+        if turn.runs:  # Nothing is run: the hold is all that there is to show.
+            self._send(feed.hold("bash", turn.runs, CommandRules.read(session.memory), "")[1])
+        if turn.tool:
+            arguments = dict(turn.arguments)
+            tool_call = {"type": "toolCall", "name": turn.tool, "arguments": arguments}
+            self._transcript.add("assistant", [tool_call])
+            call(session, turn.tool, arguments)
 
     def _send(self, sent: list[render.Update]) -> None:
         for update in sent:
@@ -68,11 +99,6 @@ class SimulatedAgent:
     def close(self) -> None:
         self._presence.close()
         self._session.close()
-
-    def _transcribe(self, **fields: object) -> None:
-        """As pi does, so that an entry's preview can show the prompt that led to it."""
-        with self._transcript.open("a", encoding="utf-8") as file:
-            file.write(json.dumps({"timestamp": iso_time(time.time()), **fields}) + "\n")
 
 
 # Running the demo apart from everything of the user's.

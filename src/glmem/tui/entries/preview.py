@@ -1,4 +1,4 @@
-"""The selected entry in full, with where it came from; or the selected file."""
+"""The selected entry in full, with where it came from and what is related; or the selected file."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ from glmem.tui.workspace import Workspace
 _LIMIT = 6000
 _FILE_LIMIT = 4000
 _MOST_OTHERS = 3
+_MOST_RELATED = 3
 _OWN_COMMENTS = re.compile(r"^<!-- \d{4}-.*-->| ?<!-- (?:glmem|cues:|before:) .*?-->", re.MULTILINE)
 
 
@@ -35,7 +36,7 @@ class Preview(Detail):
         self._origin = Static(id="origin", markup=False)
         self._entry: Entry | None = None
         self._state: object = None
-        self._tracing = Job[tuple[Entry, str]](self, self._show_origin, delay=0.15)
+        self._tracing = Job[tuple[Entry, Content]](self, self._show_origin, delay=0.15)
 
     def compose(self) -> ComposeResult:
         yield from super().compose()
@@ -63,7 +64,7 @@ class Preview(Detail):
         state = (entry, status, author, remark, workspace.reveal, loaded, flag, later)
         if not self._turn_to(entry, state):
             return
-        facts = [f"{entry.file}:{entry.line}", local_time(entry.when), author, entry.id]
+        facts = [f"{entry.file}:{entry.line}", local_time(entry.when), author, entry.type, entry.id]
         text = safe(entry.text, _LIMIT, reveal=workspace.reveal)
         is_masked = not workspace.reveal and text != safe(entry.text, _LIMIT, reveal=True)
         if len(entry.text) > _LIMIT:
@@ -88,12 +89,13 @@ class Preview(Detail):
 
     def _verdict(self, entry: Entry) -> list[Text]:
         """What Review says of the entry, with the entries that it has to be weighed against."""
-        workspace, colours = self._workspace, self.app.theme_variables
+        workspace = self._workspace
         finding, later = workspace.flags.get(entry.id), workspace.overruling(entry)
         lines = []
 
-        def say(label: str, text: str, colour: str = "text-warning") -> None:
-            lines.append(Text.assemble((f"{label}: ", f"bold {colours[colour]}"), text))
+        def say(label: str, text: str, colour: str = "yellow") -> None:
+            # Textual turns these named colours into the theme's, also after a switch.
+            lines.append(Text.assemble((f"{label}: ", f"bold {colour}"), text))
 
         def quote(other: Entry) -> str:
             where = ", ".join(filter(None, [local_time(other.when), other.place]))
@@ -103,7 +105,7 @@ class Preview(Detail):
             say("↷ Overruled by", quote(later))
         if finding and not (later and finding.kind == "overruled"):
             sign, word, role = FLAGS[finding.kind]
-            colour = "text-error" if role == "bad" else "text-warning"
+            colour = "red" if role == "bad" else "yellow"
             say(f"{sign} {word.title()}", one_line(finding.reason), colour)
             for other in [e for e in finding.entries if e.id != entry.id][-_MOST_OTHERS:]:
                 say("Compare", quote(other))
@@ -124,19 +126,29 @@ class Preview(Detail):
             return False
         if entry is None or self._entry is None or entry.id != self._entry.id:
             self._origin.display = False
-            if entry:
-                self._tracing.request(lambda: (entry, _trace(self._workspace, entry)))
+        if entry:
+            self._tracing.request(lambda: (entry, _trace(self._workspace, entry)))
         self._entry, self._state, self.border_subtitle = entry, state, None
         return True
 
-    def _show_origin(self, found: tuple[Entry, str]) -> None:
+    def _show_origin(self, found: tuple[Entry, Content]) -> None:
         entry, story = found
-        if story and self._entry and self._entry.id == entry.id:
-            self._origin.update(plain(story))
+        if self._entry and self._entry.id == entry.id:
+            self._origin.update(story)
             self._origin.display = True
 
 
-def _trace(workspace: Workspace, entry: Entry) -> str:
+def _trace(workspace: Workspace, entry: Entry) -> Content:
+    """Where an entry came from, and the related ones that its verdict has not already quoted."""
+    from glmem.query.topics import related
     from glmem.tui.analysis import provenance
 
-    return "\n".join(one_line(line, 400) for line in provenance(workspace.memory, entry))
+    lines = [plain(one_line(line, 400)) for line in provenance(workspace.memory, entry)]
+    finding = workspace.flags.get(entry.id)
+    quoted = [workspace.overruling(entry), *(finding.entries if finding else ())]
+    files = [file for files in workspace.contents.files.values() for file in files.values()]
+    for other in related(entry, files, _MOST_RELATED):
+        if other not in quoted:
+            words = row_text(other.text, 160, reveal=workspace.reveal)
+            lines.append(Content.assemble(("Related: ", "bold"), words))
+    return Content("\n").join(lines)

@@ -27,8 +27,8 @@ _MARKUP = re.compile(
       | \[(?P<label>[^\[\]\n]+)\]\([^()\s]+\)""",
     re.VERBOSE | re.MULTILINE,
 )
-_TYPES_FROM = 84
-TEXT_ONLY_BELOW = 40
+_TYPES_FROM = 110
+TEXT_ONLY_BELOW = 48
 """A pane of fewer cells has no room for ages."""
 
 

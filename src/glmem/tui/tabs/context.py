@@ -134,7 +134,7 @@ class ContextTab(Tab):
         injection = self.workspace.injection
         reason = injection.context.reason(entry) if injection else None
         why = f"{reason.replace('_', ' ')} " if reason and self.list.size.width >= 60 else ""
-        return [(why, "warn"), (f"{compact(cost(entry)):>4} t", "muted")]
+        return [(why, "muted"), (f"{compact(cost(entry)):>4} t", "muted")]
 
     def on_entry_list_marked(self) -> None:
         size = f"Left out · {counted(len(self.list.rows), 'entry', 'entries')}"
@@ -271,10 +271,8 @@ def _costs(context: Context) -> Content:
             Content.assemble(f"{section:<9}", gauge(tokens, whole, _BAR_CELLS), f"{tokens:>6,}")
         )
     if context.long_term_left_out:
-        left_out = counted(
-            context.long_term_left_out, "long-term entry does", "long-term entries do"
-        )
-        lines.append(plain(f"! {left_out} not fit.", "$text-warning"))
+        left_out = counted(context.long_term_left_out, "entry waits", "entries wait")
+        lines.append(plain(f"{left_out} for recall.", MUTED))
     lines += [plain(f"! {problem}", "$text-error") for problem in context.problems[:3]]
     return Content("\n").join(lines)
 

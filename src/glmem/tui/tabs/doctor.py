@@ -72,7 +72,7 @@ class DoctorTab(Tab):
         return max(6, (self.app.size.width - _NAME_CELLS - 6) // len(Layer))
 
     def _heading(self) -> Line:
-        titles = "".join(padded(layer.label, self._cell_width) for layer in Layer)
+        titles = "".join(padded(layer.label, self._cell_width - 1) + " " for layer in Layer)
         return Line([(" " * _NAME_CELLS + titles, "muted")])
 
     def on_row_list_clicked(self, event: RowList.Clicked) -> None:

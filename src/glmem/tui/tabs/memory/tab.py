@@ -204,6 +204,9 @@ class MemoryTab(Tab):
         if (offered := (finding and finding.choices, bool(self.workspace.flags))) != self._offered:
             self._offered = offered
             self.refresh_bindings()
+        # What `!` went to must be read in full before a key settles it.
+        is_deciding = bool(finding and finding.key == self._visited[0]) and self.active is self.pane
+        self.set_class(is_deciding, "-deciding")
         self._point_at(self.feed.entry if self.active is self.feed else None)
         self._share_room()
         if self.active is self.feed:
