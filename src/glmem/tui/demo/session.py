@@ -105,7 +105,7 @@ class SimulatedAgent:
 
 LABEL = "DEMO"
 _TURN_SECONDS = 5.0
-_POINTING_HOME = ("GLMEM_", "PI_", "CLAUDE_", "CODEX_")
+_POINTING_HOME = ("GLMEM_", "PI_", "CLAUDE_", "CODEX_", "GEMINI_")
 
 
 @contextlib.contextmanager
