@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -11,10 +13,11 @@ from glmem.store.settings.user import set_option
 from tests.support.stores import write
 
 # Each call takes the next reply, and the last is given again.
-_SCRIPT = """cd "$(dirname "$0")"
-n=$(ls prompt-* 2>/dev/null | wc -l | tr -d ' ')
-cat > "prompt-$n"
-if [ -f "reply-$n" ]; then cat "reply-$n"; else cat reply; fi
+_SCRIPT = """import os, sys
+os.chdir(os.path.dirname(__file__))
+n = sum(name.startswith("prompt-") for name in os.listdir())
+open(f"prompt-{n}", "wb").write(sys.stdin.buffer.read())
+sys.stdout.buffer.write(open(f"reply-{n}" if os.path.exists(f"reply-{n}") else "reply", "rb").read())
 """
 NOTHING = {"proposals": []}
 
@@ -22,16 +25,19 @@ NOTHING = {"proposals": []}
 class Model:
     def __init__(self, dirs, folder):
         self._dirs, self.folder = dirs, folder
-        self.runs(_SCRIPT)
         self.replies(NOTHING)
 
     def runs(self, script):
-        path = write(self.folder / "the model.sh", script)
-        set_option(self._dirs, "model_command", shlex.join(["sh", str(path)]))
+        if not shutil.which("sh"):
+            pytest.skip("needs sh")
+        self._set("sh", write(self.folder / "the model.sh", script))
+
+    def _set(self, *words):
+        set_option(self._dirs, "model_command", shlex.join(map(str, words)))
 
     def replies(self, *replies):
         """For the next calls, in order. What is not a string is sent as JSON."""
-        self.runs(_SCRIPT)
+        self._set(sys.executable, "-IS", write(self.folder / "the model.py", _SCRIPT))
         texts = [reply if isinstance(reply, str) else json.dumps(reply) for reply in replies]
         for number, text in enumerate(texts, len(self.prompts)):
             write(self.folder / f"reply-{number}", text)

@@ -50,6 +50,8 @@ def tree(folder):
 
 def in_child(work):
     """Run `work` in a forked process, where it may set limits. Gives its result, or fails as it did."""
+    if not hasattr(os, "fork"):
+        pytest.skip("needs fork")
     reader, writer = os.pipe()
     if (pid := os.fork()) == 0:
         try:
@@ -91,13 +93,16 @@ def unprivileged(folder, work):
     return in_child(run)
 
 
+def open_tree(folder):
+    """`tree` for a folder with open databases. On POSIX, closing a file drops this process's locks on it."""
+    return tree(folder) if os.name == "nt" else in_child(lambda: tree(folder))
+
+
 def stored_bytes(database):
     """All that the journal's folder holds, with the compressed bases unpacked."""
     bases = database.read(lambda db: db.execute("SELECT content FROM bases").fetchall())
     unpacked = [zlib.decompress(content) for (content,) in bases]
-    # From a child, because closing a descriptor of the journal would drop this process's locks.
-    files = in_child(lambda: tree(database.path.parent))
-    return b"\0".join([*files.values(), *unpacked])
+    return b"\0".join([*open_tree(database.path.parent).values(), *unpacked])
 
 
 def check_journal(memory):
