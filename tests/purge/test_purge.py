@@ -1,15 +1,21 @@
+import contextlib
 import unicodedata
+from pathlib import Path
 
 import pytest
 
+from glmem.agent.registry import call
+from glmem.agent.session import Session
 from glmem.purge.purge import find_for_purge, purge
 from glmem.store.activity import EventKind
 from glmem.store.creation import init_project
 from glmem.store.errors import NotFoundError, RefusedError
 from glmem.store.memory import Memory
+from glmem.store.settings.user import set_option
+from tests.support.inbox import converse
 from tests.support.stores import (
     check_journal,
-    posix_only,
+    open_tree,
     stamp,
     stamped,
     stored_bytes,
@@ -18,7 +24,6 @@ from tests.support.stores import (
 )
 from tests.support.tools import CREDENTIAL
 
-pytestmark = posix_only
 KEY = "zq" + "7f3k" * 6
 
 
@@ -271,3 +276,33 @@ def test_a_change_in_the_gap_above_it_moves_no_cut_into_a_neighbour(memory, root
     purge(memory, memory.entries()[1])
     memory.history.restore_files(1)
     assert texts(memory.entries()) == ["above", "between", "below"]
+
+
+@pytest.mark.parametrize("can_delete", [True, False])
+def test_an_index_of_conversations_that_is_open_is_cleaned_and_still_answers(
+    memory, project, monkeypatch, can_delete
+):
+    def refuse(path, missing_ok=False, real=Path.unlink):
+        if ".sqlite3" in path.name and path.exists():
+            raise PermissionError  # As Windows does.
+        real(path, missing_ok)
+
+    def answer(query):
+        return call(session, "memory_recall", {"query": query, "conversations": True}).text
+
+    entry, transcript = (
+        memory.add("The vault code is walrus."),
+        converse("The vault code is walrus."),
+    )
+    converse("We dropped redis.", id="two")
+    set_option(memory.dirs, "conversations", True)
+    with contextlib.closing(Session.open(project, "mcp", "other")) as session:
+        assert "walrus" in answer("vault code")
+        transcript.unlink()
+        if not can_delete:
+            monkeypatch.setattr(Path, "unlink", refuse)
+        assert purge(memory, entry).is_complete
+        assert b"walrus" not in b"".join(open_tree(memory.dirs.cache).values())
+        assert "dropped redis" in answer("redis")
+        assert "walrus" not in answer("vault code")
+        assert session.memory.take_warnings() == []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import mmap
 import os
 import re
 import sqlite3
@@ -66,7 +67,7 @@ class Needles:
         found = {line.strip() for text in self.texts for line in text.split("\n")}
         return self if found == self.texts else Needles(found)
 
-    def are_in(self, data: bytes) -> bool:
+    def are_in(self, data: bytes | mmap.mmap) -> bool:
         return bool(self._spellings and self._pattern.search(data))
 
     def blotted(self, data: bytes) -> bytes:
@@ -444,9 +445,6 @@ def _strings(value: object) -> Iterator[str]:
 
 # After a purge: searching glmem's own files for the text, to say what is really left.
 
-_CHUNK = 1 << 24
-_OVERLAP = 1 << 20
-
 
 def files_with(paths: Iterable[Path], needles: Needles) -> list[Path] | None:
     """The files that hold a needle or cannot be read. None if the search itself failed.
@@ -463,18 +461,14 @@ def files_with(paths: Iterable[Path], needles: Needles) -> list[Path] | None:
 
 
 def _may_hold(path: str, needles: Needles) -> bool:
+    """The file is mapped, because Windows refuses to read bytes that another process has locked."""
     try:
-        with open(path, "rb") as file:
-            tail = b""
-            while chunk := file.read(_CHUNK):
-                if needles.are_in(tail + chunk):
-                    return True
-                tail = chunk[-_OVERLAP:]
-    except FileNotFoundError:
+        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            return needles.are_in(data)
+    except (FileNotFoundError, ValueError):  # An empty file cannot be mapped.
         return False
     except OSError:
         return True
-    return False
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from glmem.store.format import names
 from glmem.store.format.document import Document, Signature
 from glmem.store.format.names import FileKind
 from glmem.store.journal.connection import (
+    compact,
     connect,
     create_private,
     error_code,
@@ -205,23 +206,48 @@ def index_path(dirs: Dirs, store: Store, *, conversations: bool = False) -> Path
     return index_folder(dirs) / f"{CONVERSATIONS * conversations}{name}-v{VERSION}.sqlite3"
 
 
-def remove_index(path: Path, suffixes: tuple[str, ...] = ("-wal", "-shm", "")) -> None:
+def remove_index(path: Path) -> None:
+    """Delete an index, or else empty it to the byte. Raises OSError or sqlite3.Error."""
+    try:
+        _unlink(path, "-wal", "-shm", "")
+    except PermissionError:  # Windows deletes no file that a process has open.
+        with (
+            contextlib.closing(connect(":memory:")) as empty,
+            contextlib.closing(connect(path, WAIT_SECONDS, durable=False)) as db,
+        ):
+            empty.backup(db, progress=_give_up_if_busy)
+            if not compact(db):
+                raise
+
+
+def _give_up_if_busy(status: int, *_: int) -> None:
+    """Otherwise `backup` tries again for ever."""
+    if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+        raise sqlite3.OperationalError("database is locked")
+
+
+def _unlink(path: Path, *suffixes: str) -> None:
     for suffix in suffixes:
         Path(f"{path}{suffix}").unlink(missing_ok=True)
 
 
+def _schema_version(db: Connection) -> int:
+    return int(db.execute("PRAGMA schema_version").fetchone()[0])
+
+
 class IndexFile:
-    """A connection that follows the file when it is deleted or replaced. For one thread at a time."""
+    """A connection that follows the file when it is deleted, replaced or emptied. For one thread at a time."""
 
     def __init__(self, path: Path, store: Store, warn: Callable[[str], None]) -> None:
         self.path, self.store, self._warn = path, store, warn
         self._db: Connection | None = None
         self._inode: int | None = None
+        self._schema = 0
         self.is_temporary = False
 
     def open(self) -> Connection:
         """The connection. Raises sqlite3.Error, which the caller hands to `recover`."""
-        if self._db and (self.is_temporary or self._inode == inode_of(self.path)):
+        if self._db and (self.is_temporary or self._is_same_file(self._db)):
             return self._db
         self.close()
         if not self.is_temporary:
@@ -234,6 +260,7 @@ class IndexFile:
         db = connect("" if self.is_temporary else self.path, _BUSY_SECONDS, durable=False)
         try:
             self._prepare(db)
+            self._schema = _schema_version(db)
         except BaseException:
             db.close()
             raise
@@ -258,13 +285,16 @@ class IndexFile:
             return
         try:
             remove_index(self.path)
-        except OSError as failure:
-            self._go_temporary(cause(failure))
+        except (OSError, sqlite3.Error) as failure:
+            self._go_temporary(cause(failure) if isinstance(failure, OSError) else str(failure))
+
+    def _is_same_file(self, db: Connection) -> bool:
+        return self._inode == inode_of(self.path) and self._schema == _schema_version(db)
 
     def _create(self) -> None:
         make_private(self.path.parent.parent)
         if not self.path.exists():
-            remove_index(self.path, ("-wal", "-shm"))  # Another process may hold a deleted file's.
+            _unlink(self.path, "-wal", "-shm")  # Another process may hold a deleted file's.
         create_private(self.path)
 
     def _prepare(self, db: Connection) -> None:
