@@ -9,6 +9,8 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
+import re
 import shlex
 import sys
 import zlib
@@ -63,11 +65,43 @@ def our_handlers(settings: Json) -> Iterator[tuple[str, int, int]]:
 
 
 def _for_shell(command: list[str]) -> str:
-    if sys.platform == "win32":  # Forward slashes pass through Git Bash, cmd and PowerShell alike.
-        words = (word.replace("\\", "/") for word in command)
-        return " ".join(f'"{word}"' if " " in word else word for word in words)
+    if sys.platform == "win32":
+        return " ".join(map(_windows_word, [_short_path(command[0]), *command[1:]]))
     # Status 2 blocks a prompt, and in Gemini CLI so does the 127 of an interpreter that is gone.
     return f"{shlex.join(command)} || exit 1"
+
+
+_PLAIN = r"[\w/:.=~-]"
+_EXPANDED = "$`“”„"
+"""What Git Bash or PowerShell acts on inside double quotes."""
+
+
+def _windows_word(word: str) -> str:
+    """The word for PowerShell, cmd and Git Bash alike, since the client picks the shell at each start.
+
+    PowerShell takes a word that begins with a quote for a string and not a program, so the quotes
+    open inside it: `C:/Users/"Kim Example/python.exe"`.
+    """
+    word = word.replace("\\", "/")
+    rest = re.sub(rf"^(?:{_PLAIN}+$|{_PLAIN}*[/=])", "", word)
+    pieces = re.findall(f"[{_EXPANDED}]|[^{_EXPANDED}]+", rest)
+    return word.removesuffix(rest) + "".join(
+        f"'{p}'" if p in _EXPANDED else f'"{p}"' for p in pieces
+    )
+
+
+def _short_path(program: str) -> str:
+    """A path with a space in its 8.3 form, if the disk has one.
+
+    cmd hands on the quotes as they stand, and a venv's python.exe misreads them inside its own name.
+    """
+    if sys.platform == "win32" and os.name == "nt" and " " in program:
+        import ctypes
+
+        short = ctypes.create_unicode_buffer(32768)
+        ctypes.windll.kernel32.GetShortPathNameW(program, short, len(short))
+        return short.value or program
+    return program
 
 
 # Setting a client up, and taking out exactly what was put in.
