@@ -23,10 +23,11 @@ from glmem.doctor.checks.clients import (
     find_hooked_clients,
     shown_url,
 )
-from glmem.doctor.checks.pi import Extension, find_program, rival_problems
+from glmem.doctor.checks.pi import Extension, rival_problems
 from glmem.doctor.proof.callers import GLMEM
 from glmem.doctor.report import Cell, Layer, PathMap, Problem, Route, Status, Way
 from glmem.store.disk.locations import shorten_home
+from glmem.store.disk.processes import find_program
 from glmem.store.errors import JournalError
 from glmem.store.journal.connection import connect
 from glmem.store.journal.database import FAULTS, Connection, Database

@@ -2,29 +2,27 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import re
 import shlex
-import shutil
-import signal
 import subprocess
-import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TypeVar
 
 import msgspec
 
+from glmem.inbox.process_tree import process_tree
 from glmem.safety.planted import planted_in
 from glmem.safety.secrets import MASK, find_secrets, mask
 from glmem.store.access import StoreAccess
 from glmem.store.disk.locations import make_private
+from glmem.store.disk.processes import find_program, split_command
 from glmem.store.errors import GlmemError, RefusedError, cause
 from glmem.store.format.marks import checked, fitting_cues
 from glmem.store.model import Entry, EntryType
@@ -156,11 +154,6 @@ INSTRUCTION_TOKENS = 1000
 _MAX_REPLY_BYTES = 256 * 1024
 _MAX_ERROR_BYTES = 16 * 1024 * 1024
 """The limit for stderr, where Codex repeats the prompt and its reasoning."""
-_GUARD = '(read _ <"/dev/fd/$0"; kill -9 0) & exec "$@"'
-"""Runs a command beside a guard, which kills the whole process group once a pipe is closed.
-
-Only glmem holds the pipe's other end, so this works even when glmem is killed outright.
-"""
 _SETTING = "`glmem config set model_command COMMAND` names another model."
 
 
@@ -183,7 +176,7 @@ class ModelCommand:
         if "model_command" in memory.config.in_doubt:  # The default may be another company's model.
             raise RefusedError(f"Nothing was sent: {memory.config.problems[0]}")
         try:
-            words = shlex.split(memory.config.model_command or DEFAULT)
+            words = split_command(memory.config.model_command or DEFAULT)
         except ValueError as error:
             raise RefusedError(f"model_command cannot be split into words: {error}.") from None
         return cls(tuple(words), memory.dirs.cache / "model-calls")
@@ -198,8 +191,7 @@ class ModelCommand:
     def arguments(self) -> list[str]:
         """The command line, with `~` expanded. Raises RefusedError if the program is not found."""
         program, *rest = map(os.path.expanduser, self.words)
-        # A relative path would mean another program in each project, which could bring its own.
-        if not os.path.isabs(found := shutil.which(program) or ""):
+        if not (found := find_program(program)):
             raise RefusedError(
                 f"The model's program {mask(program)!r} is neither on PATH nor a full path to "
                 f"something that runs. {_SETTING}"
@@ -216,7 +208,15 @@ class ModelCommand:
             ):
                 given.write(prompt.encode(errors="replace"))
                 given.seek(0)
-                with self._running(given, reply, errors) as child:
+                folder = make_private(self.folder)
+                with process_tree(
+                    self.arguments(),
+                    stdin=given,
+                    stdout=reply,
+                    stderr=errors,
+                    cwd=folder,
+                    env=os.environ | {"GLMEM_DISABLED": "1", "PWD": str(folder)},
+                ) as child:
                     self._wait(child, reply, errors, timeout, stop)
                 if child.returncode:
                     said = _last_words(errors) or _last_words(reply) or "nothing"
@@ -227,33 +227,6 @@ class ModelCommand:
                 return reply.read(_MAX_REPLY_BYTES).decode(errors="replace")
         except OSError as error:
             raise CallError(f"Cannot run {self.name}: {cause(error)}. {_SETTING}") from None
-
-    @contextlib.contextmanager
-    def _running(self, *streams: IO[bytes]) -> Iterator[subprocess.Popen[bytes]]:
-        """Start the command, and kill it and all that it started when the block or this process ends."""
-        folder, command = make_private(self.folder), self.arguments()
-        watched, held = os.pipe()
-        with open(watched), open(held, "w"):
-            is_posix = sys.platform != "win32"
-            child = subprocess.Popen(
-                ["/bin/sh", "-c", _GUARD, str(watched), *command] if is_posix else command,
-                stdin=streams[0],
-                stdout=streams[1],
-                stderr=streams[2],
-                cwd=folder,
-                env=os.environ | {"GLMEM_DISABLED": "1", "PWD": str(folder)},
-                start_new_session=True,
-                pass_fds=[watched] if is_posix else [],
-            )
-            try:
-                yield child
-            finally:
-                with contextlib.suppress(OSError):
-                    if sys.platform == "win32":
-                        child.kill()
-                    else:
-                        os.killpg(child.pid, signal.SIGKILL)
-                child.wait()
 
     def _wait(
         self,

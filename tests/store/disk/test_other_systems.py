@@ -1,15 +1,19 @@
-"""Disks that ignore letter case, macOS's full sync, and the names that pi-gl-mem gave to notes."""
+"""Disks that ignore letter case, macOS's full sync, Windows, and the names that pi-gl-mem gave to notes."""
 
 import os
 import shutil
 import subprocess
 import sys
+import threading
+from unittest import mock
 
 import pytest
 
 from glmem.projects.overview import projects
 from glmem.store.creation import init_project
 from glmem.store.disk import file_io
+from glmem.store.disk.editor import run_editor
+from glmem.store.disk.processes import split_command
 from glmem.store.errors import RefusedError
 from glmem.store.memory import Memory
 from glmem.store.settings.user import set_option
@@ -97,6 +101,54 @@ def test_macos_gets_a_full_sync_where_the_disk_has_one(tmp_path, monkeypatch, is
         patch.setattr(sys, "platform", "darwin")
         file_io.replace(tmp_path / "MEMORY.md", b"text")
     assert calls == ["full" if is_supported else "plain"] * 2  # The file, then its folder.
+
+
+def test_entries_change_where_an_open_file_has_another_ctime_as_on_windows(memory, monkeypatch):
+    def fstat(descriptor, real=os.fstat):
+        status = real(descriptor)
+        fields = {name: getattr(status, name) for name in dir(status) if name.startswith("st_")}
+        return mock.Mock(**fields | {"st_ctime_ns": 1})
+
+    monkeypatch.setattr(os, "fstat", fstat)
+    one, two = memory.add("One."), memory.add("Two.")
+    memory.delete(one)
+    memory.pin(two)
+    memory.history.undo()
+    assert [(entry.text, entry.pinned) for entry in memory.entries()] == [("Two.", False)]
+
+
+def test_a_file_that_another_program_has_open_for_a_moment_is_replaced_and_removed(tmp_path):
+    path = write(tmp_path / "a.md", "old")
+    threading.Timer(0.03, path.open("rb").close).start()
+    file_io.replace(path, b"new")
+    assert path.read_bytes() == b"new"
+    threading.Timer(0.03, path.open("rb").close).start()
+    file_io.remove(path)
+    assert not path.exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        (r"C:\Tools\llm.exe --quiet", [r"C:\Tools\llm.exe", "--quiet"]),
+        (r'"C:\Program Files\e.exe" --in="D:\a b\"', [r"C:\Program Files\e.exe", "--in=D:\\a b\\"]),
+        (r"C:\O'Example\py.exe C:\O'Example\a.py", [r"C:\O'Example\py.exe", r"C:\O'Example\a.py"]),
+        (r"""'\\box\a b\llm' -s '{"a": 1}' "" """, [r"\\box\a b\llm", "-s", '{"a": 1}', ""]),
+    ],
+)
+def test_a_command_keeps_its_backslashes_on_windows(line, words):
+    with mock.patch("sys.platform", "win32"):
+        assert split_command(line) == words
+
+
+def test_an_editor_in_the_working_directory_is_not_run_for_its_bare_name(home, monkeypatch):
+    for name in ("my-editor", "my-editor.bat"):
+        write(home / name, "#!/bin/sh\necho > ran\n").chmod(0o700)
+    monkeypatch.setenv("EDITOR", "my-editor --wait")
+    monkeypatch.setenv("PATH", os.curdir)
+    with pytest.raises(RefusedError, match="could not be started"):
+        run_editor(b"text")
+    assert not (home / "ran").exists()
 
 
 def test_config_and_data_may_be_one_folder(memory, project):

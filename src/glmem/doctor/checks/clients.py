@@ -22,11 +22,11 @@ from glmem.agent.hooks import config_edit, install
 from glmem.agent.hooks.client import Client, every_client
 from glmem.agent.hooks.install import Setup, is_our_server
 from glmem.agent.pi.install import agent_folder
-from glmem.doctor.checks.pi import find_program
 from glmem.doctor.report import Cell, Layer, Problem, Status, Way
 from glmem.safety.secrets import mask
 from glmem.store.disk.file_io import read_text, text_at
 from glmem.store.disk.locations import Dirs, find_project, shorten_home, top_of
+from glmem.store.disk.processes import find_program
 from glmem.store.errors import GlmemError
 from glmem.store.memory import Memory
 from glmem.text.display import counted, excerpt

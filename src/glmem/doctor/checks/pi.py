@@ -27,6 +27,7 @@ from glmem.agent.pi.install import (
 from glmem.doctor.report import Cell, Layer, Problem, Status, Way
 from glmem.store.disk.file_io import json_object, read_text
 from glmem.store.disk.locations import resolved, shorten_home
+from glmem.store.disk.processes import find_program
 from glmem.store.errors import GlmemError
 
 # Matching patterns in .gitignore's syntax, as pi does when it looks for extensions.
@@ -137,12 +138,6 @@ def _plain(path: str) -> str:
 
 _problem = partial(Problem, way=Way.PI)
 REINSTALL = "Run `glmem install`, then /reload in a pi that is running."
-
-
-def find_program(name: str) -> str | None:
-    # A relative result is a file in the project, which Windows and a `.` on PATH put first.
-    found = shutil.which(name)
-    return found if found and os.path.isabs(found) else None
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,12 @@ from glmem.agent.tool import Reply
 from glmem.agent.tools.entries import MAX_CHARACTERS
 from glmem.doctor.checks import clients
 from glmem.doctor.checks.clients import HookedClient
-from glmem.doctor.checks.pi import REINSTALL, Extension, find_program
+from glmem.doctor.checks.pi import REINSTALL, Extension
 from glmem.doctor.proof import callers, children
 from glmem.doctor.proof.callers import Caller, Sandbox, sandbox
 from glmem.doctor.proof.scripted import DIALECTS, request_text, run_client
 from glmem.doctor.report import Layer, PathMap, Problem, Route, Step, Way
+from glmem.store.disk.processes import find_program
 from glmem.store.errors import GlmemError
 from glmem.store.format import names
 from glmem.store.memory import Memory

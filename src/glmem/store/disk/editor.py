@@ -7,25 +7,23 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from glmem.store.disk.processes import find_program, split_command
 from glmem.store.errors import FileError, RefusedError, cause
 from glmem.store.format.encoding import BinaryFileError, decode
 
 
 def _editor_command() -> list[str]:
-    import shlex
-    import shutil
-
     chosen = os.environ.get("VISUAL") or os.environ.get("EDITOR")
-    chosen = chosen or next(filter(shutil.which, ("nano", "vi", "notepad")), "")
+    chosen = chosen or next(filter(find_program, ("nano", "vi", "notepad")), "")
     try:
-        words = [chosen] if os.path.isfile(chosen) else shlex.split(chosen, posix=os.name != "nt")
+        words = [chosen] if os.path.isfile(chosen) else split_command(chosen)
     except ValueError:
         words = []
     if not words:
         raise RefusedError(
             "No editor is set. Put one in $VISUAL or $EDITOR, such as `code --wait`."
         )
-    return [shutil.which(words[0].strip('"')) or words[0], *words[1:]]
+    return words
 
 
 def run_editor(
@@ -59,8 +57,11 @@ def _run(command: list[str]) -> str:
     """Why the editor failed, if it did. An exception here would leave the UI suspended."""
     import subprocess
 
+    name, *arguments = command
+    if not (program := find_program(os.path.abspath(name) if os.path.dirname(name) else name)):
+        return "could not be started (there is no such program)"
     try:
-        code = subprocess.call(command)
+        code = subprocess.call([program, *arguments])
     except OSError as error:
         return f"could not be started ({cause(error)})"
     return f"ended with status {code}" if code else ""

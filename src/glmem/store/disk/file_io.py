@@ -9,14 +9,30 @@ import stat
 import sys
 import time
 import zlib
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from glmem.store.errors import FileError
 
 # Writes that are on disk when they return, and that leave a file whole when they fail.
 
+T = TypeVar("T")
+
 _BINARY = getattr(os, "O_BINARY", 0)
+
+
+def retried(operation: Callable[[], T]) -> T:
+    """Run a file operation, and again for a moment if Windows refuses it.
+
+    Windows renames and deletes no file that a program has open, a virus scanner included, and opens
+    none that is being replaced.
+    """
+    for pause in (0.01, 0.05, 0.2, 0.5) if os.name == "nt" else ():
+        with contextlib.suppress(PermissionError):
+            return operation()
+        time.sleep(pause)
+    return operation()
 
 
 def require_writable(path: Path) -> None:
@@ -29,7 +45,9 @@ def require_writable(path: Path) -> None:
 def append(path: Path, raw: bytes) -> None:
     is_new = not path.exists()
     make_folder(path.parent)
-    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | _BINARY, 0o666)
+    descriptor = retried(
+        lambda: os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | _BINARY, 0o666)
+    )
     try:
         size = os.fstat(descriptor).st_size
         try:
@@ -79,14 +97,8 @@ def unstage(path: Path) -> None:
 
 
 def rename(source: Path, path: Path) -> None:
-    # Windows refuses while any program, a virus scanner included, has the file open.
-    for pause in (0.01, 0.05, 0.2, 0.5) if os.name == "nt" else ():
-        with contextlib.suppress(PermissionError):
-            return os.replace(source, path)
-        time.sleep(pause)
-    os.replace(source, path)
+    retried(lambda: os.replace(source, path))
     sync_folder(path.parent)
-    return None
 
 
 def swap_in(path: Path, old: bytes) -> None:
@@ -114,7 +126,7 @@ def replace(path: Path, raw: bytes, mode: int | None = None) -> None:
 
 
 def remove(path: Path) -> None:
-    path.unlink()
+    retried(path.unlink)
     sync_folder(path.parent)
 
 

@@ -11,7 +11,7 @@ from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
 
-from glmem.store.disk.file_io import read_text
+from glmem.store.disk.file_io import read_text, retried
 from glmem.store.disk.locations import (
     in_main_checkout,
     is_checkout,
@@ -21,7 +21,7 @@ from glmem.store.disk.locations import (
     top_of,
 )
 from glmem.store.disk.repository import tracked_names
-from glmem.store.errors import FileError, RefusedError, cause, file_error
+from glmem.store.errors import FileError, RefusedError, file_error
 from glmem.store.format import names
 from glmem.store.format.document import Document, Signature
 from glmem.store.format.encoding import BinaryFileError, decode
@@ -103,6 +103,7 @@ _ORDER = {
 signature_of: Callable[[os.stat_result], Signature] = attrgetter(
     "st_mtime_ns", "st_ctime_ns", "st_size", "st_ino"
 )
+"""Give it the result of `stat`, never of `fstat`: on Windows their `st_ctime` are different times."""
 
 
 @dataclass
@@ -300,25 +301,19 @@ class Store:
         # Without O_NONBLOCK, opening a named pipe would wait for ever.
         flags = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
         try:
-            descriptor = os.open(path, flags)
+            status = os.stat(path)  # First, so that a write during the reading shows as a change.
+            if not stat.S_ISREG(status.st_mode):
+                raise FileError(f"{path} is not a regular file, so it is skipped.")
+            if status.st_size > MAX_FILE_BYTES:
+                raise FileError(f"{path} is over the limit of 64 MB, so it is skipped. Split it.")
+            with open(retried(lambda: os.open(path, flags)), "rb", buffering=0) as file:
+                return file.read(limit), signature_of(status)
         except (FileNotFoundError, NotADirectoryError):
             return b"", None
         except OSError as error:
             raise file_error("read", path, error) from error
         except UnicodeError:
             raise FileError(f"Cannot use the name {name!a}: the locale is not UTF-8.") from None
-        try:
-            status = os.fstat(descriptor)
-            if not stat.S_ISREG(status.st_mode):
-                raise FileError(f"{path} is not a regular file, so it is skipped.")
-            if status.st_size > MAX_FILE_BYTES:
-                raise FileError(f"{path} is over the limit of 64 MB, so it is skipped. Split it.")
-            with open(descriptor, "rb", buffering=0, closefd=False) as file:
-                return file.read(limit), signature_of(status)
-        except OSError as error:
-            raise FileError(f"Cannot read {path}: {cause(error)}.") from error
-        finally:
-            os.close(descriptor)
 
     def read(self, name: str) -> Document:
         """The file as a document. One that cannot be read is empty and says why in `problem`."""

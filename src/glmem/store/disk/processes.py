@@ -1,14 +1,50 @@
-"""Processes: the one command line for a child Python, a detached start, and standard input."""
+"""Processes: commands that a person wrote, glmem's own children, and standard input."""
 
 from __future__ import annotations
 
+import os
+import re
 import sys
 from pathlib import Path
 
 from glmem.store.disk.locations import Dirs
 from glmem.store.errors import RefusedError
 
+# Commands that a person wrote, such as `$EDITOR`. No shell reads them.
+
+_QUOTED_OR_LITERAL = r"""(?s)"([^"]*)"|(?<!\w)'([^']*)'|([\\'])"""
+
+
+def split_command(line: str) -> list[str]:
+    """A command's words, as a POSIX shell would split them. Raises ValueError for an open quote.
+
+    On Windows a backslash is plain text, and so is an apostrophe inside a word: paths have both.
+    """
+    import shlex
+
+    if sys.platform == "win32":
+        line = re.sub(
+            _QUOTED_OR_LITERAL, lambda found: shlex.quote("".join(found.groups(""))), line
+        )
+    return shlex.split(line)
+
+
+def find_program(name: str) -> str | None:
+    """The full path of a program, or None.
+
+    A relative result counts as none. It is a file in the project, which may be a stranger's, and
+    which Windows and a `.` on PATH put first.
+    """
+    import shutil
+
+    found = shutil.which(name)
+    return found if found and os.path.isabs(found) else None
+
+
 # Starting glmem's modules as child processes: the one command line, and a detached start.
+
+NO_WINDOW = 0x08000000 if sys.platform == "win32" else 0
+"""CREATE_NO_WINDOW: a hidden console of its own. With none at all, each of its children opens a window."""
 
 
 def python_command(module: str, *arguments: str) -> list[str]:
@@ -35,7 +71,7 @@ def start_detached(command: list[str]) -> None:
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
-        creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+        creationflags=NO_WINDOW,
     )
     child.returncode = 0  # Nobody will wait for it, and Popen warns unless it seems to be over.
 

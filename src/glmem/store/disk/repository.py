@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from glmem.store.disk.locations import folded_name, git_folders
+from glmem.store.disk.processes import NO_WINDOW, find_program
 from glmem.store.errors import FileError, file_error
 from glmem.text.patterns import regex
 
@@ -35,12 +36,9 @@ def run_git(
 
     A repository's configuration can name commands, so this is only for plumbing that runs none.
     """
-    import shutil
     import subprocess  # Most prompts need no git, and each starts a new process.
 
-    git = shutil.which("git")
-    # On Windows `which` looks in the working directory first, which may be a stranger's.
-    if not (git and Path(git).is_absolute()):
+    if not (git := find_program("git")):
         raise FileError("git is not on PATH.")
     env = {name: value for name, value in os.environ.items() if name not in _IGNORED_VARIABLES}
     try:
@@ -52,7 +50,7 @@ def run_git(
             timeout=seconds,
             capture_output=True,
             check=False,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            creationflags=NO_WINDOW,
         )
     except subprocess.TimeoutExpired:
         raise FileError(f"git did not answer within {seconds} seconds.") from None

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from glmem.store.disk import folder, repository
-from glmem.store.disk.file_io import json_object, read_bytes
+from glmem.store.disk.file_io import json_object, read_bytes, retried
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import (
     fingerprint,
@@ -105,7 +105,7 @@ def save(path: Path, record: TrustRecord) -> None:
     try:
         staged.touch(mode=0o600)
         staged.write_text(json.dumps(asdict(record)))
-        os.replace(staged, path)
+        retried(lambda: os.replace(staged, path))
     finally:
         staged.unlink(missing_ok=True)
 
