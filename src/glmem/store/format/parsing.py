@@ -135,10 +135,13 @@ def sections_with(data: bytes, needle: bytes) -> Iterator[Section]:
 class Parser:
     """Makes the entries of one file's sections, visited in any order."""
 
-    def __init__(self, scope: Scope, name: str, data: bytes) -> None:
+    def __init__(
+        self, scope: Scope, name: str, data: bytes, known: tuple[int, int] = (0, 1)
+    ) -> None:
+        """`known` is an offset and its line, from which other lines are counted."""
         self._scope, self._name, self._data = scope, name, data
         self._key = file_key(scope, name)
-        self._offset, self._line = 0, 1
+        self._offset, self._line = known
 
     def layout(self, section: Section) -> Layout:
         data, start, end = self._data, section.body, section.end
