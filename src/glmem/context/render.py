@@ -150,13 +150,9 @@ def label(*words: object) -> str:
     return f"[{shown}]" if shown else ""
 
 
-def caveats(
-    entry: Entry, later: Entry | None, circumstances: Circumstances | None = None
-) -> list[str]:
+def caveats(entry: Entry, later: Entry | None, circumstances: Circumstances) -> list[str]:
     """What a label adds about where and when an entry holds, wherever it is told. `later` overrules it."""
     found = [f"in {_path(entry.folder)}"] if entry.folder and entry.scope is Scope.LOCAL else []
-    if not circumstances:
-        return [*found, f"perhaps outdated: see {saved_at(later)[:10]}"] if later else found
     is_working_slot = entry.file.startswith("slots/") and not entry.by_person
     if is_working_slot and (written := circumstances.written(entry)):
         found.append(f"{written:%Y-%m-%d}")

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Literal
 
 import msgspec
@@ -18,6 +19,7 @@ from glmem.inbox import model
 from glmem.inbox.likeness import MOST_RELATED, RELATED_COSINE, Likeness, wording
 from glmem.inbox.model import UnfitError, inert, listed, tagged
 from glmem.inbox.runs import MOST_CALLS, Bookmark, Plan, Progress
+from glmem.review.instructions import Instructions
 from glmem.store.disk.folder import Store
 from glmem.store.errors import RefusedError
 from glmem.store.format import names
@@ -61,7 +63,7 @@ LEARNER = Actor(Who.AGENT, "learn", "learn")
 _MEMORY_SHARE = 1 / 10
 """The share of a call that related entries may take."""
 _LIST_SHARE = 1 / 30
-"""The share of each of the other two lists: what waits, and what was declined."""
+"""The share of each of the other three lists: what waits, what was declined, and the instructions."""
 _MOST_AUTOMATIC_TRIES = 3
 _MOST_PROPOSALS = 20
 _SHORTEST_QUOTE_TOKENS = 3
@@ -131,6 +133,8 @@ class _Known:
         self.declined = declined_texts(memory, stores)
         self.like_entries = Likeness(map(wording, self.entries))
         self.like_waiting, self.like_declined = Likeness(self.waiting), Likeness(self.declined)
+        self.instructions = Instructions(memory).lines
+        self.like_instructions = Likeness(map(wording, self.instructions))
         self._saved = Likeness(entry.text for entry in everything)
         self._gone = Likeness(declined_texts(memory, memory.stores))
         self._proposed = [proposal.text for proposal in proposed]
@@ -173,8 +177,11 @@ class _LearnCall:
             return [tagged("entry", inert(texts[index])) for index in chosen]
 
         entries = (model.entry_tag(e, id, pinned=e.pinned) for id, e in self._entries.items())
+        lines = known.instructions
+        related = self._related(known.like_instructions, list(map(wording, lines)), _LIST_SHARE)
         return model.joined(
             model.LEARN,
+            listed("instructions", (model.line_tag(lines[index]) for index in related)),
             listed("memory", entries),
             listed("waiting", some(known.like_waiting, known.waiting)),
             listed("declined", some(known.like_declined, known.declined)),
@@ -209,7 +216,8 @@ class _LearnCall:
 
     def _proposal(self, given: _LearnSuggestion) -> Proposal:
         text, quote = model.statement(given.text), given.quote.strip()
-        (said_in, said_at), old = self._where_said(quote), self._entries.get(given.replaces or "")
+        said_in, said_at, folder = self._where_said(quote)
+        old = self._entries.get(given.replaces or "")
         if given.replaces and not old:
             raise UnfitError("names an entry that was not sent")
         if old and old.pinned:
@@ -235,10 +243,14 @@ class _LearnCall:
             quote=inert(quote),
             said_in=said_in,
             said_at=said_at,
+            folder=folder if scope is Scope.LOCAL and not old else "",
         )
 
-    def _where_said(self, quote: str) -> tuple[str, str]:
-        """Who last said the quote, the person if possible, in which conversation; and its time as a stamp's."""
+    def _where_said(self, quote: str) -> tuple[str, str, str]:
+        """Who last said the quote, the person if possible, in which conversation.
+
+        Also its time as a stamp's, and the folder in which that conversation was started.
+        """
         wanted = _plain(quote).strip(".…")
         if estimate_tokens(wanted) >= _SHORTEST_QUOTE_TOKENS and len(quote) <= _LONGEST_QUOTE:
             said = [
@@ -251,7 +263,8 @@ class _LearnCall:
                     when = _moment(message)
                     day = when.astimezone().date() if when else "undated"
                     where = f"{who}, {day}, {conversation.client} {conversation.id[:8]}"
-                    return where, iso_time(min(when.timestamp(), time.time())) if when else ""
+                    stamp = iso_time(min(when.timestamp(), time.time())) if when else ""
+                    return where, stamp, self.memory.folder_of(Path(conversation.directory))
         raise UnfitError("quotes nothing that is in the conversation")
 
     def mark_done(self, db: Connection) -> None:
@@ -277,7 +290,7 @@ def _calls(memory: Memory, unread: Iterable[_Stretch]) -> Iterator[_LearnCall]:
 
 def _conversation_tokens(memory: Memory) -> int:
     """How much of one call is left for conversations."""
-    share = 1 - _MEMORY_SHARE - 2 * _LIST_SHARE
+    share = 1 - _MEMORY_SHARE - 3 * _LIST_SHARE
     return int(memory.config.model_call_tokens * share) - model.INSTRUCTION_TOKENS
 
 

@@ -15,6 +15,7 @@ from glmem.inbox.likeness import MOST_RELATED, RELATED_COSINE, Likeness, wording
 from glmem.inbox.model import UnfitError
 from glmem.inbox.runs import MOST_CALLS, Plan, Progress
 from glmem.review.finding import place_of
+from glmem.review.instructions import Instructions
 from glmem.store.audience import why_not_archived
 from glmem.store.format import names
 from glmem.store.format.document import stands_alone
@@ -28,6 +29,8 @@ TIDIER = Actor(Who.AGENT, "tidy", "tidy")
 
 _ENTRY_SHARE = 0.55
 """The share of a call that entries may take. The reply can be nearly as long."""
+_INSTRUCTIONS_SHARE = 0.05
+"""The share that the related lines of AGENTS.md and its like may take."""
 _CUE_TOKENS = 100
 """Counted for each entry that wants cues, so that the reply too stays within a model's limit."""
 _LONGEST_TOKENS = 2000
@@ -64,13 +67,37 @@ class _TidyCall:
         return {f"e{number}": entry for number, entry in enumerate(self.entries, 1)}
 
     @cached_property
+    def _lines(self) -> dict[str, Entry]:
+        """The closest lines of the project's instructions, by short id. They do not rule global memory."""
+        own = [entry for entry in self.entries if entry.scope is Scope.LOCAL]
+        lines = Instructions(self.memory, (entry.folder for entry in own)).lines
+        likeness, room = (
+            Likeness(map(wording, lines)),
+            self.memory.config.model_call_tokens * _INSTRUCTIONS_SHARE,
+        )
+        near = [
+            pair for e in own for pair in likeness.nearest(wording(e), MOST_RELATED, RELATED_COSINE)
+        ]
+        chosen = []
+        for index in dict(sorted(near, key=lambda pair: -pair[1])):
+            if (cost := _cost(lines[index])) <= room:
+                chosen.append(index)
+                room -= cost
+        return {f"i{number}": lines[index] for number, index in enumerate(sorted(chosen), 1)}
+
+    @cached_property
     def prompt(self) -> str:
         tags = (
             model.entry_tag(e, id, cues=e.id in self.new and _wants_cues(e) and "wanted")
             for id, e in self._by_id.items()
         )
         today = self.memory.config.today()
-        return model.joined(model.TIDY, model.listed("memory", tags, today=today))
+        lines = (model.line_tag(line, id) for id, line in self._lines.items())
+        return model.joined(
+            model.TIDY,
+            model.listed("instructions", lines),
+            model.listed("memory", tags, today=today),
+        )
 
     def proposals(self, reply: str) -> Iterator[Proposal | UnfitError]:
         answer = model.parse(reply, _TidyReply)
@@ -110,16 +137,16 @@ class _TidyCall:
             raise UnfitError("has an action that tidy does not take")
         action, entries, text = Action(given.action), self._named(given.ids), ""
         because = [given.because] if isinstance(given.because, str) else given.because or []
-        basis = [
-            entry for entry in self._named(list(filter(None, because))) if entry not in entries
-        ]
+        lines = [self._lines[id] for id in because if id in self._lines]
+        others = self._named([id for id in because if id and id not in self._lines])
+        basis = [entry for entry in others if entry not in entries]
         if not entries or (action is Action.MERGE and len(entries) < 2):
             raise UnfitError("names too few entries")
         if any(entry.id in changed for entry in entries):
             raise UnfitError("changes an entry that another proposal changes")
         if action is not Action.REPLACE and not all(map(stands_alone, entries)):
             raise UnfitError("would take a step, a lead-in or a block away from its neighbours")
-        if action in (Action.DELETE, Action.REPLACE) and not basis:
+        if action in (Action.DELETE, Action.REPLACE) and not (basis or lines):
             raise UnfitError("does not say which entry overrules this one")
         if action in (Action.MERGE, Action.REPLACE):
             text = model.statement(given.text)
@@ -131,11 +158,12 @@ class _TidyCall:
                 model.require_rewritable(entry)
         if action is Action.ARCHIVE and why_not_archived(entries[0]):
             action = Action.DELETE  # Global and private memory have no archive.
+        see = f" See {lines[0].file}, line {lines[0].line}." if lines else ""
         return Proposal(
             *(
                 action,
                 TIDIER,
-                model.reason(given.reason),
+                model.reason(given.reason and given.reason + see),
                 entries[0].scope,
                 entries[0].file,
                 text,

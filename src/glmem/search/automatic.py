@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -22,9 +23,10 @@ from glmem.search.evidence import (
     without,
     without_typos,
 )
-from glmem.search.ranking import PATH, muted_by, path_term
+from glmem.search.ranking import IN_FOLDER, PATH, muted_by, path_term
 from glmem.search.reader import Pool
 from glmem.search.work import Work, without_mention
+from glmem.store.disk.locations import folded_name
 from glmem.store.format.markdown import uncommented
 from glmem.store.format.marks import MAX_CUES
 from glmem.store.model import Entry
@@ -132,6 +134,7 @@ class Opened(NamedTuple):
     in_project: bool
     name: str
     """The last folder and the file, as they were written."""
+    project: Path | None = None
 
 
 def opened(paths: Iterable[str], directory: Path, project: Path | None) -> list[Opened]:
@@ -158,7 +161,9 @@ def opened(paths: Iterable[str], directory: Path, project: Path | None) -> list[
         inside = [way[len(root) :] for way in ways for root in roots if way[: len(root)] == root]
         name = "/".join(path.rstrip("/").split("/")[-min(2, len((inside or ways)[0])) :])
         if inside and inside[0]:
-            found.append(Opened(((project or directory).name.casefold(), *inside[0]), True, name))
+            found.append(
+                Opened(((project or directory).name.casefold(), *inside[0]), True, name, project)
+            )
         elif not inside:
             found.append(Opened(ways[0], False, name))
     return found
@@ -225,11 +230,32 @@ def _naming(pool: Pool, files: list[Opened], more: int) -> Iterator[Scored]:
             terms &= {one.term for file in files for one in _unmuted_namings(file, cues)} | (
                 terms - namings.keys()
             )
+        if IN_FOLDER in terms:
+            folder = pool.entry(candidate).folder
+            terms -= namings.keys() - {n.term for file in files for n in _namings_in(folder, file)}
         if fitting := [t for t in worth if t in terms and namings[t].unless not in terms]:
             term = max(fitting, key=worth.__getitem__)
             paths = sum(t.startswith(PATH) and not t.startswith(f"{PATH}/") for t in terms)
             focus = (_FEW_PATHS / max(_FEW_PATHS, paths)) ** (1 / 3)
             yield Scored(candidate, worth[term] * focus, [namings[term].shown])
+
+
+def _namings_in(folder: str, file: Opened) -> list[_Naming]:
+    """The ways to name a file for an entry of `folder`, whose relative paths are read from there.
+
+    In `packages/web`, `src/index.ts` is that package's own, but `docs/api.md` can be the root's.
+    """
+    own = spelling(folder).parts
+    if not file.project or file.parts[1 : len(own) + 1] == own:
+        return list(_namings(file))
+    children: set[str] = set()
+    with contextlib.suppress(OSError, ValueError):
+        children = {folded_name(name) for name in os.listdir(file.project / folder)}
+    return [
+        one
+        for one in _namings(file)
+        if one.unless or ("/" in one.shown and one.shown.partition("/")[0] not in children)
+    ]
 
 
 def _unmuted_namings(file: Opened, cues: Sequence[str]) -> list[_Naming]:

@@ -33,6 +33,8 @@ PATH = "_/"
 """Begins the mark of a file or folder that an entry names."""
 MUTES = "_mutes"
 """Marks the entries that have a cue `not:WORD`."""
+IN_FOLDER = "_infolder"
+"""Marks the entries that were saved in a folder below the project's root."""
 
 _NOT_IN_A_TERM = regex(rf"(?![\w{re.escape(OPERATORS)}])[\0-\x7f]")
 _MAX_PATHS = 200
@@ -87,6 +89,8 @@ def entry_terms(entry: Entry) -> tuple[int, str]:
     cues = " ".join(cue for cue in entry.cues if not muted_by(cue))
     if any(map(muted_by, entry.cues)):
         marks.append(MUTES)
+    if entry.folder:
+        marks.append(IN_FOLDER)
     marks += dict.fromkeys(_path_terms(f"{entry.trail} {text} {cues}"))
     if entry.time:
         marks.append(month_term(entry.time[:4], entry.time[5:7]))

@@ -160,6 +160,33 @@ def test_nothing_local_is_injected_where_pi_does_not_trust_the_project(memory, s
     assert sum("does not trust" in notice for notice in notices(rig)) == 1
 
 
+@uses_newest
+def test_forget_shows_what_it_will_remove_and_waits_for_a_yes(memory, start_pi):
+    old, kept = (
+        memory.add("배포는 Redis를 비운 뒤에 한다."),
+        memory.add("Redis holds the sessions."),
+    )
+    rig = start_pi()
+
+    def typed(text):
+        rig.command("prompt", message=text)
+        return notices(rig)[-1]
+
+    assert old.text in rig.say("one").system
+    assert old.id in typed("/memory search 배포")
+    several = typed("/forget redis")
+    assert (old.id in several, kept.id in several) == (True, True)
+    assert "Say what to forget" in typed("/forget yes")
+    assert kept.text in typed(f"/forget {kept.id}")
+    assert old.text in typed("/forget 배포는")
+    assert memory.entries() == [old, kept]
+    assert "glmem undo" in typed("/forget yes")
+    assert (texts(memory.entries()), len(rig.model.requests)) == ([kept.text], 1)
+    assert old.text not in rig.say("two").text
+    memory.history.undo()
+    assert memory.entries() == [old, kept]
+
+
 @uses_both_versions
 def test_the_persons_commands_need_no_model(memory, start_pi):
     rig = start_pi()

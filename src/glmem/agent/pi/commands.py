@@ -1,4 +1,4 @@
-"""`/remember`, `/todo` and `/memory`: what the person types inside pi, and its model never sees."""
+"""`/remember`, `/forget`, `/todo` and `/memory`: what the person types inside pi, and its model never sees."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from glmem.agent.session import Session
 from glmem.context.feed import Feed
 from glmem.store.errors import RefusedError
 from glmem.store.memory import Memory
-from glmem.store.model import Scope
+from glmem.store.model import Entry, Scope
 from glmem.store.settings.project import FLAG_VARIABLES
 from glmem.text.display import counted, excerpt
 
@@ -20,6 +20,7 @@ _MEMORY_USAGE = (
 _MOST_TASKS = 30
 _MOST_HITS = 5
 _PASSAGE = 200
+_WHOLE_ID = 12
 
 
 class CommandTarget(NamedTuple):
@@ -33,6 +34,8 @@ class CommandTarget(NamedTuple):
     """What the conversation is told, brought up to date."""
     status: Callable[[], str]
     session: Session
+    to_forget: list[Entry]
+    """The entry that `/forget` last showed, until it is answered."""
 
 
 def run(conversation: CommandTarget, name: str, text: str) -> str:
@@ -62,6 +65,32 @@ def _remember(conversation: CommandTarget, text: str) -> str:
     if secrets := find_secrets(text):
         said += f" It holds {secrets[0].label}: `glmem purge {entry.id}` removes it for good."
     return said
+
+
+def _forget(conversation: CommandTarget, text: str) -> str:
+    """Show the entry that the words or the id mean. Only `/forget yes` removes it."""
+    from glmem.agent.tools.entries import as_id, unclear, with_words
+    from glmem.safety.secrets import mask
+
+    memory, shown = conversation.memory, conversation.to_forget[:]
+    conversation.to_forget.clear()
+    if text.casefold() in ("yes", "--yes") and shown:
+        (removed,) = memory.delete(*shown)
+        return (
+            f"Forgot {removed.id} from {removed.scope} {removed.file}. `glmem undo` takes it back."
+        )
+    if text.casefold() in ("", "yes", "--yes"):
+        raise RefusedError("Say what to forget: /forget TEXT shows it, and /forget yes removes it.")
+    found, _ = with_words(memory, text)
+    if as_id(text) and (len(text) >= _WHOLE_ID or not found):  # `cafe` and `8080` are words too.
+        found = [memory.get(text)]
+    if len(found) != 1:
+        raise unclear(conversation.session, text, found)
+    conversation.to_forget.extend(found)
+    entry = found[0]
+    head = f"This will be removed from {entry.place}{' (it is pinned)' if entry.pinned else ''}:"
+    said = (f"  {line}" for line in mask(entry.placed_text).split("\n"))
+    return "\n".join([head, *said, "Nothing was removed yet. To go ahead: /forget yes"])
 
 
 def _todo(conversation: CommandTarget, text: str) -> str:
@@ -153,4 +182,4 @@ def _summary(conversation: CommandTarget) -> str:
     return "\n".join([conversation.status(), told, _MEMORY_USAGE])
 
 
-_COMMANDS = {"memory": _memory, "remember": _remember, "todo": _todo}
+_COMMANDS = {"forget": _forget, "memory": _memory, "remember": _remember, "todo": _todo}

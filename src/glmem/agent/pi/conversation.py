@@ -34,7 +34,7 @@ from glmem.store.format import names
 from glmem.store.format.names import LONG_TERM
 from glmem.store.journal.database import open_proposals
 from glmem.store.memory import Memory
-from glmem.store.model import Actor, Scope, Who
+from glmem.store.model import Actor, Entry, Scope, Who
 from glmem.store.settings.project import FLAG_VARIABLES
 from glmem.store.settings.user import config_path
 from glmem.text.display import compact, printable
@@ -159,6 +159,7 @@ class Bridge:
         self._inbox = InboxCount(session.memory)
         self._rules: CommandRules | None = None
         self._turn: int | None = None
+        self._to_forget: list[Entry] = []
         self._presence: threading.Thread | None = None
         self._closed, self._flags_changed = threading.Event(), threading.Event()
         self._lock = threading.Lock()
@@ -264,7 +265,9 @@ class Bridge:
 
         person = self._memory.acting_as(Actor(Who.PERSON, "pi"))
         feed = partial(self._current_feed, message)
-        conversation = commands.CommandTarget(person, self._chosen, feed, status, self._session)
+        conversation = commands.CommandTarget(
+            person, self._chosen, feed, status, self._session, self._to_forget
+        )
         text = commands.run(conversation, message.name, message.text)
         return {"text": printable(text), "env": self._chosen, "status": status()}
 

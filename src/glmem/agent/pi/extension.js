@@ -17,7 +17,8 @@ const UNKNOWN =
   "The outcome is unknown: a write may or may not have been saved, and was not repeated. " +
   "Read or search before you repeat it.";
 const COMMANDS = {
-  memory: "Memory: a summary; or show, on|off [global|local], learn, tidy",
+  forget: "Show the entry with TEXT; /forget yes then removes it",
+  memory: "Memory: a summary; or show, search TEXT, on|off [global|local], learn, tidy",
   remember: "Save TEXT to memory, as you; --global for all projects",
   todo: "Add TEXT to the scratchpad, or list the open tasks",
 };

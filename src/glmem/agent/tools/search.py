@@ -18,6 +18,7 @@ from glmem.agent.tools.guards import (
     with_origin,
 )
 from glmem.context import render
+from glmem.context.injection import Circumstances
 from glmem.review.overruled import Overrulings, candidates_in
 from glmem.safety.secrets import mask_conversation
 from glmem.store.errors import RefusedError
@@ -65,7 +66,7 @@ def search(session: Session, call: Search) -> Reply:
     shown = _fit_to_show(session.memory, found.lines)
     text = fitting([*head, *map(str, shown)])
     lines = shown[: len(text) - len(head)]
-    if under := [*_corrections(session.memory, lines), *_places(session.memory, lines)]:
+    if under := [*_caveats(session.memory, lines), *_places(session.memory, lines)]:
         text = fitting([*text, f"\n{under[0]}", *under[1:]])
     if found.more or len(lines) < len(found.lines):
         text.append(
@@ -84,22 +85,25 @@ def search(session: Session, call: Search) -> Reply:
     return with_origin(session.memory, reply) if lines else reply
 
 
-def _corrections(memory: Memory, lines: Sequence[MatchingLine]) -> list[str]:
-    """For each matching entry that is overruled, the later one."""
+def _caveats(memory: Memory, lines: Sequence[MatchingLine]) -> list[str]:
+    """Where and when each matching entry holds, and the later one if it is overruled."""
     documents = list(memory.documents()) if lines else []
     overrulings = Overrulings.among(memory, candidates_in(documents))
     numbers: dict[str, set[int]] = {}
     for line in lines:
         numbers.setdefault(line.file, set()).add(line.number)
-    found = []
+    found, circumstances = [], Circumstances(memory)
     for document in (d for d in documents if d.scope is Scope.LOCAL and d.name in numbers):
         for entry in document.entries:
             own = range(entry.line, entry.line + entry.text.count("\n") + 1)
             if numbers[document.name].isdisjoint(own):
                 continue
-            for later in overrulings.chain(entry):
+            chain = overrulings.chain(entry)
+            if not chain and (caveats := render.caveats(entry, None, circumstances)):
+                found.append(render.label(entry.file, f"line {entry.line}", *caveats))
+            for later in chain:
                 said = excerpt(for_model(memory, later.text), _PASSAGE)
-                label = ", ".join(render.caveats(entry, later))
+                label = ", ".join(render.caveats(entry, later, circumstances))
                 found.append(f"[{entry.file}, line {entry.line}, {label}, {later.place}: “{said}”]")
     return found
 
@@ -154,8 +158,14 @@ def recall(session: Session, call: RecallEntries) -> Reply:
     results = session.recall.search(call.query, limit, call.type.strip() or None, call.scope)
     memory, trusts = session.memory, session.memory.authority.covers
     passages = [_passage(for_model(memory, hit.entry.text), call.query) for hit in results.hits]
+    circumstances = Circumstances(memory)
     blocks = fitting(
-        _describe(hit, *passage, trusted=trusts(hit.entry.file) or hit.entry.scope is Scope.GLOBAL)
+        _describe(
+            hit,
+            *passage,
+            circumstances,
+            trusted=trusts(hit.entry.file) or hit.entry.scope is Scope.GLOBAL,
+        )
         for hit, passage in zip(results.hits, passages, strict=True)
     )
     hits = list(zip(results.hits[: len(blocks)], passages, strict=False))
@@ -186,12 +196,14 @@ def _passage(text: str, query: str) -> tuple[str, bool]:
     return passage, False
 
 
-def _describe(hit: Hit, text: str, is_whole: bool, *, trusted: bool) -> str:
+def _describe(
+    hit: Hit, text: str, is_whole: bool, circumstances: Circumstances, *, trusted: bool
+) -> str:
     """One hit for the model. Its text is indented, so that none of it can pass for another hit."""
     entry = hit.entry
     standing = (entry.pinned and "pinned") if trusted else FROM_REPOSITORY
     facts = [(entry.time or "undated")[:10], entry.place, entry.type, standing]
-    facts += render.caveats(entry, hit.later)
+    facts += render.caveats(entry, hit.later, circumstances)
     levels = (excerpt(level, 200) for level in (*entry.headings, entry.lead_in) if level)
     under = f", under “{' › '.join(levels)}”" if entry.trail else ""
     cut = "" if is_whole else f"\n[Cut. Read the file with offset={entry.line} for all of it.]"
