@@ -6,23 +6,25 @@ They are only read. Each client gives its agent these files itself, so glmem nev
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from glmem.review.conflicts import find_conflicts
+from glmem.review.conflicts import _frames
 from glmem.review.finding import Finding, Kind, about_entries, is_long_term, place_of
 from glmem.safety.secrets import mask
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import resolved, top_of
+from glmem.store.format.document import stands_alone
 from glmem.store.format.markdown import uncommented
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope, is_within
 from glmem.text.display import excerpt
 from glmem.text.terms import normal
 from glmem.text.tokens import estimate_tokens
-from glmem.text.wording import LONGEST, gist, verbatim
+from glmem.text.wording import LONGEST, gist, verbatim, words_of
 
 FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 
@@ -49,7 +51,7 @@ _DO = r"(?i:(?:(?:before|after) [^,]+, )?(?:you )?(?:always |must )?(?:run|use))
 _NO_CONDITION = (
     r"(?: directly| yourself| here)?(?:$|[:,] | [-–—]|—| \(| (?:because|unless|since)\b)"
 )
-_OCCASION = r"(?:$|[,:] | [-–—] | \(| (?:before|after|to|for|when|first|on|in|instead|not)\b)"
+_OCCASION = r"(?:$|[,:] | [-–—] | \(| (?:before|after|to|first|instead|not)\b)"
 _KOREAN_RUN = r" ?[을를은는]? (?:절대로? |항상 |반드시 )?(?:실행|사용)"
 _JAPANESE_RUN = r" ?[をはの](?:絶対に|必ず|常に)?(?:実行|使用|使)"
 _FORBIDS = [
@@ -60,9 +62,13 @@ _FORBIDS = [
 ]
 _ORDERS = [
     re.compile(rf"^{_DO} (?:(?:the )?tests with )?{_NAMED}{_OCCASION}"),
+    # Without "always", what follows these words is as likely an exception to the rule.
+    re.compile(rf"^(?i:always (?:run|use)) {_NAMED} (?:for|when|on|in)\b"),
     re.compile(rf"{_NAMED}{_KOREAN_RUN}(?:한다|하세요|할 것|합니다|해야 한다)$"),
     re.compile(rf"{_NAMED}{_JAPANESE_RUN}(?:する(?:こと)?|します|してください|う)$"),
 ]
+_PRONOUNS = {"it", "them", "this", "that", "these", "those"}
+_LONGEST_SENTENCE = 600
 _FEWEST_TOKENS = 5
 """A shorter sentence, such as `Required.`, says too little to be a repeat."""
 
@@ -88,45 +94,63 @@ def _commands(patterns: Iterable[re.Pattern[str]], sentence: str) -> set[str]:
     return {code.strip("`") for one in listed for code in re.findall(_CODE, one) or [one]}
 
 
-class _Rule(NamedTuple):
-    """An entry or a line of the instructions, as it is compared."""
+_Claim = tuple[object, str]
+"""A subject, and what is said of it. Two claims with one subject either agree or conflict."""
 
-    entry: Entry
-    sentences: list[str]
-    gists: set[str]
-    orders: set[str]
-    forbids: set[str]
-    """Only what is forbidden outright. "Never run it in production" leaves room for an order."""
 
-    @classmethod
-    def of(cls, entry: Entry) -> _Rule:
+def _command_claims(sentence: str) -> Iterator[_Claim]:
+    """Only what is forbidden outright counts: "never run it in production" leaves room for an order."""
+    for stance, patterns in (("do", _ORDERS), ("do not", _FORBIDS)):
+        yield from ((command, stance) for command in _commands(patterns, sentence) - _PRONOUNS)
+
+
+def _value_claims(sentence: str) -> Iterator[_Claim]:
+    if estimate_tokens(sentence) >= _FEWEST_TOKENS and len(sentence) <= _LONGEST_SENTENCE:
+        yield from (((how, frame), value) for how, frame, value in _frames(words_of(sentence)))
+
+
+class _Rules:
+    """The lines of the instructions that hold in one folder, by what they say."""
+
+    def __init__(self, lines: Iterable[Entry]) -> None:
+        self._by_gist: dict[str, Entry] = {}
+        self._by_subject: defaultdict[object, dict[str, Entry]] = defaultdict(dict)
+        for line in lines:
+            for sentence in _sentences(line):
+                self._by_gist.setdefault(gist(sentence), line)
+                for subject, said in (*_command_claims(sentence), *_value_claims(sentence)):
+                    self._by_subject[subject].setdefault(said, line)
+
+    def repeated_by(self, entry: Entry) -> Entry | None:
+        """Only if they hold every sentence of the entry, so that it adds nothing."""
         sentences = _sentences(entry)
-        orders = {command for one in sentences for command in _commands(_ORDERS, one)}
-        forbids = {command for one in sentences for command in _commands(_FORBIDS, one)}
-        return cls(entry, sentences, set(map(gist, sentences)), orders - forbids, forbids - orders)
+        lines = [self._by_gist.get(gist(sentence)) for sentence in sentences]
+        if not (lines and all(lines) and stands_alone(entry)):
+            return None
+        is_whole = len(sentences) == len(
+            _sentences(entry._replace(heading="", headings=(), lead_in=""))
+        )
+        return (
+            lines[0]
+            if is_whole and estimate_tokens(" ".join(sentences)) >= _FEWEST_TOKENS
+            else None
+        )
 
-    def opposes(self, other: _Rule) -> bool:
-        if self.orders & other.forbids or self.forbids & other.orders:
-            return True
-        # Under a heading of its own, "The port is 80" may be about anything.
-        if place_of(self.entry) and self.entry.heading != other.entry.heading:
-            return False
-        if self.gists & other.gists or not _share_most_words(self.gists, other.gists):
-            return False
-        ours, theirs = self._as_entries(), other._as_entries()
-        clashes = (set(finding.entries) for finding in find_conflicts([*theirs, *ours]))
-        return any(clash & set(ours) and clash & set(theirs) for clash in clashes)
+    def contradicted_by(self, entry: Entry) -> Entry | None:
+        for sentence in _sentences(entry):
+            if line := next(self._opposing(_command_claims(sentence)), None):
+                return line
+            for line in self._opposing(_value_claims(sentence)):
+                # Under a heading of its own, "The port is 80" may be about anything.
+                if not place_of(entry) or entry.heading == line.heading:
+                    return line
+        return None
 
-    def _as_entries(self) -> list[Entry]:
-        own = self.entry
-        long_enough = (s for s in self.sentences if estimate_tokens(s) >= _FEWEST_TOKENS)
-        return [Entry(own.id, own.scope, own.file, own.line, text) for text in long_enough]
-
-
-def _share_most_words(gists: set[str], others: set[str]) -> bool:
-    """A quick test that spares nearly all pairs the conflict finder."""
-    pairs = ((set(one.split()), set(other.split())) for one in gists for other in others)
-    return any(len(ours ^ theirs) <= 4 and ours & theirs for ours, theirs in pairs)
+    def _opposing(self, claims: Iterable[_Claim]) -> Iterator[Entry]:
+        """Where the instructions say several things of a subject, an entry may mean yet another case."""
+        for subject, said in claims:
+            if len(lines := self._by_subject.get(subject, {})) == 1 and said not in lines:
+                yield from lines.values()
 
 
 # The files, and how an entry stands to them.
@@ -149,6 +173,7 @@ class Instructions:
 
     def __init__(self, memory: Memory, folders: Iterable[str] = ()) -> None:
         self._root, self._folders = memory.project_here, {memory.folder_of(), *folders}
+        self._rules: dict[str, _Rules] = {}
 
     @cached_property
     def lines(self) -> list[Entry]:
@@ -173,29 +198,16 @@ class Instructions:
             found += [entry._replace(file=file, folder=folder) for entry in entries]
         return found
 
-    @cached_property
-    def _rules(self) -> list[_Rule]:
-        return [rule for rule in map(_Rule.of, self.lines) if rule.sentences]
-
     def overlap(self, entry: Entry) -> Overlap | None:
-        """A repeat only if the instructions hold every sentence of the entry, so that it adds nothing."""
-        if not (self._rules and (own := _Rule.of(entry)).sentences):
+        if not self.lines:
             return None
-        rules = [rule for rule in self._rules if is_within(entry.folder, rule.entry.folder)]
-        if own.gists <= {one for rule in rules for one in rule.gists}:
-            line = next(rule.entry for rule in rules if rule.gists & own.gists)
-            is_whole = len(own.sentences) == len(
-                _sentences(entry._replace(heading="", headings=(), lead_in=""))
-            )
-            is_telling = estimate_tokens(" ".join(own.sentences)) >= _FEWEST_TOKENS
-            is_repeat = is_whole and is_telling and entry.scope is Scope.LOCAL
-            return Overlap(Kind.DUPLICATE, line) if is_repeat else None
-        # Where the instructions say both, the entry may well mean the case in which it is right.
-        own = own._replace(
-            orders=own.orders.difference(*(rule.orders for rule in rules)),
-            forbids=own.forbids.difference(*(rule.forbids for rule in rules)),
-        )
-        return next((Overlap(Kind.CONFLICT, r.entry) for r in rules if own.opposes(r)), None)
+        if not (rules := self._rules.get(entry.folder)):
+            lines = (line for line in self.lines if is_within(entry.folder, line.folder))
+            rules = self._rules[entry.folder] = _Rules(lines)
+        if line := rules.contradicted_by(entry):
+            return Overlap(Kind.CONFLICT, line)
+        line = rules.repeated_by(entry) if entry.scope is Scope.LOCAL else None
+        return Overlap(Kind.DUPLICATE, line) if line else None
 
 
 def find_overlaps(entries: Iterable[Entry], memory: Memory) -> Iterator[Finding]:

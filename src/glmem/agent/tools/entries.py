@@ -414,7 +414,7 @@ def unclear(session: Session, words: str, found: Sequence[Entry]) -> GlmemError:
         hits = (
             session.recall.search(words[:MAX_CHARACTERS], _MOST_NAMED).hits if _bare(words) else ()
         )
-        found = [hit.entry for hit in hits if hit.direct]
+        found = [hit.entry for hit in hits]
         said = "No entry has that id or those exact words."
     lines = [
         f"{said} Nothing was changed."
