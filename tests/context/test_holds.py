@@ -1,5 +1,7 @@
 """Which commands an entry holds, and when it holds none."""
 
+import re
+
 import pytest
 
 from glmem.context.feed import AppendOnly, Feed
@@ -67,6 +69,17 @@ def test_it_holds_again_once_the_model_has_lost_it(feed, memory):
     assert RULE in given(feed, memory)
     feed.renew()
     assert RULE in given(feed, memory)
+
+
+def test_a_rule_that_a_later_entry_overrules_comes_with_it(feed, memory, root):
+    old = "<!-- before: npm publish -->\nReleases are published with Lerna."
+    write(root / "notes/a.md", stamped(old))
+    memory.add("Replaced Lerna with Changesets for releases.", file="notes/b.md")
+    assert re.findall("perhaps outdated|with Lerna|Changesets", given(feed, memory)) == [
+        "perhaps outdated",
+        "with Lerna",
+        "Changesets",
+    ]
 
 
 def test_a_store_whose_flag_is_off_holds_nothing(feed, memory):

@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from glmem.context import auto_recall, render
+from glmem.context import auto_recall, holds, render
 from glmem.context.injection import InjectionSettings
 from glmem.context.render import Cause, PromptSection, Update, UpdateItem
 from glmem.context.tracker import Losses, Shown, Tracker
@@ -37,7 +37,6 @@ from glmem.text.terms import terms_of
 from glmem.text.tokens import estimate_tokens
 
 if TYPE_CHECKING:
-    from glmem.context.holds import CommandRules
     from glmem.context.snapshot import Context
     from glmem.search.recall import Recall
 
@@ -227,7 +226,7 @@ class Feed:
         return self._hand_over(new) if new else []
 
     def hold(
-        self, call: str, line: str, rules: CommandRules, reply: str
+        self, call: str, line: str, rules: holds.CommandRules, reply: str
     ) -> tuple[bool, list[Update]]:
         """Whether a shell line must wait, and what the model is newly given for it.
 
@@ -240,7 +239,7 @@ class Feed:
             return bool(reply) and any(f"{rule.key} in {reply}" in seen for rule in named), []
         # Among what was seen, so that a rewind and a compaction take it back with the rest.
         self.saw(key for rule in new for key in (rule.key, f"{rule.key} in {reply}"))
-        update = rules.update_for(new, self.injection)
+        update = holds.update_for(self._memory, new, self.injection)
         update.call = call
         return True, self._hand_over(self._add(update))
 

@@ -22,8 +22,6 @@ from glmem.text.tokens import estimate_tokens
 
 _MOST_TOKENS = 2000
 """What one hold may add. It fits the 10,000 characters that Claude Code takes from a hook."""
-_CUT_CHARACTERS = 1500
-"""What is left of an entry that is longer than that. It fits in Korean too."""
 
 
 class CommandRule(NamedTuple):
@@ -71,29 +69,44 @@ class CommandRules(NamedTuple):
                 found.append(CommandRule(entry, render.inert(named)))
         return found
 
-    @staticmethod
-    def update_for(rules: Sequence[CommandRule], injection: InjectionSettings) -> Update:
-        items: list[UpdateItem] = []
-        for rule in rules:
-            item = _item(rule, injection)
-            if items and sum(estimate_tokens(i.text) for i in (*items, item)) > _MOST_TOKENS:
-                break
-            items.append(item)
-        left_out = len(rules) - len(items)
-        more = render.left_out(left_out, in_project=injection.in_project) if left_out else ""
-        return Update(Cause.HOLD, items, more=more)
+
+def update_for(
+    memory: Memory, rules: Sequence[CommandRule], injection: InjectionSettings
+) -> Update:
+    """The rules that fit one hold, each with the entries that overrule it."""
+    from glmem.context.snapshot import overrulings_in  # A command that passes is spared it.
+
+    overrulings, items, told = overrulings_in(memory, injection), list[UpdateItem](), 0
+    for rule in rules:
+        entries = (rule.entry, *overrulings.chain(rule.entry))
+        room = _MOST_TOKENS // len(entries)
+        more = [_item(e, rule.command, overrulings.of(e), injection, room) for e in entries]
+        if items and sum(estimate_tokens(i.text) for i in (*items, *more)) > _MOST_TOKENS:
+            break
+        items, told = [*items, *more], told + 1
+    left_out = len(rules) - told
+    rest = render.left_out(left_out, in_project=injection.in_project) if left_out else ""
+    return Update(Cause.HOLD, items, more=rest)
 
 
 def holds_for(memory: Memory, injection: InjectionSettings, lines: Sequence[str]) -> list[Update]:
     """What would hold these shell lines in a conversation that began now. It records nothing."""
     named = CommandRules.read(memory).naming("\n".join(lines), injection) if lines else ()
-    return [CommandRules.update_for(named, injection)] if named else []
+    return [update_for(memory, named, injection)] if named else []
 
 
-def _item(rule: CommandRule, injection: InjectionSettings) -> UpdateItem:
-    text = render.single(rule.entry, injection, with_id=True)
-    if not (is_whole := estimate_tokens(text) <= _MOST_TOKENS):
-        text = f"{text[:_CUT_CHARACTERS]} [Cut: memory_recall gives all of it.]"
+def _item(
+    entry: Entry, command: str, later: Entry | None, injection: InjectionSettings, room: int
+) -> UpdateItem:
+    text = render.single(entry, injection, with_id=True, later=later)
+    if not (is_whole := estimate_tokens(text) <= room):
+        # In Korean a character is a token.
+        text = f"{text[: room * 3 // 4]} [Cut: memory_recall gives all of it.]"
     return UpdateItem(
-        rule.entry, text, f"before {rule.command}", is_whole=is_whole, words=[rule.command]
+        entry,
+        text,
+        f"before {command}",
+        is_whole=is_whole,
+        corrected_by=later.id if later else "",
+        words=[command] if entry.before else [],
     )
