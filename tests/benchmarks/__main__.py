@@ -15,6 +15,7 @@ TOPICS = [
     "pi_start",
     "hook_speed",
     "command_speed",
+    "long_conversation",
     "search_speed",
     "tool_calls",
     "append",

@@ -6,6 +6,7 @@ import base64
 import time
 import zlib
 from array import array
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Set
 from typing import Any, NamedTuple
 
@@ -313,13 +314,13 @@ class Tracker:
 
     def doubt(self, prompt: set[int]) -> None:
         """Doubt what was recalled for the earlier prompts that this one rewords, unless it came twice."""
-        keys = [k for turn in self.turns.values() for k in turn.keys]
+        times = Counter(k for turn in self.turns.values() for k in turn.keys)
         for turn in self.turns.values():
             if (
                 2 * len(prompt.intersection(turn.prompt))
                 >= (len(prompt) + len(turn.prompt)) * _REWORDED
             ):
-                once = (k for k in turn.keys if keys.count(k) == 1 and k in self.shown)
+                once = (k for k in turn.keys if times[k] == 1 and k in self.shown)
                 self.doubted.update(self.shown[k].id for k in once)
         self.turn.prompt = sorted(prompt)
 
