@@ -65,7 +65,8 @@ def test_a_hold_that_cannot_be_saved_lets_the_command_run(rule):
     given = json.dumps(given | {"tool_input": {"command": HELD}})
     command = ["sh", "-c", 'ulimit -f 0; exec "$@"', "sh", *hook_command(named("codex"))]
     done = subprocess.run(command, input=given, capture_output=True, text=True)
-    assert (done.returncode, done.stdout, "too large" in done.stderr) == (0, "", True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert RULE in hook(HELD, client="codex").stdout
 
 
 def runs(project):
@@ -133,3 +134,14 @@ def test_pi_holds_in_a_script_that_swallows_the_error(
     turn = pi.say("Go on.", ("codemode", {"code": call * 2}), ("codemode", {"code": call}))
     assert [json.dumps(request).count(RULE) for request in turn.requests] == [0, 1, 1]
     assert runs(project) == ["first"]
+
+
+@pytest.mark.parametrize("real_client", ["codex"], indirect=True)
+def test_codex_keeps_its_own_rules_for_a_command_in_another_project(real_client, rule, project):
+    set_up("codex")
+    other = project.parent / "other"
+    write(other / ".pi-gl-mem/MEMORY.md", "- The blog indents with spaces. <!-- before: touch -->")
+    call = json.dumps({"cmd": f"{HELD}; echo ran >> runs", "workdir": str(other)})
+    script = ("exec", {"input": f"await tools.exec_command({call});"})
+    *_, last = real_client.say("Go on.", script, script, options=["--sandbox=danger-full-access"])
+    assert (last.count(RULE), "with spaces" in last, runs(other)) == (1, False, ["ran"])

@@ -216,6 +216,13 @@ class Feed:
             self._tracker.doubt(_short_checksums(prompt))
         return self._hand_over([*new, *self._recall_for(prompt)])
 
+    def match_again(self, prompt: str) -> list[Update]:
+        """What the latest prompt brings, now that a rewind before it has come to light."""
+        spent = self._tally.entries
+        new = self._recall_for(prompt, auto_recall.MOST_IN_ALL - spent)
+        self._tally = self._tally._replace(entries=self._tally.entries + spent)
+        return new
+
     def after_tool(self, call: str, work: Work) -> list[Update]:
         """What a step of the agent's work brings. It follows the result of `call`."""
         # Evaluated afresh, since a flag that is turned off in the middle of a run must hold at once.
@@ -394,12 +401,12 @@ class Feed:
             news.more = render.left_out(count, in_project=injection.in_project)
         return self._add(news)
 
-    def _recall_for(self, about: str | Work) -> list[Update]:
+    def _recall_for(self, about: str | Work, most: int = auto_recall.MOST_IN_ALL) -> list[Update]:
         is_on = self._memory.config.auto_recall and any(map(self.injection.injects, Scope))
         if not (self._recall and is_on):
             return []
         skip = self._tracker.known_ids
-        most = 1 if self._update_tokens >= self._allowance else auto_recall.MOST_IN_ALL
+        most = min(most, 1) if self._update_tokens >= self._allowance else most
         found = auto_recall.bring(
             self._recall, self.injection, about, self._tally, skip=skip, most=most
         )

@@ -34,26 +34,29 @@ def other(project):
         yield memory
 
 
-def test_a_rewind_in_claude_code_brings_its_news_again_with_the_first_call(memory, home):
+def test_a_rewind_in_claude_code_brings_what_it_dropped_with_the_first_call(memory, home):
     log = home / "chat.jsonl"
 
-    def typed(id, parent):
-        append(log, {"type": "user", "promptId": id, "uuid": id, "parentUuid": parent})
+    def typed(id, parent, text="ok"):
+        line = {"type": "user", "promptId": id, "uuid": id, "parentUuid": parent}
+        append(log, line | {"message": {"content": text}})
         append(log, {"type": "assistant", "uuid": f"{id}-reply", "parentUuid": id})
 
     def look(id):
         calls = [{"tool_input": {"command": "ls src"}}]
         return told("PostToolBatch", tool_calls=calls, prompt_id=id, transcript_path=str(log))
 
+    memory.add(RULE, file="notes/lamp.md")
     start(transcript_path=str(log))
-    for id, parent in (("a", None), ("b", "a-reply")):
+    for id, parent, text in (("a", None, "ok"), ("b", "a-reply", ASK)):
         memory.add(f"News of {id}.")
-        assert f"News of {id}." in prompt(prompt_id=id, transcript_path=str(log))
-        typed(id, parent)
+        assert f"News of {id}." in prompt(text, prompt_id=id, transcript_path=str(log))
+        typed(id, parent, text)
         assert look(id) == ""
-    assert prompt(prompt_id="c", transcript_path=str(log)) == ""
-    typed("c", "a-reply")
-    assert re.findall("News of .", look("c")) == ["News of b"]
+    other_words = "Is a dry cloth right for the lighthouse?"
+    assert prompt(other_words, prompt_id="c", transcript_path=str(log)) == ""
+    typed("c", "a-reply", other_words)
+    assert re.findall("News of .|Polish", look("c")) == ["News of b", "Polish"]
     assert look("c") == ""
 
 

@@ -183,3 +183,23 @@ def test_the_scripted_model_can_speak_before_calls_that_it_makes_at_once(real_cl
     *_, last = real_client.say("Look.", "I will read both.", [*map(real_client.reading, files)])
     assert last.index("I will read both.") < last.index("The first file.")
     assert "The second file." in last
+
+
+@only("claude-code")
+def test_in_a_worktree_saves_go_there_and_nothing_is_told_twice(
+    real_client, memory, project, glmem, git
+):
+    set_up("claude-code")
+    glmem("init", "--shared", "--yes")
+    memory.add("The shop indents with tabs.")
+    git("add", "-A")
+    git("commit", "-m", "Start")
+    *_, last = real_client.say(
+        "Go on.",
+        ("EnterWorktree", {"name": "w"}),
+        real_client.memory_call("memory_save", content="The mascot is an otter."),
+        options=["--allowedTools=EnterWorktree"],
+    )
+    assert (last.count("with tabs"), "no longer hold" in last) == (1, False)
+    saved = [p for p in project.rglob("MEMORY.md") if "otter" in p.read_text(encoding="utf-8")]
+    assert saved == [project / ".claude/worktrees/w/.pi-gl-mem/MEMORY.md"]

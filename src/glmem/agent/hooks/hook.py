@@ -200,17 +200,19 @@ class _HookCall:
             state["git"] = touched
         if "feed" not in state:
             return self._begin(event, state)
-        work = work_of(
-            self._words(event.transcript, state), event.finished, text_at(self._given, "cwd")
-        )
+        typed, said = self._words(event.transcript, state)
+        work = work_of(said, event.finished, text_at(self._given, "cwd"))
         is_behind = moment is Moment.PROMPT or state.get("told in") != str(self._memory.directory)
         if moment is Moment.RESUME or not (is_behind or any(work)):
             return ""
         feed = self._resumed_feed(state)
-        if is_behind or "told in" not in state or feed.is_behind:
+        is_rewound = "told in" not in state
+        if is_behind or is_rewound or feed.is_behind:
             feed.catch_up(set(state.pop("written", ())), set(state.pop("removed", ())))
             self._sent = feed.deliver(event.prompt)
             state["told in"] = str(self._memory.directory)
+        if is_rewound and typed:
+            self._sent += feed.match_again(typed)
         if moment is Moment.TOOL:
             self._sent += feed.after_tool("", work)
         return self._keep(feed, state)
@@ -227,17 +229,17 @@ class _HookCall:
         feed.go_to(mark or feed.mark, dropped)
         return feed
 
-    def _words(self, transcript: str, state: Json) -> str:
-        """What the agent has said since the last prompt, and since its last call's hook read the file."""
+    def _words(self, transcript: str, state: Json) -> tuple[str, str]:
+        """The last prompt and what the agent has said since, as far as no earlier hook has read them."""
         if not os.path.isfile(transcript):
-            return ""
+            return "", ""
         size, heard = os.path.getsize(transcript), state.get("heard", 0)
         state["heard"] = size
-        said: list[str] = []
+        typed, said = "", list[str]()
         start = max(heard if heard <= size else 0, size - _LAST_WORDS_BYTES)
         for message in self._client.messages(Path(transcript), start):
-            said = [] if message.by_user else [*said, message.text]
-        return "\n".join(filter(None, said))
+            typed, said = (message.text, []) if message.by_user else (typed, [*said, message.text])
+        return typed, "\n".join(filter(None, said))
 
     def _hold(self, line: str, state: Json) -> Json:
         """The output that holds a command; empty if it may run."""
