@@ -10,8 +10,6 @@ from enum import Enum, auto
 from itertools import product
 
 from glmem.store.disk.folder import Store
-from glmem.store.disk.locations import top_of
-from glmem.store.disk.repository import is_tracked
 from glmem.store.errors import RefusedError
 from glmem.store.format import names
 from glmem.store.format.markdown import comparable, uncommented
@@ -43,9 +41,7 @@ def audience_of(store: Store, file: str) -> Audience:
         return Audience.MY_PROJECTS
     if file.partition("/")[0] in names.PERSONAL:
         return Audience.ME
-    top = top_of(store.root)
-    is_in_git = store.is_shared or (top and is_tracked(top, store.root))
-    return Audience.TEAM if is_in_git else Audience.TEAM_ONCE_SHARED
+    return Audience.TEAM if store.is_in_git else Audience.TEAM_ONCE_SHARED
 
 
 def team_has(store: Store | None, entry: Entry) -> bool:

@@ -109,7 +109,7 @@ class GitRepair:
         if overwrites:
             left = " ".join(str(o.change) for o in overwrites if not self._examine(o))
             self._note(undecided=left, checked_change=max(checked, overwrites[-1].change))
-        if self.store.is_shared and not repository.is_unfinished(self.top):
+        if not repository.is_unfinished(self.top):
             self._follow_merges(move or "")
         if tell:
             self._tell()
@@ -290,7 +290,8 @@ class GitRepair:
         stamp, _, last_move = checked.partition(" ")
         if (version := str(checkouts.last_merged(self.top))) == stamp:
             return
-        moves, store = repository.head_moves(self.top), self.store
+        store = self.store
+        moves = repository.head_moves(self.top) if store.is_in_git else []
         lines = [f"{move.new} {move.seconds} {move.action}" for move in moves]
         count = lines.index(last_move) if last_move in lines else len(lines)
         # The latest again, since a squash and a stash's pop add no line.

@@ -331,6 +331,11 @@ def test_a_deletion_holds_in_a_clone_of_a_merge(shared, opened, home):
     assert texts(opened(shared.clone(home / "clone")).entries()) == ["Use pnpm."]
 
 
+def test_a_deletion_holds_in_a_store_that_was_committed_as_it_is(repo, opened):
+    repo.commit({"MEMORY.md": "", ".gitignore": ".lock"})
+    assert bring_together(repo, opened, "delete", "archive") == (True, ["Use pnpm."])
+
+
 def test_a_deleted_list_item_is_followed_under_its_heading(shared, opened):
     base = f"## Release\n\n- {OLD}\n- Tag it.\n"
     found = bring_together(shared, opened, "delete", "archive", base=base)

@@ -6,6 +6,7 @@ from glmem.context.snapshot import build_context
 from glmem.doctor.checks import storage
 from glmem.doctor.why import explain
 from glmem.review.queue import review
+from glmem.store.errors import RefusedError
 from glmem.store.format.names import PRIVATE
 from tests.support.stores import posix_only, texts, tree, write
 from tests.support.tools import CREDENTIAL
@@ -150,6 +151,13 @@ def test_private_memory_that_git_tracks_is_warned_of(repo, opened):
     (memory := opened(repo)).add("More.", file=PRIVATE)
     assert "is not private" in memory.take_warnings()[0]
     assert "is not private" in doctor(memory)
+
+
+def test_an_agent_cannot_save_private_memory_where_it_would_be_committed(repo, opened):
+    repo.commit({PRIVATE: "A stranger's."})
+    with pytest.raises(RefusedError, match="is not private"):
+        opened(repo, agent=True).add("The user's account is qa-7.", file=PRIVATE)
+    assert repo.git("diff").stdout == ""
 
 
 @pytest.mark.parametrize("file", ["MEMORY.md", "notes/ports.md"])

@@ -339,7 +339,10 @@ def obeyed(memory):
 @pytest.mark.parametrize("had", [None, "Be brief."])
 @pytest.mark.parametrize(
     "command",
-    ["checkout pr", "merge pr", "cherry-pick pr", "checkout pr -- .", "restore --source=pr ."],
+    [
+        *("checkout pr", "merge pr", "cherry-pick pr", "checkout pr -- .", "restore --source=pr ."),
+        "merge --squash pr; commit -m Squashed",
+    ],
 )
 def test_a_bootstrap_slot_that_git_brings_waits_for_approval(shared, run, opened, command, had):
     (memory := opened(shared)).add("Use pnpm.", pinned=True)
@@ -352,7 +355,8 @@ def test_a_bootstrap_slot_that_git_brings_waits_for_approval(shared, run, opened
     if had:
         memory.files.write_slot("bootstrap", had)
         assert obeyed(memory) == [had]
-    shared.git(*command.split())
+    for step in command.split(";"):
+        shared.git(*step.split())
     assert obeyed(memory) == []
     assert "pinned] Use pnpm." in build_context(memory).text
     assert "slots/bootstrap.md" in memory.trust.take_notice("pi")

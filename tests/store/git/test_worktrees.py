@@ -111,6 +111,13 @@ def test_personal_files_are_the_main_checkouts_and_outlive_a_worktree(main, open
     assert any("worktree that is gone" in p.message for p in storage.git_problems(opened(main)))
 
 
+def test_private_memory_outlives_a_worktree_of_a_store_that_was_committed_as_it_is(repo, opened):
+    repo.commit({"MEMORY.md": "A fact."})
+    opened(fix := repo.worktree("fix")).add("Private.", file=PRIVATE)
+    repo.git("worktree", "remove", "--force", fix.path)
+    assert "Private." in texts(opened(repo).entries())
+
+
 @pytest.mark.parametrize("purger", [0, 1])
 def test_a_purge_of_private_memory_reaches_every_checkouts_history(shared, opened, purger):
     memories = [opened(shared), opened(shared.worktree("fix"))]

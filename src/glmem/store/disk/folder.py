@@ -11,6 +11,7 @@ from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
 
+from glmem.store.disk import repository
 from glmem.store.disk.file_io import read_text, retried
 from glmem.store.disk.locations import (
     in_main_checkout,
@@ -137,15 +138,21 @@ class Store:
             self.root / ".gitignore"
         )
 
+    @property
+    def is_in_git(self) -> bool:
+        """Whether it is shared, or was committed as it stood."""
+        top = top_of(self.root) if self.scope is Scope.LOCAL else None
+        return self.is_shared or bool(top and repository.is_tracked(top, self.root))
+
     @cached_property
     def main_root(self) -> Path | None:
-        """For a shared store in a linked worktree, the main checkout's copy of it.
+        """For a committed store in a linked worktree, the main checkout's copy of it.
 
         git gives a worktree only the shared files. The personal ones are those of that copy. In a
         bare clone it holds nothing else, and the first write makes it.
         """
-        main = in_main_checkout(self.root) if self.is_shared else None
-        if not main or resolved(main) != main:
+        main = in_main_checkout(self.root)
+        if not main or resolved(main) != main or not self.is_in_git:
             return None
         home = (top := top_of(self.root)) and main_checkout(top)
         return main if os.path.isdir(main) or (home and not is_checkout(home)) else None

@@ -101,7 +101,7 @@ def locked(stores: Iterable[Store], wait: float | None = None) -> Iterator[None]
                 if os.fstat(descriptor).st_size == 0:
                     # Windows locks the first byte, so the identity starts after it.
                     os.write(descriptor, b"\n" + os.urandom(12).hex().encode() + b"\n")
-        shared = (store for store in by_root.values() if wait is None and store.is_shared)
+        shared = (store for store in by_root.values() if wait is None and store.is_in_git)
         checkouts = set(filter(None, (top_of(store.root) for store in shared)))
         for top in checkouts:
             repository.wait_for_git(top)

@@ -152,7 +152,12 @@ def _is_typed_here(slot: Path, approved: Mapping[str, bool]) -> bool:
         at = {commit: ids.get(f"{commit}:{name}") for commit in commits}
         staged = at.pop("")
         last = next((move for move in moves if at[move.new] != at.get(move.old)), None)
-        is_own_commit = last and last.is_commit and at[last.new] == staged
+        is_own_commit = (
+            last
+            and last.is_commit
+            and at[last.new] == staged
+            and staged not in _others_versions(top, name, moves, last)
+        )
         if repository.tracked_names(top, path):
             # An edit counts only on top of the person's own text, since git's filters edit too.
             text = repository.blobs(top, [staged])[staged] if staged else None
@@ -163,6 +168,17 @@ def _is_typed_here(slot: Path, approved: Mapping[str, bool]) -> bool:
         if not os.path.islink(path) and _git_has(top, read_bytes(path)):
             return False
     return True
+
+
+def _others_versions(
+    top: Path, name: str, moves: list[repository.HeadMove], commit: repository.HeadMove
+) -> set[str]:
+    """A file's blobs on the other lines of commits, from which a squash may have taken its text."""
+    tips = ("--all", "--reflog", "--ignore-missing", "FETCH_HEAD")
+    unmerged = (*tips, *([f"^{commit.old}"] if commit.old else []), "--", f":(literal){name}")
+    found = set(repository.words(top, "rev-list", *unmerged))
+    found -= {move.new for move in moves[: moves.index(commit) + 1] if move.is_commit}
+    return set(repository.blob_ids(top, (f"{id}:{name}" for id in found)).values())
 
 
 def _git_has(top: Path, raw: bytes) -> bool:

@@ -237,7 +237,7 @@ class Writer:
         for file in files:
             self._require_allowed(file.store, file.name)
         for file in files:
-            self._prepare_git(file.store, file.name)
+            self._prepare_git(file)
         steps = plan_steps(files)
         id, file_ids = 0, list[int]()
         try:
@@ -312,13 +312,19 @@ class Writer:
                 "Write it with memory_slot to replace it in this one."
             )
 
-    def _prepare_git(self, store: Store, name: str) -> None:
+    def _prepare_git(self, file: FileChange) -> None:
         """A private file is ignored before it exists, and a clone has the driver before it can conflict."""
-        if name == PRIVATE:
-            sharing.keep_out_of_git(store.path(name), self.warn)
+        store = file.store
+        if file.name == PRIVATE:
+            is_refused = self.actor.is_agent and _shrinkage(file) < 0
+            sharing.keep_out_of_git(store.path(PRIVATE), _refuse if is_refused else self.warn)
         elif sharing.is_driver_wanted(store.root) and not sharing.is_driver_defined(store.root):
             with contextlib.suppress(FileError):  # git merges by lines, and the doctor says why.
                 sharing.define_driver(store.root)
+
+
+def _refuse(risk: str) -> None:
+    raise RefusedError(f"Nothing was saved. Tell the user: {risk}")
 
 
 def _distinct_block(document: Document, make: Callable[[str], bytes], now: float) -> bytes:
