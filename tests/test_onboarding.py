@@ -65,7 +65,6 @@ def test_each_step_is_one_question_and_is_not_offered_once_taken(used):
 
 
 def test_an_import_into_a_shared_store_says_that_git_shares_it(used, git):
-    git("init")
     assert "(1 entry, which git will share)?" in run("init", "--shared", input="y\n").stdout
 
 

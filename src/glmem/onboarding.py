@@ -14,12 +14,13 @@ from functools import partial
 from glmem.agent.hooks import install as hooks
 from glmem.agent.hooks.client import Client, every_client
 from glmem.agent.pi import install as pi
-from glmem.doctor.checks.pi import Extension, find_program
+from glmem.doctor.checks.pi import Extension
 from glmem.importers import claude_code, pi_mem, plan
 from glmem.importers.source import Source
 from glmem.inbox.model import ModelCommand
 from glmem.inbox.runs import Progress
 from glmem.store.disk.locations import shorten_home
+from glmem.store.disk.processes import find_program
 from glmem.store.errors import GlmemError
 from glmem.store.format import names
 from glmem.store.memory import Memory
@@ -41,6 +42,10 @@ class Offer:
     """Whether it is for all projects or for this one."""
     take: Callable[[Memory], str] | None = field(compare=False)
     """Takes the step, and gives what to say. None for `learn`, which each interface runs its own way."""
+
+    @property
+    def question(self) -> str:
+        return f"{self.label} ({self.detail})?"
 
 
 def offers(memory: Memory) -> list[Offer]:
@@ -109,7 +114,7 @@ def _claude_code_memory(memory: Memory) -> Iterator[Offer]:
 
 def _pi_mem_memory(memory: Memory) -> Iterator[Offer]:
     """Without its logs, which are of all projects: only the person knows which days are this one's."""
-    rest = " Its daily logs were left out: `glmem import pi-mem` lets you choose among them."
+    rest = "\nFor daily logs, run `glmem import pi-mem`: it asks which are this project's."
     return _import(
         memory, lambda: pi_mem.with_logs(pi_mem.read(), "none"), "glmem import pi-mem", rest
     )
@@ -140,7 +145,7 @@ def _conversations(memory: Memory) -> Iterator[Offer]:
     if not memory.config.conversations:
         yield Offer(
             "Let agents search past conversations",
-            "each reads what you told the others",
+            "each reads what others were told",
             "glmem config set conversations true",
             Scope.LOCAL,
             _allow_conversations,

@@ -84,7 +84,7 @@ def _offer_next_steps(context: typer.Context, *, ask: bool) -> None:
     memory = open_memory(context)  # Anew: the first may have found a parent folder's store.
     left = []
     for offer in onboarding.offers(memory):
-        if not (ask and confirm(f"{offer.label} ({offer.detail})?")):
+        if not (ask and confirm(offer.question)):
             left.append(offer)
             continue
         try:

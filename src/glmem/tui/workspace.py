@@ -31,6 +31,7 @@ from glmem.tui.safe_text import toast
 from glmem.tui.watcher import Watcher
 
 if TYPE_CHECKING:
+    from glmem.onboarding import Offer
     from glmem.query.language import Facts
     from glmem.review.finding import Finding
     from glmem.search.recall import Recall
@@ -103,6 +104,8 @@ class Workspace:
         self.inbox = Inbox(owner, memory, lambda: changed(Topic.FINDINGS))
         self._settled: set[str] = set()
         self.agents: list[Agent] = []
+        self.offers: Sequence[Offer] = ()
+        """The next steps, which are looked for only once a pane is empty."""
         self.happenings: Sequence[Happening] | None = None
         """The latest changes and events, the newest first."""
         self._most_happenings = _PAGE_OF_HAPPENINGS
@@ -131,6 +134,7 @@ class Workspace:
         self._vetting = Job[Standing](owner, self._set_standing)
         self._recounting = Job["Facts"](owner, self._set_facts)
         self._noticing = Job["list[Happening] | None"](owner, self._set_happenings)
+        self._offering = Job["list[Offer]"](owner, self._set_offers, delay=0.1)
         self._counting = Job["list[Agent]"](owner, self._set_agents)
 
     def start(self) -> None:
@@ -246,6 +250,20 @@ class Workspace:
         if self._basis not in (None, basis):
             self.analyse()
         self._basis = basis
+
+    def find_offers(self) -> list[Offer]:
+        """Off the UI's thread."""
+        from glmem.onboarding import offers
+
+        return offers(self.memory)
+
+    def look_for_offers(self) -> None:
+        self._offering.request(self.find_offers)
+
+    def _set_offers(self, offers: list[Offer]) -> None:
+        if offers != list(self.offers):
+            self.offers = offers
+            self._changed(Topic.FILES)
 
     def count_agents(self) -> None:
         from glmem.store.presence import attached

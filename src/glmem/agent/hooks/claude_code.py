@@ -129,8 +129,9 @@ CLIENT = Client(
     obstacles=_obstacles,
     reply_of=_reply_of,
     permission=_TOOLS,
-    advice="Claude Code's own memory runs beside glmem's unless you turn it off: set "
-    '"autoMemoryEnabled": false in its settings.json. `glmem import claude-code` copies it in.',
+    advice="Claude Code's own memory runs beside glmem's unless you turn it off.\n"
+    'For that, set "autoMemoryEnabled": false in its settings.json.\n'
+    "`glmem import claude-code` copies in what it knows of a project.",
     instruction_room=2000,
     room=9_900,
     hides_rewinds=True,

@@ -45,6 +45,28 @@ RUN_KEYS = (
 _ON_A_PROPOSAL = {binding.action for binding in PROPOSAL_KEYS}
 
 
+async def model_consent(workspace: Workspace, name: str) -> Confirm | None:
+    """The question that starts `learn` or `tidy`. Without one, a toast has said why."""
+    from glmem.inbox.background import PLANNERS
+
+    try:
+        plan = await asyncio.to_thread(PLANNERS[name], workspace.memory)
+        if plan.calls:
+            plan.command.arguments()
+    except GlmemError as error:
+        workspace.say(str(error), failed=True)
+        return None
+    if not plan.calls:
+        workspace.say(plan.summary)
+        return None
+
+    async def start() -> None:
+        workspace.inbox.start(plan)
+
+    body = f"{plan.summary}\n\n`glmem {name} --dry-run` prints every word of it."
+    return Confirm("Ask your model", plain(body), "send", start)
+
+
 class ProposalActions(Tab):
     """A base of the Review tab, whose list begins with the proposals."""
 
@@ -144,27 +166,10 @@ class ProposalActions(Tab):
         await self.app.push_screen(Choose("Accept", options, self._accept, start))
 
     async def action_ask_model(self, name: str) -> None:
-        from glmem.inbox.background import PLANNERS
-
-        workspace = self.workspace
-        workspace.say(f"Working out what {name} would send…")
-        try:
-            plan = await asyncio.to_thread(PLANNERS[name], workspace.memory)
-            if plan.calls:
-                plan.command.arguments()
-        except GlmemError as error:
-            workspace.say(str(error), failed=True)
-            return
-        if not plan.calls:
-            workspace.say(plan.summary)
-            return
-
-        async def start() -> None:
-            workspace.inbox.start(plan)
-
-        self.app.clear_notifications()
-        body = f"{plan.summary}\n\n`glmem {name} --dry-run` prints every word of it."
-        await self.app.push_screen(Confirm("Ask your model", plain(body), "send", start))
+        self.workspace.say(f"Working out what {name} would send…")
+        if consent := await model_consent(self.workspace, name):
+            self.app.clear_notifications()
+            await self.app.push_screen(consent)
 
     def action_stop_model(self) -> None:
         self.workspace.inbox.stop()

@@ -97,6 +97,8 @@ class RowList(Guarded, ScrollView, Generic[T], can_focus=True):
         self._palettes: dict[object, tuple[dict[str, Style], dict[str, Style]]] = {}
         self.empty: Sequence[str] = ()
         """What to do next, shown while there are no rows."""
+        self.footnote: Sequence[str] = ()
+        """Shown below the rows, or below `empty`, as far as there is room."""
 
     @property
     def current(self) -> T | None:
@@ -233,6 +235,10 @@ class RowList(Guarded, ScrollView, Generic[T], can_focus=True):
             return self._paint(row)
         return _UNDRAWABLE
 
+    @property
+    def _lines_used(self) -> int:
+        return len(self._slots or ()) + bool(self.heading) if self.rows else len(self.empty) + 1
+
     def render_line(self, y: int) -> Strip:
         styles, edge, line = self._plain, " ", Line(())
         if self.heading and y == 0:
@@ -244,6 +250,8 @@ class RowList(Guarded, ScrollView, Generic[T], can_focus=True):
             line = lines[slot.part] if slot.part < len(lines) else line
             if slot.row == self.cursor:
                 styles, edge = self._selected, "▌" if self.has_focus else "▏"
+        elif 0 <= (at := y - self._lines_used - 1) < len(self.footnote):
+            line = Line([(" " + self.footnote[at], "muted" if at else "")])
         return _strip(
             Line([(edge, "accent"), *line.left], [*line.right, (" ", "")]), self._width, styles
         )

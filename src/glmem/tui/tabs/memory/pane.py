@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
 from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING, cast
@@ -35,11 +37,12 @@ from glmem.tui.safe_text import one_line, plain
 from glmem.tui.tabs.memory.conversations import FOLDER, LOOK_SECONDS, ConversationFolder
 from glmem.tui.tabs.memory.tree_rows import HEAD, Arrange, Folds, Node, Outline, Shown, ancestors
 from glmem.tui.tabs.tab import UNDO_HINT
-from glmem.tui.widgets.dialogs import Ask, Choose, Confirm, Dialog, Editor
+from glmem.tui.widgets.dialogs import Ask, Choose, Confirm, Dialog, Editor, Notice
 from glmem.tui.widgets.row_list import Line, Piece, RowList
 from glmem.tui.workspace import Workspace
 
 if TYPE_CHECKING:
+    from glmem.onboarding import Offer
     from glmem.query.language import Query
     from glmem.query.matching import Order
     from glmem.tui.feed import FeedRow
@@ -150,6 +153,7 @@ _EMPTY = {
 }
 _NO_STORE = ("This folder has no memory of its own.", "Press enter to create .pi-gl-mem/ here.")
 _NO_MATCH = ("Nothing here matches.", "Press esc to see everything.")
+_INSTRUCT = "Write standing instructions"
 GAP_FROM = 60
 """A long-term file of this many entries opens with its middle folded away."""
 
@@ -164,6 +168,9 @@ class StorePane(EntryList[Node]):
             show=True,
         ),
         bind("N", "do('new_file')", "new", "Create a note, a slot or a private entry"),
+        bind(
+            "O", "do('next_steps')", "", "Set up agents, import their memory, and other next steps"
+        ),
         bind("r", "do('rename')", "", "Rename the note or slot"),
         bind_move("right,l", "open", "Open a folder, a file, or an entry into its parts"),
         bind_move("left,h", "close", "Close it, or go to its parent"),
@@ -191,6 +198,7 @@ class StorePane(EntryList[Node]):
         self._folds, self._filter_folds = Folds(), Folds(everything_open=True)
         self._question = ""
         self._has_opened = False
+        self._offers_basis: object = None
         self.conversations = ConversationFolder(self, workspace, self.rebuild)
 
     def on_mount(self) -> None:
@@ -271,12 +279,27 @@ class StorePane(EntryList[Node]):
         self.empty = (
             _NO_STORE if not files else _NO_MATCH if self.is_narrowed else _EMPTY[self.scope]
         )
+        self._mention_offers(files)
         had_rows = bool(self.rows)
         self.show(self.outline)
         if not had_rows:
             self._top = int(self.scope is Scope.GLOBAL)  # Its one file's row gives way to entries.
             self.go_to(next((i for i, node in enumerate(self.outline[:4]) if node.entry), 0))
         self.retitle()
+
+    def _mention_offers(self, files: Mapping[str, File]) -> None:
+        """In an empty pane. The global one has only two lines, so it names just the first."""
+        workspace, self.footnote = self.workspace, ()
+        if self.is_narrowed or not workspace.is_started or any(f.entries for f in files.values()):
+            return
+        if self._offers_basis != (has_local := workspace.contents.has_local):
+            self._offers_basis = has_local
+            workspace.look_for_offers()
+        labels = [offer.label for offer in workspace.offers]
+        if self.scope is Scope.LOCAL and (labels := labels + [_INSTRUCT] * has_local):
+            self.footnote = ["Press O for these next steps:", *(f"· {label}" for label in labels)]
+        elif first := next((o for o in workspace.offers if o.scope is self.scope), None):
+            self.empty = (self.empty[0], f"a: add some. O: {first.label}.")
 
     def _laid_out_from(self, files: Mapping[str, File]) -> Outline:
         is_searched = self.hits is not None
@@ -459,7 +482,39 @@ class TreeCommands(EntryCommands):
         self.pane, self._node = pane, pane.current
         self._local = cast(StorePane, pane.peers[-1])
 
+    async def next_steps(self) -> None:
+        from glmem.onboarding import lacks_instructions
+
+        workspace = self.workspace
+        options: list[tuple[str, Callable[[], Awaitable[Dialog | None]]]] = [
+            (offer.label, partial(self._offer, offer))
+            for offer in await asyncio.to_thread(workspace.find_offers)
+        ]
+        if not workspace.contents.has_local:
+            options.insert(0, (f"Create {names.STORE_FOLDER}/ here", self._creation))
+        elif lacks_instructions(workspace.memory):
+            options.append((_INSTRUCT, partial(self._slot_editor, names.BOOTSTRAP)))
+        if not options:
+            return workspace.say("There is nothing left to set up or import.")
+        return await self.open(Choose("Next steps", options, lambda ask: ask()))
+
+    async def _offer(self, offer: Offer) -> Dialog | None:
+        from glmem.tui.tabs.proposals import model_consent
+
+        if (take := offer.take) is None:
+            return await model_consent(self.workspace, "learn")
+
+        async def agreed() -> Dialog:
+            said = await self.workspace.change(take)
+            self.workspace.look_for_offers()
+            return Notice(offer.label, plain(said))
+
+        return Confirm("Next step", plain(offer.question), "yes", agreed)
+
     async def initialise(self) -> None:
+        await self.open(await self._creation())
+
+    async def _creation(self) -> Dialog:
         memory = self.workspace.memory
         folder = memory.project or home_for_store(memory.directory)
 
@@ -470,7 +525,7 @@ class TreeCommands(EntryCommands):
             )
 
         question = plain(f"Create {shorten_home(folder / names.STORE_FOLDER)}?")
-        await self.open(Confirm("Start this project's memory", question, "create", create))
+        return Confirm("Start this project's memory", question, "create", create)
 
     async def add(self) -> None:
         if self.pane.scope not in self.workspace.contents.files:
@@ -549,19 +604,23 @@ class TreeCommands(EntryCommands):
         return Ask("Name of the new note", create, hint="lessons")
 
     async def _new_slot(self) -> Dialog:
-        async def named(title: str) -> Editor:
-            name = self.workspace.memory.files.slot(title)
-            file = self.workspace.contents.file(Scope.LOCAL, name)
+        return Ask(
+            "Name of the slot",
+            self._slot_editor,
+            hint="focus; or bootstrap, which no agent can change",
+        )
 
-            async def write(text: str) -> None:
-                self._local.reveal(
-                    await self.workspace.change(lambda m: m.files.write_slot(title, text))
-                )
+    async def _slot_editor(self, title: str) -> Editor:
+        name = self.workspace.memory.files.slot(title)
+        file = self.workspace.contents.file(Scope.LOCAL, name)
 
-            text = file.entries[0].text if file and file.entries else ""
-            return Editor(name, text, write)
+        async def write(text: str) -> None:
+            self._local.reveal(
+                await self.workspace.change(lambda m: m.files.write_slot(title, text))
+            )
 
-        return Ask("Name of the slot", named, hint="focus; or bootstrap, which no agent can change")
+        text = file.entries[0].text if file and file.entries else ""
+        return Editor(name, text, write)
 
     async def rename(self) -> None:
         file = self._node.file if self._node else None
