@@ -62,8 +62,8 @@ _FORBIDS = [
 ]
 _ORDERS = [
     re.compile(rf"^{_DO} (?:(?:the )?tests with )?{_NAMED}{_OCCASION}"),
-    # Without "always", what follows these words is as likely an exception to the rule.
-    re.compile(rf"^(?i:always (?:run|use)) {_NAMED} (?:for|when|on|in)\b"),
+    # A plain "Use X for menus" is as likely an exception to a rule as a conflict with it.
+    re.compile(rf"^(?i:always use|(?:always )?run) {_NAMED} (?:for|when|on|in)\b"),
     re.compile(rf"{_NAMED}{_KOREAN_RUN}(?:한다|하세요|할 것|합니다|해야 한다)$"),
     re.compile(rf"{_NAMED}{_JAPANESE_RUN}(?:する(?:こと)?|します|してください|う)$"),
 ]
