@@ -1,6 +1,6 @@
 """How many of the entries that nearly any task needs are in the snapshot.
 
-    python -m tests.benchmarks.foundations DATA...
+    python -m tests.benchmarks.foundations DATA... [--budgets N...]
 
 DATA is a JSON file as tests/benchmarks/overruled.py takes it, whose projects also have `foundations`:
 the ids of the entries that nearly any task needs, and that no prompt would call up.
@@ -32,10 +32,12 @@ def measure(project, has_types, totals):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, nargs="+")
+    parser.add_argument("--budgets", type=int, nargs="+", default=BUDGETS, metavar="N")
+    options = parser.parse_args()
     print("| Set | Budget | Foundations told | Overruled facts told alone |\n|---|---|---|---|")
-    for path in parser.parse_args().data:
+    for path in options.data:
         for has_types in (True, False):
-            totals = {budget: Counter() for budget in BUDGETS}
+            totals = {budget: Counter() for budget in options.budgets}
             for project in json.loads(path.read_text(encoding="utf-8"))["projects"]:
                 measure(project, has_types, totals)
             name = path.stem if has_types else f"{path.stem}, without types"

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from glmem.review.conflicts import related
+from glmem.review.conflicts import repeated_by
 from glmem.store.model import Scope
 from tests.benchmarks.harness import Figure, median_ms
 
@@ -27,5 +27,5 @@ def measure(site):
         Figure(
             "glmem review --json", _command_ms(site, "review", "--json"), baseline=listing, target=5
         ),
-        Figure("Check of one text for a repeat", median_ms(lambda: related(entry, [document]))),
+        Figure("Check of one text for a repeat", median_ms(lambda: repeated_by(entry, [document]))),
     ]

@@ -46,6 +46,9 @@ def told(memory, budget=None):
         ("Python dependencies are managed with Poetry.", "Poetry is gone, we use uv."),
         ("A trip ends after 5 minutes of ignition off.", "Correction: trips end after 10 minutes."),
         ("The staging database is on port 5432.", "The staging database is on port 6543."),
+        ("Access tokens last 15 minutes.", "Access tokens last 1 hour."),
+        ("The nightly backup starts at 01:00.", "The nightly backup starts at 03:30."),
+        ("Strict mode is on in the compiler.", "Strict mode is off in the compiler."),
         ("We squash merge commits.", "We never squash merge commits."),
         ("Redis is used for locks.", "Redis is no longer used for locks."),
         ("Flutter 상태 관리는 GetX.", "GetX는 더 이상 쓰지 않는다."),
@@ -222,11 +225,3 @@ def test_a_search_of_one_store_or_type_brings_the_correction_from_any(memory, ro
         recall.sync()
         hits = recall.search("background", type="architecture", scope="local").hits
     assert texts(hit.entry for hit in hits) == [NEW, OLD]
-
-
-def test_related_entries_share_more_than_a_word(memory):
-    entry = memory.add("Stripe webhooks need the raw body for the signature.")
-    close = memory.add("Stripe webhooks with a bad signature get a 400.", file="notes/a.md")
-    memory.add("Stripe keeps its fee on refunds.")
-    with Recall(memory) as recall:
-        assert recall.related(entry) == [close]

@@ -298,7 +298,7 @@ def search(
         say_json(rows)
         return
     for project, hit in found:
-        place = project and f"in {shorten_home(project.path)}"
+        place = f"in {shorten_home(project.path)}" if project else ""
         note = "  ".join(filter(None, [place, hit.later and f"overruled by {hit.later.id}"]))
         say_entry(hit.entry, matching_passage(mask(hit.entry.text), words), note=note)
     if not found:

@@ -117,7 +117,7 @@ def _is_value(words: list[str], plain: list[str], at: int) -> bool:
     return False
 
 
-# Which entries a new statement repeats or contradicts.
+# Which entry a new statement repeats.
 
 
 def gists_in(document: Document) -> set[str]:
@@ -125,15 +125,12 @@ def gists_in(document: Document) -> set[str]:
     return {gist(entry.text) for entry in _statements(document)}
 
 
-def related(entry: Entry, documents: Iterable[Document]) -> tuple[Entry | None, list[Entry]]:
-    """An entry that this one repeats, and those that Review would show in conflict with it."""
-    others = [other for document in documents for other in reversed(_statements(document))]
-    others = [other for other in others if not are_apart(entry.folder, other.folder)]
+def repeated_by(entry: Entry, documents: Iterable[Document]) -> Entry | None:
+    """An entry of which this one is a near repeat: the last, in the first file that has any."""
+    others = (other for document in documents for other in reversed(_statements(document)))
     wanted = gist(entry.text)
-    repeated = next((other for other in others if gist(other.text) == wanted), None)
-    others.sort(key=lambda other: (other.time or "", other.line))
-    clashes = (finding.entries for finding in find_conflicts([*others, entry]))
-    return repeated, [e for own in clashes if entry in own for e in own if e != entry]
+    alike = (other for other in others if gist(other.text) == wanted)
+    return next((other for other in alike if not are_apart(entry.folder, other.folder)), None)
 
 
 def _statements(document: Document) -> list[Entry]:

@@ -20,7 +20,7 @@ from unicodedata import normalize
 from glmem.store.errors import JournalError
 from glmem.store.format.document import Document, heading_date, saved_at, stands_alone
 from glmem.store.format.markdown import uncommented
-from glmem.store.format.names import LONG_TERM, FileKind
+from glmem.store.format.names import LONG_TERM, FileKind, kind_of
 from glmem.store.git.trust import Authority
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope, are_apart
@@ -175,8 +175,6 @@ _LATE_PENALTY = 0.4
 """For a word of change that comes only after the first few words."""
 _REPORT_PENALTY = 0.3
 """For a log's entry or a document's part, whose neighbours are many and share its words."""
-_RELATED_FROM = 2.5
-"""The weight of the terms that two related entries share."""
 
 
 def _score(old: Entry, change: _Announcement) -> float:
@@ -231,11 +229,6 @@ def terms_in(entry: Entry) -> Terms:
     return _read(entry.text).whole
 
 
-def are_related(one: Entry, other: Entry) -> bool:
-    """Whether two entries share more than a word or two."""
-    return _shared(_read(one.text).whole, _read(other.text).whole) >= _RELATED_FROM
-
-
 # Which of two entries was saved later.
 
 
@@ -267,8 +260,11 @@ def _undated(entry: Entry) -> Entry:
 
 # The relation, over some entries.
 
-_PUNCTUATION = bytes.maketrans(b".,:;!?*`()=", b" " * 11)
-_NO_OUTLINE = STOP_WORDS | {"no", "not", "never", "don't", "doesn't", "always", "now", "않는다"}
+_PUNCTUATION = bytes.maketrans(b";!?*`()=", b" " * 8)
+_INSIDE_A_VALUE = b".,:"
+_NEGATIONS = {"no", "not", "never", "don't", "doesn't", "off", "않는다"}
+_UNITS = "ms second seconds minute minutes hour hours day days week weeks kb mb gb tb".split()
+_NO_OUTLINE = STOP_WORDS | {*_NEGATIONS, *_UNITS, "always", "now"}
 _MOST_ALIKE = 8
 """More statements of one outline follow a template, and do not correct each other."""
 _MOST_WITH_ONE_TERM = 50
@@ -278,7 +274,7 @@ _MOST_WITH_ONE_TERM = 50
 def _outline(text: str) -> list[str]:
     """The start of each word. Statements that differ in one value, or in a `not`, differ in one."""
     text = normal(text[:_COMPARED_CHARACTERS]).lower().partition(" because ")[0]
-    words = text.encode(errors="replace").translate(_PUNCTUATION).decode().split()
+    words = text.encode(errors="replace").translate(_PUNCTUATION, _INSIDE_A_VALUE).decode().split()
     return [w[:4] if w.isascii() else w[:2] for w in filterfalse(_NO_OUTLINE.__contains__, words)]
 
 
@@ -421,12 +417,19 @@ def _states(entry: Entry) -> bool:
 
 
 def overruled_by(memory: Memory, entry: Entry) -> list[Entry]:
-    """The entries outside the logs that a new one overrules by saying that something changed."""
-    if not says_change(entry):
-        return []
-    overrulings = Overrulings.among(memory, [entry])
-    files = (file for file in memory.documents() if file.kind is not FileKind.DAILY)
-    return [old for file in files for old in file.entries if overrulings.of(old)]
+    """The entries outside the logs that one which was just saved overrules."""
+    newest = entry._replace(time="9999")  # Another file may have a stamp of the same second.
+    alone = Overrulings.among(memory, [newest])
+    files = (
+        store.read(name)
+        for store in memory.stores
+        for name in store.scan().entry_files()
+        if kind_of(name) is not FileKind.DAILY
+    )
+    found = [old for file in files for old in file.entries if alone.of(old)]
+    # Only together do they show a series, or that a surer correction is there already.
+    together = alone.over([*found, newest])
+    return [old for old in found if together.of(old) == newest]
 
 
 def says_change(entry: Entry) -> bool:

@@ -10,7 +10,6 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from glmem.review.overruled import are_related
 from glmem.search.automatic import Lead, Recalled, opened, recall_for_prompt, recall_for_work
 from glmem.search.builder import Background, is_building, start_builder
 from glmem.search.embeddings import Meaning, Semantic
@@ -127,12 +126,6 @@ class Recall:
         files = opened(work.paths, self._memory.directory, self._memory.project)
         found = self._recall(partial(recall_for_work, work, files, leads or {}, step, skip), scopes)
         return found if found.leads else found._replace(leads=leads or {})
-
-    def related(self, entry: Entry, limit: int = 3) -> list[Entry]:
-        """The entries that are most plainly about the same thing as this one."""
-        stores = self._memory.stores
-        alike = self._answer(stores, None, None, lambda rs: Pool(rs, self._memory).alike(entry))
-        return [other for other in alike or () if are_related(entry, other)][:limit]
 
     def procedure_of(self, entry: Entry) -> list[Entry]:
         """All the steps of the numbered procedure that this entry belongs to; none for other entries."""

@@ -78,7 +78,7 @@ def find_text(memory: Memory, query: str, limit: int, offset: int) -> TextMatche
         in_file = list(group)
         lines += _matching_lines(document, in_file, wanted)
         if document.name in names.LONG_TERM:
-            entries += _entries_on(document, {one.number for one in in_file})
+            entries += entries_on(document, {one.number for one in in_file})
     named = [] if offset else [name for name in files if wanted in fold(name.rpartition("/")[2])]
     return TextMatches(named, lines, len(found) > limit, entries)
 
@@ -124,7 +124,7 @@ def _cut_around(wanted: str, text: str) -> str:
     return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
 
 
-def _entries_on(document: Document, numbers: set[int]) -> list[Entry]:
+def entries_on(document: Document, numbers: set[int]) -> list[Entry]:
     return [
         entry
         for entry in document.entries

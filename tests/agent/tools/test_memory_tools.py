@@ -69,7 +69,7 @@ def test_a_near_repeat_is_saved_and_pointed_out(tools, memory, scope):
 
 
 def test_a_failed_check_for_near_repeats_does_not_fail_the_save(tools, monkeypatch):
-    monkeypatch.setattr("glmem.review.conflicts.related", lambda *_: 1 / 0)
+    monkeypatch.setattr("glmem.review.conflicts.repeated_by", lambda *_: 1 / 0)
     reply = tools.memory_save(content="Use pnpm.")
     assert reply.data["saved"]
     assert "Warning:" in reply.text
@@ -249,6 +249,29 @@ def test_an_agent_cannot_forget_a_lead_in_and_leave_its_list(tools, memory, root
     assert (root / "MEMORY.md").read_text() == RULES
     memory.delete(lead_in)
     assert "led into 2 entries in local MEMORY.md is gone" in memory.take_warnings()[0]
+
+
+def test_a_save_names_an_archived_entry_that_it_restates_but_no_series(tools, memory):
+    series = (f"We support Node {version}." for version in (16, 18, 20))
+    archived = stamped("The staging database is on port 5432.", *series, day="2020-01-01")
+    write(memory.local.root / "notes/archive.md", archived)
+    assert "port 5432" in tools.memory_save(content="The staging database is on port 6543.").text
+    assert "overrule" not in tools.memory_save(content="We support Node 22.").text
+
+
+def test_a_full_page_of_matches_leaves_room_for_a_correction(tools, memory, root):
+    fillers = (f"Background note {n}: {'word ' * 300}" for n in range(40))
+    write(root / "MEMORY.md", stamped("Background jobs run on BullMQ.", *fillers, day="2020-01-01"))
+    memory.add(f"Replaced BullMQ with pg-boss. {'Details. ' * 160}")
+    assert "pg-boss" in tools.search_local_memory(query="background", max_results=50).text
+
+
+def test_reading_a_file_gives_a_correction_that_is_elsewhere(tools, memory, root):
+    write(root / "MEMORY.md", stamped("Background jobs run on BullMQ.", day="2020-01-01"))
+    new = memory.add("Replaced BullMQ with pg-boss.")
+    assert tools.read_local_memory(target="long_term").text == (root / "MEMORY.md").read_text()
+    memory.archive(new)
+    assert new.text in tools.read_local_memory(target="long_term").text
 
 
 def test_the_tools_name_what_is_overruled_and_by_what(tools, memory):

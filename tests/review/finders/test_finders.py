@@ -2,7 +2,7 @@ import pytest
 
 from glmem.context.snapshot import build_context
 from glmem.projects.promotion import shared_statements
-from glmem.review.conflicts import related
+from glmem.review.conflicts import repeated_by
 from glmem.review.finding import Choice, Kind, differing_words
 from glmem.review.hazards import leaks
 from glmem.review.queue import review
@@ -163,7 +163,7 @@ def test_a_repeat_is_recognised_but_a_correction_is_not(text, repeats):
         "🙂",
     ]
     file = document(stamped(*known, *(f"The timeout of job {n} is logged." for n in range(300))))
-    repeated, _ = related(document(stamped(text)).entries[0], [file])
+    repeated = repeated_by(document(stamped(text)).entries[0], [file])
     assert repeated == next((e for e in file.entries if e.text == repeats), None)
 
 

@@ -290,7 +290,7 @@ def _related(memory: Memory, outcome: _Outcome) -> tuple[Entry | None, list[Entr
 
     They are sought once the lock is free.
     """
-    from glmem.review.conflicts import related
+    from glmem.review.conflicts import repeated_by
     from glmem.review.overruled import overruled_by
 
     entry, before = outcome.entry, outcome.before
@@ -301,9 +301,8 @@ def _related(memory: Memory, outcome: _Outcome) -> tuple[Entry | None, list[Entr
         if (store.scope, name) not in ((entry.scope, entry.file), (Scope.GLOBAL, names.PRIVATE))
     )
     try:
-        similar, opposed = related(entry, [before, *others])
-        overruled = [old for old in overruled_by(memory, entry) if old != similar]
-        named = list({old.id: old for old in (*opposed, *overruled)}.values())[:_MOST_NAMED]
+        similar = repeated_by(entry, [before, *others])
+        named = [old for old in overruled_by(memory, entry) if old != similar][:_MOST_NAMED]
         return similar, named, _overlap(memory, entry)
     except Exception as error:  # The entry is saved, so the call must not be reported as failed.
         memory.warn(f"The check for repeats and conflicts failed ({type(error).__name__}).")

@@ -11,6 +11,7 @@ from msgspec import Meta
 from glmem.agent.session import Session
 from glmem.agent.tool import Arguments, Reply, Tool, fitting, page
 from glmem.agent.tools.guards import (
+    corrections,
     for_model,
     hazard_in,
     held,
@@ -216,9 +217,11 @@ def _read(session: Session, scope: Scope, name: str, offset: int) -> Reply:
         return Reply(f"Nothing is in {scope} {name} yet.")
     shown = page(document.data, offset, partial(stretch_of, session.memory, document))
     warn_of_merge(session.memory, document)
+    entries = shown_by_page(document, shown, session.begun)
     if document.kind not in (FileKind.DAILY, FileKind.SCRATCHPAD):  # These are never overwritten.
-        session.saw(shown_by_page(document, shown, session.begun))
-    return Reply(shown.text)
+        session.saw(entries)
+    elsewhere = corrections(session.memory, entries, besides=set(entries))
+    return Reply("\n\n".join([shown.text, *elsewhere]))
 
 
 def _listing(memory: Memory) -> str:

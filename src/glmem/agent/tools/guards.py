@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +17,9 @@ from glmem.store.format.parsing import merge_markers
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, EventKind, Scope
 from glmem.store.write.draft import Draft
+from glmem.text.display import excerpt
+
+_CORRECTION_WIDTH = 1500
 
 # Keeping credentials out of what agents write and read, and out of the record of their calls.
 
@@ -206,6 +209,22 @@ def shown_by_page(document: Document, page: Page, begun: set[str]) -> list[Entry
         elif page.start < end <= page.end and (start >= page.start or entry.id in begun):
             seen.append(entry)
     return seen
+
+
+def corrections(
+    memory: Memory, entries: Sequence[Entry], besides: Container[Entry] = ()
+) -> list[str]:
+    """A line for each entry that overrules one of these, for a reply that shows a file's own lines."""
+    from glmem.review.overruled import Overrulings, candidates_in
+
+    overrulings = Overrulings.among(memory, candidates_in(memory.documents()))
+    return [
+        f"[{entry.file}, line {entry.line}, perhaps outdated: see {later.place}: "
+        f"“{excerpt(for_model(memory, later.text), _CORRECTION_WIDTH)}”]"
+        for entry in entries
+        for later in overrulings.chain(entry)
+        if later not in besides
+    ]
 
 
 def shown_by_lines(entries: Iterable[Entry], lines: Mapping[tuple[str, int], str]) -> list[Entry]:

@@ -12,6 +12,7 @@ from glmem.agent.session import Session
 from glmem.agent.tool import Arguments, Reply, Tool, fitting
 from glmem.agent.tools.guards import (
     FROM_REPOSITORY,
+    corrections,
     for_model,
     shown_by_lines,
     warn_of_merge,
@@ -19,10 +20,9 @@ from glmem.agent.tools.guards import (
 )
 from glmem.context import render
 from glmem.context.injection import Circumstances
-from glmem.review.overruled import Overrulings, candidates_in
 from glmem.safety.secrets import mask_conversation
 from glmem.store.errors import RefusedError
-from glmem.store.format.names import SCRATCHPAD
+from glmem.store.format.names import SCRATCHPAD, holds_entries
 from glmem.store.format.parsing import MARKER, without_markers
 from glmem.store.memory import Memory
 from glmem.store.model import EventKind, Scope
@@ -64,9 +64,13 @@ def search(session: Session, call: Search) -> Reply:
     unlisted = f" and {len(found.files) - len(files):,} more" if files != found.files else ""
     head = [f"File names that match: {', '.join(files)}{unlisted}"] if files else []
     shown = _fit_to_show(session.memory, found.lines)
-    text = fitting([*head, *map(str, shown)])
-    lines = shown[: len(text) - len(head)]
-    if under := [*_caveats(session.memory, lines), *_places(session.memory, lines)]:
+    lines = shown[: len(fitting([*head, *map(str, shown)])) - len(head)]
+    while True:  # A line must not push its own correction off the page.
+        text, caveats = [*head, *map(str, lines)], _caveats(session.memory, lines)
+        if len(lines) < 2 or fitting([*text, *caveats]) == [*text, *caveats]:
+            break
+        lines = lines[: len(lines) // 2]
+    if under := [*caveats, *_places(session.memory, lines)]:
         text = fitting([*text, f"\n{under[0]}", *under[1:]])
     if found.more or len(lines) < len(found.lines):
         text.append(
@@ -87,25 +91,20 @@ def search(session: Session, call: Search) -> Reply:
 
 def _caveats(memory: Memory, lines: Sequence[MatchingLine]) -> list[str]:
     """Where and when each matching entry holds, and the later one if it is overruled."""
-    documents = list(memory.documents()) if lines else []
-    overrulings = Overrulings.among(memory, candidates_in(documents))
+    from glmem.search.substring import entries_on
+
     numbers: dict[str, set[int]] = {}
     for line in lines:
         numbers.setdefault(line.file, set()).add(line.number)
-    found, circumstances = [], Circumstances(memory)
-    for document in (d for d in documents if d.scope is Scope.LOCAL and d.name in numbers):
-        for entry in document.entries:
-            own = range(entry.line, entry.line + entry.text.count("\n") + 1)
-            if numbers[document.name].isdisjoint(own):
-                continue
-            chain = overrulings.chain(entry)
-            if not chain and (caveats := render.caveats(entry, None, circumstances)):
-                found.append(render.label(entry.file, f"line {entry.line}", *caveats))
-            for later in chain:
-                said = excerpt(for_model(memory, later.text), _PASSAGE)
-                label = ", ".join(render.caveats(entry, later, circumstances))
-                found.append(f"[{entry.file}, line {entry.line}, {label}, {later.place}: “{said}”]")
-    return found
+    documents = map(memory.store(Scope.LOCAL).read, filter(holds_entries, numbers))
+    entries = [e for document in documents for e in entries_on(document, numbers[document.name])]
+    circumstances = Circumstances(memory)
+    labels = (
+        render.label(entry.file, f"line {entry.line}", *caveats)
+        for entry in entries
+        if (caveats := render.caveats(entry, None, circumstances))
+    )
+    return [*corrections(memory, entries), *labels]
 
 
 def _places(memory: Memory, lines: Sequence[MatchingLine]) -> list[str]:
