@@ -14,6 +14,7 @@ import os
 import random
 import re
 import resource
+import shutil
 import statistics
 import subprocess
 import sys
@@ -25,6 +26,8 @@ from operator import itemgetter
 from pathlib import Path
 from unittest.mock import patch
 
+from glmem.context.injection import InjectionSettings
+from glmem.context.snapshot import build_context
 from glmem.search.conversations import ConversationSearch
 from glmem.search.index import index_folder
 from glmem.store.creation import init_project
@@ -149,6 +152,19 @@ def report_size(megabytes, sample):
             for name, before in (("a warm search", lambda: None), ("after a new message", append)):
                 took = milliseconds(past.search, before)
                 print(f"  {name}: {took:.0f} ms, {took / baseline:.2f}× rg")
+        print(f"  what a snapshot gains: {snapshot_delay(memory)}")
+        shutil.rmtree(index_folder(memory.dirs))
+        print(f"  the same with no index: {snapshot_delay(memory)}")
+
+
+def snapshot_delay(memory):
+    injection, times = InjectionSettings.of(memory, {}), []
+    for is_on in (False, False, True):  # The first warms the caches.
+        began = time.perf_counter()
+        with patch("glmem.search.conversations.start_builder"):
+            context = build_context(memory, injection=injection._replace(conversations=is_on))
+        times.append(time.perf_counter() - began)
+    return f"{(times[2] - times[1]) * 1000:.0f} ms, {context.text.count('- claude-code')} lines"
 
 
 CHILD = {name: value for name, value in os.environ.items() if name.startswith("PYTHON")}
