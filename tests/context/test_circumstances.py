@@ -68,6 +68,11 @@ def test_a_write_that_waited_for_approval_keeps_its_folder(agent_in, memory):
     assert [entry.folder for entry in memory.entries()] == ["web"]
 
 
+def test_an_entry_that_is_made_global_holds_in_every_folder(memory):
+    (moved,) = memory.move(memory.add(RUNNER, folder="web"), scope="global")
+    assert (moved.folder, "in web" in build_context(memory).text) == ("", False)
+
+
 def test_a_worktree_is_no_package(agent_in, memory, project, git):
     write(project / "web" / "a.ts", "")
     commit(project)

@@ -27,7 +27,7 @@ from glmem.store.format.layout import Block, BlockKind, Layout
 from glmem.store.format.markdown import Date, date_in, plain, uncommented
 from glmem.store.format.marks import stamp_time, unescape
 from glmem.store.format.parsing import Span
-from glmem.store.model import Entry
+from glmem.store.model import Entry, Scope
 from glmem.text.patterns import regex
 from glmem.text.tokens import estimate_tokens
 
@@ -321,7 +321,8 @@ def _parse(document: Document, rules: Rules, later: Later) -> Iterator[Passage]:
         time = stamp_time(section.time) if section.time else None
         session = section.tag.decode(errors="replace") if section.time else None
         head = Entry("", document.scope, document.name, 0, "", time, session, *section.marks[:2])
-        yield Parts(head._replace(folder=section.marks.folder), layout, spans, rules, later)
+        folder = section.marks.folder if document.scope is Scope.LOCAL else ""
+        yield Parts(head._replace(folder=folder), layout, spans, rules, later)
 
 
 def joined(passages: Sequence[Passage]) -> str:

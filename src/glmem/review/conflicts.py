@@ -47,7 +47,7 @@ def find_conflicts(entries: Iterable[Entry]) -> Iterator[Finding]:
     for entry in entries:
         if stands_alone(entry) and len(entry.text) <= _LONGEST:
             place = place_of(entry)
-            for how, frame, value in _frames(words_of(entry.text)):
+            for how, frame, value in frames(words_of(entry.text)):
                 filled[how, hash((place, frame))].append((value, entry))
     for (how, _), fillings in filled.items():
         if len(fillings) > 1 and (clashing := _clashing(fillings)):
@@ -69,7 +69,7 @@ def _clashing(fillings: list[tuple[str, Entry]]) -> list[Entry]:
     ]
 
 
-def _frames(words: list[str]) -> Iterator[tuple[str, tuple[str, ...], str]]:
+def frames(words: list[str]) -> Iterator[tuple[str, tuple[str, ...], str]]:
     """How two statements with this frame would differ, the frame, and what fills it here."""
     plain = [folded(word) for word in words]
     if "because" in plain:  # A correction often comes with a reason that the first did not have.

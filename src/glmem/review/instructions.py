@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from glmem.review.conflicts import _frames
+from glmem.review.conflicts import frames
 from glmem.review.finding import Finding, Kind, about_entries, is_long_term, place_of
 from glmem.safety.secrets import mask
 from glmem.store.disk.folder import Store
@@ -106,7 +106,7 @@ def _command_claims(sentence: str) -> Iterator[_Claim]:
 
 def _value_claims(sentence: str) -> Iterator[_Claim]:
     if estimate_tokens(sentence) >= _FEWEST_TOKENS and len(sentence) <= _LONGEST_SENTENCE:
-        yield from (((how, frame), value) for how, frame, value in _frames(words_of(sentence)))
+        yield from (((how, frame), value) for how, frame, value in frames(words_of(sentence)))
 
 
 class _Rules:

@@ -232,7 +232,7 @@ class Parser:
             lead_in,
             marks.cues,
             marks.before,
-            marks.folder,
+            marks.folder if self._scope is Scope.LOCAL else "",  # Global memory has no folders.
         )
 
 
