@@ -131,16 +131,17 @@ def test_a_forks_copy_counts_once_and_stays_hidden_with_its_parent(home, project
     parent = claude(home, project, "parent", "deploy on Tuesdays")
     claude(home, project, "a-fork", "deploy on Tuesdays", "try another way")
     first = event("user_message", message="queue in postgres")
-    codex(home, project, "c-one", first)
+    codex(home, project, "c-one", first, again := event("user_message", message="go on"))
     codex(
         home,
         project,
         "c-two",
         first,
         event("user_message", message="or redis"),
+        again,
         forked_from_id="c-one",
     )
-    assert (typed("a-fork"), typed("c-two")) == (["try another way"], ["or redis"])
+    assert (typed("a-fork"), typed("c-two")) == (["try another way"], ["or redis", "go on"])
     assert (learnt().count("Tuesdays"), learnt().count("queue in postgres")) == (1, 1)
     run("conversations", "hide", "parent")
     assert (data("search", "--conversations", "Tuesdays"), "Tuesdays" in learnt()) == ([], False)

@@ -192,6 +192,8 @@ class Conversations:
             if _identity(message) in copied or mark_of(transcript, message) in self._skipped:
                 yield message._replace(text="", calls=(), attachments=())
                 continue
+            if message.text and not message.id:  # The copy is over, and words may be said again.
+                copied.clear()
             text = without_private(message.text)
             if message.by_user:
                 templates = self._templates(transcript.client, transcript.directory)
