@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,7 +70,7 @@ class _Past(NamedTuple):
     written: set[str]
     """The ids of all the entries that glmem wrote to the file."""
     is_saved_over: bool
-    """Whether glmem has written to the file since, and no other program has."""
+    """Whether glmem has written to the file since."""
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,7 @@ class GitRepair:
         if is_shared and repository.is_unfinished(self.top):
             return False
         if is_shared and any(map(git.has_only_stashed, self._lost_entries(overwrite))):
-            if not past.is_saved_over or git.has_switched:
+            if not past.is_saved_over or git.has_switched_since_stash:
                 return past.time < time.time() - _NOTICE_SECONDS  # It may yet be popped or dropped.
             git.forget_stashes()  # git refuses to pop one over the newer save.
         if has_moved := is_shared and last_run >= past.time and git.has_overwritten:
@@ -386,8 +387,7 @@ def _past_of(patch: Patch, db: Connection) -> _Past:
         if id <= patch.id:
             versions.append(bytes(before))
     written = {id for *_, ids in earlier for id in ids.split()}
-    later = {action for id, _, action, _ in found if id > patch.id}
-    is_saved_over = bool(later) and "outside" not in later
+    is_saved_over = any(id > patch.id and action != "outside" for id, _, action, _ in found)
     return _Past(earlier[0][1] if earlier else 0, versions, written, is_saved_over)
 
 
@@ -459,6 +459,12 @@ class _GitsVersions:
     @property
     def has_switched(self) -> bool:
         return any(move.action.startswith("checkout:") for move in self._moves)
+
+    @property
+    def has_switched_since_stash(self) -> bool:
+        actions = (move.action for move in reversed(self._moves))
+        since = dropwhile(lambda action: not action.startswith("reset:"), actions)
+        return any(action.startswith("checkout:") for action in since)
 
     @property
     def has_overwritten(self) -> bool:
