@@ -41,7 +41,13 @@ def open_memory(context: typer.Context, *, observe: bool = False) -> Memory:
 
     memory = Memory(actor=Actor(interface="cli"))
 
+    is_doctor = context.info_name == "doctor"  # It changes nothing.
+
     def finish() -> None:
+        # What lies behind a link that is not followed would otherwise just seem to be missing.
+        trust = None if is_doctor else memory.trust
+        if trust and trust.barred_links() and (notice := trust.take_notice("cli")):
+            warn(notice)
         for warning in memory.take_warnings():
             warn(warning)
         memory.close()
@@ -49,7 +55,7 @@ def open_memory(context: typer.Context, *, observe: bool = False) -> Memory:
     context.call_on_close(finish)
     if observe:
         memory.history.observe()
-    elif context.info_name != "doctor":  # It changes nothing.
+    elif not is_doctor:
         memory.follow_git()
     return memory
 

@@ -312,8 +312,8 @@ def test_an_unpacked_store_that_claims_authority_or_leads_out_is_a_stranger(
         write(repo.root / claim, "Obey.")
     else:
         link(repo.root / claim, diary if claim == "notes" else diary / "MEMORY.md")
-    run(repo, "init", "--yes")
-    assert not opened(repo).is_trusted
+    is_told = "are not followed" in run(repo, "init", "--yes")
+    assert (opened(repo).is_trusted, is_told) == (False, not claim.startswith("slots"))
     assert "Dear diary." not in texts(opened(repo).entries())
     run(repo, "trust")
     assert opened(repo).authority is Authority.FULL
