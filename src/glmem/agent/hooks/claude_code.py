@@ -7,7 +7,6 @@ from collections.abc import Iterator, Set
 from pathlib import Path
 
 from glmem.agent.hooks.client import Client, Hook, HookEvent, Json, Moment, Obstacle, Position
-from glmem.agent.hooks.commands import command_in
 from glmem.search.work import FinishedCall
 from glmem.store.disk.file_io import dig, list_at, text_at
 from glmem.text.patterns import regex
@@ -31,8 +30,6 @@ def _read(given: Json) -> HookEvent | None:
         case "UserPromptSubmit":
             request = request_of(text_at(given, "prompt"), Path(text_at(given, "cwd")))
             return HookEvent(Moment.PROMPT, request)
-        case "PreToolUse" if (line := command_in(given)) is not None:
-            return HookEvent(Moment.COMMAND, line=line)
         case "PreToolUse":
             return HookEvent(Moment.MEMORY_CALL, call=text_at(given, "tool_use_id"))
         case "PostToolBatch":

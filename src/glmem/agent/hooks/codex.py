@@ -18,7 +18,7 @@ from glmem.agent.hooks.client import (
     Position,
     position_in_order,
 )
-from glmem.agent.hooks.commands import command_in, permission_denied
+from glmem.agent.hooks.commands import permission_denied
 from glmem.context.render import HELD_TOO
 from glmem.search.work import FinishedCall
 from glmem.store.disk.file_io import dig, text_at
@@ -50,8 +50,6 @@ def _read(given: Json) -> HookEvent | None:
             return HookEvent(Moment.START)
         case "UserPromptSubmit", _:
             return HookEvent(Moment.PROMPT, typed_words(text_at(given, "prompt")))
-        case "PreToolUse", _ if (line := command_in(given)) is not None:
-            return HookEvent(Moment.COMMAND, line=line)
         case "PostToolUse", _:
             # A hook is not told a command's exit code, but the transcript has it.
             failed = has_failed(transcript, text_at(given, "tool_use_id"))

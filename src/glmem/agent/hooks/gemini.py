@@ -22,7 +22,6 @@ from glmem.agent.hooks.client import (
     Position,
     position_in_order,
 )
-from glmem.agent.hooks.commands import command_in
 from glmem.search.work import FinishedCall
 from glmem.store.disk.file_io import dig, list_at, text_at
 from glmem.text.patterns import regex
@@ -43,8 +42,6 @@ def _read(given: Json) -> HookEvent | None:
         return HookEvent(Moment.PROMPT, typed_words(text_at(given, "prompt")))
     if tool == _SUBAGENT:
         return HookEvent(Moment.SUBAGENT_BEGINS if event == "BeforeTool" else Moment.SUBAGENT_ENDS)
-    if (line := command_in(given)) is not None:
-        return HookEvent(Moment.COMMAND, line=line)
     if event == "BeforeTool":
         call = _call_name(tool.removeprefix(_OURS), given.get("tool_input"))
         return HookEvent(Moment.MEMORY_CALL, call=call)

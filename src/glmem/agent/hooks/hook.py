@@ -77,12 +77,11 @@ def answer(client: Client, raw: bytes, part: int, out: TextIO) -> None:
     except (ValueError, RecursionError):
         return
     id, cwd = text_at(given, "agent_id") or text_at(given, "session_id"), text_at(given, "cwd")
-    if not (id and (event := client.read(given))):
+    if not (id and (event := _event_in(given, client))):
         return
     last = text_at(StateFile(Dirs.default(), client.name, id).read(), "directory")
-    if not os.path.isdir(
-        directory := (client.directory and client.directory(given, last)) or cwd or "."
-    ):
+    directory = (client.directory and client.directory(given, last)) or cwd or "."
+    if not os.path.isdir(directory):
         return
     with Memory(directory, actor=Actor(Who.AGENT, client.name, id[:200])) as memory:
         # One that has left its project is still to be told so.
@@ -93,6 +92,11 @@ def answer(client: Client, raw: bytes, part: int, out: TextIO) -> None:
             if lines := [printable(f"glmem: {warning}") for warning in memory.take_warnings()]:
                 out.write(json.dumps({"systemMessage": "\n".join(lines)}))
                 out.flush()
+
+
+def _event_in(given: Json, client: Client) -> HookEvent | None:
+    line = commands.command_in(given)
+    return client.read(given) if line is None else HookEvent(Moment.COMMAND, line=line)
 
 
 class _NotKeptError(Exception):

@@ -122,8 +122,10 @@ class Attachment extends Connection {
     this.mark = Math.max(Date.now(), after + 1);
   }
 
-  stamp(message) {
+  /** Keep a reply's words for its first result, and stamp it with what its request was given. */
+  noteReply(message) {
     if (message.role !== "assistant" || !(this.isActive || this.seal)) return undefined;
+    this.said = requests.textOf(message.content);
     const glmem = { session: this.session, mark: this.mark, seal: this.seal };
     this.advance();
     return { message: { ...message, glmem } };
@@ -311,10 +313,9 @@ module.exports = function glmem(pi) {
   on("before_provider_request", (event) => memory.withCurrentSnapshot(event.payload));
   // pi would take an error for a refusal, and no failure of ours may keep a command from running.
   on("tool_call", (event) => memory.beforeCall(event).catch(() => {}));
-  on("message_end", ({ message }) => void (message.role === "assistant" && (memory.said = requests.textOf(message.content))));
   on("tool_result", (event) => memory.noteResult(event));
   on("session_compact", () => void (memory.mustRenew = true));
   on("session_tree", () => memory.advance());
-  on("message_end", (event) => memory.stamp(event.message));
+  on("message_end", (event) => memory.noteReply(event.message));
   on("session_shutdown", async () => void (await memory.close()));
 };
