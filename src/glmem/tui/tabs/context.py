@@ -48,7 +48,7 @@ class ContextTab(Tab):
             "slash",
             "try_prompt",
             "try a prompt",
-            "See what a prompt or a path would recall",
+            "Try a prompt, a path, a $ command or an agent's > words",
             show=True,
         ),
         bind("enter,down", "to_recalled", "go on", "Go from the prompt to its results", show=True),
