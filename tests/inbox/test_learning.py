@@ -47,7 +47,7 @@ def test_a_correction_becomes_an_entry_only_once_it_is_accepted(memory, model):
 def test_nothing_is_sent_without_a_yes_and_a_dry_run_prints_what_would_be(memory, model):
     converse("탭 대신 공백을 써", "네.")
     asked = run("learn", input="n\n", status=1).stderr
-    assert all(words in asked for words in ("1 call", "tokens", "the model.sh", "Nothing was sent"))
+    assert all(words in asked for words in ("1 call", "tokens", "the model.py", "Nothing was sent"))
     printed = run("learn", "--dry-run").stdout
     assert model.prompts == []
     run("learn", input="y\n")
