@@ -33,6 +33,12 @@ def write(path, content):
     return path
 
 
+def rename(folder, name):
+    """Rename a folder from outside it, since Windows moves no process's working directory."""
+    os.chdir(folder.parent)
+    return folder.rename(folder.with_name(name))
+
+
 def document(content, name="MEMORY.md"):
     data = content if isinstance(content, bytes) else content.encode()
     return Document(Scope.LOCAL, name, data, signature=(0, 0, len(data), 0))

@@ -14,8 +14,8 @@ def test_a_child_imports_no_file_of_the_project(memory, project, monkeypatch):
     for name in ("sqlite3.py", "glmem/__init__.py"):
         write(project / name, "raise SystemExit('shadowed')")
     monkeypatch.setenv("PYTHONPATH", str(project))
-    listed = subprocess.check_output(python_command("glmem", "history"), cwd=project, text=True)
-    assert "shared broker" in listed
+    listed = subprocess.check_output(python_command("glmem", "history"), cwd=project)
+    assert b"shared broker" in listed
 
 
 def test_every_child_is_started_by_the_one_command():

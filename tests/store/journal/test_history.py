@@ -13,7 +13,7 @@ from glmem.store.creation import init_project
 from glmem.store.disk import file_io
 from glmem.store.errors import ConflictError, FileError, JournalError, NotFoundError, RefusedError
 from glmem.store.memory import Memory
-from tests.support.stores import stamp, stamped, texts, write
+from tests.support.stores import rename, stamp, stamped, texts, write
 
 
 def test_the_journal_says_what_when_who_and_how(memory, agent):
@@ -119,7 +119,7 @@ def test_undo_survives_a_moved_project_but_not_a_copy(memory, project):
     shutil.copytree(project, project.with_name("copy"))
     with Memory(project.with_name("copy")) as copy, pytest.raises(NotFoundError):
         copy.history.undo()
-    with Memory(project.rename(project.with_name("moved"))) as moved:
+    with Memory(rename(project, "moved")) as moved:
         moved.history.undo()
         assert texts(moved.entries()) == ["precious"]
 
@@ -222,7 +222,7 @@ def test_looking_at_a_backup_leaves_the_history_to_the_renamed_original(memory, 
     memory.add("older")
     backup = shutil.copytree(project, project.with_name("backup"))
     memory.delete(memory.add("precious"))
-    renamed = project.rename(project.with_name("renamed"))
+    renamed = rename(project, "renamed")
     for _ in range(2):
         with Memory(backup) as copy:
             copy.history.observe()
@@ -358,7 +358,7 @@ def test_a_new_project_at_a_moved_ones_path_has_no_history(memory, project, writ
     memory.delete(memory.add("private"))
     if by_release:
         memory.database.write(lambda db: db.execute("UPDATE stores SET inode = NULL"))
-    moved = project.rename(project.with_name("moved"))
+    moved = rename(project, "moved")
     project.mkdir()
     init_project(project)
     with Memory(project) as new, Memory(moved) as old:
@@ -377,7 +377,7 @@ def test_a_project_and_its_copy_keep_their_own_histories_when_both_move(memory, 
     with Memory(shutil.copytree(project, project.with_name("copy"))) as copy:
         copy.add("of the copy")
     memory.add("of the first")
-    first = project.rename(project.with_name("first"))
+    first = rename(project, "first")
     for folder, text in ((project.with_name("copy").rename(project), "copy"), (first, "first")):
         with Memory(folder) as moved:
             assert f"of the {text}" in moved.history.undo().summary
