@@ -1,5 +1,6 @@
 """Trust, open merges, and purging what is no entry."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -13,6 +14,9 @@ TOKEN = "ghp_" + "a1B2c3" * 6
 
 @pytest.fixture
 def clone(home):
+    if not shutil.which("git"):
+        pytest.skip("needs git")
+
     def git(*arguments):
         identity = ["-c", "user.name=t", "-c", "user.email=t@example.com"]
         subprocess.run(["git", *identity, *arguments], cwd=home, check=True, capture_output=True)

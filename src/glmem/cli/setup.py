@@ -109,7 +109,7 @@ def _check_for_credentials(root: Path, *, refuse: bool) -> None:
     found = list(Sharing(root).credentials())
     for credential in found:
         verb = "holds" if credential.unmistakable else "may hold"
-        warn(f"{os.path.relpath(credential.path)}:{credential.line} {verb} {credential.label}.")
+        warn(f"{_from_here(credential.path)}:{credential.line} {verb} {credential.label}.")
     if refuse and any(credential.unmistakable for credential in found):
         raise RefusedError(
             "Nothing was changed, since sharing would publish a credential. Remove it with "
@@ -129,7 +129,7 @@ def _share(root: Path, made: list[str]) -> None:
     if tracked := sharing.tracked_personal_files():
         say("\ngit already tracks these personal files, so they stay shared:")
         for path in tracked:
-            say(f"    {os.path.relpath(path)}")
+            say(f"    {_from_here(path)}")
         say(
             "glmem did not untrack them: `git rm --cached` deletes your teammates' copies "
             "at their next pull. Have them save a copy first.\n"
@@ -142,7 +142,7 @@ def _share(root: Path, made: list[str]) -> None:
     start = (
         "Commit it" if top_of(root) else "This is not a git repository. After `git init`, commit it"
     )
-    say(f"{start}: git add {os.path.relpath(root)} && git commit")
+    say(f"{start}: git add {_from_here(root)} && git commit")
 
 
 def _define_driver(root: Path) -> None:
@@ -184,7 +184,7 @@ def trust(
     accepted = standing.grant(memory.actor)
     say(f"{standing.folder} is trusted. `glmem trust --revoke` takes that back.")
     for link in accepted:
-        say(f"Now followed: {os.path.relpath(link)} -> {resolved(link)}")
+        say(f"Now followed: {_from_here(link)} -> {resolved(link)}")
     _define_driver(standing.store().root)
 
 
@@ -439,3 +439,10 @@ def demo() -> None:
 
     exit_on_signals()
     raise typer.Exit(run_demo())
+
+
+def _from_here(path: Path) -> str:
+    try:
+        return os.path.relpath(path)
+    except ValueError:  # On Windows, a mapped or substituted drive resolves to another one.
+        return str(path)

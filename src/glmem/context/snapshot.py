@@ -23,7 +23,7 @@ from glmem.store.format.document import Document
 from glmem.store.format.markdown import uncommented
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
-from glmem.text.display import excerpt
+from glmem.text.display import excerpt, in_local_zone
 from glmem.text.tokens import estimate_tokens
 
 if TYPE_CHECKING:
@@ -102,7 +102,7 @@ def _last_conversations(memory: Memory) -> list[str]:
         subject = " → ".join(
             f"“{_start(text, _SUBJECT_TOKENS // len(prompts))}”" for text in prompts
         )
-        time = f"{one.when.astimezone():%Y-%m-%d %H:%M}" if one.when else ""
+        time = f"{in_local_zone(one.when):%Y-%m-%d %H:%M}" if one.when else ""
         facts = filter(None, [one.transcript.name, time, excerpt(one.branch, 40)])
         lines.append(f"{', '.join(facts)}: {subject}")
     return lines

@@ -29,6 +29,7 @@ from glmem.store.journal.database import Connection
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Entry, EntryType, Scope, Who, iso_time
 from glmem.store.proposals import Action, Proposal, Proposals, references
+from glmem.text.display import in_local_zone
 from glmem.text.terms import normal
 from glmem.text.tokens import estimate_tokens
 from glmem.transcripts.conversations import Conversations
@@ -261,7 +262,7 @@ class _LearnCall:
                 if wanted in _plain(message.text):
                     who = "you" if message.by_user else "the assistant"
                     when = _moment(message)
-                    day = when.astimezone().date() if when else "undated"
+                    day = in_local_zone(when).date() if when else "undated"
                     where = f"{who}, {day}, {conversation.client} {conversation.id[:8]}"
                     stamp = iso_time(min(when.timestamp(), time.time())) if when else ""
                     return where, stamp, self.memory.folder_of(Path(conversation.directory))

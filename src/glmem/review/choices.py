@@ -19,7 +19,7 @@ from glmem.store.format.names import MEMORY, PRIVATE, SCRATCHPAD, FileKind, day_
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Entry, Scope
 from glmem.store.write.draft import Draft, Stores, delete_entries, edit_entry, mark_entries
-from glmem.text.display import compact, counted, excerpt
+from glmem.text.display import compact, counted, excerpt, in_local_zone
 from glmem.text.wording import verbatim
 
 
@@ -254,7 +254,7 @@ def logs_before(entries: Iterable[Entry], day: date) -> Pruning:
         entry
         for entry in entries
         if (named := day_of(entry.file))
-        and (entry.when.astimezone().date() if entry.when else named) < day
+        and (in_local_zone(entry.when).date() if entry.when else named) < day
     ]
     return _pruning(f"from logs before {day}", old)
 

@@ -60,13 +60,18 @@ def age(when: datetime | None) -> str:
     return "now"
 
 
+def in_local_zone(when: datetime) -> datetime:
+    """The moment in this time zone, or as it is if the system cannot say: Windows cannot before 1970."""
+    try:
+        return when.astimezone()
+    except (OverflowError, ValueError, OSError):
+        return when
+
+
 def local_time(when: datetime | None) -> str:
     """A moment as people are shown it: in their time zone, with the year unless it is this one."""
     if when is None:
         return ""
-    try:
-        local = when.astimezone()
-    except (OverflowError, ValueError, OSError):
-        local = when
+    local = in_local_zone(when)
     year = "" if local.year == datetime.now().year else f" {local.year}"
     return f"{local.day} {local:%b}{year} {local:%H:%M}"

@@ -5,11 +5,13 @@ import shutil
 import subprocess
 import sys
 import threading
+from datetime import date
 from unittest import mock
 
 import pytest
 
 from glmem.projects.overview import projects
+from glmem.review.choices import logs_before
 from glmem.store.creation import init_project
 from glmem.store.disk import file_io
 from glmem.store.disk.editor import run_editor
@@ -149,6 +151,13 @@ def test_an_editor_in_the_working_directory_is_not_run_for_its_bare_name(home, m
     with pytest.raises(RefusedError, match="could not be started"):
         run_editor(b"text")
     assert not (home / "ran").exists()
+
+
+@pytest.mark.parametrize("day", ["0001-01-01", "1969-12-30"])
+def test_a_log_from_before_the_systems_calendar_is_pruned(memory, root, day):
+    write(root / "daily" / "2020-01-01.md", stamped("Old.", day=day))
+    logs_before(memory.entries(), date(2026, 1, 1)).apply(memory)
+    assert memory.entries() == []
 
 
 def test_config_and_data_may_be_one_folder(memory, project):

@@ -13,7 +13,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from glmem.search.ranking import match_spans, matching_passage
-from glmem.text.display import age, counted, local_time
+from glmem.text.display import age, counted, in_local_zone, local_time
 from glmem.tui.jobs import Job
 from glmem.tui.safe_text import one_line, plain, safe
 from glmem.tui.tabs.memory.tree_rows import Node
@@ -171,7 +171,7 @@ def _message_text(said: Said, query: str) -> Content:
 
 
 async def _make_entry(workspace: Workspace, said: Said, query: str) -> None:
-    day = f" on {said.when.astimezone():%Y-%m-%d}" if said.when else ""
+    day = f" on {in_local_zone(said.when):%Y-%m-%d}" if said.when else ""
     source = f"(Said by the {said.role}{day}, in {said.transcript.name}.)"
     text = f"{matching_passage(said.text, query, _ENTRY_CHARACTERS)}\n{source}"
     entry = await workspace.change(lambda memory: memory.add(text))
