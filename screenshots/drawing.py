@@ -55,3 +55,12 @@ def png(app, zoom=1, caption=""):
     command = ["rsvg-convert", "-z", str(zoom)]
     drawn = svg(app, caption).encode()
     return subprocess.run(command, input=drawn, check=True, capture_output=True).stdout
+
+
+async def rest(ui, *keys):
+    """Press keys, and wait for the screen to come to rest after each."""
+    for key in keys:
+        await ui.press(key)
+        await ui.settle()
+    await ui.pilot.pause(0.4)
+    await ui.settle()

@@ -152,6 +152,12 @@ def by_prompt(rows: Sequence[FeedRow], prompts: Prompts) -> Iterator[FeedRow]:
 # The list, with the keys that take a change back.
 
 _SHOWN_DIFFERENCES = 60
+_CAUSES = {
+    "prompt": "Recalled for your prompt",
+    "work": "Recalled for what the agent said or did",
+    "file": "Recalled for a file that the agent opened",
+    "error": "Recalled for an error",
+}
 _VERBS_FROM, _NAMES_FROM = 48, 70
 """The widths from which a row has room for these."""
 
@@ -290,8 +296,9 @@ class FeedList(EntryList[FeedRow]):
     def _show_event(self, row: FeedRow, event: Event) -> None:
         if row.entry:
             why = event.detail.get("why", {}).get(row.id)
-            story = [f"{short_name(event.actor)}: {event.summary}", why and f"Matched: {why}"]
-            self._preview.show_entry(row.entry, remark="\n".join(filter(None, story)))
+            cause = _CAUSES.get(event.detail.get("cause", ""))
+            story = f"{cause}. Matched: {why}" if cause and why else event.summary
+            self._preview.show_entry(row.entry, remark=f"{short_name(event.actor)}: {story}")
             return
         found = self.workspace.contents.find(event.entries)
         lines = [plain(f"• {row_text(found[id].text, 160)}") for id in event.entries if id in found]

@@ -83,8 +83,8 @@ class Preview(Detail):
             if items
         ]
         above = [Text(trail, "dim bold")] if trail else []
-        below = [Text(line, "dim") for line in (*marks, safe(remark)) if line]
-        below = [*self._verdict(entry), *below]
+        below = [Text(safe(remark), "green")] if remark else []
+        below += [*self._verdict(entry), *(Text(line, "dim") for line in marks)]
         return Group(*above, text, *below) if above or below else text
 
     def _verdict(self, entry: Entry) -> list[Text]:
