@@ -15,8 +15,8 @@ HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent))
 
 import glmem  # noqa: E402
+from glmem.agent.pi.install import install  # noqa: E402
 from glmem.store.creation import init_project  # noqa: E402
-from glmem.store.format import names  # noqa: E402
 from glmem.store.memory import Memory  # noqa: E402
 from glmem.tui import safe_text  # noqa: E402
 from glmem.tui.demo.content import TURNS  # noqa: E402
@@ -57,11 +57,12 @@ async def tabs(name_of, size, theme, shown=TABS):
 
 async def first_screen():
     """A project just after `glmem init`, with pi's extension installed and nothing saved."""
-    with staged() as (demo, _):
-        (demo.global_store.root / names.MEMORY).write_bytes(b"")
-        project = Path.home() / "shop"
-        init_project(project, demo.dirs)
-        with Memory(project, dirs=demo.dirs) as memory:
+    with staged():
+        home = Path.home() / "new"  # The demo's own is full. `staged` puts the variables back.
+        os.environ.update(HOME=str(home), GLMEM_HOME=str(home))
+        init_project(home / "shop")
+        with Memory(home / "shop") as memory:
+            install(memory)
             async with running(memory, PAGE) as ui:
                 await shoot(ui, HERE / "day-first-screen.png")
 
@@ -76,7 +77,7 @@ async def day():
                 await shoot(ui, HERE / f"day-{name}.png", "shift+tab")
                 await ui.press("tab")
             await shoot(ui, HERE / "day-overruled.png", *"!!!!")
-            await rest(ui, "b", "s", *"why drop redis", "enter")
+            await rest(ui, "b", "s", *"apple pay", "enter")
             await shoot(ui, HERE / "day-conversation.png", "G", "k")
             await rest(ui, "escape", "/", "ctrl+u", *"file:daily older:60d", "enter")
             await shoot(ui, HERE / "day-prune.png", "*")

@@ -173,3 +173,13 @@ async def test_a_small_preview_has_all_that_a_decision_needs_and_what_is_related
         assert ("moved." in ui.text, ui.text.count("Related:")) == (True, 1)
         await ui.press("b")
         await ui.until("Live")
+
+
+async def test_a_folder_that_opens_on_the_last_line_scrolls_its_rows_into_view(memory, root):
+    write(root / "MEMORY.md", stamped(*(f"Fact {n} on topic{n}." for n in range(20))))
+    for name in ("auth", "billing"):
+        write(root / "notes" / f"{name}.md", stamped(f"About {name}."))
+    async with running(memory, (80, 24)) as ui:
+        await ui.settle()
+        await ui.press("G", "l")
+        assert re.search(r"▌▾ notes.*\n.*auth.md.*\n.*billing.md", ui.text)

@@ -32,6 +32,7 @@ TYPED = [
     "older:9",
     "../",
     "total",
+    "redis",
     "backspace",
     "ctrl+u",
 ]
@@ -97,6 +98,15 @@ class Monkey:
             self.press("escape")
         self.press("escape", "escape")
 
+    async def go_to_tab(self, index):
+        """A dialog that a job opens late can take the key, so it has a few tries."""
+        for _ in range(3):
+            await self.close_dialogs()
+            self.press(str(index + 1))
+            await self.caught_up()
+            if isinstance(self.app.screen_stack[1].tab, TABS[index].load()):
+                return
+
 
 @pytest.mark.parametrize("seed", range(SEEDS))
 async def test_no_input_causes_an_error(seed, monkeypatch):
@@ -110,8 +120,7 @@ async def test_no_input_causes_an_error(seed, monkeypatch):
             monkeypatch.setattr(ui.app, "exit", lambda *_, **__: None)
             for step in range(STEPS):
                 if step % 30 == 0:
-                    await monkey.close_dialogs()
-                    monkey.press(str(step // 30 % len(TABS) + 1))
+                    await monkey.go_to_tab(step // 30 % len(TABS))
                     turn = asyncio.create_task(asyncio.to_thread(take_turn, agent))
                     await monkey.caught_up()
                     visited.add(type(ui.tab))

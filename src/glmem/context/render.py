@@ -393,6 +393,6 @@ def record(memory: Memory, update: Update) -> None:
     elif update.cause is Cause.WITHDRAWAL:
         memory.activity.record(EventKind.INJECTION, "Said that earlier notes no longer hold")
     else:
-        verb = "Injected" if update.cause is Cause.START else "Sent an update of"
+        verb = "Told at the start:" if update.cause is Cause.START else "Sent an update of"
         summary = f"{verb} {count} ({counted(update.tokens, 'token')})"
         memory.activity.record(EventKind.INJECTION, summary, update.entries)

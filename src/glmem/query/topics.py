@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import heapq
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import compress, islice
+from itertools import islice
 from typing import NamedTuple
 
 from glmem.query.matching import Searchable
@@ -145,8 +146,10 @@ def _add_the_alike(groups: Mapping[str, list[int]], vectors: Sequence[Vector]) -
 # The entries that are about the same thing as one entry.
 
 _COMPARED_WORDS = 12
-_RELATED_SHARE = 0.35
+_RELATED_SHARE = 0.3
 """A related entry has this share of the entry's words, by their weight."""
+_UNSHARED_WEIGHT = 0.3
+"""How much a word that no other entry has counts in that whole. At 0, one shared word would do."""
 
 
 def related(entry: Entry, files: Iterable[Searchable], limit: int) -> list[Entry]:
@@ -160,12 +163,13 @@ def related(entry: Entry, files: Iterable[Searchable], limit: int) -> list[Entry
     total = 0.0
     for at, (term, spelling) in enumerate(islice(dict(_words(entry)).items(), _COMPARED_WORDS)):
         start = fold(spelling)[: len(term)]  # The stem itself may end in another letter.
-        holders = list(compress(range(len(texts)), [start in text for text in texts]))
-        if holders[1:]:
-            weight = _weight(term, spelling, len(holders) / len(texts))
-            total += (weight := weight / (1 + at / _HALF_WEIGHT_AFTER))
-            for number in holders:
-                scores[number] += weight
+        begins_word = re.compile(f"(?<![a-z]){re.escape(start)}").search
+        holders = [n for n, text in enumerate(texts) if start in text and begins_word(text)]
+        weight = _weight(term, spelling, max(1, len(holders)) / max(1, len(texts)))
+        weight /= 1 + at / _HALF_WEIGHT_AFTER
+        total += weight if holders[1:] else weight * _UNSHARED_WEIGHT
+        for number in holders:
+            scores[number] += weight
     best = heapq.nlargest(limit + 1, scores, key=scores.__getitem__)
     close = (entries[number] for number in best if scores[number] >= _RELATED_SHARE * total)
-    return [other for other in close if other.id != entry.id][:limit]
+    return [other for other in close if other.text != entry.text][:limit]

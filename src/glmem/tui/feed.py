@@ -157,6 +157,7 @@ _CAUSES = {
     "work": "Recalled for what the agent said or did",
     "file": "Recalled for a file that the agent opened",
     "error": "Recalled for an error",
+    "hold": "Held a command once",
 }
 _VERBS_FROM, _NAMES_FROM = 48, 70
 """The widths from which a row has room for these."""
@@ -297,7 +298,7 @@ class FeedList(EntryList[FeedRow]):
         if row.entry:
             why = event.detail.get("why", {}).get(row.id)
             cause = _CAUSES.get(event.detail.get("cause", ""))
-            story = f"{cause}. Matched: {why}" if cause and why else event.summary
+            story = f"{cause}.\nMatched: {why}" if cause and why else event.summary
             self._preview.show_entry(row.entry, remark=f"{short_name(event.actor)}: {story}")
             return
         found = self.workspace.contents.find(event.entries)

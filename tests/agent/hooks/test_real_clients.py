@@ -112,7 +112,7 @@ def test_after_compaction_the_snapshot_is_given_again_once(real_client, memory, 
         reading = real_client.reading(write(project / "a.py", ""))
         last = real_client.say("Go on.", reading, resume=True)[-1]
     assert last.count("Tax is rounded once.") == 1
-    assert sum(e.summary.startswith("Injected") for e in memory.activity.events()) == 2
+    assert sum(e.summary.startswith("Told at") for e in memory.activity.events()) == 2
 
 
 def test_what_the_hooks_showed_may_be_overwritten_and_nothing_else(

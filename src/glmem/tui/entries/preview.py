@@ -83,7 +83,7 @@ class Preview(Detail):
             if items
         ]
         above = [Text(trail, "dim bold")] if trail else []
-        below = [Text(safe(remark), "green")] if remark else []
+        below = [Text(safe(remark), "italic")] if remark else []
         below += [*self._verdict(entry), *(Text(line, "dim") for line in marks)]
         return Group(*above, text, *below) if above or below else text
 

@@ -346,7 +346,7 @@ class StorePane(EntryList[Node]):
         # Before the first frame the pane has no height to fill.
         for file in long if self.workspace.is_started else ():
             if file.name in newest and self._folds.gap_end(file) == len(file.entries):
-                room, count = self.size.height - others - 1 - _rows(file.entries[:HEAD]), HEAD
+                room, count = self.size.height - others - 1 - _rows(file.entries[:HEAD]), 1
                 while count < len(file.entries) and _rows(file.entries[-count - 1 :]) <= room:
                     count += 1
                 newest[file.name] = {entry.id for entry in file.entries[-count:]}
@@ -459,7 +459,10 @@ class StorePane(EntryList[Node]):
             self.folds.split[node.key] = node.entry
         else:
             return False
+        before = len(self.rows)
         self.rebuild()
+        # Scroll as far as shows the rows that came out, and no further than the cursor.
+        self._view_from(max(self._top, self.cursor + len(self.rows) - before + 1 - self.page))
         return True
 
     def _line(self, node: Node) -> Line:
