@@ -84,7 +84,7 @@ def test_the_first_prompt_waits_for_no_module_that_it_does_not_need(memory):
         ("op", ["hello"]),
         ("client", "c" * 201),
         ("env", {"A": 1}),
-        ("paths", "a.py"),
+        ("tools", "read"),
         ("turn", True),
     ],
 )

@@ -4,6 +4,7 @@ import pytest
 
 from glmem.context.feed import LEAST_ALLOWANCE, AppendOnly, Feed
 from glmem.search.work import Work
+from glmem.store.git.trust import Authority
 from glmem.store.memory import Memory
 from glmem.store.model import Scope
 from glmem.text.tokens import estimate_tokens
@@ -51,7 +52,7 @@ def test_each_thing_is_sent_once_and_the_state_holds_no_text(hook, memory):
 
 def test_trust_is_evaluated_once_for_each_event(hook, memory, monkeypatch):
     asked = []
-    monkeypatch.setattr(Memory, "is_trusted", property(lambda _: not asked.append(1)))
+    monkeypatch.setattr(Memory, "authority", property(lambda _: asked.append(1) or Authority.FULL))
     memory.add("Fresh news.")
     asked.clear()
     assert RELEASE in hook(ASK)

@@ -37,7 +37,7 @@ def test_a_flag_that_is_off_and_the_budget_are_named_with_their_fix(memory, root
     memory.add("Use pnpm.", "global")
     write(root / "MEMORY.md", stamped(*(f"Rule <{n}> of the shop." for n in range(200))))
     write(root / "pi_gl_settings.json", '{"budget": 500, "injectGlobal": false}')
-    (flag,), (budget,) = explain(memory, "pnpm"), explain(memory, "<0>")
+    (flag,), (budget,) = explain(memory, "pnpm"), explain(memory, "<100>")
     assert (flag.verdict, flag.fix) == ("flag_off", "Run `glmem inject --global on`.")
     assert (budget.verdict, "budget of 500" in budget.message) == ("over_budget", True)
 

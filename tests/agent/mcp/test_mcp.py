@@ -92,8 +92,8 @@ async def test_http_clients_each_have_a_fresh_context_and_a_session_of_their_own
                 await first.read_resource("glmem://context")
                 assert "never shown" in (await second.call_tool(*OVERWRITE)).content[0].text
                 assert len(attached(memory.dirs)) == 2
-            await first.call_tool(*OVERWRITE)
-            assert texts(memory.entries()) == ["New.", "New."]
+            await first.call_tool(OVERWRITE[0], OVERWRITE[1] | {"content": "Newer."})
+            assert sorted(texts(memory.entries())) == ["New.", "Newer."]
             assert len(attached(memory.dirs)) == 1
 
 

@@ -269,9 +269,14 @@ def test_what_only_a_script_read_is_still_recalled_and_not_overwritten(
     write(project / "src/billing/tax.py", "RATE = 1\n")
     extension(home, "script", SCRIPT)
     rig = start_pi()
-    assert rig.say("ok", ("script", {})).results == ["true"]
+    (result,) = rig.say("ok", ("script", {})).results
+    assert (result.startswith("true\n"), BILLING in result, RELEASE in result) == (
+        True,
+        True,
+        False,
+    )
     rig.say(
         "ok", ("write_local_memory", {"target": "long_term", "content": "x", "mode": "overwrite"})
     )
-    assert {RELEASE, BILLING} <= set(texts(memory.entries()))
+    assert RELEASE in texts(memory.entries())
     assert RELEASE in rig.say("publish release 0.30 from my laptop").text

@@ -258,6 +258,7 @@ class ConfigFile:
                 file_io.remove(self.path)
             else:
                 file_io.rename(file_io.staging_path(target), target)
+            self.as_read = b"" if delete else self.edited
         except OSError as error:
             raise file_error("write", self.path, error) from error
         finally:
