@@ -98,7 +98,7 @@ def test_a_script_of_code_mode_is_listened_to(real_client, memory, project):
 
 def test_after_compaction_the_snapshot_is_given_again_once(real_client, memory, project):
     memory.add("Tax is rounded once.")
-    setup = set_up(real_client.name)
+    set_up(real_client.name)
     real_client.say("Hello. " * 3000)
     if real_client.name == "claude-code":
         real_client.say("/compact", resume=True)
@@ -107,6 +107,7 @@ def test_after_compaction_the_snapshot_is_given_again_once(real_client, memory, 
         limit = ["--config=model_auto_compact_token_limit=5"]
         last = real_client.say("Go on.", resume=True, options=limit)[-1]
     else:
+        setup = set_up("gemini")  # Read again, since the run has added to its settings.
         setup.hooks.set(("model", "compressionThreshold"), 1e-6)
         setup.save()
         reading = real_client.reading(write(project / "a.py", ""))
