@@ -35,7 +35,7 @@ def test_bash_is_offered_ids_types_notes_tools_and_filters(
     assert offered("list", "is", ":", "om") == ["omitted"]
     assert offered("list", "scope", ":") == ["global", "local"]
     monkeypatch.chdir(home)
-    assert offered("-C", memory.project, "move", id, "--note", "") == ["회의\\ 록"]
+    assert offered("-C", memory.project.as_posix(), "move", id, "--note", "") == ["회의\\ 록"]
     assert offered("add", "--note", "") == [""]
 
 

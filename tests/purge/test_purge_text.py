@@ -18,10 +18,9 @@ from glmem.store.creation import init_project
 from glmem.store.errors import RefusedError
 from glmem.store.journal.migrations import empty_journal
 from glmem.store.memory import Memory
-from tests.support.stores import check_journal, posix_only, stamp, stored_bytes, texts, write
+from tests.support.stores import check_journal, stamp, stored_bytes, texts, write
 from tests.support.tools import CREDENTIAL
 
-pytestmark = posix_only
 PHRASE = "금고 번호 4711-가나다"
 
 
