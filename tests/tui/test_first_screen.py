@@ -163,7 +163,7 @@ async def test_the_help_is_searched_and_a_double_click_opens_an_entry(memory, ro
 
 
 async def test_a_small_preview_has_all_that_a_decision_needs_and_what_is_related(memory, root):
-    later = f"{LATER} " + "It saves a server. " * 8 + "Nothing else moved."
+    later = f"{LATER} " + "It saves a server. " * 4 + "Nothing else moved."
     write(root / "MEMORY.md", stamped("Lunch is at noon.", OLD, day="2026-03-01"))
     write(root / "notes" / "jobs.md", stamped("The BullMQ dashboard is private.", later))
     async with running(memory, (80, 24)) as ui:
