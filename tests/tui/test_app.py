@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -71,3 +73,9 @@ async def test_ctrl_c_quits(memory):
     async with running(memory) as ui:
         await ui.press("ctrl+c")
         assert ui.app.return_code == 0
+
+
+def test_the_first_frame_does_not_wait_for_search_to_be_imported():
+    script = "import sys, glmem.tui.app; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {"glmem.search", "glmem.query", "glmem.review", "glmem.transcripts"} & {*loaded} == set()

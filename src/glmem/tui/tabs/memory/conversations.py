@@ -12,7 +12,6 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widget import Widget
 
-from glmem.search.ranking import match_spans, matching_passage
 from glmem.text.display import age, counted, in_local_zone, local_time
 from glmem.tui.jobs import Job
 from glmem.tui.safe_text import one_line, plain, safe
@@ -157,12 +156,16 @@ class ConversationFolder:
 
 
 def _message_line(said: Said, query: str) -> Line:
+    from glmem.search.ranking import match_spans, matching_passage
+
     text = one_line(matching_passage(said.text, query, 160).rpartition("\n…")[2])
     who = ("  you: ", "accent") if said.by_user else ("  agent: ", "muted")
     return Line([who, *highlighted(text, match_spans(text, query) if query else ())], (), 1)
 
 
 def _message_text(said: Said, query: str) -> Content:
+    from glmem.search.ranking import match_spans, matching_passage
+
     text = safe(matching_passage(said.text, query, _SHOWN_CHARACTERS), _SHOWN_CHARACTERS * 2)
     content = Content(text)
     for start, end in match_spans(text, query) if query else ():
@@ -171,6 +174,8 @@ def _message_text(said: Said, query: str) -> Content:
 
 
 async def _make_entry(workspace: Workspace, said: Said, query: str) -> None:
+    from glmem.search.ranking import matching_passage
+
     day = f" on {in_local_zone(said.when):%Y-%m-%d}" if said.when else ""
     source = f"(Said by the {said.role}{day}, in {said.transcript.name}.)"
     text = f"{matching_passage(said.text, query, _ENTRY_CHARACTERS)}\n{source}"

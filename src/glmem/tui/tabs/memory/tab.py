@@ -11,10 +11,6 @@ from textual.app import ComposeResult
 from textual.containers import Container
 from textual.content import Content
 
-from glmem.query.language import Facts, split_filters
-from glmem.query.matching import matching
-from glmem.search.ranking import match_spans
-from glmem.search.recall import Recall
 from glmem.store.activity import Event
 from glmem.store.model import Entry, Scope
 from glmem.text.display import counted
@@ -37,7 +33,9 @@ from glmem.tui.widgets.row_list import RowList
 from glmem.tui.workspace import Topic, Workspace
 
 if TYPE_CHECKING:
+    from glmem.query.language import Facts
     from glmem.review.finding import Finding
+    from glmem.search.recall import Recall
     from glmem.tui.entries.decisions import Decision
 
 # The Memory tab's layout, keys, filter and search.
@@ -453,7 +451,7 @@ class MemoryTab(Tab):
         self._bar.hint(problem or hint, is_problem=bool(problem))
 
     def _apply(self) -> None:
-        from glmem.query.language import Query
+        from glmem.query.language import Query, split_filters
 
         self._applied = self._bar.input.value
         self._hint()
@@ -526,7 +524,7 @@ def _summary(node: Node) -> Content:
     return Content("\n").join(lines)
 
 
-# Ranked search for the Memory tab.
+# Ranked search for the Memory tab. It is imported on first use, so that the first frame need not wait.
 
 _HITS, _CANDIDATES = 50, 1000
 _BAR_FROM_BYTES = 500_000
@@ -541,6 +539,8 @@ class RankedResults:
     entries: Sequence[Entry]
 
     def spans(self, text: str) -> list[tuple[int, int]]:
+        from glmem.search.ranking import match_spans
+
         return match_spans(text, self.words)
 
 
@@ -548,6 +548,8 @@ def search(
     recall: Recall, query: str, facts: Facts, show_progress: Callable[[str], None]
 ) -> RankedResults:
     """Blocks while the index is built, giving `show_progress` a bar to draw, and "" at the end."""
+    from glmem.query.language import split_filters
+    from glmem.query.matching import matching
 
     def progress(done: int, total: int) -> None:
         if total >= _BAR_FROM_BYTES:
