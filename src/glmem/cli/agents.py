@@ -20,6 +20,7 @@ from glmem.cli.console import (
     say_json,
     warn,
 )
+from glmem.cli.terminal import is_typed_input
 from glmem.store.disk.processes import read_stdin
 from glmem.store.errors import GlmemError
 from glmem.text.display import counted, excerpt, printable
@@ -270,7 +271,7 @@ def mcp(
     with closing(Session.open(None, "mcp", os.urandom(16).hex())) as session:
         if not (client.is_disabled_by_variable() or offered(session.memory)):
             warn(no_project(session.memory))
-        if sys.stdin.isatty():
+        if is_typed_input():
             warn("This command is for an MCP client to start. It waits for one; ctrl+d ends it.")
         serve_stdio(session)
 

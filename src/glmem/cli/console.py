@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from glmem.cli.terminal import complain
+from glmem.cli.terminal import complain, is_typed_input
 from glmem.store.disk.processes import read_stdin
 from glmem.store.errors import GlmemError, RefusedError
 from glmem.text.display import excerpt, printable
@@ -109,7 +109,7 @@ def require_consent(question: str, refusal: str, *, shown: Iterable[str] = ()) -
     """Show some lines and ask, on stderr so that the output can be piped. Raises unless told yes."""
     print(printable("\n".join([*shown, f"{question} [y/N]"])), end=" ", file=sys.stderr, flush=True)
     answer = read_input(one_line=True)
-    if not (answer and sys.stdin.isatty()):
+    if not (answer and is_typed_input()):
         print(file=sys.stderr)
     if not _is_yes(answer):
         raise RefusedError(f"{refusal} Answer y, or pass --yes.")

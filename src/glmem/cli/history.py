@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -17,6 +16,7 @@ from glmem.cli.console import (
     say_entry,
     say_json,
 )
+from glmem.cli.terminal import is_typed_input
 from glmem.store.disk.locations import shorten_home
 from glmem.store.errors import RefusedError
 from glmem.text.display import local_time
@@ -164,7 +164,7 @@ def _ask_for_text() -> str:
     from getpass import getpass
 
     try:
-        return getpass("Text to purge (not shown): ") if sys.stdin.isatty() else read_input()
+        return getpass("Text to purge (not shown): ") if is_typed_input() else read_input()
     except EOFError:
         return ""
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +12,7 @@ import typer
 
 from glmem.cli import inbox
 from glmem.cli.console import YesFlag, confirm, exit_on_signals, open_memory, say, warn
-from glmem.cli.terminal import require_terminal
+from glmem.cli.terminal import is_typed_input, require_terminal
 from glmem.store.errors import FileError, GlmemError, NotFoundError, RefusedError
 from glmem.text.display import counted, excerpt
 
@@ -191,7 +190,7 @@ def trust(
 def _agent_variable() -> str | None:
     """The variable by which an agent marks its shell. A terminal proves nothing: some open one."""
     # Claude Code's editor extensions also set its variable in the person's own terminal.
-    unattended = () if sys.stdin and sys.stdin.isatty() else ("CLAUDECODE",)
+    unattended = () if is_typed_input() else ("CLAUDECODE",)
     return next((name for name in (*AGENT_VARIABLES, *unattended) if os.environ.get(name)), None)
 
 
@@ -369,7 +368,7 @@ def import_(
         )
     if logs is not None:
         source = pi_mem.with_logs(source, logs)
-    elif not yes and sys.stdin.isatty():
+    elif not yes and is_typed_input():
         source = _ask_for_logs(source, plan.preview(memory, source, again=again))
     outcome = plan.preview(memory, source, again=again)
     say(f"From {source.folder}:")

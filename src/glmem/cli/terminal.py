@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import gc
+import io
+import os
 import sys
 
 from glmem.store.errors import RefusedError
@@ -13,9 +15,19 @@ def complain(message: str) -> None:
     print("glmem:", printable(" ".join(message.splitlines())), file=sys.stderr)
 
 
+def is_typed_input() -> bool:
+    """Whether standard input is a terminal. On Windows `isatty` says that of NUL too."""
+    if not (sys.stdin and sys.stdin.isatty()):
+        return False
+    if sys.platform != "win32" or os.environ.get("PYTHONLEGACYWINDOWSSTDIO"):
+        return True
+    # Python reads a real console through a class of its own.
+    return not isinstance(getattr(sys.stdin.buffer, "raw", None), io.FileIO)
+
+
 def require_terminal() -> None:
     """Textual reads the input and draws on the error stream."""
-    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+    if not (is_typed_input() and sys.stderr.isatty()):
         raise RefusedError(
             "The UI needs a terminal. For scripts, see `glmem list` and `glmem --help`."
         )

@@ -15,6 +15,7 @@ from glmem.agent.hooks.install import hook_command
 from glmem.agent.mcp import server
 from glmem.agent.session import Session
 from glmem.context.snapshot import build_context
+from glmem.store.disk.locations import Dirs
 from tests.support.clients import set_up
 from tests.support.stores import stamped, texts, tree, write
 
@@ -258,7 +259,7 @@ def test_outside_a_project_a_hook_is_silent_unless_global_memory_is_everywhere(h
     before = sorted(home.rglob("*"))
     assert (start(), prompt(), told("PreToolUse", tool_use_id="a")) == ([""] * 5, "", "")
     assert sorted(home.rglob("*")) == before
-    write(home / ".config/glmem/config.toml", "global_everywhere = true")
+    write(Dirs.default().config / "config.toml", "global_everywhere = true")
     assert "Use pnpm." in start()[0]
 
 

@@ -53,6 +53,6 @@ def test_cmd_runs_the_hook_from_a_venv(memory, home, monkeypatch, folder):
     memory.add("배포는 금요일에 하지 않는다.")
     venv.create(home / folder, system_site_packages=True)
     line, _ = line_for(home / folder / "Scripts" / "python.exe", monkeypatch)
-    given = {"session_id": "a", "cwd": str(memory.project), "hook_event_name": "SessionStart"}
+    given = {"session_id": "a", "cwd": str(memory.project), "hook_event_name": "BeforeAgent"}
     said = subprocess.check_output(line, shell=True, input=json.dumps(given).encode())
     assert "금요일" in json.loads(said)["hookSpecificOutput"]["additionalContext"]

@@ -10,6 +10,7 @@ from unittest import mock
 
 import pytest
 
+from glmem.cli.terminal import is_typed_input
 from glmem.projects.overview import projects
 from glmem.review.choices import logs_before
 from glmem.store.creation import init_project
@@ -158,6 +159,11 @@ def test_a_log_from_before_the_systems_calendar_is_pruned(memory, root, day):
     write(root / "daily" / "2020-01-01.md", stamped("Old.", day=day))
     logs_before(memory.entries(), date(2026, 1, 1)).apply(memory)
     assert memory.entries() == []
+
+
+def test_the_null_device_is_not_taken_for_a_persons_terminal():
+    with open(os.devnull) as nothing, mock.patch("sys.stdin", nothing):
+        assert not is_typed_input()
 
 
 def test_config_and_data_may_be_one_folder(memory, project):
