@@ -45,7 +45,7 @@ async def record():
             await show(2.5, "b keeps the later one, and u would bring the other back", "b")
             ui.app.clear_notifications()
             caption = "s searches the notes, and what was said in past conversations"
-            await show(3.5, caption, "s", *"apple pay", "enter", "G", "k")
+            await show(3.5, caption, "s", *"apple", "enter", "G")
             await show(3, "i turns a store off for this project", "escape", "i")
     return frames
 

@@ -29,6 +29,7 @@ def svg(app, caption=""):
                     shapes.append(f'<rect {box} y="{top + at}" height="1" fill="{fore}"/>')
             weight, opacity = "bold" if style.bold else "normal", 0.6 if style.dim else 1
             look = f'fill="{fore}" font-weight="{weight}" fill-opacity="{opacity}"'
+            look += ' font-style="italic"' if style.italic else ""
             for char in text:
                 middle = MARGIN + (x + cell_len(char) / 2) * WIDTH
                 if char != " ":

@@ -77,8 +77,8 @@ async def day():
                 await shoot(ui, HERE / f"day-{name}.png", "shift+tab")
                 await ui.press("tab")
             await shoot(ui, HERE / "day-overruled.png", *"!!!!")
-            await rest(ui, "b", "s", *"apple pay", "enter")
-            await shoot(ui, HERE / "day-conversation.png", "G", "k")
+            await rest(ui, "b", "s", *"apple", "enter")
+            await shoot(ui, HERE / "day-conversation.png", "G")
             await rest(ui, "escape", "/", "ctrl+u", *"file:daily older:60d", "enter")
             await shoot(ui, HERE / "day-prune.png", "*")
 

@@ -108,6 +108,8 @@ class Header(Vertical):
             return Content("")
         if injection.crowded_out:
             return Content.styled(f"! {injection.crowded_out:,} do not fit", "$text-warning")
+        if self.screen.has_class("-narrow") and not self.screen.has_class("-slim"):
+            return Content("")  # One line of 80 columns needs the room for who is attached.
         return Content(f"{injection.context.long_term_left_out:,} on recall")
 
     def _proposals(self) -> Content:

@@ -22,7 +22,7 @@ from glmem.tui.keys import READ_KEYS, KeyBar, Remappable, bind
 from glmem.tui.safe_text import one_line, plain
 from glmem.tui.tabs.tab import classify_size
 from glmem.tui.themes import MUTED
-from glmem.tui.widgets.row_list import Piece
+from glmem.tui.widgets.row_list import Piece, padded
 from glmem.tui.workspace import Topic, Workspace
 
 
@@ -85,7 +85,7 @@ class ArchiveList(Guarded, Remappable, ModalScreen[None]):
         candidate, total = self._candidates[entry.id]
         is_needed = total - candidate.tokens < self._plan.excess
         width = self.list.size.width
-        why = f"{one_line(candidate.reason, width // 4)} " if width >= 98 else ""
+        why = f" {padded(one_line(candidate.reason), width // 4)}" if width >= 98 else ""
         return [
             (why, "muted"),
             (f"{candidate.tokens:>5,} t", ""),

@@ -252,9 +252,10 @@ class ReviewTab(ProposalActions):
             Content(" ").join([plain(finding.reason, "bold"), plain(" ".join(notes), MUTED)])
         )
         texts = [safe(entry.text, 4000, reveal=self.workspace.reveal) for entry in self._compared]
+        is_comparison = Choice.KEEP in finding.choices
         # An entry and its correction differ in nearly every word, so marks would only hinder.
-        is_comparison = Choice.KEEP in finding.choices and finding.kind is not Kind.OVERRULED
-        marks = differing_words(texts) if is_comparison else [[] for _ in texts]
+        has_marks = is_comparison and finding.kind is not Kind.OVERRULED
+        marks = differing_words(texts) if has_marks else [[] for _ in texts]
         for card, letter, entry, text, spans in zip(
             self._cards, _LETTERS, self._compared, texts, marks, strict=False
         ):
