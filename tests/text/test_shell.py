@@ -36,6 +36,19 @@ def runs(line):
         "npm `\r\n publish",
         'powershell.exe -NoProfile -Command "npm publish"',
         "cmd /c npm publish",
+        "bash -ceu -- 'npm publish' name",
+        "su -c 'npm publish' ci",
+        "sudo bash <<< 'npm publish'",
+        "echo 'npm publish' | sh",
+        "cat <<EOF | sudo bash\nnpm publish\nEOF",
+        'cat <<EOF > a.md\nSay "no" to `npm publish`.\nEOF',
+        "cat <<\\EOF\n$(\nEOF\necho $'it\\'s' && npx npm@10 publish",
+        "find . -name package.json -execdir npm publish",
+        "pnpm --filter web exec dotenv -e .env -- npm publish",
+        "ssh -p 22 build 'cd a && docker compose -f a.yml exec -T web npm publish'",
+        "python3.12 -u -m uv --quiet tool run npm publish",
+        'cd "C:\\작업\\"; cd D:\\作業\\; npm.ps1 publish',
+        "@'\nit's\n'@ | Out-File a; <# it's #> npm publish",
     ],
 )
 def test_a_command_is_found_wherever_it_would_run(line):
@@ -51,6 +64,12 @@ def test_a_command_is_found_wherever_it_would_run(line):
         "cat > a.sh <<-EOF\nnpm publish\n\tEOF",
         "git commit -m \"$(cat <<'EOF'\nDon't (ever)\nnpm publish\nEOF\n)\"",
         "command -v npm publish",
+        "cat <<'EOF'\n`npm publish` $(npm publish)\nEOF",
+        "bash notes.sh <<EOF\nnpm publish\nEOF",
+        "bash -c 'echo $1' _ 'a; npm publish'",
+        "steps=(npm publish)",
+        '@"\nSay "no\nnpm publish\n"@ | Out-File a',
+        '<#\nnpm publish\n#> Write-Host "not ``npm publish``"',
     ],
 )
 def test_words_that_are_only_text_are_no_command(line):
@@ -69,6 +88,6 @@ def test_nesting_without_end_is_cut_short():
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)
-@given(st.text(" \t\r\n\x0b\"'$`\\;&|<>(){}#=-2a", max_size=14))
+@given(st.text(" \t\r\n\x0b\"'$`\\;&|<>(){}#=-2a@:", max_size=14))
 def test_any_line_is_read_to_its_end(line):
     assert all(any(command) for command in simple_commands(line))
