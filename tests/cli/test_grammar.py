@@ -2,6 +2,7 @@
 
 import gc
 import re
+import subprocess
 import sys
 
 import pytest
@@ -109,3 +110,11 @@ def test_running_out_of_memory_is_one_line(project, monkeypatch):
     monkeypatch.setattr("glmem.store.memory.Memory.documents", lambda _: [bytearray(1 << 62)])
     (line,) = run("list", status=1).stderr.splitlines()
     assert "Out of memory" in line
+
+
+def test_help_and_each_command_wait_for_no_other_command_s_modules():
+    script = "import sys, glmem.cli.app; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    packages = {name.split(".")[1] for name in loaded if name.startswith("glmem.")}
+    assert packages == {"cli", "store", "safety", "text"}
+    assert "glmem.store.memory" not in loaded

@@ -21,6 +21,7 @@ from glmem.cli.console import (
     warn,
 )
 from glmem.cli.terminal import is_typed_input
+from glmem.safety.secrets import mask
 from glmem.store.disk.processes import read_stdin
 from glmem.store.errors import GlmemError
 from glmem.text.display import counted, excerpt, printable
@@ -94,6 +95,11 @@ def show_context(
         f"  {entry.id}  {entry.place}  {reason.label}  {excerpt(entry.text)}"
         for entry, reason in context.omitted
     ]
+    _say_aside(lines)
+
+
+def _say_aside(lines: list[str]) -> None:
+    """Print to stderr, after all that went to stdout."""
     sys.stdout.flush()
     print(printable("\n".join(lines)), file=sys.stderr)
 
@@ -115,8 +121,6 @@ def _preview(
 
 def _say_recalled(context: Context, preview: RecallPreview) -> None:
     """All that the model would get, then on stderr why each entry was recalled or missed."""
-    from glmem.safety.secrets import mask
-
     say("\n\n".join(filter(None, [context.text, *(update.text for update in preview.updates)])))
     lines = ["", context.cost_summary]
     for title, items in (("Recalled", preview.recalled), ("Near misses", preview.near_misses)):
@@ -124,8 +128,7 @@ def _say_recalled(context: Context, preview: RecallPreview) -> None:
         lines += [
             f"  {i.entry.id}  {i.score:.2f}  {i.why}  {excerpt(mask(i.entry.text))}" for i in items
         ]
-    sys.stdout.flush()
-    print(printable("\n".join(lines)), file=sys.stderr)
+    _say_aside(lines)
 
 
 @commands.command()
@@ -191,16 +194,14 @@ def _show_proof(route: Route) -> None:
         return
     last = route.proof[-1]
     if last.passed:
-        say(
-            f"  {Status.OK.glyph} {'Proof':<12} all {len(route.proof)} steps pass on a temporary store"
-        )
+        status, outcome = Status.OK, f"all {len(route.proof)} steps pass on a temporary store"
     else:
-        say(f"  {Status.BROKEN.glyph} {'Proof':<12} fails at step {len(route.proof)}: {last.name}")
+        status, outcome = Status.BROKEN, f"fails at step {len(route.proof)}: {last.name}"
+    say(f"  {status.glyph} {'Proof':<12} {outcome}")
 
 
 def _explain(memory: Memory, text: str, as_json: bool) -> None:
     from glmem.doctor.why import explain
-    from glmem.safety.secrets import mask
 
     answers = explain(memory, text)
     if as_json:

@@ -8,22 +8,21 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from glmem.cli.terminal import complain, is_typed_input
+from glmem.safety.secrets import mask
 from glmem.store.disk.processes import read_stdin
 from glmem.store.errors import GlmemError, RefusedError
-from glmem.text.display import excerpt, printable
+from glmem.store.model import Actor, Entry, EntryType
+from glmem.text.display import excerpt, local_time, printable
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-
     from glmem.store.memory import Memory
-    from glmem.store.model import Entry
 
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -37,7 +36,6 @@ def open_memory(context: typer.Context, *, observe: bool = False) -> Memory:
     With `observe`, changes that were made outside glmem are recorded first.
     """
     from glmem.store.memory import Memory
-    from glmem.store.model import Actor
 
     memory = Memory(actor=Actor(interface="cli"))
 
@@ -78,9 +76,6 @@ def say_entry(
     entry: Entry, text: str | None = None, *, note: str = "", reveal: bool = False
 ) -> None:
     """Print an entry, or `text` in its stead, under a line that says which it is and its place."""
-    from glmem.safety.secrets import mask
-    from glmem.text.display import local_time
-
     facts = [entry.id, entry.place, local_time(entry.when), entry.type, entry.pinned and "pinned"]
     say("  ".join(str(fact) for fact in (*facts, note) if fact))
     if entry.trail:
@@ -169,8 +164,6 @@ def _memory(context: typer.Context) -> Memory:
 
 def _described(text: str) -> str:
     """typer writes a description into a line of shell code, so only harmless characters stay."""
-    from glmem.safety.secrets import mask
-
     words = "".join(c if c.isalnum() or c in ".,/-_" else " " for c in mask(text[:2000]))
     return excerpt(words, 50)
 
@@ -184,8 +177,6 @@ def ids(context: typer.Context, incomplete: str) -> list[tuple[str, str]]:
 
 
 def types(incomplete: str) -> list[str]:
-    from glmem.store.model import EntryType
-
     return [type.value for type in EntryType if type.startswith(incomplete)]
 
 
@@ -233,6 +224,8 @@ def query(incomplete: str) -> list[str]:
         return [term.removeprefix(key) for term in completions(key + incomplete)]
     return completions(incomplete)
 
+
+# Progress.
 
 _QUIET_SECONDS = 0.5
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,12 +24,13 @@ from glmem.cli.console import (
 )
 from glmem.cli.selection import Id, Ids, Where, gist, preview, report, selected
 from glmem.store.errors import RefusedError
+from glmem.store.format import names
+from glmem.store.model import Entry, EntryType, Scope
 from glmem.text.display import counted
 
 if TYPE_CHECKING:
     from glmem.query.archiving import ArchivePlan
     from glmem.store.memory import Memory
-    from glmem.store.model import Entry
 
 
 commands = typer.Typer()
@@ -89,9 +91,6 @@ def add(
     as_json: JsonFlag = False,
 ) -> None:
     """Add an entry, by default to the project's MEMORY.md."""
-    from glmem.store.format import names
-    from glmem.store.model import Scope
-
     if to_global + private + daily + (note is not None) + (slot is not None) > 1:
         raise typer.BadParameter(
             "give only one of --global, --private, --daily, --note and --slot."
@@ -191,8 +190,6 @@ def set_type(
     as_json: JsonFlag = False,
 ) -> None:
     """Set the type of entries."""
-    from glmem.store.model import EntryType
-
     *ids, name = words
     if not ids and where is None:
         raise typer.BadParameter("give ids or --where QUERY, and then a type.")
@@ -247,8 +244,6 @@ def move(
     """Move entries with their stamp, type, cues and place. Asks before it shows a personal one to others."""
     from glmem.projects.overview import move_to_project, note_of, project_at
     from glmem.store.audience import exposure
-    from glmem.store.format import names
-    from glmem.store.model import Scope
 
     chosen = to_global + local + private + (note is not None)
     if chosen > 1 or not (chosen or project) or (to_global and project):
@@ -263,10 +258,8 @@ def move(
     entries = selected(memory, ids, where, spare_pinned=True)
     if where is not None:
         entries = [e for e in entries if (memory.store(e.scope), e.file) != (target, file)]
-    warning, what = (
-        exposure(memory.store, entries, target, file),
-        counted(len(entries), "entry", "entries"),
-    )
+    warning = exposure(memory.store, entries, target, file)
+    what = counted(len(entries), "entry", "entries")
     if entries and not yes and (warning or where is not None):
         question = f"{warning} Move {what} to {place}?"
         require_consent(question.strip(), "Nothing was moved.", shown=preview(entries))
@@ -313,16 +306,8 @@ def archive(
         if as_json:
             say_json(rows)
         else:
-            say(
-                "\n".join(
-                    [
-                        *lines,
-                        _standing(memory)
-                        if entries
-                        else f"Nothing to archive. {_standing(memory)}",
-                    ]
-                )
-            )
+            nothing = "" if entries else "Nothing to archive. "
+            say("\n".join([*lines, nothing + _standing(memory)]))
         return
     what = counted(len(entries), "entry", "entries")
     warning = exposure(memory.store, entries, memory.store("local"), ARCHIVE)
@@ -338,7 +323,6 @@ def _archivable(entries: list[Entry], where: str) -> list[Entry]:
     """Logs and notes cost nothing, so a query takes them only if it names their file."""
     from glmem.query.language import Query
     from glmem.store.audience import ARCHIVE, why_not_archived
-    from glmem.store.format import names
 
     if not any(c.key == "file" and not c.negated for c in Query.parse(where).conditions):
         entries = [entry for entry in entries if entry.file in names.LONG_TERM]
@@ -349,8 +333,6 @@ def _archivable(entries: list[Entry], where: str) -> list[Entry]:
 
 
 def _plan(memory: Memory, where: str | None) -> ArchivePlan:
-    from dataclasses import replace
-
     from glmem.context.snapshot import build_context
     from glmem.query.archiving import archive_plan
     from glmem.query.language import Facts

@@ -8,8 +8,13 @@ import typer
 
 from glmem.cli import console
 from glmem.cli.console import UNDO_HINT, JsonFlag, in_editor, open_memory, say, say_json
+from glmem.safety.secrets import mask
 from glmem.store.errors import NotFoundError, RefusedError
+from glmem.store.format import names
+from glmem.store.format.names import FOLDERS, MEMORY
 from glmem.text.display import counted, excerpt
+from glmem.text.folding import fold
+from glmem.text.tokens import estimate_tokens
 
 if TYPE_CHECKING:
     from glmem.store.format.checklist import Item
@@ -26,8 +31,6 @@ Name = Annotated[str, typer.Argument(metavar="FILE", help=_HELP, autocompletion=
 
 
 def _existing(memory: Memory, name: str) -> Document:
-    from glmem.store.format import names
-
     listed = memory.store("local").scan().files
     for known in (names.logical(name), names.logical(f"{name}.md")):
         for candidate in (known, f"notes/{known}"):
@@ -39,8 +42,6 @@ def _existing(memory: Memory, name: str) -> Document:
 @file.command("list")
 def list_files(context: typer.Context, as_json: JsonFlag = False) -> None:
     """List the files of both stores, with their entries and tokens."""
-    from glmem.text.tokens import estimate_tokens
-
     rows = [
         (d.scope, d.name, len(d.entries), sum(estimate_tokens(entry.text) for entry in d.entries))
         for d in open_memory(context, observe=True).documents()
@@ -68,8 +69,6 @@ def edit(
     in_global: Annotated[bool, typer.Option("--global", help="Global memory's file.")] = False,
 ) -> None:
     """Open a file in $VISUAL or $EDITOR. What agents write to it meanwhile is kept."""
-    from glmem.store.format.names import MEMORY
-
     if in_global and name != MEMORY:
         raise RefusedError(f"Global memory is one file, {MEMORY}; it has no {name}.")
     memory = open_memory(context, observe=True)
@@ -97,9 +96,6 @@ def rm(
     ],
 ) -> None:
     """Remove notes, slots or logs as one step."""
-    from glmem.store.format.names import FOLDERS
-    from glmem.text.display import counted
-
     memory = open_memory(context, observe=True)
     documents = list({d.name: d for d in (_existing(memory, name) for name in files)}.values())
     if other := next((d for d in documents if d.kind not in FOLDERS), None):
@@ -117,8 +113,6 @@ Match = Annotated[str, typer.Argument(help="Some of the item's text, in any lett
 
 
 def _say_item(item: Item) -> None:
-    from glmem.safety.secrets import mask
-
     say(f"{'  ' * item.depth}[{'x' if item.done else ' '}] {mask(item.text)}")
 
 
@@ -162,9 +156,6 @@ def undo(context: typer.Context, text: Match) -> None:
 
 def _the_item(memory: Memory, text: str) -> Item:
     """The item that is `text`, or else the only one that contains it."""
-    from glmem.safety.secrets import mask
-    from glmem.text.folding import fold
-
     if not (needle := fold(text).strip()):
         raise RefusedError("Give some of the item's text.")
     found = [item for item in memory.scratchpad.items() if needle in fold(item.text)]

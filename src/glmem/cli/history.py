@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -17,33 +17,25 @@ from glmem.cli.console import (
     say_json,
 )
 from glmem.cli.terminal import is_typed_input
+from glmem.safety.secrets import mask, mask_fragment
 from glmem.store.disk.locations import shorten_home
 from glmem.store.errors import RefusedError
+from glmem.store.model import iso_time
 from glmem.text.display import local_time
 
-if TYPE_CHECKING:
-    from glmem.store.journal.rows import Change
-
-
 commands = typer.Typer()
-
-
-def _summary(change: Change) -> str:
-    from glmem.safety.secrets import mask
-
-    return mask(change.summary)
 
 
 @commands.command()
 def undo(context: typer.Context) -> None:
     """Undo your latest change, never an agent's. In this project or in global memory."""
-    say(f"Undid: {_summary(open_memory(context, observe=True).history.undo())}")
+    say(f"Undid: {mask(open_memory(context, observe=True).history.undo().summary)}")
 
 
 @commands.command()
 def redo(context: typer.Context) -> None:
     """Make again the change that you last undid."""
-    say(f"Redid: {_summary(open_memory(context, observe=True).history.redo())}")
+    say(f"Redid: {mask(open_memory(context, observe=True).history.redo().summary)}")
 
 
 @commands.command()
@@ -57,7 +49,6 @@ def history(
 ) -> None:
     """List everyone's changes, newest first."""
     from glmem.purge.purge import credentials_of
-    from glmem.safety.secrets import mask_fragment
     from glmem.store.journal.rows import State
 
     memory = open_memory(context, observe=True)
@@ -66,7 +57,7 @@ def history(
         say_json(
             [
                 change.to_json()
-                | {"summary": _summary(change)}
+                | {"summary": mask(change.summary)}
                 | {"purge": [found.id for found in credentials_of(memory, change)]}
                 for change in changes
             ]
@@ -74,9 +65,8 @@ def history(
         return
     for change in changes:
         note = " (reverted)" if change.state is State.REVERTED else ""
-        say(
-            f"{change.id:>5}  {local_time(change.when):<13} {change.actor!s:<14} {_summary(change)}{note}"
-        )
+        when, what = local_time(change.when), mask(change.summary)
+        say(f"{change.id:>5}  {when:<13} {change.actor!s:<14} {what}{note}")
         for found in credentials_of(memory, change):
             say(f"       Holds {found.label}. To erase it: `glmem purge {found.id}`")
         for difference in memory.history.differences(change) if diff else ():
@@ -98,9 +88,8 @@ def restore(
     """Revert anyone's change, keeping what was written since."""
     history = open_memory(context, observe=True).history
     done = history.restore_files(change) if file else history.revert(change)
-    say(
-        f"{'Restored the files to before' if file else 'Reverted'} change {change}: {_summary(done)}"
-    )
+    verb = "Restored the files to before" if file else "Reverted"
+    say(f"{verb} change {change}: {mask(done.summary)}")
 
 
 @commands.command()
@@ -130,7 +119,6 @@ def purge(
         purge,
         purge_text,
     )
-    from glmem.safety.secrets import mask
 
     if text == (id is not None):
         raise typer.BadParameter(
@@ -178,9 +166,6 @@ def activity(
     as_json: JsonFlag = False,
 ) -> None:
     """List what agents were told, recalled and refused, newest first. For changes, see history."""
-    from glmem.safety.secrets import mask
-    from glmem.store.model import iso_time
-
     events = open_memory(context).activity.events(limit)
     if as_json:
         say_json(

@@ -20,6 +20,7 @@ from glmem.cli.console import (
     warn,
 )
 from glmem.cli.terminal import complain
+from glmem.store.errors import NotFoundError
 from glmem.text.display import counted
 
 if TYPE_CHECKING:
@@ -138,7 +139,6 @@ def _waiting(memory: Memory, action: str | None) -> list[Waiting]:
 def _chosen(
     memory: Memory, ids: Sequence[str] | None, everything: bool, action: str | None
 ) -> list[Waiting]:
-    from glmem.store.errors import NotFoundError
     from glmem.store.memory import by_prefix
 
     if bool(ids) == (everything or action is not None):

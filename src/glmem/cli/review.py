@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable, Sequence
+from datetime import date
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -23,19 +24,15 @@ from glmem.cli.console import (
 )
 from glmem.cli.search import RevealFlag
 from glmem.cli.selection import preview
-from glmem.review import choices
-from glmem.review.finding import Choice, Finding
 from glmem.safety.secrets import mask, masked_throughout
-from glmem.store.audience import team_has
 from glmem.store.errors import NotFoundError, RefusedError
-from glmem.store.memory import Memory, by_prefix
+from glmem.store.format.names import daily_name
 from glmem.text.display import counted, excerpt, local_time
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from glmem.review.choices import SessionSummary
     from glmem.review.finding import Finding
+    from glmem.store.memory import Memory
 
 
 commands = typer.Typer()
@@ -96,11 +93,11 @@ def review(
     elif merge is not None:
         _merge(memory, findings, merge, yes)
     elif as_json:
-        found = [finding.to_json() | {"id": id_of(finding)} for finding in findings]
+        found = [finding.to_json() | {"id": _id_of(finding)} for finding in findings]
         say_json(found if reveal else masked_throughout(found))
     elif findings:
         for finding in findings:
-            _say_finding(finding, id_of(finding), str if reveal else _masked)
+            _say_finding(finding, _id_of(finding), str if reveal else _masked)
         how = "in the Review tab of `glmem`, or as `glmem review --help` says"
         say(f"{counted(len(findings), 'finding')}, to be settled {how}.")
     else:
@@ -122,13 +119,9 @@ def _say_finding(finding: Finding, id: str, shown: Callable[[str], str]) -> None
         say_entry(entry, text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}…")
     for task in finding.tasks[:_SHOWN]:
         say(f"    - [{'x' if task.done else ' '}] {excerpt(shown(task.text), 100)}")
-    _say_more(len(finding.entries) + len(finding.tasks) - _SHOWN)
+    if (more := len(finding.entries) + len(finding.tasks) - _SHOWN) > 0:
+        say(f"… and {more:,} more")
     say()
-
-
-def _say_more(count: int) -> None:
-    if count > 0:
-        say(f"… and {count:,} more")
 
 
 @commands.command()
@@ -146,11 +139,8 @@ def prune(
     yes: YesFlag = False,
 ) -> None:
     """Remove many entries as one step, after a preview. Pinned entries stay."""
-    from datetime import date
-
     from glmem.query.language import Facts
     from glmem.review import choices
-    from glmem.store.format.names import daily_name
 
     if duplicates + (logs_before is not None) + (session is not None) != 1:
         raise typer.BadParameter("give one of --duplicates, --logs-before and --session.")
@@ -175,7 +165,7 @@ def prune(
     if not confirm("Remove them?", yes):
         raise RefusedError("Nothing was removed. Answer y, or pass --yes.")
     removed = pruning.apply(memory)
-    say(f"Removed {counted(len(removed), 'entry', 'entries')}. `glmem undo` takes this back.")
+    say(f"Removed {counted(len(removed), 'entry', 'entries')}. {UNDO_HINT}")
 
 
 def _known(sessions: Sequence[SessionSummary], tag: str) -> str:
@@ -192,26 +182,32 @@ def _known(sessions: Sequence[SessionSummary], tag: str) -> str:
     raise NotFoundError(f"No entry has the session tag {tag!r:.40}. {advice}")
 
 
-# Settling Review's findings from the command line.
+# Settling findings.
 
 
-def id_of(finding: Finding) -> str:
+def _id_of(finding: Finding) -> str:
     """Shorter than an entry's id, so that the two are not confused."""
     return finding.key.rpartition(":")[2][:8]
 
 
 def _named(findings: Sequence[Finding], id: str) -> Finding:
-    by_id = {id_of(finding): finding for finding in findings}
+    from glmem.store.memory import by_prefix
+
+    by_id = {_id_of(finding): finding for finding in findings}
     return by_prefix(by_id, id, "finding", "`glmem review` shows it in [ ].")
 
 
 def _dismiss(memory: Memory, findings: Sequence[Finding], ids: Sequence[str]) -> None:
+    from glmem.review import choices
+
     for finding in [_named(findings, id) for id in ids]:
         choices.dismiss(memory, finding)
-        say(f"Dismissed. `glmem review --undismiss {id_of(finding)}` brings it back.")
+        say(f"Dismissed. `glmem review --undismiss {_id_of(finding)}` brings it back.")
 
 
 def _undismiss(memory: Memory, findings: Sequence[Finding], id: str) -> None:
+    from glmem.review import choices
+
     if id == "all":
         memory.dismissals.remove()
         say("No finding is dismissed any more.")
@@ -221,6 +217,9 @@ def _undismiss(memory: Memory, findings: Sequence[Finding], id: str) -> None:
 
 
 def _keep(memory: Memory, findings: Sequence[Finding], id: str) -> None:
+    from glmem.review import choices
+    from glmem.review.finding import Choice
+
     entry = memory.get(id)
     found = [
         finding
@@ -231,7 +230,7 @@ def _keep(memory: Memory, findings: Sequence[Finding], id: str) -> None:
         raise NotFoundError(f"No finding offers a choice between {entry.id} and other entries.")
     if len(found) > 1:
         raise RefusedError(
-            f"{entry.id} is in several findings: {', '.join(map(id_of, found))}. "
+            f"{entry.id} is in several findings: {', '.join(map(_id_of, found))}. "
             "Remove the entries that you mean with `glmem rm`."
         )
     removed = choices.keep(memory, found[0], entry)
@@ -241,6 +240,10 @@ def _keep(memory: Memory, findings: Sequence[Finding], id: str) -> None:
 
 
 def _merge(memory: Memory, findings: Sequence[Finding], id: str, yes: bool) -> None:
+    from glmem.review import choices
+    from glmem.review.finding import Choice
+    from glmem.store.audience import team_has
+
     finding = _named(findings, id)
     if Choice.MERGE not in finding.choices:
         raise RefusedError("This finding has nothing to merge.")

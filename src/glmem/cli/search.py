@@ -15,17 +15,15 @@ from glmem.cli import console
 from glmem.cli.console import JsonFlag, open_memory, progress_bar, say, say_entry, say_json, warn
 from glmem.cli.conversations import search_conversations
 from glmem.cli.selection import Id, QueryCommand, QueryWords, facts_for, found_by
-from glmem.context.snapshot import Reason, build_context
-from glmem.query.language import Facts
 from glmem.safety.secrets import mask
+from glmem.store.disk.locations import shorten_home
 from glmem.store.errors import JournalError
-from glmem.store.memory import Memory
 from glmem.store.model import Actor, Entry, Scope
 from glmem.text.display import counted, excerpt
 from glmem.text.tokens import estimate_tokens
-from glmem.transcripts.conversations import prompt_for
 
 if TYPE_CHECKING:
+    from glmem.context.snapshot import Reason
     from glmem.query.language import Query
     from glmem.search.reader import Hit
     from glmem.search.recall import Recall
@@ -53,7 +51,6 @@ def list_entries(
 ) -> None:
     """List all entries, or those that match, with their ids."""
     from glmem.query.matching import Order, ordered
-    from glmem.text.tokens import estimate_tokens
 
     if only_ids and as_json:
         raise typer.BadParameter("give only one of --ids and --json.")
@@ -83,10 +80,8 @@ def show(
     context: typer.Context, id: Id, as_json: JsonFlag = False, reveal: RevealFlag = False
 ) -> None:
     """Show one entry in full. With its place, cues, parts, author, and whether agents are told it."""
-    from glmem.safety.secrets import mask
-
     memory = open_memory(context, observe=True)
-    details = details_of(memory, memory.get(id))
+    details = _details_of(memory, memory.get(id))
     if as_json:
         say_json(details.to_json())
         return
@@ -104,7 +99,6 @@ def export(
     reveal: RevealFlag = False,
 ) -> None:
     """Print entries as one Markdown document. All or those that match, without stamps."""
-    from glmem.safety.secrets import mask
     from glmem.store.audience import is_private
 
     memory = open_memory(context, observe=True)
@@ -117,7 +111,7 @@ def export(
     elif not entries:
         warn("There is nothing to export.")
     else:
-        blocks = list(clean_markdown(entries, memory.project.name if memory.project else ""))
+        blocks = list(_as_markdown(entries, memory.project.name if memory.project else ""))
         shown = blocks if reveal else list(map(mask, blocks))
         if shown != blocks:
             warn("Credentials are masked. --reveal leaves them in.")
@@ -172,7 +166,11 @@ class Details:
             yield "" if number else "Parts", f"{part.id}  {excerpt(mask(part.text))}"
 
 
-def details_of(memory: Memory, entry: Entry) -> Details:
+def _details_of(memory: Memory, entry: Entry) -> Details:
+    from glmem.context.snapshot import build_context
+    from glmem.query.language import Facts
+    from glmem.transcripts.conversations import prompt_for
+
     document, facts = memory.read(entry.scope, entry.file), Facts.of(memory)
     try:
         writer = memory.history.origins([entry]).get(entry.id)
@@ -195,12 +193,12 @@ def details_of(memory: Memory, entry: Entry) -> Details:
     )
 
 
-# Entries as one Markdown document for people to read: each below its place, and without stamps.
+# The document that `glmem export` prints: each entry below its place, without its stamp.
 
 _LIST_ITEM = re.compile(r"(?:[-*+]|\d{1,9}[.)])[ \t]")
 
 
-def clean_markdown(entries: Iterable[Entry], project: str) -> Iterator[str]:
+def _as_markdown(entries: Iterable[Entry], project: str) -> Iterator[str]:
     """The document in pieces, each beginning with the line ends that set it off."""
     for scope, in_store in groupby(entries, attrgetter("scope")):
         yield "\n\n# " + ("Global memory" if scope is Scope.GLOBAL else f"Memory of {project}")
@@ -234,6 +232,8 @@ def _as_item(text: str) -> str:
         return text
     return "- " + re.sub(r"\n(?=.)", "\n  ", text)
 
+
+# Ranked search, and the embeddings for it.
 
 semantic = typer.Typer(help="Search by meaning too, with a local model.", no_args_is_help=True)
 commands.add_typer(semantic, name="semantic")
@@ -270,10 +270,7 @@ def search(
     """Find entries in both stores, best first. Of a long one, show the passage that matched."""
     from glmem.projects.overview import Found, search_everywhere
     from glmem.query.language import Query
-    from glmem.safety.secrets import mask
     from glmem.search.ranking import matching_passage
-    from glmem.store.disk.locations import shorten_home
-    from glmem.store.model import Scope
 
     if conversations:
         if type or scope or where or all_projects:

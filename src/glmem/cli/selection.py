@@ -10,6 +10,8 @@ from typer.core import TyperCommand
 
 from glmem.cli import console
 from glmem.cli.console import read_input, say, say_json, warn
+from glmem.safety.secrets import mask
+from glmem.store.model import Entry
 from glmem.text.display import counted, excerpt
 
 if TYPE_CHECKING:
@@ -18,7 +20,6 @@ if TYPE_CHECKING:
     from glmem.query.language import Facts, Query
     from glmem.store.format.document import Document
     from glmem.store.memory import Memory
-    from glmem.store.model import Entry
 
 
 Id = Annotated[
@@ -100,9 +101,7 @@ def selected(
     if bool(ids) == (where is not None):
         raise typer.BadParameter("give either ids or --where QUERY.")
     if where is None:
-        return list(
-            {entry.id: entry for entry in by_ids(memory, _given(ids or ())).values()}.values()
-        )
+        return list(dict.fromkeys(by_ids(memory, _given(ids or ())).values()))
     if not (query := Query.parse(where)):
         raise typer.BadParameter("the query is empty, and would take every entry.")
     entries, _ = found_by(memory, where)
@@ -127,8 +126,6 @@ _MASKED = 20_000
 
 def gist(entry: Entry, width: int = 60) -> str:
     """The start of an entry on one line, after its place."""
-    from glmem.safety.secrets import mask
-
     place = f"[{excerpt(mask(entry.trail), width)}] " if entry.trail else ""
     return place + excerpt(mask(entry.text[:_MASKED]), width)
 

@@ -10,7 +10,10 @@ import typer
 
 from glmem.cli.console import UNDO_HINT, JsonFlag, YesFlag, confirm, open_memory, say, say_json
 from glmem.cli.terminal import complain
+from glmem.safety.secrets import mask
+from glmem.store.disk.locations import shorten_home
 from glmem.store.errors import RefusedError
+from glmem.store.model import Scope, iso_time
 from glmem.text.display import age, compact, counted, excerpt
 
 if TYPE_CHECKING:
@@ -60,7 +63,6 @@ def inject(
     as_json: JsonFlag = False,
 ) -> None:
     """Show or set what is injected in this project."""
-    from glmem.store.model import Scope
     from glmem.store.settings.project import FLAG_KEYS, FLAG_VARIABLES
 
     memory = open_memory(context)
@@ -212,7 +214,7 @@ def projects(
     elif promote:
         _promote(memory, repeated(memory, found), promote, yes)
     elif repeats and as_json:
-        say_json([r.to_json() | {"text": _masked(r.text)} for r in repeated(memory, found)])
+        say_json([r.to_json() | {"text": mask(r.text)} for r in repeated(memory, found)])
     elif repeats:
         _show_repeats(repeated(memory, found))
     elif as_json:
@@ -227,15 +229,7 @@ def projects(
             say(f"\nSeveral projects repeat {counted(count, 'statement')}: see --repeats.")
 
 
-def _masked(text: str) -> str:
-    from glmem.safety.secrets import mask
-
-    return mask(text)
-
-
 def _as_json(project: Project, summary: Summary) -> dict[str, Any]:
-    from glmem.store.model import iso_time
-
     return {
         "path": str(project.path),
         "name": project.name,
@@ -254,8 +248,6 @@ def _row(*cells: str) -> str:
 
 
 def _line(project: Project, summary: Summary) -> str:
-    from glmem.store.disk.locations import shorten_home
-
     flags = (project.settings.inject_global, project.settings.inject_local)
     cells = [f"{summary.entries:,}", compact(summary.tokens), str(summary.findings)]
     cells += ["on" if flag else "off" for flag in flags]
@@ -268,7 +260,7 @@ def _line(project: Project, summary: Summary) -> str:
 
 def _show_repeats(repeats: list[Repeat]) -> None:
     for repeat in repeats:
-        say(f"{repeat.id}  {excerpt(_masked(repeat.text), 88)}")
+        say(f"{repeat.id}  {excerpt(mask(repeat.text), 88)}")
         say(f"          in {', '.join(project.name for project in repeat.projects)}")
     if repeats:
         say("\n`glmem projects --promote ID` moves one to global memory.")
@@ -284,10 +276,10 @@ def _promote(memory: Memory, repeats: list[Repeat], ids: list[str], yes: bool) -
     named = (by_prefix(by_id, id, "statement", "See --repeats.") for id in ids)
     chosen = list({repeat.id: repeat for repeat in named}.values())
     for repeat in chosen:
-        say(f"Global memory gains: {_masked(repeat.text)}")
+        say(f"Global memory gains: {mask(repeat.text)}")
         for project, entry in repeat.copies:
             how = "in place of" if can_do_without(Copy(project, entry)) else "beside"
-            say(f"    {how} {project.name}'s: {_masked(entry.text)}")
+            say(f"    {how} {project.name}'s: {mask(entry.text)}")
     if not confirm("Promote?", yes):
         say("Nothing was changed.")
         return

@@ -13,7 +13,12 @@ import typer
 from glmem.cli import inbox
 from glmem.cli.console import YesFlag, confirm, exit_on_signals, open_memory, say, warn
 from glmem.cli.terminal import is_typed_input, require_terminal
+from glmem.safety.secrets import mask
+from glmem.store.disk.locations import expanded, resolved, shorten_home, top_of
 from glmem.store.errors import FileError, GlmemError, NotFoundError, RefusedError
+from glmem.store.format import names
+from glmem.store.format.names import STORE_FOLDER
+from glmem.store.model import Scope
 from glmem.text.display import counted, excerpt
 
 if TYPE_CHECKING:
@@ -48,8 +53,6 @@ def init(
     the default.
     """
     from glmem.store.creation import home_for_store, init_project
-    from glmem.store.disk.locations import resolved
-    from glmem.store.format.names import STORE_FOLDER
 
     memory, here = open_memory(context), resolved(Path.cwd())
     current, here = memory.project, here if shared else home_for_store(here)
@@ -117,7 +120,6 @@ def _check_for_credentials(root: Path, *, refuse: bool) -> None:
 
 
 def _share(root: Path, made: list[str]) -> None:
-    from glmem.store.disk.locations import top_of
     from glmem.store.git.sharing import Sharing
 
     sharing = Sharing(root)
@@ -165,9 +167,6 @@ def trust(
     Its bootstrap slot and pins then speak for you, its budget counts, and the links that it has
     now are followed out of the project. Read it first.
     """
-    from glmem.store.disk.locations import resolved
-    from glmem.store.model import Scope
-
     memory = open_memory(context)
     memory.store(Scope.LOCAL)
     standing = memory.trust_of(memory.project or memory.directory)
@@ -259,9 +258,6 @@ def _change_client(agent: KnownAgent, memory: Memory, dry_run: bool, *, installs
 
 def _say_changes(setup: Setup, dry_run: bool) -> bool:
     """Print each change. Gives whether there is any."""
-    from glmem.safety.secrets import mask
-    from glmem.store.disk.locations import shorten_home
-
     changed = [file for file in setup.files if file.changes]
     for file in changed:
         say(f"{'Would change' if dry_run else 'Changed'} {shorten_home(file.path)}:")
@@ -274,9 +270,6 @@ def _say_changes(setup: Setup, dry_run: bool) -> bool:
 
 def _install_pi(memory: Memory, dry_run: bool) -> None:
     from glmem.agent.pi import install as installer
-    from glmem.agent.pi.install import find_original
-    from glmem.store.disk.locations import shorten_home
-    from glmem.store.format import names
 
     found, path = installer.installed(), shorten_home(installer.extension_path())
     if not dry_run:
@@ -290,13 +283,12 @@ def _install_pi(memory: Memory, dry_run: bool) -> None:
     say(f"Global memory is {shorten_home(memory.global_store.path(names.MEMORY))}.")
     if not memory.local:
         say("Next, run `glmem init` in a project and start pi there.")
-    for original in find_original(memory.project or memory.directory):
+    for original in installer.find_original(memory.project or memory.directory):
         warn(original.warning)
 
 
 def _uninstall_pi(dry_run: bool) -> None:
     from glmem.agent.pi import install as installer
-    from glmem.store.disk.locations import shorten_home
 
     path = shorten_home(installer.extension_path())
     if not (installer.installed() if dry_run else installer.uninstall()):
@@ -347,7 +339,6 @@ def import_(
 ) -> None:
     """Copy in another tool's memory. Shows a preview, never changes the source, can be undone."""
     from glmem.importers import claude_code, markdown, pi_mem, plan
-    from glmem.store.disk.locations import expanded
 
     memory, path = open_memory(context), path and expanded(path)
     if kind is SourceKind.CLAUDE_CODE:
@@ -391,7 +382,6 @@ def import_(
 def _ask_for_logs(source: Source, outcome: ImportOutcome) -> Source:
     """List the logs that would bring something new, and keep those that the person names."""
     from glmem.importers import pi_mem
-    from glmem.safety.secrets import mask
 
     new = [addition for addition in outcome.additions if pi_mem.is_log(addition.file)]
     if not new:
@@ -413,8 +403,6 @@ def _entries(count: int) -> str:
 
 
 def _show(outcome: ImportOutcome) -> None:
-    from glmem.safety.secrets import mask
-
     for addition in outcome.additions:
         say(f"  {addition.scope} {addition.file}: {_entries(len(addition.texts))}")
         for text in addition.texts[:_SAMPLES]:
