@@ -16,7 +16,8 @@ import pytest
 from glmem.inbox.accept import accept
 from glmem.purge.purge import purge, purge_text
 from glmem.search.recall import Recall
-from glmem.store.memory import UNFINISHED_PURGE, Memory
+from glmem.store.access import UNFINISHED_PURGE
+from glmem.store.memory import Memory
 from glmem.store.model import Actor, Scope, Who
 from glmem.store.proposals import Action, Proposal, Proposals
 from tests.support.stores import check_journal, stamped, texts, tree, write

@@ -25,7 +25,7 @@ from glmem.store.journal.diff import Hunk
 from glmem.store.journal.merge import Unit, letter_pairs, likeness
 from glmem.store.model import Entry, Scope
 
-# One patch, seen as entries: which went, which came, and what each one read before.
+# One patch.
 
 _EDIT_LIKENESS = 0.15
 """The similarity at which a new text counts as an edit of a removed one, where their numbers differ."""
@@ -38,8 +38,7 @@ class Version:
         self.data = data
         self._is_slot = kind_of(name) is FileKind.SLOT
         self.sections = [Section(0, 0, len(data))] if self._is_slot else touched(data, hunks)
-        start = self.sections[0].start if self.sections else 0
-        self._parser = Parser(scope, name, data, (start, 1))
+        self._parser = Parser(scope, name, data)
         self.wholes = [span for section in self.sections for span in self._parser.whole(section)]
         self._parts: dict[Section, list[Span]] = {}
 
@@ -174,7 +173,7 @@ def _unit(span: Span) -> Unit:
     return Unit(b"", None, stamp + span.entry.text.encode(errors="replace"), stamp)
 
 
-# One file, stepped back from patch to patch, with the place of an entry in each version.
+# One file.
 
 Cuts = tuple[tuple[int, int], ...]
 BASE = 0
@@ -333,7 +332,7 @@ def _held(data: bytes, span: Span) -> _Held:
     return _Held(span, cut, (low, high))
 
 
-# Following one entry back through the journal: where it stood in each version of each file.
+# All files, change by change.
 
 _SOURCE_LIKENESS = 0.3
 """The similarity at which a removed entry counts as a source of a new one in the same change."""

@@ -28,6 +28,7 @@ from glmem.purge.scrub import (
 )
 from glmem.review.hazards import leak_id, leaks
 from glmem.safety.secrets import MASK, find_secrets, mask
+from glmem.store.access import UNFINISHED_PURGE
 from glmem.store.disk import file_io
 from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import Dirs, make_private, shorten_home
@@ -48,7 +49,7 @@ from glmem.store.journal import diff, rows
 from glmem.store.journal.database import Connection
 from glmem.store.journal.rows import Change
 from glmem.store.journal.upkeep import observe
-from glmem.store.memory import UNFINISHED_PURGE, Memory, by_prefix
+from glmem.store.memory import Memory, by_prefix
 from glmem.store.model import Actor, Entry
 from glmem.store.write.draft import Draft
 from glmem.text.display import counted

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -11,10 +12,12 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 from glmem.store.disk.folder import Store, signature_of
 from glmem.store.disk.locations import Dirs, find_project, in_worktree_of, resolved, worktree_name
+from glmem.store.disk.locking import file_lock
+from glmem.store.disk.processes import module_command
 from glmem.store.errors import FileError, NoStoreError
 from glmem.store.format import names
 from glmem.store.format.document import Document
-from glmem.store.git.checkouts import MergeFinder, note_main_checkout
+from glmem.store.git.checkouts import files_with_markers, note_main_checkout
 from glmem.store.git.trust import Authority, Trust
 from glmem.store.journal.database import Database
 from glmem.store.model import Actor, Scope
@@ -28,6 +31,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _LIBRARY_USER = Actor()
+UNFINISHED_PURGE = "unfinished-purge"
+"""A file in the data folder that is there from the start of a purge to its end."""
 
 
 class StoreAccess:
@@ -53,8 +58,21 @@ class StoreAccess:
         self._warnings: dict[str, None] = {}
         self.database = Database(self.dirs.data, self.warn)
         self._found: tuple[Path, Store] | None = None
-        self._merges = MergeFinder()
         self._config: tuple[object, Config] | None = None
+        if os.path.exists(self.dirs.data / UNFINISHED_PURGE):
+            self._finish_purge()
+
+    def _finish_purge(self) -> None:
+        """Finish a purge that was killed. A child does it, and so outlasts a hook's time limit."""
+        import subprocess
+
+        # While the lock is held, the purge is still running.
+        with contextlib.suppress(FileError, OSError):
+            with file_lock(self.dirs.data / f"{UNFINISHED_PURGE}.lock", wait=0, mode=0o600):
+                command = module_command("glmem.purge.purge", self.directory, self.dirs)
+            done = subprocess.run(command, input=b"", capture_output=True)
+            for line in done.stdout.decode(errors="replace").splitlines():
+                self.warn(line)
 
     def acting_as(self, actor: Actor) -> Self:
         """The same memory and journal connection, with changes recorded as someone else's."""
@@ -157,11 +175,6 @@ class StoreAccess:
         files = local.scan(folders=(names.FileKind.SLOT,)).files if (local := self.local) else ()
         return {name for name in files if names.kind_of(name) is names.FileKind.SLOT}
 
-    def note_merges(self, documents: Iterable[Document]) -> None:
-        """Spare `open_merges` a second reading of these files, for as long as they stay the same."""
-        for document in documents:
-            self._merges.note(self.store(document.scope), document)
-
     def open_merges(self, *, everywhere: bool = False) -> list[tuple[Scope, str]]:
         """The files that hold git's conflict markers.
 
@@ -173,7 +186,7 @@ class StoreAccess:
             suspects = list(store.scan(folders=names.FOLDERS if everywhere else ()).files)
             if store.scope is Scope.LOCAL:
                 suspects.append(self.daily())
-            found += [(store.scope, name) for name in self._merges.find(store, suspects)]
+            found += [(store.scope, name) for name in files_with_markers(store, suspects)]
         return found
 
     # Warnings: trouble that did not stop the work

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from glmem.store.access import StoreAccess
-from glmem.store.disk.folder import Listing, Store
+from glmem.store.disk.folder import Store
 from glmem.store.errors import (
     BusyError,
     ConflictError,
@@ -100,7 +100,7 @@ def _changed_sections(name: str, before: bytearray, hunks: Sequence[Hunk]) -> It
             position = end
 
 
-# Everyone's changes: listing them, undo and redo, reverting one, and earlier versions of a file.
+# Listing and reverting changes.
 
 UNDO, REDO, PURGE = "undo", "redo", "purge"
 _Versions = list[tuple[Store, str, Patch, bytes, bytes]]
@@ -120,14 +120,14 @@ class Difference:
 class History:
     memory: StoreAccess
 
-    def observe(self, listings: dict[Store, Listing] | None = None) -> None:
+    def observe(self) -> None:
         """Record changes made outside glmem, settle interrupted ones, and drop expired history."""
         memory = self.memory
         try:
             upkeep.settle_if_abandoned(memory.database, memory.stores)
             follow_git(memory, tell=not memory.actor.is_agent)
             for store in memory.stores:
-                upkeep.observe(memory.database, store, (listings or {}).get(store))
+                upkeep.observe(memory.database, store)
             if not memory.config.problems:  # The default retention could be shorter than meant.
                 upkeep.expire(memory.database, memory.config.retention_days)
         except JournalError as error:
@@ -177,9 +177,7 @@ class History:
         """Take back anyone's change, keeping all that was written since."""
         if (repair := GitRepair.of(self.memory)) and (loss := repair.bring_back(id)):
             return loss
-        change = self.get(id)
-        if change.action == PURGE:
-            raise RefusedError(f"Change {id} is a purge, whose text is gone for good.")
+        change = self._restorable(id)
         if change.state is State.REVERTED:
             raise RefusedError(f"Change {id} is already reverted.")
         try:
@@ -193,9 +191,7 @@ class History:
 
     def restore_files(self, id: int) -> Change:
         """Put each file that a change touched back as it was just before. This too can be undone."""
-        change = self.get(id)
-        if change.action == PURGE:
-            raise RefusedError(f"Change {id} is a purge, whose text is gone for good.")
+        change = self._restorable(id)
 
         def plan(draft: Draft) -> None:
             draft.summary = (
@@ -208,6 +204,11 @@ class History:
         self.memory.change("restore", plan, stores=self._stores(change))
         return change
 
+    def _restorable(self, id: int) -> Change:
+        if (change := self.get(id)).action == PURGE:
+            raise RefusedError(f"Change {id} is a purge, whose text is gone for good.")
+        return change
+
     def origins(self, entries: Iterable[Entry]) -> dict[str, Actor]:
         """Who wrote these entries, with full session id and interface, where the journal knows."""
         stamped = [entry for entry in entries if entry.when]
@@ -217,9 +218,7 @@ class History:
             " WHERE time >= ? AND time < ? AND entries != '' ORDER BY id"
         )
         span = (min(times, default=0), max(times, default=0) + 1)
-        by_stamp: defaultdict[tuple[str | None, str | None], list[tuple[Actor, str]]] = defaultdict(
-            list
-        )
+        by_stamp = defaultdict[tuple[str | None, str | None], list[tuple[Actor, str]]](list)
 
         def find(db: Connection) -> list[tuple[float, Actor, str]]:
             found = db.execute(sql, span)

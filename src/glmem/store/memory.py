@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,17 +10,18 @@ from typing import TYPE_CHECKING, TypeVar
 from glmem.store.access import StoreAccess
 from glmem.store.audience import ARCHIVE, require_archivable
 from glmem.store.disk.folder import Store
-from glmem.store.disk.locations import Dirs, top_of
-from glmem.store.errors import FileError, NotFoundError, RefusedError
-from glmem.store.format import editing, names
+from glmem.store.disk.locations import top_of
+from glmem.store.errors import NotFoundError, RefusedError
+from glmem.store.format import names
 from glmem.store.format.document import Document
 from glmem.store.format.marks import Marks, checked, checked_cues
 from glmem.store.format.parsing import file_key
-from glmem.store.model import Actor, Entry, EntryType, Scope
+from glmem.store.model import Entry, EntryType, Scope
 from glmem.store.settings import project as settings
 from glmem.store.write.draft import (
     Draft,
     Marking,
+    add_entry,
     delete_entries,
     describe_entries,
     edit_entry,
@@ -100,11 +99,7 @@ def _plain(id: str) -> str:
     return unicodedata.normalize("NFKC", id).strip().lower()
 
 
-# `Memory`: one project's local store together with the user's global one.
-
-_PERSON = Actor()
-UNFINISHED_PURGE = "unfinished-purge"
-"""A file in the data folder that is there from the start of a purge to its end."""
+# The library's interface.
 
 
 class Memory(StoreAccess):
@@ -113,32 +108,6 @@ class Memory(StoreAccess):
     Every change is locked, journalled and on disk when its method returns. Failures are
     `GlmemError`s, whose message says what to do.
     """
-
-    def __init__(
-        self,
-        directory: str | os.PathLike[str] | None = None,
-        *,
-        actor: Actor = _PERSON,
-        dirs: Dirs | None = None,
-    ) -> None:
-        super().__init__(directory, actor=actor, dirs=dirs)
-        if os.path.exists(self.dirs.data / UNFINISHED_PURGE):
-            self._finish_purge()
-
-    def _finish_purge(self) -> None:
-        """Finish a purge that was killed. A child does it, and so outlasts a hook's time limit."""
-        import subprocess
-
-        from glmem.store.disk.locking import file_lock
-        from glmem.store.disk.processes import module_command
-
-        # While the lock is held, the purge is still running.
-        with contextlib.suppress(FileError, OSError):
-            with file_lock(self.dirs.data / f"{UNFINISHED_PURGE}.lock", wait=0, mode=0o600):
-                command = module_command("glmem.purge.purge", self.directory, self.dirs)
-            done = subprocess.run(command, input=b"", capture_output=True)
-            for line in done.stdout.decode(errors="replace").splitlines():
-                self.warn(line)
 
     # The parts that have a module of their own, imported on use so that an agent starts sooner
 
@@ -226,14 +195,16 @@ class Memory(StoreAccess):
         """Append an entry. A text of over 2,000 characters becomes several; this gives the first."""
         store, body = self.store(scope), checked(text)
         require_entry_file(store, file)
-        kind, tag = EntryType.parse(type) if type else None, self.actor.tag
+        kind = EntryType.parse(type) if type else None
         marks = Marks(kind, pinned, checked_cues(cues), checked_cues(before, "commands"), folder)
-        summary = f"Added “{excerpt(body)}” to {store.scope} {file}"
-        added = self.writer.append(
-            store, file, summary, lambda now: editing.stamped(body, now, tag, marks)
-        )
+
+        def plan(draft: Draft) -> Entry:
+            draft.summary = f"Added “{excerpt(body)}” to {store.scope} {file}"
+            return add_entry(draft, store, file, body, marks)
+
+        added = self.writer.change("add", [store], plan, harmless=True)
         self.follow_git()
-        return added[0]
+        return added
 
     def edit(
         self,

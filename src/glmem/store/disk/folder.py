@@ -6,7 +6,7 @@ import os
 import re
 import stat
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
@@ -88,10 +88,9 @@ def is_note(base: str) -> bool:
     return not _NOT_A_NOTE.fullmatch(base)
 
 
-# One store's folder: which files it has, and reading them.
+# Listing and reading a store.
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
-_TOP_BYTES = 32 * 1024
 _ORDER = {
     FileKind.MEMORY: 0,
     FileKind.SLOT: 1,
@@ -302,7 +301,7 @@ class Store:
         except (OSError, UnicodeError):
             return None
 
-    def read_raw(self, name: str, limit: int = -1) -> tuple[bytes, Signature | None]:
+    def read_raw(self, name: str) -> tuple[bytes, Signature | None]:
         """The bytes on disk; none if the file is missing. Raises FileError."""
         path = self.target(name)
         # Without O_NONBLOCK, opening a named pipe would wait for ever.
@@ -314,7 +313,7 @@ class Store:
             if status.st_size > MAX_FILE_BYTES:
                 raise FileError(f"{path} is over the limit of 64 MB, so it is skipped. Split it.")
             with open(retried(lambda: os.open(path, flags)), "rb", buffering=0) as file:
-                return file.read(limit), signature_of(status)
+                return file.read(), signature_of(status)
         except (FileNotFoundError, NotADirectoryError):
             return b"", None
         except OSError as error:
@@ -331,16 +330,6 @@ class Store:
             return Document(
                 self.scope, name, signature=signature, problem=str(error), readable=False
             )
-
-    def read_top(self, name: str) -> Document:
-        """The first whole lines of a file, to show while the rest is read. Problems wait till then."""
-        try:
-            raw, _ = self.read_raw(name, _TOP_BYTES)
-            if len(raw) == _TOP_BYTES:
-                raw = raw[: raw.rfind(b"\n") + 1 or None]
-            return replace(self.decode(name, raw, None), problem="")
-        except FileError:
-            return Document(self.scope, name)
 
     def decode(self, name: str, raw: bytes, signature: Signature | None) -> Document:
         try:

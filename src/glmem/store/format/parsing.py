@@ -58,7 +58,7 @@ def without_markers(data: bytes) -> bytes:
     return b"".join([*kept, data[position:]])
 
 
-# From a file's content to its entries, with the byte range of each.
+# Sections, and the entries in them.
 
 SPLIT_OVER = 2000
 """A stamped entry of more characters than this counts as one entry per part."""
@@ -135,13 +135,10 @@ def sections_with(data: bytes, needle: bytes) -> Iterator[Section]:
 class Parser:
     """Makes the entries of one file's sections, visited in any order."""
 
-    def __init__(
-        self, scope: Scope, name: str, data: bytes, known: tuple[int, int] = (0, 1)
-    ) -> None:
-        """`known` is an offset and its line, from which other lines are counted."""
+    def __init__(self, scope: Scope, name: str, data: bytes) -> None:
         self._scope, self._name, self._data = scope, name, data
         self._key = file_key(scope, name)
-        self._offset, self._line = known
+        self._offset, self._line = 0, 1  # Each entry's line is counted from that of the last.
 
     def layout(self, section: Section) -> Layout:
         data, start, end = self._data, section.body, section.end

@@ -19,7 +19,7 @@ from glmem.store.disk.locations import git_folders, resolved, top_of
 from glmem.store.disk.repository import HeadMove, run_git
 from glmem.store.errors import FileError, RefusedError
 from glmem.store.format import names
-from glmem.store.format.document import Document, Signature
+from glmem.store.format.document import Document
 from glmem.store.format.encoding import BinaryFileError, decode
 from glmem.store.model import Entry, Scope
 from glmem.text.patterns import regex
@@ -143,12 +143,10 @@ def revived_entries(
 
     `own_edits` gives what was changed here between two times, since a stash leaves git no record.
     """
+    files = store.scan(folders=(names.FileKind.NOTE,)).files
+    if files.keys() <= {names.MEMORY, *names.PERSONAL}:
+        return []  # There is no other shared file that an entry could have been moved to.
     found: dict[str, Entry] = {}
-    if not store.scan(folders=(names.FileKind.NOTE,)).files.keys() - {
-        names.MEMORY,
-        *names.PERSONAL,
-    }:
-        return []
     changed = partial(_changed_files, top, store.root)
     for index, move in enumerate(moves[:count]):
         pairs = [
@@ -253,44 +251,22 @@ def _statement(entry: Entry) -> str:
     return _HEADINGS.sub("", entry.text) or entry.text
 
 
-# Finding the files in which git has left conflict markers, cheaply enough to ask at every prompt.
+# Finding the files in which git has left conflict markers.
 
 
-class MergeFinder:
-    """Remembers what it has read, so that only a changed file or index is read again."""
+def files_with_markers(store: Store, suspects: Iterable[str]) -> Iterator[str]:
+    """The files with conflict markers, among `suspects` and the files that git lists as unmerged."""
+    for name in sorted({*suspects, *_unmerged_in(store.root)}):
+        with contextlib.suppress(RefusedError):  # No file of memory, such as `.gitignore`.
+            if store.read(name).has_conflict:
+                yield name
 
-    def __init__(self) -> None:
-        self._files: dict[tuple[Path, str], tuple[Signature, bool]] = {}
-        self._unmerged: dict[Path, tuple[str, list[str]]] = {}
 
-    def find(self, store: Store, suspects: Iterable[str]) -> list[str]:
-        """The files with conflict markers, among `suspects` and the files that git lists as unmerged."""
-        files = sorted({*suspects, *self._unmerged_in(store.root)})
-        return [name for name in files if self._has_markers(store, name)]
-
-    def note(self, store: Store, document: Document) -> None:
-        if document.signature:
-            self._files[store.root, document.name] = (document.signature, document.has_conflict)
-
-    def _has_markers(self, store: Store, name: str) -> bool:
-        try:
-            signature = store.signature(name)
-        except RefusedError:  # No file of memory, such as `.gitignore`.
-            return False
-        known = self._files.get((store.root, name))
-        if signature and (not known or known[0] != signature):
-            known = self._files[store.root, name] = (signature, store.read(name).has_conflict)
-        return bool(signature and known and known[1])
-
-    def _unmerged_in(self, root: Path) -> list[str]:
-        if not (top := top_of(root)):
-            return []
-        version, known = repository.index_version(top), self._unmerged.get(root)
-        if not known or known[0] != version:
-            sides: Counter[str] = Counter()  # The index lists such a file once for each side.
-            with contextlib.suppress(FileError):
-                sides.update(repository.tracked_names(top, root))
-            unmerged = [top / name for name, count in sides.items() if count > 1]
-            found = [Path(os.path.relpath(path, root)).as_posix() for path in unmerged]
-            known = self._unmerged[root] = (version, found)
-        return known[1]
+def _unmerged_in(root: Path) -> list[str]:
+    if not (top := top_of(root)):
+        return []
+    sides: Counter[str] = Counter()  # The index lists such a file once for each side.
+    with contextlib.suppress(FileError):
+        sides.update(repository.tracked_names(top, root))
+    unmerged = [top / name for name, count in sides.items() if count > 1]
+    return [Path(os.path.relpath(path, root)).as_posix() for path in unmerged]

@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 from glmem.store.disk import file_io
-from glmem.store.disk.folder import Listing, Store
+from glmem.store.disk.folder import Store
 from glmem.store.disk.locking import locked
 from glmem.store.errors import FileError, GlmemError, JournalError, file_error
 from glmem.store.format.document import Document, Signature
@@ -29,10 +29,10 @@ _TURN_SECONDS = 0.05
 _DAY = 86_400
 
 
-def observe(database: Database, store: Store, listing: Listing | None = None) -> None:
+def observe(database: Database, store: Store) -> None:
     """Record what other programs did to a store. It writes nothing there and takes no lock."""
     follow_move(database, store)
-    listing = listing or store.scan()
+    listing = store.scan()
     if listing.problems:
         return  # A folder that cannot be listed is not one whose files were deleted.
     is_observed, seen = database.read(partial(_signatures, store))
@@ -121,10 +121,8 @@ def _record_outside(
     ):
         hunks, verb = [Hunk(last.size, b"", data[last.size :])], "Added to"
     else:
-        hunks, verb = (
-            diff.diff(rows.content(db, last.id), data),
-            "Changed" if data.strip() else "Emptied",
-        )
+        hunks = diff.diff(rows.content(db, last.id), data)
+        verb = "Changed" if data.strip() else "Emptied"
     verb = "Deleted" if now.encoding is None else "Created" if last.encoding is None else verb
     change = Change("outside", f"{verb} {store.scope} {document.name}", OUTSIDE, time.time())
     patch = Patch(last.id, last.encoding, now.encoding, None, now.size, now.crc, hunks)
@@ -181,12 +179,10 @@ def unfinished(database: Database, stores: Iterable[Store]) -> list[Change]:
     """The pending changes of these stores. If the caller holds the locks, their writers are dead."""
 
     def find(db: Connection) -> list[Change]:
-        if not db.execute("SELECT 1 FROM changes WHERE state = 'pending'").fetchone():
-            return []
         ids = ",".join(str(rows.store_id(db, store)) for store in stores)
         return rows.changes_where(db, f"state = 'pending' AND {rows.touching(f'({ids})')}")
 
-    try:
+    try:  # A read comes first, since there is seldom any and a write waits for the disk.
         sql = "SELECT 1 FROM changes WHERE state = 'pending'"
         return database.write(find) if database.read(lambda db: db.execute(sql).fetchone()) else []
     except JournalError:

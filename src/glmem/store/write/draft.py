@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import zip_longest
+from itertools import count, zip_longest
 
 from glmem.store.disk.folder import MAX_FILE_BYTES, Store
 from glmem.store.errors import FileError, RefusedError
@@ -49,7 +49,7 @@ class FileChange:
         """The bytes to write. Refuses if the file's encoding would lose anything."""
         path, label = self.store.path(self.name), encoding_label(self.encoding)
         try:
-            if self.raw_before and encode(self.before.data, self.encoding) != self.raw_before:
+            if not self.could_be_in(self.encoding):
                 raise UnicodeError
             raw = encode(self.data or b"", self.encoding)
         except UnicodeError:
@@ -61,17 +61,24 @@ class FileChange:
             raise RefusedError(f"{path} would pass the limit of 64 MB. Prune it first.")
         return raw
 
-
-def _could_be(file: FileChange, encoding: str) -> bool:
-    try:
-        return not file.raw_before or encode(file.before.data, encoding) == file.raw_before
-    except UnicodeError:
-        return False
+    def could_be_in(self, encoding: str) -> bool:
+        """Whether this encoding gives the very bytes that the file had."""
+        try:
+            return not self.raw_before or encode(self.before.data, encoding) == self.raw_before
+        except UnicodeError:
+            return False
 
 
 def _is_merged(store: Store, name: str) -> bool:
     """Whether git merges this file with teammates' versions."""
     return name.partition("/")[0] not in names.PERSONAL and store.is_shared
+
+
+def _by_file(entries: Iterable[Entry]) -> dict[tuple[Scope, str], list[Entry]]:
+    found: defaultdict[tuple[Scope, str], list[Entry]] = defaultdict(list)
+    for entry in entries:
+        found[entry.scope, entry.file].append(entry)
+    return found
 
 
 def entries_in(store: Store, name: str, block: bytes) -> Sequence[Entry]:
@@ -135,7 +142,7 @@ class Draft:
         file.data = data
         if not file.before.exists:
             file.mode = mode
-        if encoding and _could_be(file, encoding):
+        if encoding and file.could_be_in(encoding):
             file.encoding = encoding
 
     def append(self, store: Store, name: str, *blocks: bytes) -> list[Entry]:
@@ -166,28 +173,18 @@ class Draft:
 
         With `headings`, those that this leaves empty go too.
         """
-        by_file: defaultdict[str, list[Entry]] = defaultdict(list)
-        for entry in {entry.id: entry for entry in entries}.values():
-            by_file[entry.file].append(entry)
         removed = []
-        for name, doomed in by_file.items():
+        for (_, name), doomed in _by_file({e.id: e for e in entries}.values()).items():
             document = self.read(store, name)
             spans = document.locate(doomed)
             removed += [span.entry for span in spans]
-            self._removed += (
-                [
-                    correction_key(span.entry.text),
-                    *replaced_keys(document.data[span.section.start : span.section.body]),
-                ]
-                for span in (spans if _is_merged(store, name) else ())
-            )
+            for span in spans if _is_merged(store, name) else ():
+                header = document.data[span.section.start : span.section.body]
+                self._removed.append([correction_key(span.entry.text), *replaced_keys(header)])
             self.spare_pinned(span.entry for span in document.with_lists(spans))
             is_slot = document.kind is FileKind.SLOT
-            self.put(
-                store,
-                name,
-                None if is_slot else editing.remove(document.data, spans, headings=headings),
-            )
+            rest = None if is_slot else editing.remove(document.data, spans, headings=headings)
+            self.put(store, name, rest)
         return removed
 
     def set_settings(self, store: Store, values: Mapping[str, int | None]) -> None:
@@ -225,7 +222,7 @@ def require_entry_file(store: Store, name: str) -> None:
         raise RefusedError(f"Entries go into {names.MEMORY}, a daily log or a note, not {name}.")
 
 
-# Editing, deleting, moving and marking entries, as steps of a draft.
+# Adding, editing, deleting, moving and marking entries, as steps of a draft.
 
 Stores = Mapping[Scope, Store]
 Marking = Callable[[Marks], Marks]
@@ -237,6 +234,20 @@ def describe_entries(entries: Sequence[Entry]) -> str:
         if len(entries) == 1
         else counted(len(entries), "entry", "entries")
     )
+
+
+def add_entry(draft: Draft, store: Store, name: str, text: str, marks: Marks) -> Entry:
+    """Append a text, stamped a second later for as long as the file has that very entry.
+
+    A twin would take over the id of the entry that is there.
+    """
+    document = draft.read(store, name)
+    for later in count():
+        block = editing.stamped(text, iso_time(draft.time + later), draft.actor.tag, marks)
+        taken = {entry.id for entry in document.containing(block.partition(b"\n")[0])}
+        if not any(entry.id in taken for entry in entries_in(store, document.name, block)):
+            break
+    return draft.append(store, name, block)[0]
 
 
 def edit_entry(draft: Draft, store: Store, entry: Entry, text: str) -> Entry:
@@ -263,12 +274,9 @@ def delete_entries(draft: Draft, stores: Stores, entries: Sequence[Entry]) -> li
 
 def left_bare(store: Store, entries: Iterable[Entry]) -> list[Entry]:
     """The items that would lose their lead-in, and so their meaning, if these were deleted."""
-    by_file: defaultdict[str, list[Entry]] = defaultdict(list)
-    for entry in entries:
-        if entry.part and entry.scope is store.scope:
-            by_file[entry.file].append(entry)
+    parts = (entry for entry in entries if entry.part and entry.scope is store.scope)
     bare: list[Entry] = []
-    for name, doomed in by_file.items():
+    for (_, name), doomed in _by_file(parts).items():
         document = store.read(name)
         spans = document.locate(doomed)
         starts = {span.start for span in spans}
@@ -324,18 +332,12 @@ def _located(
     draft: Draft, stores: Stores, entries: Sequence[Entry]
 ) -> Iterator[tuple[Store, Document, list[Span]]]:
     """Each file's spans in order, leaving out a part whose whole entry is among them."""
-    by_file: defaultdict[tuple[Scope, str], list[Entry]] = defaultdict(list)
-    for entry in entries:
-        by_file[entry.scope, entry.file].append(entry)
-    for (scope, name), wanted in by_file.items():
+    for (scope, name), wanted in _by_file(entries).items():
         document = draft.read(stores[scope], name)
         spans = sorted(document.locate(wanted), key=lambda span: span.start)
         whole = {span.section for span in spans if not span.entry.part}
-        yield (
-            stores[scope],
-            document,
-            [s for s in spans if not (s.entry.part and s.section in whole)],
-        )
+        spans = [span for span in spans if not (span.entry.part and span.section in whole)]
+        yield stores[scope], document, spans
 
 
 def _staying_together(spans: Sequence[Span]) -> list[list[Span]]:

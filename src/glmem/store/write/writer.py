@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -20,14 +19,14 @@ from glmem.store.disk.folder import Store
 from glmem.store.disk.locations import resolved
 from glmem.store.disk.locking import folders_locked, locked
 from glmem.store.errors import BusyError, FileError, JournalError, RefusedError, file_error
-from glmem.store.format.document import Document, Signature
+from glmem.store.format.document import Signature
 from glmem.store.format.names import BOOTSTRAP, PRIVATE, FileKind, kind_of, slot_key, worktree_of
 from glmem.store.git import sharing
 from glmem.store.journal import rows, upkeep
 from glmem.store.journal.database import Connection, Database
 from glmem.store.journal.diff import diff
 from glmem.store.journal.rows import Change, Patch
-from glmem.store.model import Actor, Entry, iso_time
+from glmem.store.model import Actor
 from glmem.store.write.draft import Draft, FileChange
 
 # Putting a draft's files on disk, each by an append, a rename or an atomic replacement.
@@ -144,7 +143,7 @@ def _signature_if_size(store: Store, name: str, size: int) -> Signature | None:
     return signature if signature and signature[2] == size else None
 
 
-# The one way that a store changes: lock, plan, journal the intent, write, journal the outcome.
+# The protocol around those steps: locks, the journal, and what an agent may not write.
 
 T = TypeVar("T")
 
@@ -180,20 +179,6 @@ class Writer:
         with self._locked(stores):
             return self._change(action, plan, harmless, reverts)
 
-    def append(
-        self, store: Store, name: str, summary: str, make: Callable[[str], bytes]
-    ) -> list[Entry]:
-        """Add the entry that `make(time)` gives. The file is appended to, not rewritten."""
-
-        def plan(draft: Draft) -> list[Entry]:
-            draft.summary = summary
-            block = _distinct_block(draft.read(store, name), make, draft.time)
-            return draft.append(store, name, block)
-
-        with self._locked([store]):
-            name = store.listed_name(name)
-            return self._change("add", plan, harmless=True, reverts=None)
-
     @contextlib.contextmanager
     def _locked(self, stores: Iterable[Store]) -> Iterator[None]:
         """Hold the locks, having settled whatever a killed writer left in these stores."""
@@ -203,7 +188,7 @@ class Writer:
                 left = upkeep.unfinished(self.database, held)
                 needed = held | {s for change in left for s, _ in change.files if s.exists}
                 if {store.root for store in needed} == {store.root for store in held}:
-                    with contextlib.suppress(JournalError):  # `_insert` then refuses.
+                    with contextlib.suppress(JournalError):  # `_record_intent` then refuses.
                         for change in left:
                             upkeep.settle(self.database, change)
                     yield
@@ -263,27 +248,17 @@ class Writer:
         for file in files:
             store = rows.store_id(db, file.store, is_writing=True)
             last = upkeep.catch_up(db, file.store, store, file.before)
-            data = file.data or b""
+            data, mode = file.data or b"", _mode(file)
             encoding = None if file.data is None else file.encoding
             hunks = diff(file.before.data, data)
             patches.append(
-                Patch(
-                    last.id,
-                    last.encoding,
-                    encoding,
-                    _mode(file),
-                    len(data),
-                    zlib.crc32(data),
-                    hunks,
-                )
+                Patch(last.id, last.encoding, encoding, mode, len(data), zlib.crc32(data), hunks)
             )
-        return self._insert(db, change, patches), [patch.file for patch in patches]
-
-    def _insert(self, db: Connection, change: Change, patches: list[Patch]) -> int:
-        if rows.being_written(db) & {patch.file for patch in patches}:
+        file_ids = [patch.file for patch in patches]
+        if rows.being_written(db) & set(file_ids):
             raise JournalError(f"The journal {self.database.path} has a change it cannot settle.")
         origin = rows.store_id(db, self.origin) if self.origin else None
-        return rows.insert_change(db, change, origin, patches)
+        return rows.insert_change(db, change, origin, patches), file_ids
 
     def _finish(self, id: int, written: dict[int, Signature | None]) -> None:
         # If this fails the change stays pending, and the next writer settles it.
@@ -325,19 +300,6 @@ class Writer:
 
 def _refuse(risk: str) -> None:
     raise RefusedError(f"Nothing was saved. Tell the user: {risk}")
-
-
-def _distinct_block(document: Document, make: Callable[[str], bytes], now: float) -> bytes:
-    """`make(time)`, stamped a second later for as long as the file has that very entry.
-
-    A twin would take over the id of the entry that is there.
-    """
-    for later in count():
-        block = make(iso_time(now + later))
-        taken = {entry.id for entry in document.containing(block.partition(b"\n")[0])}
-        if not any(e.id in taken for e in Document(document.scope, document.name, block).entries):
-            break
-    return block
 
 
 def _shrinkage(file: FileChange) -> int:
