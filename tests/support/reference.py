@@ -1,11 +1,12 @@
 """Writes the generated parts of the manual: python -m tests.support.reference"""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import typer
 
-from glmem.cli.app import app
+from glmem.cli.app import app, headings
 from glmem.tui.keys import key_name
 from glmem.tui.screen import key_owners
 
@@ -13,32 +14,60 @@ DOCS = Path(__file__).resolve().parents[2] / "docs"
 _GENERATED = re.compile(
     r"(<!-- generated: python -m tests.support.reference -->\n).*(<!-- end -->)", re.DOTALL
 )
+_SHARED_FROM = 4
+"""An option that this many commands have, with the same help, is explained once."""
 
 
-def _cell(text):
-    return " ".join(text.split()).replace("|", "\\|")
-
-
-def commands(command=None, path="glmem", parent=None):
-    command = command or typer.main.get_command(app)
+def _family(command, path, parent):
+    """The command and its subcommands, each as its usage line, its help and its parameters' help."""
     context = command.context_class(command, info_name=path.split()[-1], parent=parent)
-    usage = " ".join(
-        [path, *(piece for piece in command.collect_usage_pieces(context) if piece != "[OPTIONS]")]
-    )
+    pieces = [piece for piece in command.collect_usage_pieces(context) if piece != "[OPTIONS]"]
     records = [record for p in command.params if (record := p.get_help_record(context))]
-    lines = [f"## {path}", "", f"`{usage}`", "", (command.help or "").strip(), ""]
-    if records:
-        lines += ["| Argument | Meaning |", "|---|---|"]
-        lines += [
-            f"| `{_cell(name)}` | {_cell(help.replace('[required]', ''))} |"
-            for name, help in records
-        ] + [""]
-    children = getattr(command, "commands", {})
-    return (
-        "\n".join(lines)
-        + "\n"
-        + "".join(commands(child, f"{path} {name}", context) for name, child in children.items())
+    yield (
+        " ".join([path, *pieces]).replace(" [ARGS]...", ""),
+        " ".join((command.help or "").split()),
+        [(name, " ".join(help.replace("[required]", "").split())) for name, help in records],
     )
+    for name, child in getattr(command, "commands", {}).items():
+        yield from _family(child, f"{path} {name}", context)
+
+
+def _bullets(records):
+    return "\n".join(f"- `{name}`: {help}" for name, help in records)
+
+
+def commands():
+    root = typer.main.get_command(app)
+    sections = {
+        heading: [
+            described
+            for name in names
+            for described in _family(root.commands[name], f"glmem {name}", None)
+        ]
+        for heading, names in headings().items()
+    }
+    uses = Counter(
+        record for section in sections.values() for *_, records in section for record in records
+    )
+    shared = [
+        (name, meaning)
+        for (name, meaning), count in uses.items()
+        if name.startswith("-") and count >= _SHARED_FROM
+    ]
+    *_, before_any = next(_family(root, "glmem", None))
+    blocks = ["## Options", "Before any command:", _bullets(before_any)]
+    blocks += ["Wherever a command below shows them:", _bullets(shared)]
+    for heading, section in sections.items():
+        blocks.append(f"## {heading}")
+        for usage, help, records in section:
+            flags = [
+                f" [{name.split(', ')[-1]}]"
+                for name, meaning in records
+                if (name, meaning) in shared
+            ]
+            own = [record for record in records if record not in shared]
+            blocks += [f"### `{usage}{''.join(flags)}`", help, _bullets(own)]
+    return "\n\n".join(filter(None, blocks)) + "\n\n"
 
 
 def keys():

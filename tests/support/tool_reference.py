@@ -17,13 +17,14 @@ def definition_tokens():
 
 def _section(tool):
     lines = [f"## `{tool.name}`", "", tool.description, ""]
-    lines += ["| Argument | Required | Values | Notes |", "|---|---|---|---|"]
     for name, field in tool.schema["properties"].items():
         values = ", ".join(f"`{value}`" for value in field.get("enum", ())) or field["type"]
         if "minimum" in field:
             values += f", from {field['minimum']}"
-        required = "yes" if name in tool.schema.get("required", ()) else ""
-        lines.append(f"| `{name}` | {required} | {values} | {field.get('description', '')} |")
+        if name in tool.schema.get("required", ()):
+            values += "; required"
+        notes = f": {field['description']}" if "description" in field else ""
+        lines.append(f"- `{name}` ({values}){notes}")
     return "\n".join(lines)
 
 

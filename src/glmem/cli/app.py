@@ -52,13 +52,16 @@ def _names_in(group: typer.Typer) -> list[str]:
     return plain + [str(inner.name) for inner in group.registered_groups]
 
 
+def headings() -> dict[str, list[str]]:
+    """The names of the commands under each heading, in the help and in the manual."""
+    return {heading: _names_in(group) for heading, group in _GROUPS.items()}
+
+
 class _Listing(TyperGroup):
     """Help that gives each command its whole first sentence, where typer would cut it off."""
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        sections = {"Commands": list(self.commands)}
-        if ctx.parent is None:
-            sections = {heading: _names_in(group) for heading, group in _GROUPS.items()}
+        sections = headings() if ctx.parent is None else {"Commands": list(self.commands)}
         for heading, names in sections.items():
             rows = [
                 (name.ljust(_NAME_COLUMN), self.commands[name].get_short_help_str(sys.maxsize))

@@ -160,7 +160,7 @@ class Details:
         if self.prompt:
             yield "Prompt", excerpt(mask(self.prompt), 200)
         yield "Size", counted(estimate_tokens(entry.text), "token")
-        yield "Injected", f"no: {self.omitted.label}" if self.omitted else "yes"
+        yield "Told", f"no: {self.omitted.label}" if self.omitted else "yes"
         yield "Recalled", counted(self.recalls, "time") if self.recalls else "never"
         for number, part in enumerate(self.parts):
             yield "" if number else "Parts", f"{part.id}  {excerpt(mask(part.text))}"

@@ -55,14 +55,16 @@ class OnOff(StrEnum):
 def inject(
     context: typer.Context,
     local: Annotated[
-        OnOff | None, typer.Option(case_sensitive=False, help="Inject the project's memory.")
+        OnOff | None,
+        typer.Option(case_sensitive=False, help="Whether agents get the project's memory."),
     ] = None,
     shared: Annotated[
-        OnOff | None, typer.Option("--global", case_sensitive=False, help="Inject global memory.")
+        OnOff | None,
+        typer.Option("--global", case_sensitive=False, help="Whether agents get global memory."),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show or set what is injected in this project."""
+    """Show or set this project's two injection flags."""
     from glmem.store.settings.project import FLAG_KEYS, FLAG_VARIABLES
 
     memory = open_memory(context)

@@ -76,13 +76,13 @@ def _one_of(*words: str) -> Callable[[object], str | None]:
 _NUMBER = "a whole number, 0 or more"
 _SWITCH = "true or false"
 OPTIONS = {
-    "budget": Option(whole_number, _NUMBER, "Tokens of memory to inject; 0 is unlimited."),
+    "budget": Option(whole_number, _NUMBER, "Tokens of memory told at the start; 0 is unlimited."),
     "global_everywhere": Option(switch, _SWITCH, "Give agents global memory outside projects too."),
     "day_boundary": Option(
         _one_of("utc", "local"), "utc or local", "Whose midnight starts a new daily log."
     ),
     "refuse_secrets": Option(switch, _SWITCH, "Refuse agents' credentials, and mask stored ones."),
-    "auto_recall": Option(switch, _SWITCH, "Bring matching entries with a prompt, file or error."),
+    "auto_recall": Option(switch, _SWITCH, "Recall entries that match a prompt or the work."),
     "approve": Option(
         _one_of("off", "global", "all"),
         "off, global or all",

@@ -60,7 +60,7 @@ class EntryList(RowList[T]):
         ),
         bind("space", "mark", "mark", "Mark the entry, or all in a file or folder", show=True),
         bind("V", "mark_range", "range", "Mark from here to where you move; again to stop"),
-        bind("p", "do('pin')", "pin", "Pin or unpin: injected first, and safe from agents"),
+        bind("p", "do('pin')", "pin", "Pin or unpin: told first, and safe from agents"),
         bind(
             "plus,equals_sign",
             "do('promote_told')",
