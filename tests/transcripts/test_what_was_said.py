@@ -166,6 +166,11 @@ def test_a_scripts_runs_are_searched_and_not_learnt_from(home, project):
         ("a <private>never closed\nx", "a "),
         ("a <private> x <private>y</private> z", "a "),
         ("what does the <private> tag do? Or `<private>`?", None),
+        ("is it `<private>` and then `</private>`?", None),
+        ('a <private>"my salary" is 90k', "a "),
+        ("a <private>.env has it", "a "),
+        ("a <private>tag number 5512", "a "),
+        ("a <private >x</private > b", "a  b"),
     ],
 )
 def test_private_text_is_left_out(text, kept):
@@ -209,3 +214,9 @@ def test_a_line_of_100_megabytes_is_never_held_whole(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (found, peak < 80_000_000) == ([(1, {}), (2, {"type": "user"})], True)
+
+
+def test_a_message_that_begins_like_one_of_the_clients_stays_whole(home, project):
+    said = ["[Request interrupted by user] shows up, why?", "<command-name> is a tag, as is </b>"]
+    claude(home, project, "mentions", *said, "[Request interrupted by user for tool use]")
+    assert typed("mentions") == said

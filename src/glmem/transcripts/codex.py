@@ -26,6 +26,10 @@ from glmem.transcripts.reader import (
     texts_at,
 )
 
+LINE_TYPES = regex(
+    r"session_meta|event_msg|response_item|turn_context|compacted|world_state|token_usage_record"
+    r"|dynamic_tools_updated|security_risk_score|realtime_item|inter_agent_communication\w*"
+)
 PATCHED = regex(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 """The files that a patch names."""
 _TAIL_BYTES = 4 * 1024 * 1024

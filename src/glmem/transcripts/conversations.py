@@ -89,6 +89,13 @@ def messages_in(transcript: Transcript, lines: Iterable[Record] | None = None) -
     return found
 
 
+def is_understood(transcript: Transcript, record: Record) -> bool:
+    """Whether the line is one of its client's `LINE_TYPES`. One without a type goes by its keys."""
+    fields = record.fields
+    types = [str(fields["type"])] if "type" in fields else fields
+    return any(map(CLIENTS[transcript.client].LINE_TYPES.fullmatch, types))
+
+
 class Families:
     """Which transcripts a fork has copied from."""
 

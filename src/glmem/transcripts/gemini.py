@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from glmem.store.disk.file_io import dig, list_at, read_text
+from glmem.text.patterns import regex
 from glmem.transcripts.reader import (
     GEMINI_HOME,
     Message,
@@ -23,6 +24,7 @@ from glmem.transcripts.reader import (
     string_at,
 )
 
+LINE_TYPES = regex(r"user|gemini|info|warning|error|sessionId|\$set|\$patch|\$rewindTo")
 _NOT_TYPED = ("System: ", "<state_snapshot>")
 _NOT_SPOKEN = ("Please continue.", "Got it. Thanks for the additional context!")
 _REFUSAL = "Plan rejected. User feedback: "

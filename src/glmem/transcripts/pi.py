@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 from glmem.store.disk.file_io import dig, json_object, list_at, text_at
+from glmem.text.patterns import regex
 from glmem.transcripts.reader import (
     PI_FOLDER,
     Message,
@@ -21,6 +22,10 @@ from glmem.transcripts.reader import (
     texts_at,
 )
 
+LINE_TYPES = regex(
+    r"session|session_info|message|model_change|thinking_level_change|compaction|branch_summary"
+    r"|context_edit|custom|custom_message|label|usage"
+)
 OFF_ENTRY = "glmem-off"
 """The entry that the extension adds to a session when `GLMEM_DISABLED` is on."""
 

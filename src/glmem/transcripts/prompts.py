@@ -40,8 +40,8 @@ _GEMINI_EDITOR = regex(
 _COMMAND = regex(r"/([\w.-]+(?::[\w.-]+)*)(?:\s+(.*))?", re.DOTALL)
 _FRONT_MATTER = regex(r"\A---\r?\n.*?^---\s*$", re.DOTALL | re.MULTILINE)
 _PLACEHOLDER = regex(r"\$(?:[A-Z][A-Z_]+(?:\[\d+\])?|\d+|@|\{[@\d][^}]*\})")
-_PRIVATE = regex(r"(?i)<(/?)private>")
-_MENTION = regex(r"[`'\"?,.)]| ?(?:(?:tag|element|block|marker|section)s?\b|태그|タグ)")
+_PRIVATE = regex(r"(?i)(?P<quote>[`'\"])</?private>(?P=quote)|<(?P<closes>/?)private\s*>")
+_MENTION = regex(r"[?,.)](?!\w)| (?:tag|element|block|marker|section)s?\b| ?(?:태그|タグ)")
 _SHORTEST_TEMPLATE = 12
 """Characters. With less text of its own, a template would match prompts that were typed out."""
 _LONGEST_REQUEST = 2000
@@ -137,11 +137,14 @@ def as_command(prompt: str, templates: Mapping[str, Sequence[str]]) -> str:
 def without_private(text: str) -> str:
     """The text without what stands in `<private>` tags. One that is left open hides all the rest.
 
-    An open tag in backticks, or before a word such as "tag", is only being mentioned.
+    A tag alone in quotes or backticks, or an open one before a word such as "tag", is only
+    being mentioned.
     """
     kept, start, opened = [], 0, []
     for tag in _PRIVATE.finditer(text):
-        if not tag[1]:
+        if tag["quote"]:
+            continue
+        if not tag["closes"]:
             opened.append(tag)
         elif opened and (outermost := opened.pop()) and not opened:
             kept.append(text[start : outermost.start()])

@@ -11,14 +11,15 @@ import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
-from functools import partial
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from glmem.store.disk.file_io import dig, text_at
 from glmem.store.model import Actor, Who
+from glmem.text.patterns import regex
 
+_HALF_CHARACTER = regex(r"[\ud800-\udfff]")
 _HEADER_LINES = 200
 _LONGEST_LINE = 32 * 1024 * 1024
 """Bytes. There is room for a message with pasted images; a longer line is skipped."""
@@ -134,7 +135,9 @@ def records(path: Path, start: int = 0, containing: bytes = b"") -> Iterator[Rec
         return
     with contextlib.suppress(OSError), path.open("rb") as file:
         end = file.seek(start)
-        for line, raw in enumerate(iter(partial(file.readline, _LONGEST_LINE), b""), 1):
+        for line in count(1):
+            if not (raw := file.readline(_LONGEST_LINE)):
+                return
             start, end, is_ended = end, end + len(raw), raw.endswith(b"\n")
             if len(raw) == _LONGEST_LINE and not is_ended:
                 raw = b"?"
@@ -142,6 +145,7 @@ def records(path: Path, start: int = 0, containing: bytes = b"") -> Iterator[Rec
                     end, is_ended = end + len(rest), rest.endswith(b"\n")
             if containing in raw and not raw.isspace():
                 fields = decoded(raw)
+                del raw  # It can be large, and the caller is about to copy the text.
                 yield Record(line, end if fields or is_ended else start, fields, is_ended)
 
 
@@ -172,7 +176,7 @@ def header(path: Path, is_header: Callable[[dict[str, Any]], object]) -> dict[st
 
 def string_at(fields: object, *path: str) -> str:
     """`text_at` for text that is shown or stored. JavaScript can write half of an emoji."""
-    return text_at(fields, *path).encode(errors="replace").decode()
+    return _HALF_CHARACTER.sub("?", text_at(fields, *path))
 
 
 def texts_at(fields: object, *path: str) -> list[str]:
