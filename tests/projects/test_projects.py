@@ -10,6 +10,7 @@ from glmem.store.creation import init_project
 from glmem.store.errors import ConflictError, RefusedError
 from glmem.store.memory import Memory
 from glmem.store.model import Scope
+from tests.safety.test_secrets import TOKEN
 from tests.support.stores import stamped, texts, write
 
 RULE = "Always use pnpm for installing packages."
@@ -117,6 +118,18 @@ def test_global_stays_on_in_one_project_and_those_that_cannot_change_are_named(g
     assert json.loads((home / "code/lead" / SETTINGS).read_text())["theirs"] == 1
     memory.history.undo()
     assert global_flags(memory) == before
+
+
+def test_what_several_projects_say_is_offered_unless_global_has_it_or_it_is_secret(memory, home):
+    both, cents = ("Be brief.", f"Push with {TOKEN}"), "Prices are in cents."
+    make(home / "work/shop", *both, "Use pnpm, never npm.", cents, cents)
+    make(home / "work/blog", *both, "Always use pnpm instead of npm.")
+    memory.add("be brief", "global")
+    known.scan(memory, home / "work")
+    (repeat,) = repeated(memory, known.projects(memory))
+    assert {project.name for project in repeat.projects} == {"shop", "blog"}
+    assert repeat.text in texts(entry for _, entry in repeat.copies)
+    assert "pnpm" in repeat.text
 
 
 def test_a_repeated_statement_is_promoted_as_one_step(glmem, memory, home):

@@ -88,7 +88,7 @@ class _Untouched(Database):
             raise JournalError(f"Cannot read the journal {self.path}: {error}.") from error
 
 
-# The path map as far as files show it. It starts nothing, calls nothing and writes nothing.
+# The survey.
 
 
 def survey(memory: Memory) -> PathMap:

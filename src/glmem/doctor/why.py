@@ -128,10 +128,8 @@ def _with_recall(memory: Memory, context: Context, answer: Answer) -> Answer:
     entry = answer.entry
     is_left_out = answer.verdict in (Verdict.NOT_INJECTED, Verdict.OVER_BUDGET)
     if entry and entry.before and context.injection.injects(entry.scope):
-        commands, is_trusted = (
-            mask(", ".join(entry.before)),
-            context.injection.trusts(entry.scope, entry.file),
-        )
+        commands = mask(", ".join(entry.before))
+        is_trusted = context.injection.trusts(entry.scope, entry.file)
         holds = (
             "holds an agent's first call of" if is_trusted else "would, after `glmem trust`, hold"
         )
@@ -141,10 +139,8 @@ def _with_recall(memory: Memory, context: Context, answer: Answer) -> Answer:
     if not uncommented(entry.text):
         return answer
     if not memory.config.auto_recall:
-        more, fix = (
-            "Automatic recall is off.",
-            "`glmem config set auto_recall true` turns recall on.",
-        )
+        more = "Automatic recall is off."
+        fix = "`glmem config set auto_recall true` turns recall on."
     else:
         more = (
             "Automatic recall brings it when a prompt, a file, an error, or the agent's words, "

@@ -100,7 +100,7 @@ class Seen:
         return any(found <= trail for found in (known | in_file if rewritten else known))
 
 
-# Adding what is new in a source to the stores, as one step of history.
+# The import itself.
 
 ACTION = "import"
 _OF_EVENTS = (names.FileKind.DAILY, names.FileKind.SCRATCHPAD)

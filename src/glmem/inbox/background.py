@@ -50,9 +50,8 @@ def _main(mode: str, name: str, directory: str, *folders: str) -> None:
             return
         if hasattr(os, "nice"):
             os.nice(10)
-        signal.signal(
-            signal.SIGTERM, lambda *_: sys.exit(1)
-        )  # So that the model's command ends too.
+        # Ending by exit lets the model's command be killed too.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
         try:
             memory.history.observe()
             learn_unasked(memory) if mode == "auto" else run(memory, PLANNERS[name](memory))

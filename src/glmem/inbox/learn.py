@@ -8,7 +8,6 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
@@ -38,7 +37,7 @@ from glmem.transcripts.reader import Message, Transcript
 # What the person has deleted or rejected, which is not to be proposed again.
 
 
-def declined_texts(memory: Memory, stores: list[Store]) -> list[str]:
+def _declined_texts(memory: Memory, stores: list[Store]) -> list[str]:
     """Rejected texts, and all that has left long-term memory. What was purged is known no more."""
     scopes = {store.scope for store in stores}
     found = [p.text for p in Proposals(memory).rejected() if p.text and p.scope in scopes]
@@ -58,6 +57,8 @@ def _removed(store: Store, db: Connection) -> list[str]:
                     found += (entry.text for entry in Document(store.scope, name, old).entries)
     return found
 
+
+# One call: its prompt, and the proposals in its reply.
 
 LEARNER = Actor(Who.AGENT, "learn", "learn")
 
@@ -118,9 +119,8 @@ class _Known:
     """What is remembered, waiting or declined: none of it is to be proposed."""
 
     def __init__(self, memory: Memory) -> None:
-        flags = memory.settings()
-        told = {Scope.GLOBAL: flags.inject_global, Scope.LOCAL: flags.inject_local}
-        stores = [store for store in memory.stores if told[store.scope]]
+        is_told = memory.settings().injects
+        stores = [store for store in memory.stores if is_told(store.scope)]
         everything = [
             entry
             for store in memory.stores
@@ -128,16 +128,16 @@ class _Known:
             if names.holds_entries(name) and not names.day_of(name)
             for entry in store.read(name).entries
         ]
-        self.entries = [entry for entry in everything if told[entry.scope]]
+        self.entries = [entry for entry in everything if is_told(entry.scope)]
         proposed = [w.proposal for w in Proposals(memory).waiting() if w.proposal.text]
-        self.waiting = [proposal.text for proposal in proposed if told[proposal.scope]]
-        self.declined = declined_texts(memory, stores)
+        self.waiting = [proposal.text for proposal in proposed if is_told(proposal.scope)]
+        self.declined = _declined_texts(memory, stores)
         self.like_entries = Likeness(map(wording, self.entries))
         self.like_waiting, self.like_declined = Likeness(self.waiting), Likeness(self.declined)
         self.instructions = Instructions(memory).lines
         self.like_instructions = Likeness(map(wording, self.instructions))
         self._saved = Likeness(entry.text for entry in everything)
-        self._gone = Likeness(declined_texts(memory, memory.stores))
+        self._gone = Likeness(_declined_texts(memory, memory.stores))
         self._proposed = [proposal.text for proposal in proposed]
 
     def admit(self, text: str, replaced: Entry | None) -> None:
@@ -261,7 +261,7 @@ class _LearnCall:
             for message, conversation in said:
                 if wanted in _plain(message.text):
                     who = "you" if message.by_user else "the assistant"
-                    when = _moment(message)
+                    when = message.when
                     day = in_local_zone(when).date() if when else "undated"
                     where = f"{who}, {day}, {conversation.client} {conversation.id[:8]}"
                     stamp = iso_time(min(when.timestamp(), time.time())) if when else ""
@@ -272,6 +272,9 @@ class _LearnCall:
         Progress(self.memory).set_bookmarks(
             db, {s.conversation.key: Bookmark(s.messages[-1].line, s.size) for s in self.stretches}
         )
+
+
+# Packing what is unread into calls.
 
 
 def plan_learning(memory: Memory, most_calls: int = MOST_CALLS, *, idle_for: float = 0) -> Plan:
@@ -326,13 +329,6 @@ def _shortened(message: Message, longest: int) -> Message:
         return message._replace(text=_clipped(message.text, min(longest, _LONGEST_FROM_USER)))
     text = _CODE.sub(lambda m: m[0] if len(m[0]) <= _LONGEST_CODE else "[code]", message.text)
     return message._replace(text=_clipped(text, min(longest, _LONGEST_FROM_ASSISTANT)))
-
-
-def _moment(message: Message) -> datetime | None:
-    try:
-        return datetime.fromisoformat(message.time)
-    except ValueError:
-        return None
 
 
 def _clipped(text: str, longest: int) -> str:

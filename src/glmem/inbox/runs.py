@@ -119,7 +119,7 @@ class Progress:
         return int(self.memory.database.read(lambda db: db.execute(sql).fetchone()[0]))
 
 
-# A run of calls to the model: planned whole before anything is sent, and saved after each reply.
+# Planning a run, and making its calls.
 
 MOST_CALLS = 10
 AUTOMATIC_CALLS_A_DAY = 5
@@ -231,6 +231,7 @@ def run(
     """Make the calls. One that fails changes nothing, and is made again by the next run."""
     outcome, progress = RunOutcome(skipped=len(plan.skipped)), Progress(memory)
     read, blocked, failures, stop = set[str](), set[str](), 0, stop or threading.Event()
+    ask = partial(plan.command.ask, timeout=timeout, stop=stop)
     plan.command.arguments()
     with only_run(memory):
         if progress.calls_ever() != plan.calls_before:
@@ -249,13 +250,7 @@ def run(
             progress.count_call(automatic=automatic)
             outcome.calls += 1
             try:
-                _make(
-                    memory,
-                    plan,
-                    call,
-                    outcome,
-                    partial(plan.command.ask, timeout=timeout, stop=stop),
-                )
+                _make(memory, plan, call, outcome, ask)
                 failures = 0
                 read.update(call.subjects)
             except (ReplyError, CallError) as error:

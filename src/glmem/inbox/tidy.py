@@ -71,10 +71,8 @@ class _TidyCall:
         """The closest lines of the project's instructions, by short id. They do not rule global memory."""
         own = [entry for entry in self.entries if entry.scope is Scope.LOCAL]
         lines = Instructions(self.memory, (entry.folder for entry in own)).lines
-        likeness, room = (
-            Likeness(map(wording, lines)),
-            self.memory.config.model_call_tokens * _INSTRUCTIONS_SHARE,
-        )
+        likeness = Likeness(map(wording, lines))
+        room = self.memory.config.model_call_tokens * _INSTRUCTIONS_SHARE
         near = [
             pair for e in own for pair in likeness.nearest(wording(e), MOST_RELATED, RELATED_COSINE)
         ]
@@ -159,17 +157,10 @@ class _TidyCall:
         if action is Action.ARCHIVE and why_not_archived(entries[0]):
             action = Action.DELETE  # Global and private memory have no archive.
         see = f" See {lines[0].file}, line {lines[0].line}." if lines else ""
+        reason = model.reason(given.reason and given.reason + see)
+        place, named = (entries[0].scope, entries[0].file), references(entries)
         return Proposal(
-            *(
-                action,
-                TIDIER,
-                model.reason(given.reason and given.reason + see),
-                entries[0].scope,
-                entries[0].file,
-                text,
-            ),
-            entries=references(entries),
-            basis=references(basis),
+            action, TIDIER, reason, *place, text, entries=named, basis=references(basis)
         )
 
     def _named(self, ids: Sequence[str]) -> list[Entry]:
@@ -192,9 +183,8 @@ def _calls(memory: Memory) -> Iterator[_TidyCall]:
     tidied = Progress(memory).tidied()
     room = int((memory.config.model_call_tokens - model.INSTRUCTION_TOKENS) * _ENTRY_SHARE)
     longest, flags = min(_LONGEST_TOKENS, room // 2), memory.settings()
-    told = {Scope.GLOBAL: flags.inject_global, Scope.LOCAL: flags.inject_local}
     for store in reversed(memory.stores):
-        if not told[store.scope]:
+        if not flags.injects(store.scope):
             memory.warn(f"Injection of {store.scope} memory is off, so it is not sent.")
             continue
         for name in names.LONG_TERM:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from glmem.projects.overview import Project, change_projects, require_changeable, settings_of
@@ -26,48 +25,8 @@ from glmem.store.write.draft import Draft
 from glmem.text.display import counted, excerpt
 from glmem.text.wording import gist
 
-# Statements that several projects repeat, and that could be global instead.
-
 # pi-gl-mem starts every project's MEMORY.md with this line.
 _TEMPLATE = "ここにこのプロジェクト特有の"
-
-
-@dataclass(frozen=True)
-class Shared:
-    text: str
-    """The wording to promote, below its headings and lead-in."""
-    copies: tuple[tuple[Path, Entry], ...]
-
-    @property
-    def projects(self) -> list[Path]:
-        return list(dict.fromkeys(project for project, _ in self.copies))
-
-
-def shared_statements(
-    projects: Mapping[Path, Iterable[Entry]], global_entries: Iterable[Entry] = ()
-) -> list[Shared]:
-    """Repeated statements, the commonest first, without what global memory has or must never hold."""
-    copies = [
-        (project, entry)
-        for project, entries in projects.items()
-        for entry in entries
-        if not entry.text.startswith(_TEMPLATE)
-    ]
-    found, global_entries = [], list(global_entries)
-    promoted = {entry.text for entry in global_entries}
-    for group in groups([*(entry for _, entry in copies), *global_entries]):
-        if group[-1] >= len(copies):
-            continue
-        text = most_read([copies[index][1] for index in group]).placed_text
-        shared = Shared(text, tuple(copies[index] for index in group))
-        if text in promoted:
-            continue
-        if len(shared.projects) > 1 and not find_secrets(text) and not planted_in(text):
-            found.append(shared)
-    return sorted(found, key=lambda shared: (-len(shared.projects), shared.text))
-
-
-# Statements that several projects repeat, and making one global entry of them.
 
 
 class Copy(NamedTuple):
@@ -78,6 +37,7 @@ class Copy(NamedTuple):
 @dataclass(frozen=True)
 class Repeat:
     text: str
+    """The wording to promote, below its headings and lead-in."""
     copies: tuple[Copy, ...]
 
     @property
@@ -101,19 +61,30 @@ class Promotion:
 
 
 def repeated(memory: Memory, projects: Iterable[Project]) -> list[Repeat]:
-    """What the long-term memory of two or more projects says, and global memory does not."""
-    # Two clones of a stranger's repository repeat each other, and that recommends nothing.
-    by_path: dict[Path, Project] = {
-        p.path: p for p in projects if memory.trust_of(p.path).is_trusted
-    }
-    entries = {
-        path: [entry for name in names.LONG_TERM for entry in project.store.read(name).entries]
-        for path, project in by_path.items()
-    }
-    return [
-        Repeat(shared.text, tuple(Copy(by_path[path], entry) for path, entry in shared.copies))
-        for shared in shared_statements(entries, memory.global_store.read(names.MEMORY).entries)
+    """The statements in the long-term memory of two or more projects, the commonest first.
+
+    It leaves out what global memory has, or must never hold.
+    """
+    copies = [
+        Copy(project, entry)
+        for project in projects
+        # Two clones of a stranger's repository repeat each other, and that recommends nothing.
+        if memory.trust_of(project.path).is_trusted
+        for name in names.LONG_TERM
+        for entry in project.store.read(name).entries
+        if not entry.text.startswith(_TEMPLATE)
     ]
+    global_entries = memory.global_store.read(names.MEMORY).entries
+    found, promoted = [], {entry.text for entry in global_entries}
+    for group in groups([*(copy.entry for copy in copies), *global_entries]):
+        if group[-1] >= len(copies):  # One of the group is in global memory.
+            continue
+        text = most_read([copies[index].entry for index in group]).placed_text
+        repeat = Repeat(text, tuple(copies[index] for index in group))
+        is_new = len(repeat.projects) > 1 and text not in promoted
+        if is_new and not find_secrets(text) and not planted_in(text):
+            found.append(repeat)
+    return sorted(found, key=lambda repeat: (-len(repeat.projects), repeat.text))
 
 
 def promote(memory: Memory, repeats: Sequence[Repeat]) -> Promotion:

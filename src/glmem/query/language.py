@@ -22,9 +22,6 @@ if TYPE_CHECKING:
     from glmem.context.snapshot import Context
 
 
-# What a query may ask about an entry that its file does not say.
-
-
 @dataclass(frozen=True)
 class Facts:
     """What a query may ask about an entry that its file does not say."""
@@ -219,7 +216,7 @@ def terms(text: str) -> Iterator[Term]:
             )
 
 
-# The query language of the UI's filter, `list`, `export` and `search --where`.
+# From the terms to a query.
 
 # An entry has one type, scope and file, so two filters with such a key mean either value.
 _ALTERNATIVES = ("type", "scope", "file")

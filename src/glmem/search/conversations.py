@@ -31,11 +31,12 @@ from glmem.search.index import (
     mark_indexed,
     name_of,
     prune_file,
+    raw_name,
 )
 from glmem.search.ranking import AROUND, LASTING, PATH, SearchQuery, entry_terms
 from glmem.search.reader import Hit, IndexReader, Request
 from glmem.search.recall import PATIENCE_SECONDS
-from glmem.store.disk.folder import Store
+from glmem.store.disk.folder import Store, signature_of
 from glmem.store.errors import NotFoundError, RefusedError
 from glmem.store.format import names
 from glmem.store.format.document import Document, Signature
@@ -99,10 +100,9 @@ def _checksum(path: Path, end: int) -> int:
 
 def _signature(path: str) -> Signature | None:
     try:
-        status = os.stat(path)
+        return signature_of(os.stat(path))
     except OSError:
         return None
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
 class ConversationIndex(Index):
@@ -215,15 +215,15 @@ class ConversationIndex(Index):
                 header = {key: v for key, v in transcript._asdict().items() if key != "path"}
             else:
                 self._unknown[name] = header = size
-        db.execute("DELETE FROM transcripts WHERE name = ?", (_raw(name),))
+        db.execute("DELETE FROM transcripts WHERE name = ?", (raw_name(name),))
         if header is not None:
             sql = "INSERT INTO transcripts VALUES (?, ?, NULL)"
-            db.execute(sql, (_raw(name), json.dumps(header)))
+            db.execute(sql, (raw_name(name), json.dumps(header)))
 
     def _forget(self, db: Connection, name: str) -> None:
         gone = Document(Scope.LOCAL, name)
         mark_indexed(db, prune_file(db, gone)[0], gone, None)
-        db.execute("UPDATE transcripts SET state = NULL WHERE name = ?", (_raw(name),))
+        db.execute("UPDATE transcripts SET state = NULL WHERE name = ?", (raw_name(name),))
         self._known.pop(name, None)
         self.states.pop(name, None)
 
@@ -244,7 +244,7 @@ class ConversationIndex(Index):
         if is_new_size and self.source.hide_if_opted_out(transcript, state.offset):
             del self._listed[name]
             return False
-        (file,) = db.execute("SELECT key FROM files WHERE name = ?", (_raw(name),)).fetchone()
+        (file,) = db.execute("SELECT key FROM files WHERE name = ?", (raw_name(name),)).fetchone()
         piece = _Piece(transcript, state, deadline)
         # A fork's copy is at its start, so after a message of its own the elders need no reading.
         copied_from = [self.transcripts[elder] for elder in state.elders if not state.messages]
@@ -258,7 +258,7 @@ class ConversationIndex(Index):
             state.messages += len(new)
         state.signature, state.checksum = signature, _checksum(transcript.path, state.offset)
         sql = "UPDATE transcripts SET state = ? WHERE name = ?"
-        db.execute(sql, (json.dumps(asdict(state)), _raw(name)))
+        db.execute(sql, (json.dumps(asdict(state)), raw_name(name)))
         self._known[name] = known = None if piece.is_cut else signature
         sql = "UPDATE files SET signature = ? WHERE key = ?"
         db.execute(sql, (known and b"%d %d %d %d" % known, file))
@@ -279,10 +279,6 @@ def _message_terms(entry: Entry) -> tuple[int, str]:
     kept = [*counts, *(word for word, count in counts.items() if count > 1)]
     searched = [mark for mark in marks.split() if not mark.startswith((PATH, LASTING))]
     return length, f" {' '.join(kept)} {AROUND} {' '.join(searched)} "
-
-
-def _raw(name: str) -> bytes:
-    return name.encode(errors="surrogatepass")
 
 
 class _Piece:
@@ -319,7 +315,7 @@ class _Piece:
         state.time, state.branch = max(state.time, time or ""), message.branch or state.branch
         state.by_person |= not (message.by_script or transcript.by_script)
         for key, text in texts.items():
-            id = blake2b(_raw(f"{transcript.path} {key}"), digest_size=8).hexdigest()
+            id = blake2b(raw_name(f"{transcript.path} {key}"), digest_size=8).hexdigest()
             tag = HUMAN_TAG if message.by_user else None
             yield Entry(id, Scope.LOCAL, names.MEMORY, message.line, text, time, tag)
 
@@ -338,6 +334,9 @@ _SUPPORT_WEIGHT = 0.3
 _SHORTEST_ID = 4
 _SUBJECT_BYTES = 24
 """A prompt as short as "go on" or "yes, do that" says nothing of the subject."""
+_IN_FILE = (
+    "FROM files f JOIN sources s ON s.file = f.key JOIN memories m ON m.key = s.key WHERE name = ?"
+)
 INCOMPLETE = "Conversations are still being indexed, the latest first, so some may be missing."
 
 
@@ -516,7 +515,7 @@ class ConversationSearch:
 
         def find(db: Connection) -> list[Said]:
             rows = db.execute(
-                f"SELECT line, time, tag, text {_IN_FILE} ORDER BY line, m.key", (_raw(name),)
+                f"SELECT line, time, tag, text {_IN_FILE} ORDER BY line, m.key", (raw_name(name),)
             )
             found = [Said(transcript, n, time, bool(tag), text) for n, time, tag, text in rows]
             return found if self._index.is_current(name) else []
@@ -551,7 +550,7 @@ class ConversationSearch:
                 f"SELECT substr(text, 1, 1000) {_IN_FILE} ORDER BY tag IS NULL,"
                 f" length(CAST(text AS BLOB)) < {_SUBJECT_BYTES}, line {order} LIMIT 1"
             )
-            return excerpt(" ".join(db.execute(sql, (_raw(name),)).fetchone()[0].split()), 200)
+            return excerpt(" ".join(db.execute(sql, (raw_name(name),)).fetchone()[0].split()), 200)
 
         last = prompt("DESC" if self._index.is_whole(name) else "ASC")
         return PastConversation(self._index.transcripts[name], state, prompt("ASC"), last)
@@ -578,8 +577,3 @@ class ConversationSearch:
                 except FAULTS as error:
                     index.failed(error)
         return []
-
-
-_IN_FILE = (
-    "FROM files f JOIN sources s ON s.file = f.key JOIN memories m ON m.key = s.key WHERE name = ?"
-)

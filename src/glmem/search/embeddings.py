@@ -95,7 +95,7 @@ def _require_packages() -> None:
         raise GlmemError("Embeddings need the extra `glmem[semantic]`. Install glmem with it.")
 
 
-# The optional half of search: loading the model, and keeping the embeddings up with the index.
+# The loaded model, and the indexes' vectors.
 
 _BATCH = 16
 _WAITING = "FROM memories WHERE key > ?"

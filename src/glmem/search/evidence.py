@@ -173,9 +173,8 @@ def without_typos(pool: Pool, passages: Sequence[Passage]) -> list[Passage]:
 
 def code_passages(texts: Iterable[str]) -> list[Passage]:
     """The passages of commands or written code: each text's start, with its names in separate words."""
-    starts = [" ".join(map(words_of, text[:_END_CHARACTERS].split())) for text in texts][
-        :_MAX_CALLS
-    ]
+    first = islice(texts, _MAX_CALLS)
+    starts = [" ".join(map(words_of, text[:_END_CHARACTERS].split())) for text in first]
     return [passage(text, len(starts), reworded=True) for text in starts]
 
 
@@ -257,7 +256,7 @@ def _distinct(lines: list[str]) -> list[str]:
     )
 
 
-# Scoring for automatic recall: what an entry shares with a passage, against what luck would give.
+# The weights, and scoring with them.
 
 _IMAGINED_ENTRIES = 300
 """Added to every store's size, so that a word in two of five entries does not count as common."""

@@ -55,6 +55,11 @@ def read_details(details: str) -> list[Any]:
     return [tuple(v) if isinstance(v, list) else v for v in json.loads(details or "[]")]
 
 
+def raw_name(name: str) -> bytes:
+    """A file's name as it is stored. It may hold bytes that are not UTF-8."""
+    return name.encode(errors="surrogatepass")
+
+
 def name_of(raw: bytes) -> str:
     return raw.decode(errors="surrogatepass")
 
@@ -84,7 +89,7 @@ def prune_file(db: Connection, document: Document) -> tuple[int, list[Entry]]:
     An unchanged entry keeps its row, and with that its embedding. The file counts as changed until
     `mark_indexed`.
     """
-    name = document.name.encode(errors="surrogatepass")
+    name = raw_name(document.name)
     db.execute(
         "INSERT INTO files (name, importance) VALUES (?, ?)"
         " ON CONFLICT (name) DO UPDATE SET signature = NULL",
@@ -318,7 +323,7 @@ class IndexFile:
         )
 
 
-# One store's index, kept fresh by comparing each file's signature with the one that was indexed.
+# Finding the files that changed, and indexing them step by step.
 
 _STEP_SECONDS = 0.05
 """After this long a transaction begins no further file, so that others can write."""

@@ -79,10 +79,10 @@ class IndexReader:
             self._frequencies[term] = sum(self._numbers(sql, term))
         return self._frequencies[term]
 
-    def count_beginning(self, start: str, at_most: int = 40) -> int:
-        """How many entries have a term that begins with `start`, counting `at_most` terms."""
-        sql = "SELECT doc FROM vocabulary WHERE term >= ? AND term <= ? LIMIT ?"
-        return sum(self._numbers(sql, start, start + "\U0010ffff", at_most))
+    def count_beginning(self, start: str) -> int:
+        """How many entries have a term that begins with `start`, over the first 40 such terms."""
+        sql = "SELECT doc FROM vocabulary WHERE term >= ? AND term <= ? LIMIT 40"
+        return sum(self._numbers(sql, start, start + "\U0010ffff"))
 
     def spelt_like(self, word: str) -> Counter[str]:
         """The terms of the words that are a typing mistake from this one, with their entries' counts.

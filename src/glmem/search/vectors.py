@@ -16,8 +16,6 @@ from tokenizers import Tokenizer, Truncation
 from glmem.store.errors import GlmemError
 from glmem.store.journal.database import Connection
 
-# Text to vectors, with a local ONNX model. Importing this takes the extra `[semantic]`.
-
 Vector = NDArray[np.float32]
 
 _MAX_TOKENS = 256
@@ -105,8 +103,6 @@ def _script(letter: str) -> str:
 
 # One index's embeddings, held in memory for comparing with a query's.
 
-_ROWS = 2048
-
 
 def packed(vector: Vector | None) -> bytes:
     """A vector as it is stored, a byte for each number. Empty if the model cannot read the entry."""
@@ -119,7 +115,7 @@ class Vectors:
     def __init__(self, db: Connection, model: str) -> None:
         self.db, self.model = db, model
         self._keys: NDArray[np.int64] = np.empty(0, np.int64)
-        self._chunks: list[tuple[NDArray[np.int8], Vector]] = []
+        self._numbers: NDArray[np.int8] = np.empty(0, np.int8)
         self._last = 0
 
     def __len__(self) -> int:
@@ -128,19 +124,17 @@ class Vectors:
     def compare(self, query: Vector) -> Similarities:
         """Load the vectors that are new, which have the highest keys, and compare. Needs a transaction."""
         sql = "SELECT key, vector FROM embeddings WHERE key > ? ORDER BY key"
-        cursor = self.db.execute(sql, (self._last,))
-        while rows := cursor.fetchmany(_ROWS):
-            self._last = rows[-1][0]
-            if rows := [row for row in rows if row[1]]:
-                flat = np.frombuffer(b"".join(row[1] for row in rows), np.int8)
-                matrix = flat.reshape(len(rows), -1)
-                if self._chunks and len(self._chunks[-1][0]) < _ROWS:
-                    matrix = np.concatenate([self._chunks.pop()[0], matrix])
-                lengths = np.linalg.norm(matrix.astype(np.float32), axis=1)
-                self._chunks.append((matrix, lengths.astype(np.float32)))
-                self._keys = np.concatenate([self._keys, [row[0] for row in rows]])
-        values = [np.einsum("ij,j->i", m, query, dtype=np.float32) / n for m, n in self._chunks]
-        return Similarities(self._keys, np.concatenate(values or [np.empty(0, np.float32)]))
+        rows = self.db.execute(sql, (self._last,)).fetchall()
+        self._last = rows[-1][0] if rows else self._last
+        if rows := [row for row in rows if row[1]]:
+            new = np.frombuffer(b"".join(vector for _, vector in rows), np.int8)
+            self._numbers = np.concatenate([self._numbers, new])
+            self._keys = np.concatenate([self._keys, [key for key, _ in rows]])
+        matrix = self._numbers.reshape(len(self._keys), len(query))
+        # einsum converts as it goes, where `@` would first copy the whole matrix as floats.
+        lengths = np.sqrt(np.einsum("ij,ij->i", matrix, matrix, dtype=np.float32))
+        products = np.einsum("ij,j->i", matrix, query, dtype=np.float32)
+        return Similarities(self._keys, products / lengths)
 
 
 class Similarities:

@@ -1,7 +1,6 @@
 import pytest
 
 from glmem.context.snapshot import build_context
-from glmem.projects.promotion import shared_statements
 from glmem.review.conflicts import repeated_by
 from glmem.review.finding import Choice, Kind, differing_words
 from glmem.review.hazards import leaks
@@ -14,7 +13,7 @@ from tests.review.labelled import BEYOND_RULES, HELD_OUT, KINDS, TUNING, score
 from tests.safety.test_secrets import TOKEN
 from tests.support.make_store import make_store
 from tests.support.reference import DOCS
-from tests.support.stores import document, stamped, texts, tree, write
+from tests.support.stores import document, stamped, tree, write
 
 
 def kinds(findings):
@@ -172,20 +171,6 @@ def test_only_the_differing_words_are_marked():
     spans = differing_words(pair)
     marked = [[text[a:b] for a, b in own] for text, own in zip(pair, spans, strict=True)]
     assert marked == [["3000", "秒"], ["8080", "分"]]
-
-
-def test_what_several_projects_say_is_offered_unless_global_has_it_or_it_is_secret(memory):
-    def project(*own):
-        return document(stamped("Be brief.", f"Push with {TOKEN}", *own)).entries
-
-    projects = {
-        "shop": project("Use pnpm, never npm.", "Prices are in cents.", "Prices are in cents."),
-        "blog": project("Always use pnpm instead of npm."),
-    }
-    (shared,) = shared_statements(projects, [memory.add("be brief", "global")])
-    assert shared.projects == ["shop", "blog"]
-    assert shared.text in texts(entry for _, entry in shared.copies)
-    assert "pnpm" in shared.text
 
 
 @pytest.mark.parametrize(

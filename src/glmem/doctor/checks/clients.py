@@ -24,7 +24,7 @@ from glmem.agent.hooks.install import Setup, is_our_server
 from glmem.agent.pi.install import agent_folder
 from glmem.doctor.report import Cell, Layer, Problem, Status, Way
 from glmem.safety.secrets import mask
-from glmem.store.disk.file_io import read_text, text_at
+from glmem.store.disk.file_io import dig, list_at, read_text, text_at
 from glmem.store.disk.locations import Dirs, find_project, shorten_home, top_of
 from glmem.store.disk.processes import find_program
 from glmem.store.errors import GlmemError
@@ -67,7 +67,7 @@ class HookedClient:
     @property
     def lost_interpreters(self) -> list[str]:
         entry = self.setup.servers.get(self.setup.server_key) if self.setup else None
-        server = text_at(entry, "command") if install.is_our_server(entry) else ""
+        server = text_at(entry, "command") if is_our_server(entry) else ""
         try:
             programs = [shlex.split(command)[0] for command in self.commands]
         except ValueError:
@@ -201,7 +201,7 @@ def _files(places: list[Path]) -> Iterator[tuple[str, Path]]:
 
 
 def _table(value: object, key: str) -> dict[str, Any]:
-    found = value.get(key) if isinstance(value, dict) else None
+    found = dig(value, key)
     return found if isinstance(found, dict) else {}
 
 
@@ -216,7 +216,7 @@ def _client(
             return _VARIABLE.sub(lambda match: os.environ.get(match[1], match[2] or match[0]), text)
         return os.path.expanduser(text) if program == "pi" else text
 
-    arguments = server["args"] if isinstance(server.get("args"), list) else []
+    arguments = list_at(server, "args")
     command = tuple(map(word, [server["command"], *arguments])) if server.get("command") else ()
     url, path = word(server.get("url") or ""), _table(server, "env").get("PATH")
     # Not by an argument alone, which may be a folder of that name for some other server.
@@ -332,10 +332,8 @@ def check(memory: Memory, url: str) -> tuple[str, list[Problem]]:
         reason = health.get("text", "") if isinstance(health, dict) else ""
         message = f"{name} does not answer as glmem: status {status}. {excerpt(str(reason), 200)}"
         return "is not glmem", [_problem(Layer.ENTRY, message.strip(), restart)]
-    served, version = (
-        excerpt(str(health["project"] or "global memory only"), 300),
-        health["version"],
-    )
+    served = excerpt(str(health["project"] or "global memory only"), 300)
+    version = health["version"]
     problems = []
     if memory.project and health["project"] != str(memory.project):
         message = f"{name} serves another project, {served}, so pi's writes miss {memory.project}."

@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -33,18 +33,13 @@ from glmem.store.errors import GlmemError
 # Matching patterns in .gitignore's syntax, as pi does when it looks for extensions.
 
 
-def excluded(lists: Iterable[tuple[int, str]], parts: tuple[str, ...], *, is_folder: bool) -> bool:
-    """Whether ignore files, each given with its depth, name this path. The last match decides."""
-    result = False
-    for depth, text in lists:
-        for line in text.splitlines():
-            verdict = _verdict(line, "/".join(parts[depth:]) + ("/" if is_folder else ""))
-            if verdict is not None:
-                result = verdict
-    return result
+def _is_ignored(ignore_file: Path, name: str) -> bool:
+    """Whether an ignore file excludes the file of this name beside it. The last match decides."""
+    verdicts = (_verdict(line, name) for line in reversed(read_text(ignore_file).splitlines()))
+    return next((verdict for verdict in verdicts if verdict is not None), False)
 
 
-def glob_matches(pattern: str, path: str) -> bool:
+def _glob_matches(pattern: str, path: str) -> bool:
     """Whether a glob matches the whole path. Only `**` reaches across folders."""
     return bool(_verdict("/" + pattern.lstrip("/"), path.lstrip("/")))
 
@@ -81,7 +76,7 @@ def why_not_loaded(folder: Path, extension: Path) -> tuple[str, str] | None:
         paths = ((rule, _plain(rule[1:])) for rule in rules if rule.startswith(sign))
         if sign != "!":
             return [rule for rule, path in paths if path.removeprefix("./") in spellings[1:]]
-        return [rule for rule, path in paths if any(glob_matches(path, s) for s in spellings)]
+        return [rule for rule, path in paths if any(_glob_matches(path, s) for s in spellings)]
 
     if against := naming("-") or (not naming("+") and naming("!")):
         return (
@@ -98,7 +93,7 @@ def why_not_loaded(folder: Path, extension: Path) -> tuple[str, str] | None:
                 f"Rename that, or {by_hand}",
             )
     for ignore in map(extension.with_name, _IGNORE_FILES):
-        if excluded([(0, read_text(ignore))], (name,), is_folder=False):
+        if _is_ignored(ignore, name):
             return f"is passed over, since {ignore} matches it", f"Change that file, or {by_hand}"
     return None
 
@@ -166,9 +161,7 @@ class Extension:
         if self.package and not self.installed:
             return Cell(Status.OK, f"{shorten_home(self.package)}, a package of pi's", (tools,))
         if not (found := self.installed):
-            return Cell(
-                Status.UNUSED, "not installed", (f"pi would load {install.extension_path()}",)
-            )
+            return Cell(Status.UNUSED, "not installed", (f"pi would load {extension_path()}",))
         return Cell(Status.OK, f"{shorten_home(found.path)}, version {found.version}", (tools,))
 
     def entry(self) -> Cell:
@@ -199,7 +192,7 @@ class Extension:
 
 
 def _missing(needed: bool) -> Iterator[Problem]:
-    home, here = Path.home(), install.extension_path()
+    home, here = Path.home(), extension_path()
     usual = [home / ".pi", *home.glob(".pi?*"), home / ".config" / "pi"]
     name = f"{here.parent.name}/{here.name}"
     others = [
@@ -293,11 +286,8 @@ def _extensions(folder: Path, *, in_project: bool) -> Iterator[tuple[str, Path, 
         if isinstance(source, str) and source[:1] not in "!+-":
             code = folder / os.path.expanduser(source)
             if code not in (extension_path(), extension_path().parent):
-                yield (
-                    source,
-                    code,
-                    Original(settings, f'Remove {source} from "extensions" in {settings}'),
-                )
+                remedy = f'Remove {source} from "extensions" in {settings}'
+                yield source, code, Original(settings, remedy)
     for path in sorted((folder / "extensions").glob("[!.]*")):
         is_code = path.suffix in _CODE[:2] or (os.path.isdir(path) and path.name != "node_modules")
         if is_code and path != extension_path() and not why_not_loaded(folder, path):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -38,15 +37,15 @@ from glmem.store.settings.project import FLAG_KEYS, FLAG_VARIABLES, Settings
 from glmem.store.settings.user import config_path
 from glmem.text.display import counted
 
-# The store and git: trust, what a commit would hold, merges and worktrees.
+_problem = partial(Problem, Layer.STORAGE)
+_notice = partial(Problem, Layer.STORAGE, broken=False)
 
-_git_problem = partial(Problem, Layer.STORAGE)
-_git_notice = partial(Problem, Layer.STORAGE, broken=False)
+# The store and git: trust, what a commit would hold, merges and worktrees.
 
 
 def git_problems(memory: Memory) -> Iterator[Problem]:
     for scope, name in memory.open_merges(everywhere=True):
-        yield _git_problem(
+        yield _problem(
             f"A merge is open in {memory.store(scope).path(name)}: it holds git's conflict "
             "markers, so both sides of each conflict count as memory.",
             "Keep the side that is right, delete the marker lines, and `git add` the file.",
@@ -62,7 +61,7 @@ def git_problems(memory: Memory) -> Iterator[Problem]:
             yield from _unshared(top, trust.folder)
         private = store.path(names.PRIVATE)
         if private.exists() and (risk := private_file_exposure(private)):
-            yield _git_notice(*risk)
+            yield _notice(*risk)
         yield from _left_over_slots(top, store)
 
 
@@ -74,18 +73,18 @@ def _trust(trust: Trust) -> Iterator[Problem]:
             fix += (
                 f" If you committed it by mistake, also `git rm -r --cached {names.STORE_FOLDER}`."
             )
-        yield _git_notice(
+        yield _notice(
             f"{trust.folder} {why}. The model gets it as notes that came with the repository: its "
             "bootstrap slot and pins carry no authority, and it cannot raise the budget.",
             fix,
         )
     if trust.authority is Authority.ALL_BUT_BOOTSTRAP:
-        yield _git_notice(
+        yield _notice(
             f"git added or changed {trust.folder / names.BOOTSTRAP}, so it carries no authority.",
             "Read it, then run `glmem trust`.",
         )
     for link in trust.barred_links():
-        yield _git_notice(
+        yield _notice(
             f"{link} is a link from elsewhere that leads out of the project, to {resolved(link)}. "
             "It is not followed.",
             "If an agent may read and write there, run `glmem trust`. If not, delete the link.",
@@ -95,33 +94,31 @@ def _trust(trust: Trust) -> Iterator[Problem]:
 def _shared(root: Path) -> Iterator[Problem]:
     sharing = Sharing(root)
     if rule := sharing.blocking_rule():
-        yield _git_notice(
+        yield _notice(
             f"{root} is prepared to be shared, but git ignores it because of `{rule.pattern}`.",
             f"Remove line {rule.line} of {rule.file}.",
         )
     if tracked := [path.relative_to(root).as_posix() for path in sharing.tracked_personal_files()]:
         more = f" and {len(tracked) - 3:,} more" if tracked[3:] else ""
-        yield _git_notice(
+        yield _notice(
             f"git tracks personal files of the shared store: {', '.join(tracked[:3])}{more}.",
             "`git rm --cached` untracks them, and deletes your teammates' copies at their next pull.",
         )
     again = "Run `glmem init --shared` in the project."
     if is_driver_wanted(root) and not is_driver_defined(root):
-        yield _git_notice(
-            "This clone has no merge driver yet, so git merges memory by lines.", again
-        )
+        yield _notice("This clone has no merge driver yet, so git merges memory by lines.", again)
     with suppress(FileError):
         if python := lost_interpreter(root):
             message = (
                 f"The merge driver runs {python}, which is gone, so git merges memory by lines."
             )
-            yield _git_notice(message, again)
+            yield _notice(message, again)
 
 
 def _unshared(top: Path, root: Path) -> Iterator[Problem]:
     ignore = f"the line {names.STORE_FOLDER}/ to .gitignore"
     if repository.is_tracked(top, root):
-        yield _git_notice(
+        yield _notice(
             f"{root} is tracked by git: all who can read the repository can read this memory, "
             "and switching branches changes it.",
             "If that is meant, run `glmem init --shared`. If not, run "
@@ -129,7 +126,7 @@ def _unshared(top: Path, root: Path) -> Iterator[Problem]:
         )
     elif not repository.is_ignored(top, root / names.MEMORY):
         fix = f"Add {ignore.replace('/', '')}." if os.path.islink(root) else "Run `glmem init`."
-        yield _git_notice(f"{root} is not ignored by git, so it may be committed.", fix)
+        yield _notice(f"{root} is not ignored by git, so it may be committed.", fix)
 
 
 def _left_over_slots(top: Path, store: Store) -> Iterator[Problem]:
@@ -139,17 +136,14 @@ def _left_over_slots(top: Path, store: Store) -> Iterator[Problem]:
     }
     for worktree in sorted(set(filter(None, map(names.worktree_of, files))) - living):
         folder = store.root_of("slots") / "slots" / worktree
-        yield _git_notice(
+        yield _notice(
             f"{folder} holds the slots of a worktree that is gone. A new one named {worktree} "
             "would start with them.",
             "Delete them in the UI, or delete the folder.",
         )
 
 
-# The last layer: where a write from here lands, and whether it is injected.
-
-_problem = partial(Problem, Layer.STORAGE)
-_notice = partial(Problem, Layer.STORAGE, broken=False)
+# The store's files, settings and budget.
 
 
 def cell(memory: Memory, context: Context) -> Cell:
@@ -167,7 +161,7 @@ def cell(memory: Memory, context: Context) -> Cell:
             evidence.append(line(local, names.PRIVATE))
         evidence.append(line(local, memory.daily()))
         evidence.append(f"notes/, {names.SCRATCHPAD} and older logs: read on demand")
-        with contextlib.suppress(JournalError):  # The path map reports that itself.
+        with suppress(JournalError):  # The path map reports that itself.
             if tally := Progress(memory).tally():
                 evidence.append(f"learn, so far. {tally}")
     limit = f" of {context.budget:,}" if context.budget else ""

@@ -61,7 +61,7 @@ def sandbox() -> Iterator[Sandbox]:
         yield Sandbox(home, project, env | {"GLMEM_TOKEN": secrets.token_hex()})
 
 
-# A client for each entry point, which it starts in a sandbox.
+# The callers.
 
 GLMEM = python_command("glmem")
 

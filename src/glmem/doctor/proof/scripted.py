@@ -15,7 +15,7 @@ from glmem.agent.hooks.config_edit import ConfigFile
 from glmem.doctor.proof.children import ChildError, Json, Piped
 from glmem.transcripts.reader import PI_FOLDER
 
-# A scripted model on loopback that speaks the APIs of pi, Claude Code, Codex and Gemini CLI.
+# The server, which speaks each client's API.
 
 Call = tuple[str, Json]
 """A tool's name and its arguments."""

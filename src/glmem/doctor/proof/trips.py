@@ -31,6 +31,7 @@ from glmem.text.display import excerpt
 
 # What the proof tries through one entry point, in a throwaway project.
 
+Progress = Callable[[str], None]
 Start = Callable[[Sandbox], AbstractContextManager[Caller]]
 Outcomes = Generator[tuple[bool, str], None, None]
 
@@ -46,12 +47,12 @@ STEPS = {
 }
 
 
-def round_trip(start: Start, progress: Callable[[str], None]) -> tuple[Step, ...]:
-    return run_steps(STEPS, lambda box: _outcomes(box, start), progress)
+def round_trip(start: Start, progress: Progress) -> tuple[Step, ...]:
+    return _run_steps(STEPS, lambda box: _outcomes(box, start), progress)
 
 
-def run_steps(
-    steps: Iterable[str], attempt: Callable[[Sandbox], Outcomes], progress: Callable[[str], None]
+def _run_steps(
+    steps: Iterable[str], attempt: Callable[[Sandbox], Outcomes], progress: Progress
 ) -> tuple[Step, ...]:
     """The steps, as far as the first that fails."""
     done: list[Step] = []
@@ -117,7 +118,7 @@ CLIENT_STEPS = {
 }
 
 
-def client_outcomes(setup: Setup, program: str, box: Sandbox) -> Outcomes:
+def _client_outcomes(setup: Setup, program: str, box: Sandbox) -> Outcomes:
     client = setup.client
     told, noted, saved = (str(secrets.randbelow(10**9) + 10**9) for _ in range(3))
     (box.store / names.MEMORY).write_text(f"The harbour number is {told}.")
@@ -157,9 +158,7 @@ def _copy_glmem_alone(setup: Setup, box: Sandbox) -> None:
         file.save()
 
 
-# The slow half of the path map: run each entry point, and ask the server that is configured.
-
-Progress = Callable[[str], None]
+# Running the proofs, and putting their results on the map.
 
 
 @dataclass
@@ -198,8 +197,8 @@ def _proved(route: Route, result: _Result) -> Route:
 def _prove_client(found: HookedClient, progress: Progress) -> _Result:
     if not (found.setup and found.program) or found.lost_interpreters:
         return _Result()  # The survey has said why there is nothing to start.
-    way, outcomes = found.way, partial(client_outcomes, found.setup, found.program)
-    steps = run_steps(CLIENT_STEPS, outcomes, lambda step: progress(f"{way.label}: {step}"))
+    way, outcomes = found.way, partial(_client_outcomes, found.setup, found.program)
+    steps = _run_steps(CLIENT_STEPS, outcomes, lambda step: progress(f"{way.label}: {step}"))
     if (last := steps[-1]).passed:
         return _Result(steps, [f"runs: {steps[0].detail}"])
     message = f"In a temporary home, {way.label} failed the step “{last.name}”: {last.detail}"
