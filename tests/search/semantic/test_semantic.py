@@ -59,7 +59,7 @@ def test_the_command_turns_on_search_by_meaning(root, glmem, model):
     env = {"HF_HUB_CACHE": str(HUB / "hub")}
 
     def search():
-        done = glmem("search", "image resizing", "--json", env=env)
+        done = glmem("search", "tiny thumbnails", "--json", env=env)
         return [entry["text"] for entry in json.loads(done.stdout)]
 
     assert "8 of 8 entries embedded" in glmem("semantic", "on", env=env).stdout
@@ -97,7 +97,7 @@ def test_another_model_embeds_everything_again(turn_on, memory, recall, found, m
     set_option(memory.dirs, "embedding_model", str(tmp_path / "other"))
     assert recall.embedded() == (0, 8)
     turn_on(tmp_path / "other")
-    assert found("image resizing") == [PICTURES]
+    assert found("tiny thumbnails") == [PICTURES]
 
 
 def test_a_broken_model_costs_only_a_warning(turn_on, memory, found, tmp_path):

@@ -67,7 +67,7 @@ GLMEM = python_command("glmem")
 
 
 @dataclass(frozen=True)
-class Caller:
+class EntryPoint:
     """An entry point that is running, as an agent sees it."""
 
     about: str
@@ -77,7 +77,7 @@ class Caller:
 
 
 @contextmanager
-def by_bridge(box: Sandbox, command: Sequence[str]) -> Iterator[Caller]:
+def by_bridge(box: Sandbox, command: Sequence[str]) -> Iterator[EntryPoint]:
     """The extension's child, spoken to as the extension does."""
     with Piped(command, box.project, box.env) as child:
         ids = count()
@@ -94,11 +94,11 @@ def by_bridge(box: Sandbox, command: Sequence[str]) -> Iterator[Caller]:
 
         hello = ask("hello")
         tools = [tool["name"] for tool in hello["tools"]]
-        yield Caller(f"glmem {hello['version']}", tools, call, lambda: ask("prompt")["system"])
+        yield EntryPoint(f"glmem {hello['version']}", tools, call, lambda: ask("prompt")["system"])
 
 
 @contextmanager
-def by_pi(box: Sandbox, pi: str, extension: Path, url: str = "") -> Iterator[Caller]:
+def by_pi(box: Sandbox, pi: str, extension: Path, url: str = "") -> Iterator[EntryPoint]:
     """`extension` is the installed file, or the folder of a package."""
     folder, env = box.home / ".pi" / "agent", {**box.env, "GLMEM_URL": url}
     (folder / "extensions").mkdir(parents=True, exist_ok=True)
@@ -119,11 +119,13 @@ def by_pi(box: Sandbox, pi: str, extension: Path, url: str = "") -> Iterator[Cal
         tools = [tool["function"]["name"] for tool in first.get("tools", [])]
         said = [event["message"] for event in running.events if event.get("method") == "notify"]
         about = " ".join([f"through the real pi, {pi}", *said])
-        yield Caller(about, tools, call, lambda: "\n".join(map(message_text, first["messages"])))
+        yield EntryPoint(
+            about, tools, call, lambda: "\n".join(map(message_text, first["messages"]))
+        )
 
 
 @contextmanager
-def by_mcp(box: Sandbox) -> Iterator[Caller]:
+def by_mcp(box: Sandbox) -> Iterator[EntryPoint]:
     with Piped([*GLMEM, "mcp"], box.project, box.env) as server:
         ids = count()
 
@@ -144,11 +146,11 @@ def by_mcp(box: Sandbox) -> Iterator[Caller]:
         server.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
         tools = [tool["name"] for tool in ask("tools/list")["tools"]]
         about = f"glmem {hello['serverInfo']['version']}"
-        yield Caller(about, tools, call, lambda: hello.get("instructions", ""))
+        yield EntryPoint(about, tools, call, lambda: hello.get("instructions", ""))
 
 
 @contextmanager
-def by_http(box: Sandbox, pi: tuple[str, Path] | None = None) -> Iterator[Caller]:
+def by_http(box: Sandbox, pi: tuple[str, Path] | None = None) -> Iterator[EntryPoint]:
     """`glmem serve`; given pi and its extension, with those as its caller."""
     with Piped([*GLMEM, "serve", "--port", "0"], box.project, box.env) as server:
         try:
@@ -171,7 +173,7 @@ def by_http(box: Sandbox, pi: tuple[str, Path] | None = None) -> Iterator[Caller
             else:
                 hello = ask("/bridge", {"op": "hello"})
                 tools = [tool["name"] for tool in hello["tools"]]
-                yield Caller(
+                yield EntryPoint(
                     f"glmem {hello['version']}", tools, call, lambda: ask("/context")["text"]
                 )
         finally:

@@ -20,7 +20,7 @@ from glmem.doctor.checks import clients
 from glmem.doctor.checks.clients import HookedClient
 from glmem.doctor.checks.pi import REINSTALL, Extension
 from glmem.doctor.proof import callers, children
-from glmem.doctor.proof.callers import Caller, Sandbox, sandbox
+from glmem.doctor.proof.callers import EntryPoint, Sandbox, sandbox
 from glmem.doctor.proof.scripted import DIALECTS, request_text, run_client
 from glmem.doctor.report import Layer, PathMap, Problem, Route, Step, Way
 from glmem.store.disk.processes import find_program
@@ -32,7 +32,7 @@ from glmem.text.display import excerpt
 # What the proof tries through one entry point, in a throwaway project.
 
 Progress = Callable[[str], None]
-Start = Callable[[Sandbox], AbstractContextManager[Caller]]
+Start = Callable[[Sandbox], AbstractContextManager[EntryPoint]]
 Outcomes = Generator[tuple[bool, str], None, None]
 
 STEPS = {
