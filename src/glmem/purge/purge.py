@@ -18,14 +18,7 @@ from typing import Any
 from glmem.context.feed import note_purge
 from glmem.purge import scrub
 from glmem.purge.lineage import Lineage, spellings_of, trace
-from glmem.purge.scrub import (
-    Fingerprint,
-    Needles,
-    Traces,
-    clean_history,
-    clean_tables,
-    purge_indexes,
-)
+from glmem.purge.scrub import Fingerprint, Needles, Traces
 from glmem.review.hazards import leak_id, leaks
 from glmem.safety.secrets import MASK, find_secrets, mask
 from glmem.store.access import UNFINISHED_PURGE
@@ -83,7 +76,7 @@ def find_for_purge(memory: Memory, id: str) -> Entry | FoundCredential:
         }
         if prefix not in found:
             found |= memory.database.read(
-                lambda db: {c.id: c for c in _target_in_history(memory, db)}
+                lambda db: {c.id: c for c in _credentials_in_history(memory, db)}
             )
         advice = "See `glmem list`, `glmem review` or `glmem history`, or use `glmem purge --text`."
         return by_prefix(found, id, "entry or credential", advice)
@@ -91,16 +84,9 @@ def find_for_purge(memory: Memory, id: str) -> Entry | FoundCredential:
 
 def credentials_of(memory: Memory, change: Change) -> list[FoundCredential]:
     """The credentials in the text that a change added or removed."""
-    texts = (
-        text
-        for found in memory.history.differences(change)
-        for text in (found.removed, found.added)
-    )
+    differences = memory.history.differences(change)
+    texts = (text for found in differences for text in (found.removed, found.added))
     return list(dict.fromkeys(found for text in texts for found in _credentials(text)))
-
-
-def credentials_in(text: str) -> Iterator[str]:
-    return (credential.text for credential in _credentials(text))
 
 
 def checked_text(text: str) -> str:
@@ -120,7 +106,11 @@ def _credentials(text: str) -> Iterator[FoundCredential]:
     )
 
 
-def _target_in_history(memory: Memory, db: Connection) -> Iterator[FoundCredential]:
+def credentials_in(*texts: str) -> list[str]:
+    return [found.text for text in texts for found in _credentials(text)]
+
+
+def _credentials_in_history(memory: Memory, db: Connection) -> Iterator[FoundCredential]:
     here = f"file IN (SELECT id FROM files WHERE store IN {rows.store_ids(db, memory.stores)})"
     for (base,) in db.execute(f"SELECT content FROM bases WHERE {here}"):
         yield from _credentials(zlib.decompress(base).decode(errors="replace"))
@@ -129,7 +119,7 @@ def _target_in_history(memory: Memory, db: Connection) -> Iterator[FoundCredenti
             yield from _credentials(raw.decode(errors="replace"))
 
 
-# A whole purge, of an entry or of a string, with an account of what is left.
+# Purging, and the report.
 
 _SHORTEST_TEXT = 8
 """Bytes. A shorter entry is not searched for afterwards, since other files have it by coincidence."""
@@ -179,10 +169,6 @@ class Purged:
         return [mask(line) for line in (self.headline, *self.troubles, *found, advice)]
 
 
-def erase(memory: Memory, entry: Entry) -> list[str]:
-    return purge(memory, entry).lines()
-
-
 def purge(memory: Memory, entry: Entry) -> Purged:
     """Remove an entry and its earlier wordings beyond recovery, and their credentials from all history."""
     with _noted(memory, {"entry": entry.id}) as began:
@@ -220,13 +206,11 @@ def _purge_entry(memory: Memory, entry: Entry, began: float) -> Purged:
         for holder in (store, *twins):
             lineage = trace(db, rows.find_store(db, holder), entry)
             stored |= {passage.decode(errors="replace") for passage in lineage.passages}
-            secrets = _with_key_lines(
-                text for passage in stored for text in credentials_in(passage)
-            )
+            secrets = _with_key_lines(credentials_in(*stored))
             texts |= {earlier.text for earlier in lineage.entries.values()}
             ids |= lineage.entries.keys()
-            clean_history(db, lineage, secrets)
-        clean_tables(db, Traces(secrets.texts, texts, ids))
+            scrub.clean_history(db, lineage, secrets)
+        scrub.clean_tables(db, Traces(secrets.texts, texts, ids))
         telling = (text for text in texts if len(text.encode(errors="replace")) >= _SHORTEST_TEXT)
         needles = Needles([*secrets.texts, *telling])
         scrub.clean_copies(memory.dirs, needles)  # Once this commits, nothing knows the text.
@@ -263,8 +247,8 @@ def _purge_texts(memory: Memory, texts: list[str], began: float) -> Purged:
 
     def scrub_journal(db: Connection) -> None:
         _relabel(db, began, _TOOK_OUT, "Purged a text")
-        clean_history(db, Lineage(), needles)
-        clean_tables(db, Traces(needles.texts, (), set()))
+        scrub.clean_history(db, Lineage(), needles)
+        scrub.clean_tables(db, Traces(needles.texts, (), set()))
 
     scrub.clean_copies(memory.dirs, needles)
     memory.database.write(scrub_journal)
@@ -304,7 +288,7 @@ def files_with_text(memory: Memory, text: str) -> list[Path]:
 
 
 def _needles_for(texts: list[str]) -> Needles:
-    return _with_key_lines([*texts, *(found for text in texts for found in credentials_in(text))])
+    return _with_key_lines([*texts, *credentials_in(*texts)])
 
 
 def _files_holding(memory: Memory, needles: Needles) -> list[Path]:
@@ -332,7 +316,7 @@ def _finish(memory: Memory, needles: Needles, purged: Purged) -> Purged:
     dirs, database = memory.dirs, memory.database
     _note(dirs, {})
     note_purge(dirs)
-    for path in purge_indexes(dirs):
+    for path in scrub.purge_indexes(dirs):
         purged.troubles.append(f"{path} could not be cleaned and may hold the text. Delete it.")
     try:
         if not database.compact():
@@ -358,22 +342,8 @@ def _finish(memory: Memory, needles: Needles, purged: Purged) -> Purged:
 
 
 def _in_history(db: Connection, needles: Needles) -> Iterator[Path]:
-    """The files whose history has a needle.
-
-    A search of the journal's bytes would miss what is compressed, or lies across two pages.
-    """
-    files = {
-        file
-        for file, base in db.execute("SELECT file, content FROM bases")
-        if needles.are_in(zlib.decompress(base))
-    }
-    files |= {
-        file
-        for file, hunks in db.execute("SELECT file, hunks FROM patches")
-        if needles.are_in(hunks)
-    }
     sql = "SELECT path, name FROM files f JOIN stores s ON s.id = f.store WHERE f.id = ?"
-    for file in files:
+    for file in scrub.histories_with(db, needles):
         for root, name in db.execute(sql, (file,)):
             yield Path(os.fsdecode(root or b"a moved project"), rows.name_text(name))
 

@@ -36,7 +36,7 @@ from glmem.store.disk.locations import Dirs
 from glmem.store.disk.locking import WAIT_SECONDS
 from glmem.store.disk.processes import python_command
 from glmem.store.format.encoding import BinaryFileError, decode, encode
-from glmem.store.format.markdown import comparable
+from glmem.store.format.markdown import comparable, spliced
 from glmem.store.format.marks import STAMP
 from glmem.store.format.names import SETTINGS, STORE_FOLDER
 from glmem.store.journal import diff, rows
@@ -119,7 +119,7 @@ class Fingerprint(NamedTuple):
 
 
 def stored_bytes(memory: Memory) -> Iterator[bytes]:
-    """All from which a purge takes text, file by file and row by row."""
+    """The bytes of every file and journal row that a purge may take text from."""
     for store in all_stores(memory):
         for name in store.scan().files:
             yield os.fsencode(name) + b"\0" + store.read(name).data
@@ -258,27 +258,26 @@ _SHORTEST_STUMP = 4
 def clean_history(db: Connection, lineage: Lineage, needles: Needles) -> None:
     """Cut the entry out of every version that has it, and blot the needles out of all of them."""
     quoting = set(lineage.changes)
-    for file in {*lineage.cuts, *files_holding(db, needles)}:
+    for file in {*lineage.cuts, *histories_with(db, needles.lines)}:
         quoting |= _rewrite(db, file, lineage.cuts.get(file, {}), needles)
     for id, name in db.execute("SELECT id, name FROM files").fetchall():
         if needles.are_in(name):
-            db.execute("UPDATE files SET name = ? WHERE id = ?", (_unique(name, needles, id), id))
+            unique = needles.blotted(name).replace(PURGED.encode(), b"purged-%d" % id)
+            db.execute("UPDATE files SET name = ? WHERE id = ?", (unique, id))
     _clean_summaries(db, lineage, needles, quoting)
 
 
-def files_holding(db: Connection, needles: Needles) -> Iterator[int]:
-    """The files of which some version may hold a needle."""
-    if needles.texts:
-        for file, base in db.execute("SELECT file, content FROM bases"):
-            if needles.lines.are_in(zlib.decompress(base)):
-                yield file
-        for file, hunks in db.execute("SELECT file, hunks FROM patches"):
-            if needles.lines.are_in(hunks):
-                yield file
+def histories_with(db: Connection, needles: Needles) -> set[int]:
+    """The files whose base or patches have a needle.
 
-
-def _unique(name: bytes, needles: Needles, id: int) -> bytes:
-    return needles.blotted(name).replace(PURGED.encode(), b"purged-%d" % id)
+    A search of the journal's bytes would miss what is compressed, or lies across two pages.
+    """
+    if not needles.texts:
+        return set()
+    bases = db.execute("SELECT file, content FROM bases")
+    found = {file for file, base in bases if needles.are_in(zlib.decompress(base))}
+    patches = db.execute("SELECT file, hunks FROM patches")
+    return found | {file for file, hunks in patches if needles.are_in(hunks)}
 
 
 def _rewrite(db: Connection, file: int, cuts: Mapping[int, Cuts], needles: Needles) -> set[int]:
@@ -298,10 +297,8 @@ def _rewrite(db: Connection, file: int, cuts: Mapping[int, Cuts], needles: Needl
         if has_needle := needles.lines.are_in(packed):
             holding.add(change)
         if appends and not has_needle and cuts.get(id, ()) == last_cuts:
-            hunks, crc = (
-                [Hunk(len(kept), b"", hunks[0].new)],
-                zlib.crc32(hunks[0].new, states[-1][1]),
-            )
+            hunks = [Hunk(len(kept), b"", hunks[0].new)]
+            crc = zlib.crc32(hunks[0].new, states[-1][1])
         else:
             version = _cleaned(data, last_cuts := cuts.get(id, ()), needles)
             hunks, crc = diff.diff(bytes(kept), version), zlib.crc32(version)
@@ -317,11 +314,7 @@ def _rewrite(db: Connection, file: int, cuts: Mapping[int, Cuts], needles: Needl
 
 
 def _cleaned(data: bytearray, cuts: Cuts, needles: Needles) -> bytes:
-    pieces, position = [], 0
-    for start, end in cuts:
-        pieces.append(data[position:start])
-        position = max(position, end)
-    return needles.blotted(b"".join([*pieces, data[position:]]))
+    return needles.blotted(spliced(bytes(data), ((start, end, b"") for start, end in cuts)))
 
 
 def _skip_if_empty(db: Connection, change: int, emptied_patch: int) -> None:

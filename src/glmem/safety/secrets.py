@@ -39,7 +39,7 @@ def named_cells(text: str) -> Iterator[tuple[str, int, int]]:
                     yield name, *word.span(1)
 
 
-# Finding credentials in text, and masking them.
+# Credentials known by an issuer's prefix, or by the name before them.
 
 MASK = "••••••••"
 _LONGEST_NAME = 40

@@ -39,7 +39,7 @@ class Audience(Enum):
 def audience_of(store: Store, file: str) -> Audience:
     if store.scope is Scope.GLOBAL:
         return Audience.MY_PROJECTS
-    if file.partition("/")[0] in names.PERSONAL:
+    if names.is_personal(file):
         return Audience.ME
     return Audience.TEAM if store.is_in_git else Audience.TEAM_ONCE_SHARED
 

@@ -56,10 +56,6 @@ class _Overwrite(NamedTuple):
     after: bytes
 
 
-def _is_personal(name: str) -> bool:
-    return name.partition("/")[0] in names.PERSONAL
-
-
 class _Past(NamedTuple):
     """What led up to an overwrite."""
 
@@ -144,7 +140,7 @@ class GitRepair:
             return True
         git = _GitsVersions(self.top, self.store.path(overwrite.name), past.time - _CLOCK_SLACK)
         is_gits = is_deleted or git.has(overwrite.after)
-        if _is_personal(overwrite.name):
+        if names.is_personal(overwrite.name):
             # A branch takes its own files along. One that a pull removes was the person's too.
             is_branchs = git.has_switched and git.has(overwrite.before) and not past.versions[1:]
             if is_gits and not is_branchs and self._missing(overwrite):
@@ -279,9 +275,8 @@ class GitRepair:
             return
         name = f":{(root / '.gitignore').relative_to(self.top).as_posix()}"
         file_io.make_folder(root)
-        for raw in repository.blobs(
-            self.top, repository.blob_ids(self.top, [name]).values()
-        ).values():
+        ids = repository.blob_ids(self.top, [name]).values()
+        for raw in repository.blobs(self.top, ids).values():
             file_io.append(root / ".gitignore", raw)
 
     # Entries that one side of a merge deleted, and the other moved
@@ -323,7 +318,7 @@ class GitRepair:
             for (store, name), patch in zip(
                 change.files, rows.patches_of(db, change.id), strict=True
             ):
-                if store.root == self.store.root and not _is_personal(name):
+                if store.root == self.store.root and not names.is_personal(name):
                     before, after = rows.around(db, patch)
                     yield Document(Scope.LOCAL, name, before), Document(Scope.LOCAL, name, after)
 

@@ -15,12 +15,14 @@ from enum import StrEnum
 from functools import cache
 from typing import Any, NamedTuple
 
+import msgspec
+
 from glmem.store.access import StoreAccess
 from glmem.store.format import names
 from glmem.store.format.document import Document
 from glmem.store.journal import rows
 from glmem.store.journal.database import Connection
-from glmem.store.model import Actor, Entry, EntryType, Scope, Who, iso_time
+from glmem.store.model import Actor, Entry, EntryType, Scope, iso_time
 
 
 class Action(StrEnum):
@@ -203,18 +205,6 @@ def _is_there(proposal: Proposal, document: Document) -> bool:
 def _parsed(body: str) -> Proposal | None:
     """The proposal in a row's JSON. None if that is damaged."""
     try:
-        given = json.loads(body)
-        by = given["by"]
-        given |= {
-            "action": Action(given["action"]),
-            "by": Actor(Who(by["who"]), by["interface"], by["session"]),
-            "scope": Scope(given["scope"]),
-            "type": given["type"] and EntryType(given["type"]),
-            "cues": tuple(given["cues"]),
-            "before": tuple(given.get("before", ())),
-        }
-        for key in ("entries", "basis"):
-            given[key] = tuple(Reference(Scope(scope), file, id) for scope, file, id in given[key])
-        return Proposal(**given)
-    except (ValueError, TypeError, KeyError):
+        return msgspec.json.decode(body, type=Proposal)
+    except ValueError:
         return None

@@ -18,6 +18,7 @@ from glmem.store.format.markdown import (
     lines,
     newline_of,
     plain,
+    spliced,
 )
 from glmem.store.format.marks import STAMP, checked, stamp_line, stamp_time
 from glmem.text.patterns import regex
@@ -140,11 +141,7 @@ def set_text(data: bytes, item: Item, text: str) -> bytes:
 
 def remove(data: bytes, doomed: Sequence[Item]) -> bytes:
     """Take out the items' own lines. What is nested under them stays."""
-    kept, position = [], 0
-    for item in sorted(doomed, key=lambda item: item.start):
-        kept.append(data[position : item.start])
-        position = item.end
-    return b"".join([*kept, data[position:]])
+    return spliced(data, sorted((item.start, item.end, b"") for item in doomed))
 
 
 def move(data: bytes, item: Item, *, up: bool) -> bytes:

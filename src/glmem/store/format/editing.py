@@ -8,11 +8,12 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from glmem.store.format.layout import BULLET, RULE, Block, BlockKind, Layout, excerpt_of, marked
-from glmem.store.format.markdown import newline_of, plain
+from glmem.store.format.markdown import newline_of, plain, spliced
 from glmem.store.format.marks import MARK_OPENINGS, NO_MARKS, STAMP, Marks, escape, stamp_line
 from glmem.store.format.parsing import Section, Span
 
 _SPACE = b" \t\r\n\x0b\x0c"
+_Change = tuple[int, int, bytes]
 
 
 def stamped(text: str | bytes, time: str, tag: str, marks: Marks = NO_MARKS) -> bytes:
@@ -69,7 +70,7 @@ def replace_text(data: bytes, span: Span, text: str) -> bytes:
         else:
             first = marked(edited, parts[0], block.marks, return_char + b"\n")
         raw = raw[: parts[0].start] + first + raw[parts[0].end :]
-    return _replaced(data, span.section, [(span.start, span.end, raw)])
+    return spliced(data, [_apart_from_stamp(data, span.section, (span.start, span.end, raw))])
 
 
 def _still_an_item(layout: Layout, block: Block, text: str) -> str:
@@ -87,12 +88,11 @@ def _still_an_item(layout: Layout, block: Block, text: str) -> str:
 
 def set_marks(data: bytes, wanted: Mapping[Span, Marks]) -> bytes:
     """Set the marks: an entry's below its stamp, and a part's where the part stands."""
-    pieces, position = [], 0
+    all_changes: list[_Change] = []
     for section, spans in _by_section(wanted).items():
         outer, layout, changes = section.marks, spans[0].layout, []
-        newline = newline_of(
-            nearby if b"\n" in (nearby := data[section.start : section.end]) else data
-        )
+        nearby = data[section.start : section.end]
+        newline = newline_of(nearby if b"\n" in nearby else data)
         if layout is None:
             outer = wanted[spans[0]]._replace(unknown=outer.unknown)
         else:
@@ -108,9 +108,8 @@ def set_marks(data: bytes, wanted: Mapping[Span, Marks]) -> bytes:
             stamp += b"" if stamp.endswith(b"\n") else newline
             head = stamp + b"".join(comment + newline for comment in outer.comments())
             changes.insert(0, (section.start, section.body, head))
-        pieces += [data[position : section.start], _changed_section(data, section, changes)]
-        position = section.end
-    return b"".join([*pieces, data[position:]])
+        all_changes += (_apart_from_stamp(data, section, change) for change in changes)
+    return spliced(data, all_changes)
 
 
 def _shared(outer: Marks, parts: Iterable[Marks]) -> Marks:
@@ -127,6 +126,7 @@ def _shared(outer: Marks, parts: Iterable[Marks]) -> Marks:
 
 
 def _beyond(outer: Marks, marks: Marks) -> Marks:
+    """The marks that a part needs of its own, given the `outer` ones below its stamp."""
     return Marks(
         None if marks.type == outer.type else marks.type,
         marks.pinned and not outer.pinned,
@@ -136,19 +136,12 @@ def _beyond(outer: Marks, marks: Marks) -> Marks:
     )
 
 
-def _replaced(data: bytes, section: Section, changes: list[tuple[int, int, bytes]]) -> bytes:
-    return data[: section.start] + _changed_section(data, section, changes) + data[section.end :]
-
-
-def _changed_section(data: bytes, section: Section, changes: list[tuple[int, int, bytes]]) -> bytes:
-    pieces, position = [], section.start
-    for start, end, new in changes:
-        if section.time and start == section.body and new.startswith(MARK_OPENINGS):
-            # Straight below the stamp, the marks would be the whole entry's.
-            new = newline_of(data[section.start : section.end]) + new
-        pieces += [data[position:start], new]
-        position = end
-    return b"".join([*pieces, data[position : section.end]])
+def _apart_from_stamp(data: bytes, section: Section, change: _Change) -> _Change:
+    """Put a blank line above a part's marks: straight below the stamp, they would be the entry's."""
+    start, end, new = change
+    if section.time and start == section.body and new.startswith(MARK_OPENINGS):
+        new = newline_of(data[section.start : section.end]) + new
+    return start, end, new
 
 
 def remove(data: bytes, doomed: Sequence[Span], *, headings: bool = False) -> bytes:
@@ -166,10 +159,8 @@ def remove(data: bytes, doomed: Sequence[Span], *, headings: bool = False) -> by
         gone = {span.start: span.end for span in spans}
         if layout and headings:
             staying = layout.with_places(part for part in layout.parts if part.start not in gone)
-            emptied = {block for block in layout.blocks if block.kind is BlockKind.HEADING} - {
-                *staying
-            }
-            gone |= {heading.start: heading.end for heading in emptied}
+            emptied = set(layout.blocks).difference(staying)
+            gone |= {block.start: block.end for block in emptied if block.kind is BlockKind.HEADING}
         ranges += gone.items()
         ruled.update(_needing_a_rule(layout, gone) if layout else ())
         if section.time and is_all:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from glmem.text.folding import fold, normalized
 from glmem.text.patterns import regex
@@ -88,6 +88,15 @@ def newline_of(data: bytes) -> bytes:
     """The line end that new lines should take: that of the last line that has one."""
     last = data.rfind(b"\n")
     return b"\r\n" if last > 0 and data[last - 1] == 13 else b"\n"
+
+
+def spliced(data: bytes, changes: Iterable[tuple[int, int, bytes]]) -> bytes:
+    """`data` with new bytes for each range. The ranges are in order, and may overlap."""
+    pieces, position = [], 0
+    for start, end, new in changes:
+        pieces += [data[position:start], new]
+        position = max(position, end)
+    return b"".join([*pieces, data[position:]])
 
 
 def uncommented(text: str) -> str:

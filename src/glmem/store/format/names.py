@@ -63,6 +63,10 @@ def fixed_spelling(name: str) -> str | None:
     return next((fixed for fixed in _FIXED if fixed.lower() == name.lower()), None)
 
 
+def is_personal(name: str) -> bool:
+    return name.partition("/")[0] in PERSONAL
+
+
 def holds_entries(name: str) -> bool:
     return name not in (SCRATCHPAD, SETTINGS)
 

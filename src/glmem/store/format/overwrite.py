@@ -1,5 +1,7 @@
-"""What an overwrite wrote back unchanged. An agent sees no stamps, marks or comments in the
-snapshot, so it cannot be relied on to copy them."""
+"""Finding the entries that an overwrite repeats, so that they keep their stamps, marks and comments.
+
+An agent sees none of those in the snapshot, so it cannot be relied on to copy them.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +12,7 @@ from typing import NamedTuple
 
 from glmem.store.format.document import Document
 from glmem.store.format.layout import Block, BlockKind, Layout, excerpt_of
-from glmem.store.format.markdown import plain, uncommented
+from glmem.store.format.markdown import plain, spliced, uncommented
 from glmem.store.format.marks import HEADER, NO_MARKS, Marks
 from glmem.store.format.parsing import Section
 from glmem.store.model import Entry
@@ -84,15 +86,14 @@ def _between_stamps(data: bytes, old: bytes) -> Iterator[bytes]:
 
 def _with_comments(data: bytes, commented: dict[Wording, str]) -> bytes:
     """`data`, with the comments of each old entry put back where one of its parts repeats that."""
-    layout, pieces, position = _layout(data), [], 0
+    layout, changes = _layout(data), []
     for part in layout.parts if commented else ():
         old = commented.get(wording := _wording(layout, part), "")
         if wording and old != uncommented(old) and b"<!--" not in layout.raw(part):
             comments = (found for found in _COMMENT.findall(old) if found not in uncommented(old))
             gap = "\n" if part.kind in (BlockKind.CODE, BlockKind.TABLE) else " "
-            pieces += [data[position : part.end], gap.join(["", *comments]).encode()]
-            position = part.end
-    return b"".join([*pieces, data[position:]])
+            changes.append((part.end, part.end, gap.join(["", *comments]).encode()))
+    return spliced(data, changes)
 
 
 def _pieces(data: bytes, stored: dict[str, list[_Stored]]) -> Iterator[str | Section]:

@@ -10,7 +10,7 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from glmem.store.format.layout import Block, Layout
-from glmem.store.format.markdown import Fence, front_matter_end, lines, plain, uncommented
+from glmem.store.format.markdown import Fence, front_matter_end, lines, plain, spliced, uncommented
 from glmem.store.format.marks import HEADER, NO_MARKS, STAMP, Marks, stamp_time, unescape
 from glmem.store.model import Entry, Scope
 from glmem.text.patterns import regex
@@ -51,11 +51,8 @@ def merge_markers(data: bytes) -> frozenset[int]:
 
 def without_markers(data: bytes) -> bytes:
     """The content with each marker line left blank, so that line numbers hold."""
-    kept, position = [], 0
-    for offset in sorted(merge_markers(data)):
-        kept.append(data[position:offset])
-        position = data.find(b"\n", offset) % (len(data) + 1)
-    return b"".join([*kept, data[position:]])
+    starts = sorted(merge_markers(data))
+    return spliced(data, ((at, data.find(b"\n", at) % (len(data) + 1), b"") for at in starts))
 
 
 # Sections, and the entries in them.

@@ -71,7 +71,7 @@ class FileChange:
 
 def _is_merged(store: Store, name: str) -> bool:
     """Whether git merges this file with teammates' versions."""
-    return name.partition("/")[0] not in names.PERSONAL and store.is_shared
+    return not names.is_personal(name) and store.is_shared
 
 
 def _by_file(entries: Iterable[Entry]) -> dict[tuple[Scope, str], list[Entry]]:

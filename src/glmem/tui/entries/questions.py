@@ -135,11 +135,11 @@ def _flooding(entries: Sequence[Entry], scope: Scope) -> str:
 
 
 async def ask_to_purge(app: App[Any], workspace: Workspace, entry: Entry) -> None:
-    from glmem.purge.purge import erase
+    from glmem.purge.purge import purge
 
     warning = "This erases the text from the file, the history and the index. It cannot be undone."
     body = [plain(warning, "$text-error"), plain(entry.text)]
-    await _ask(app, workspace, f"Purge {entry.place}", body, lambda memory: erase(memory, entry))
+    await _ask(app, workspace, f"Purge {entry.place}", body, lambda m: purge(m, entry).lines())
 
 
 async def ask_to_purge_texts(
