@@ -54,6 +54,14 @@ def told(memory, budget=None):
         ("Flutter 상태 관리는 GetX.", "GetX는 더 이상 쓰지 않는다."),
         ("주석을 번역한다.", "주석은 번역하지 않는다."),
         ("請求書はメールで送信する。", "請求書のメール送信は廃止した。"),
+        ("We use Jest for unit tests.", "Unit tests use Vitest instead of Jest."),
+        ("CI runs on Travis.", "CI runs on GitHub Actions (previously Travis)."),
+        ("Assets are bundled with webpack.", "webpack was replaced by vite."),
+        ("Search uses Elasticsearch.", "We got rid of Elasticsearch; search uses Postgres."),
+        ("테스트는 Jest로 실행한다.", "테스트는 Jest 대신 Vitest로 실행한다."),
+        ("캐시는 Redis를 사용한다.", "Redis를 제거했다. 캐시는 메모리에 둔다."),
+        ("キャッシュはRedisを使う。", "キャッシュをRedisからMemcachedに切り替えた。"),
+        ("キャッシュはRedisを使う。", "Redisはもう使わない。"),
     ],
 )
 def test_a_later_entry_overrules_an_earlier_one(old, new):
@@ -69,6 +77,10 @@ def test_a_later_entry_overrules_an_earlier_one(old, new):
         ("Stripe keeps its fee on refunds.", "Stripe webhooks now arrive on /hooks/pay."),
         ("## Staging\n\nThe API port is 8000.", "## Production\n\nThe API port is now 9100."),
         ("We use Redis for locks.", "We now use Redis for locks."),
+        ("Redis holds the sessions.", "Rate limits are kept in Postgres instead of Redis."),
+        ("Use pnpm, never npm.", "Use pnpm instead of npm in Docker too."),
+        ("Jobs run on BullMQ.", "BullMQ jobs are removed after 7 days."),
+        ("Jobs run on BullMQ.", "BullMQ now has a dashboard."),
     ],
 )
 def test_a_neighbour_or_a_repeat_overrules_nothing(first, second):
@@ -183,6 +195,13 @@ def test_general_entries_and_the_newest_come_before_those_with_a_handle(memory, 
     found = texts(build_context(memory, at_most=500).entries)
     assert {*general, "Icons are 16px."} <= set(found)
     assert len(found) < 25
+
+
+def test_a_rule_that_was_learnt_late_comes_before_older_details(memory, root):
+    rules = ["Keep business logic out of the views.", "금액은 정수로 쓸 것."]
+    details = [f"The icon of panel {n} is {n}px wide." for n in range(100)]
+    write(root / "MEMORY.md", stamped(*details[:80], *rules, *details[80:]))
+    assert set(rules) <= set(texts(build_context(memory, at_most=400).entries))
 
 
 def test_what_was_just_saved_is_told_beside_a_document_that_fills_the_budget(memory, agent, root):

@@ -53,6 +53,16 @@ _WAY_OF_WORKING = regex(
     r"|dependenc|package manager)"
     r"|선호|싫어|답변|커밋|테스트|리팩터|컨벤션|모노레포|好む|回答|コミット|テスト|命名|規約|モノレポ"
 )
+_ORDER = regex(
+    r"^ (?:use|run|keep|ask|write|avoid|prefer|put|give|make|follow|treat|work on|no|never|don't)\b"
+    r"|(?:할|쓸|둘|말) 것|[하쓰]세요|(?:する|ない|使う|書く|通す)こと|ください"
+)
+_THROUGHOUT = regex(
+    r" (?:business (?:logic|rules)|layers?\b|framework|orm\b|tenan|utc\b|money|amounts|branch(?:es)?\b"
+    r"|backwards?.compat|in(?:to)? logs|never log|translat|i18n|global state|immutable|append-only"
+    r"|soft.delet|idempotent|functions|classes|imports|exports only|errors are|everywhere|anywhere)"
+    r"|비즈니스 로직|계층|금액|브랜치|하위 ?호환|번역|주석|ビジネスロジック|金額|ブランチ|後方互換|翻訳"
+)
 _PATH = regex(r"/[\w.\[\]-]+\.[a-z]{1,5}(?![a-z0-9])")
 _ERROR = regex(
     r"error\b(?<! error)|exception\b(?<! exception)| (?:fail(?:s|ed)|crash|hang|flaky)|오류|에러|エラー"
@@ -73,6 +83,8 @@ _TEMPORARY = regex(
 _SIGNS = (
     (_RULE, Sign("a rule", 0.8)),
     (_WAY_OF_WORKING, Sign("how work is done", 1.8)),
+    (_ORDER, Sign("an order", 0.8)),
+    (_THROUGHOUT, Sign("bears on all code", 1.2)),
     (_PATH, Sign("names a file", -3.5)),
     (_ERROR, Sign("names an error", -1.0)),
     (_TEMPORARY, Sign("temporary", -4.0)),
@@ -83,7 +95,7 @@ _SAYS_CHANGE = Sign("says that something changed", 1.8)
 _READ_CHARACTERS = 160
 _CHARACTERS_PER_POINT = 200
 """A longer entry is more particular, and takes the room of several."""
-_AGE_WEIGHT = 3.5
+_AGE_WEIGHT = 3.0
 """What a file's first entry gains over its last: what always holds is learnt early."""
 _MANY_ENTRIES = 100
 """In a file of fewer entries, age counts for less."""

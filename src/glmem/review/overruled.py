@@ -39,21 +39,33 @@ _PLAIN_CHANGES = (
 _PLAIN_BYTES = {normalize(f, words).encode() for words in _PLAIN_CHANGES for f in ("NFC", "NFD")}
 # Each alternative begins with a plain character, a space if need be, which makes `re` far quicker.
 _CHANGE = regex(
-    r" (?:now(?<!for now)(?<!right now)(?!\(| and | pass| work)|no longer|no more|any ?more|gone"
+    r" (?:from now on|now(?<!for now)(?<!right now)(?!\(| and | pass| work| also | has an? )"
+    r"|no longer|no more|any ?more|gone"
     r"|was wrong|obsolete|stopped \w+ing|correction(?<=^ correction)|update(?<=^ update)d?(?=:)"
-    r"|(?=\w+ed\b)(?<!never )(?<!be )(?<!get )(?<!gets )(?:replaced|removed|retired|deprecated"
-    r"|superseded|lifted|(?<!is )(?<!are )(?:swapped|switched|moved|migrated|renamed|changed|dropped"
-    r"|reverted|raised|lowered|increased|reduced|extended|shortened|upgraded|abandoned)))\b"
-    r"| 이제|더 이상|더는|지금은|앞으로는|정정|폐기|폐지|걷어|바뀌었|바뀜|바꿨|바꿈|옮겼|옮김|없앴|늘렸|줄였"
-    + "".join(rf"|{noun}(?:[:됨됐되했함.]| 완료|$)" for noun in "변경 전환 교체 상향 하향".split())
-    + r"|今は|今後|現在は|変更(?:[:しさ。済]|$)|移行[しさ。済]|変わった|変えた|廃止|訂正:|やめ|なくなった"
+    r"|actually(?<=^ actually)|as of(?<=^ as of)|got rid of|left(?<=we left)|going forward"
+    r"|(?=\w+ed\b)(?<!never )(?<!be )(?<!get )(?<!gets )(?:replaced|retired|deprecated|superseded"
+    r"|removed(?! (?:after|when|on|at|every|automatically)\b)|lifted|(?<!is )(?<!are )(?:swapped"
+    r"|switched|moved|migrated|renamed|changed|dropped|reverted|raised|lowered|increased|reduced"
+    r"|extended|shortened|upgraded|downgraded|abandoned|ditched)))\b"
+    r"| 이제|더 ?이상|더는|지금은|앞으로는|정정|폐기|폐지|걷어|바뀌었|바뀜|바꿨|바꾸었|바꿈|옮겼|옮김|없앴"
+    r"|늘렸|줄였|(?:변경|전환|교체|상향|하향)(?:[:됨됐되했함.]|하였| 완료|$)"
+    r"|(?:이전|이관|제거|대체|중단|업그레이드)(?:[됨됐했함]|되었|하였| 완료)"
+    r"|今は|今後|現在は|変更(?:[:しさ。済]|にな|$)|移行[しさ。済]|廃止|訂正:|やめ|なくなった|もう使"
+    r"|(?:変わ[っり]|変え|切り替え|置き換え|乗り換え|引き[上下]げ)(?:まし)?た"
 )
+_CONTRAST = regex(r"[ (](?:instead of|rather than|previously|formerly)\b| ?대신|の?代わりに")
+"""Most such texts are plain advice. One is a change only for an entry that has what it rejects."""
 _GONE = regex(
-    r"\b(?:replaced|dropped|removed|retired|abandoned|left|swapped|(?:longer|stopped) us\w+"
-    r"|(?:moved|switched|migrated)(?: \w+){0,2} (?:from|off)|instead of) (?:the )?(?P<after>\S+)"
+    r"\b(?:replaced|dropped|removed|retired|abandoned|ditched|left|swapped|(?:longer|stopped) us\w+"
+    r"|(?:moved|switched|migrated)(?: \w+){0,2} (?:from|off)|rid of|instead of|rather than"
+    r"|previously|formerly) (?!by |with )(?:the )?(?P<after>\S+)"
     r"|(?P<before>`[^`]+`|\S+) (?:(?:is|are|was|were|ha\w+ been) (?:gone|no longer used|replaced|swapped"
-    r"|removed|dropped|retired|deprecated)|더 이상|대신|걷어|폐기|제거)"
-    r"|(?P<japanese>[!-~]+) ?(?:をやめ|はやめ|は廃止|を廃止|から)"
+    r"|removed|dropped|retired|deprecated)|더 ?이상|대신|걷어|폐기|제거)"
+    r"|(?P<japanese>[!-~]+) ?(?:[をは](?:やめ|廃止|もう使)|から|の代わりに|を(?=[ -~]+に置き換え))"
+)
+_SUCCESSOR = regex(r"^ \S+ \w+ replaced by | replaced \S+ with | in favou?r of ")
+_REJECTS = regex(
+    r"\b(?:no|not|never|avoid|instead|rather)\b|n't|대신|않|말고|금지|代わり|ない|禁止"
 )
 _CONDITION = regex(r"\b(?:when(?:ever)?|if|unless|until|once|before)\b[^,.;:]*$")
 """What comes before a word of change that reports none, as in "when an item is removed"."""
@@ -129,22 +141,30 @@ class _Announcement(NamedTuple):
     """Whether it says so in its first few words."""
     gone: list[Set[str]]
     """The terms of each name that it says is gone, as `Poetry` in "Poetry is gone, we use uv"."""
+    is_contrast: bool
 
 
 def _announcement(entry: Entry) -> _Announcement | None:
     opening = normal(entry.text[: _OPENING_CHARACTERS + _CHANGE_CHARACTERS])
     opening = " " + opening.replace("*", "").lstrip("-+> ")
-    change = _CHANGE.search(lowered := opening.lower())
+    lowered = opening.lower()
+    change = _CHANGE.search(lowered) or _CONTRAST.search(lowered)
     if not change or change.start() > _OPENING_CHARACTERS:
         return None
     is_routine = _is_log(entry) and not _is_plain(lowered.encode(errors="replace"))
     if is_routine or _CONDITION.search(lowered[: change.start()]):
         return None
+    is_contrast = change.re.pattern == _CONTRAST.pattern
     words = (match[match.lastgroup or 0] for match in _GONE.finditer(lowered))
-    # A name has a capital or is code. Korean has no capitals, so there any word will do.
-    names = (_terms(w) for w in words if w not in opening or w[0] == "`" or not w.isascii())
+    # A name has a capital, is code, or has a successor. Korean has no capitals, so any word will do.
+    has_successor = is_contrast or _SUCCESSOR.search(lowered)
+    names = (
+        _terms(w)
+        for w in words
+        if has_successor or w not in opening or w[0] == "`" or not w.isascii()
+    )
     gone: list[Set[str]] = [name.keys() for name in names if sum(name.values()) >= 1]
-    return _Announcement(entry, change.start() < _AT_ONCE_CHARACTERS, gone)
+    return _Announcement(entry, change.start() < _AT_ONCE_CHARACTERS, gone, is_contrast)
 
 
 def _is_plain(lowered: bytes) -> bool:
@@ -186,6 +206,8 @@ def _score(old: Entry, change: _Announcement) -> float:
     is_gone = any(name <= before.opening.keys() for name in change.gone)
     if not (before.opening and after.opening) or (is_slight and not is_gone):
         return 0.0
+    if change.is_contrast and not (is_gone and _is_rejected(old, change)):
+        return 0.0
     if (_are_siblings(before, after) or _stand_apart(old, change.entry)) and not is_gone:
         return 0.0
     subjects = sum(map(before.opening.__contains__, after.subject))
@@ -199,6 +221,13 @@ def _score(old: Entry, change: _Announcement) -> float:
         - _LATE_PENALTY * (not change.is_at_once)
         - _REPORT_PENALTY * any(_is_log(e) or e.part for e in (old, change.entry))
     )
+
+
+def _is_rejected(old: Entry, change: _Announcement) -> bool:
+    """Whether a contrast is about all the rest of the entry's opening, which rejects nothing itself."""
+    rest = _read(old.text).opening.keys() - set().union(*change.gone)
+    is_same_subject = 2 * len(rest & _read(change.entry.text).opening.keys()) > len(rest)
+    return is_same_subject and not _REJECTS.search(old.text.lower())
 
 
 def _are_siblings(one: _Reading, other: _Reading) -> bool:
@@ -433,7 +462,8 @@ def overruled_by(memory: Memory, entry: Entry) -> list[Entry]:
 
 
 def says_change(entry: Entry) -> bool:
-    return _announcement(_placed(entry)) is not None
+    change = _announcement(_placed(entry))
+    return bool(change and not change.is_contrast)
 
 
 def candidates_in(documents: Iterable[Document]) -> Iterator[Entry]:
