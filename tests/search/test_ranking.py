@@ -121,6 +121,12 @@ def test_a_long_word_that_no_entry_has_finds_the_one_a_typing_mistake_away(root,
     assert [text[a:b] for a, b in match_spans(text, typed)] in (["Kubernetes"], ["migration"])
 
 
+def test_a_short_code_finds_what_it_stands_for_and_not_its_digit(root, found):
+    cluster, bucket = "Deploys go to Kubernetes.", "Scans are in S3."
+    write(root / "MEMORY.md", stamped(cluster, bucket, "Retry 3 times, for 8 seconds."))
+    assert (found("k8s"), found("s3")) == ([cluster], [bucket])
+
+
 def test_a_word_that_is_there_or_short_or_far_off_is_not_corrected(root, found):
     write(root / "MEMORY.md", stamped("Link OpenSSH.", "Uptime of the sprint.", "Link OpenSSL."))
     assert found("openssl") == ["Link OpenSSL."]

@@ -165,6 +165,8 @@ _MAX_TERMS = 48
 # from a noun. So they count a little.
 _GUESS_WEIGHT = 0.15
 _GUESS = regex(f"[\u3041-\u309f]{{2}}|{VERB_MARK}\\w+")
+_CODE = regex(r"(?!v)[a-z]\d\d?[a-z]?")
+"""`v2` is none: it may stand for "version 2"."""
 _PUNCTUATION = regex(r"[!-/:-@\[-`{-~]+")
 _JOINED = regex(r"\w+/\w+")
 _WORD_START = regex(r"[^\W\d]{3,}|[a-z]{3,}[0-9]+|[0-9a-f]{7,}")
@@ -188,7 +190,8 @@ class SearchQuery(NamedTuple):
         found = list(tokens(text))
         if not found or _PUNCTUATION.fullmatch(text):
             return cls(typed, {})
-        telling = [token for token in found if not token.filler]
+        pieces = _pieces_of_codes(found)
+        telling = [token for token in found if not (token.filler or token in pieces)]
         weights = {token.term: 1.0 for token in telling or found}
         for token in found:
             if _GUESS.fullmatch(token.term):
@@ -197,6 +200,12 @@ class SearchQuery(NamedTuple):
         words = {token.term: text[token.start : token.end] for token in telling}
         doubtful = {t: word for t, word in words.items() if t in kept and may_be_mistyped(word)}
         return cls(text, kept, periods_in(text), dict(_synonyms(text, found, kept)), doubtful)
+
+
+def _pieces_of_codes(found: Sequence[Token]) -> set[Token]:
+    """The letters and digits of `k8s` or `S3`, which alone would match any `8` or `3`."""
+    codes = [token for token in found if _CODE.fullmatch(token.term)]
+    return {t for c in codes for t in found if c.start <= t.start and t.end <= c.end and t != c}
 
 
 def _synonyms(

@@ -185,6 +185,8 @@ def one_typo_from(word: str, terms: Collection[str]) -> dict[str, str]:
 
 FILE = Path(__file__).with_suffix(".txt")
 _BETWEEN = ", "
+_MOST_TOKENS = 6
+"""Of one wording. `k8s` alone has four: itself and its pieces."""
 
 
 class Wording(NamedTuple):
@@ -219,7 +221,8 @@ def mentions(text: str, found: Sequence[Token]) -> Iterator[Mention]:
         if token.start < end:
             continue
         is_english = token.term.isascii()
-        fitting = _english(single[at : at + 3]) if is_english else _unspaced(text, token.start)
+        ahead = single[at : at + _MOST_TOKENS]
+        fitting = _english(ahead) if is_english else _unspaced(text, token.start)
         if lines := list(fitting):
             stop, word, _ = max(lines)
             if not all(map(is_everyday, (said := wording(word)).terms)):
