@@ -1,6 +1,7 @@
 """An entry is told with where and when it held."""
 
 import os
+import subprocess
 import time
 
 import pytest
@@ -145,6 +146,31 @@ def test_a_rename_is_told_and_git_is_asked_only_after_it_has_run(
     assert note in told(agent_in())
     assert note in tools.memory_recall(query="discounts").text
     assert note in tools.search_local_memory(query="discounts").text
+    assert note in tools.read_local_memory(target="long_term").text
+
+
+def test_a_page_of_a_file_leaves_room_for_its_notes(tools, project, root):
+    write(project / "src/cart.py", "cart = 1\n")
+    commit(project)
+    (project / "src/cart.py").rename(project / "src/basket.py")
+    commit(project)
+    write(root / "notes/map.md", "".join(f"- Part {n} is in src/cart.py\n" for n in range(1500)))
+    text = tools.read_local_memory(target="note", filename="map.md").text
+    assert text.count("- Part") == text.count("is now src/basket.py") > 100
+    assert len(text.encode()) < 50_000
+    assert text.endswith("to read on.]")
+
+
+def test_a_slot_that_git_brings_has_the_date_of_its_commit(tools, project, root, monkeypatch):
+    slot = root / "slots/focus.md"
+    write(slot, "The refund flow.\n")
+    commit(project, "2020-03-04T12:00:00Z", also=slot)
+    assert "[slot focus, 2020-03-04, over two weeks old" in told(tools)
+    with monkeypatch.context() as patch:
+        patch.setattr(subprocess, "Popen", lambda *_, **__: pytest.fail("git was asked again"))
+        assert "2020-03-04" in told(tools)
+    tools.memory_slot(action="write", name="focus", content="Search.")
+    assert "weeks old" not in told(tools)
 
 
 def test_a_slot_is_told_with_its_date_and_is_not_current_after_two_weeks(tools, root, memory):

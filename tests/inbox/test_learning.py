@@ -44,6 +44,15 @@ def test_a_correction_becomes_an_entry_only_once_it_is_accepted(memory, model):
     assert memory.entries() == []
 
 
+def test_an_entry_has_the_folder_in_which_it_was_said(memory, model, project):
+    (package := project / "packages/web").mkdir(parents=True)
+    converse("add lodash", "I ran npm install.", CORRECTION, cwd=package)
+    model.proposes(LESSON)
+    run("learn", "--yes")
+    run("inbox", "accept", data("inbox")[0]["id"])
+    assert [entry.folder for entry in memory.entries()] == ["packages/web"]
+
+
 def test_nothing_is_sent_without_a_yes_and_a_dry_run_prints_what_would_be(memory, model):
     converse("탭 대신 공백을 써", "네.")
     asked = run("learn", input="n\n", status=1).stderr

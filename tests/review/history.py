@@ -9,11 +9,12 @@ LATER = "2030-01-01T00:00:00Z"
 """After every stamp that the tests write."""
 
 
-def commit(project, when=LATER):
-    """Commit all but the store."""
+def commit(project, when=LATER, also=None):
+    """Commit all but the store, of which `also` may name one file."""
     git = ["git", "-C", project, "-c", "user.name=test", "-c", "user.email=test@example.com"]
     env = os.environ | {"GIT_COMMITTER_DATE": when}
-    for command in (["init"], ["add", "-A", "--", ":!.pi-gl-mem"], ["commit", "-m", "Change"]):
+    adds = [["add", "-A", "--", ":!.pi-gl-mem"], *([["add", "-f", also]] if also else [])]
+    for command in (["init"], *adds, ["commit", "-m", "Change"]):
         subprocess.run([*git, *command], env=env, check=True, capture_output=True)
 
 

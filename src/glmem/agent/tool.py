@@ -53,10 +53,15 @@ class Page:
     """The bytes of the content that `text` shows."""
 
 
-def page(content: bytes, offset: int, show: Callable[[int, int], str] | None = None) -> Page:
+def page(
+    content: bytes,
+    offset: int,
+    show: Callable[[int, int], str] | None = None,
+    below: Callable[[int, int], str] = lambda _start, _end: "",
+) -> Page:
     """As much as fits from line `offset` on, saying how to get the rest.
 
-    `show` gives the text for a range of bytes.
+    `show` gives the text for a range of bytes, and `below` what must be on the same page as that.
     """
     lines = islice(_LINE.finditer(content), min(offset - 1, len(content)), None)
     spans = [line.span() for line in islice(lines, _PAGE_LINES)]
@@ -64,13 +69,18 @@ def page(content: bytes, offset: int, show: Callable[[int, int], str] | None = N
         raise RefusedError(f"offset {offset} is past the end. Start again from offset 1.")
     start = spans[0][0]
     spans = [span for span in spans if span[1] - start <= _PAGE_BYTES]
-    end, following = spans[-1][1], offset + len(spans)
-    text = show(start, end) if show else content[start:end].decode(errors="replace")
-    while len(text.encode()) > _PAGE_BYTES and show and len(spans) > 1:
-        spans = spans[: len(spans) // 2]  # Dots take more bytes than short passwords do.
+    while True:
         end, following = spans[-1][1], offset + len(spans)
-        text = show(start, end)
+        text = show(start, end) if show else content[start:end].decode(errors="replace")
+        notes = below(start, end)
+        # Even without notes it may not fit: dots take more bytes than short passwords do.
+        is_short = len(spans) + notes.count("\n") <= _PAGE_LINES
+        if len(spans) == 1 or (is_short and len((text + notes).encode()) <= _PAGE_BYTES):
+            break
+        spans = spans[: len(spans) * 3 // 4]
     text = text.replace("\r\n", "\n")
+    if notes:
+        text = text.removesuffix("\n") + f"\n\n{notes}"
     if end < len(content):
         text = text.removesuffix("\n") + (
             f"\n\n[Lines {offset}-{following - 1}; {counted(len(content) - end, 'more byte')}. "

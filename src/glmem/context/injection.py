@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cached_property
@@ -41,9 +42,13 @@ class Circumstances:
         return self._gone[entry]
 
     def written(self, slot: Entry) -> datetime | None:
-        """When a slot was written. It has no stamp, so this goes by its file."""
-        signature = self._memory.store(slot.scope).signature(slot.file)
-        return datetime.fromtimestamp(signature[0] / 1e9, UTC) if signature else None
+        """When a slot was written. It has no stamp, and git renews the time of a file that it brings."""
+        store = self._memory.store(slot.scope)
+        if not (signature := store.signature(slot.file)):
+            return None
+        modified, checkout = signature[0], self._checkout
+        committed = checkout and checkout.committed_at(store.path(slot.file), modified)
+        return datetime.fromtimestamp(min(modified / 1e9, committed or math.inf), UTC)
 
     @cached_property
     def _checkout(self) -> Checkout | None:

@@ -150,9 +150,12 @@ def label(*words: object) -> str:
     return f"[{shown}]" if shown else ""
 
 
-def caveats(entry: Entry, later: Entry | None, circumstances: Circumstances) -> list[str]:
+def caveats(
+    entry: Entry, later: Entry | None, circumstances: Circumstances, *, with_folder: bool = True
+) -> list[str]:
     """What a label adds about where and when an entry holds, wherever it is told. `later` overrules it."""
-    found = [f"in {_path(entry.folder)}"] if entry.folder and entry.scope is Scope.LOCAL else []
+    has_folder = with_folder and entry.folder and entry.scope is Scope.LOCAL
+    found = [f"in {_path(entry.folder)}"] if has_folder else []
     is_working_slot = entry.file.startswith("slots/") and not entry.by_person
     if is_working_slot and (written := circumstances.written(entry)):
         found.append(f"{written:%Y-%m-%d}")

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from glmem.store.disk import file_io
 from glmem.store.disk.locations import make_private, top_of
-from glmem.store.disk.repository import index_version, is_ignored, last_move, run_git
+from glmem.store.disk.repository import index_version, is_ignored, is_tracked, last_move, run_git
 from glmem.store.errors import FileError
 from glmem.store.format.markdown import composed
 from glmem.store.memory import Memory
@@ -55,8 +55,10 @@ class _Survey(NamedTuple):
     namesakes: list[str]
     """The files that are there, and are called the same as a removed one."""
     renames: dict[str, dict[str, str]]
-    """By commit. This and `ignored` are filled in as they are needed."""
+    """By commit. This and the next two are filled in as they are needed."""
     ignored: dict[str, bool]
+    committed: dict[str, int | None]
+    """By a file's path and its time on the disk: when that text was committed."""
 
     @classmethod
     def load(cls, path: Path) -> _Survey:
@@ -64,7 +66,7 @@ class _Survey(NamedTuple):
             survey = cls(**file_io.json_object(path))
             return survey._replace(history=[Removal(*row) for row in survey.history])
         except TypeError:  # Missing or damaged.
-            return cls("", "", [], {}, [], {}, {})
+            return cls("", "", [], {}, [], {}, {}, {})
 
 
 class Checkout:
@@ -123,6 +125,20 @@ class Checkout:
             removal = self._removals.get(path, removal)
         return None
 
+    def committed_at(self, file: Path, modified: int) -> int | None:
+        """When the file's last commit was made. None if it has none, or has changed since."""
+        if not (file.is_relative_to(self.top) and is_tracked(self.top, file)):
+            return None
+        path, known = file.relative_to(self.top).as_posix(), self._survey.committed
+        if (key := f"{path} {modified}") not in known:
+            options = ("-1", "--timestamp", "HEAD", "--", f":(literal){path}")
+            last = _git(self.top, self._seconds, "rev-list", *options).split()
+            text = _git(self.top, self._seconds, "cat-file", "blob", f"HEAD:{path}")
+            is_same = text.split() == file_io.read_bytes(file).split()
+            known[key] = int(last[0]) if last and is_same else None
+            self._save(self._survey)
+        return known[key]
+
     @cached_property
     def _inside(self) -> str:
         return "".join(f"{part}/" for part in self.project.relative_to(self.top).parts)
@@ -151,7 +167,7 @@ class Checkout:
             return old
         options = ("-zt", "--full-name", "--cached", "--others", "--deleted", "--exclude-standard")
         if not (rows := _fields(_git(self.project, self._seconds, "ls-files", *options))):
-            return self._save(_Survey(version, "", [], {}, [], {}, {}))
+            return self._save(_Survey(version, "", [], {}, [], {}, {}, {}))
         deleted = dict.fromkeys((row[2:] for row in rows if row.startswith("R")), "")
         staged = ("--cached", "-M", "--diff-filter=DR", *_DIFF, "HEAD")
         uncommitted = deleted | _moves(_git(self.top, self._seconds, "diff-index", *staged))
@@ -161,7 +177,7 @@ class Checkout:
         present = {row[2:] for row in rows} - deleted.keys()
         namesakes = [path for path in present if path.rpartition("/")[2] in absent]
         renames = {} if self._afresh else old.renames
-        return self._save(_Survey(version, head, history, uncommitted, namesakes, renames, {}))
+        return self._save(_Survey(version, head, history, uncommitted, namesakes, renames, {}, {}))
 
     def _history_up_to(self, head: str, old: _Survey) -> list[Removal]:
         if old.head and not self._afresh:

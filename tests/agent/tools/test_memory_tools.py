@@ -269,7 +269,9 @@ def test_a_full_page_of_matches_leaves_room_for_a_correction(tools, memory, root
 def test_reading_a_file_gives_a_correction_that_is_elsewhere(tools, memory, root):
     write(root / "MEMORY.md", stamped("Background jobs run on BullMQ.", day="2020-01-01"))
     new = memory.add("Replaced BullMQ with pg-boss.")
-    assert tools.read_local_memory(target="long_term").text == (root / "MEMORY.md").read_text()
+    label = "[MEMORY.md, line 2, perhaps outdated: see local MEMORY.md:5]"
+    text = tools.read_local_memory(target="long_term").text
+    assert text == f"{(root / 'MEMORY.md').read_text()}\n\n{label}"
     memory.archive(new)
     assert new.text in tools.read_local_memory(target="long_term").text
 

@@ -17,6 +17,8 @@ QUEUE, RETRIES = "Jobs run on `BullMQ`.", "Jobs run on `BullMQ`. They are retrie
         (QUEUE, "jobs run  on BullMQ"),
         (QUEUE, f"[2026-06-21, fact] {QUEUE}"),
         (QUEUE, f"“{QUEUE}”"),
+        ("デプロイは金曜日に行う。", "「デプロイは金曜日に行う。」"),
+        ("Don’t clear the user’s cache.", "Don't clear the user's cache"),
         (RETRIES, "They are retried twice"),
         ("배포는 화요일에만 한다.", unicodedata.normalize("NFD", "배포는 화요일에만 한다.")),
         (f"The bot signs in with {CREDENTIAL} daily.", mask(f"signs in with {CREDENTIAL} daily")),

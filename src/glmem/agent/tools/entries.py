@@ -349,8 +349,9 @@ def _whole(memory: Memory, removed: Entry) -> str:
 # Finding the entry that a call means, by its id or by its words, since the snapshot has no ids.
 
 _ID = re.compile(r"[0-9a-f]{1,12}")
-_AROUND_WORDS = re.compile(r"""^(?:\[[^\]\n]*\]\s*|(?:[-*+]|\d+[.)]) |["“'])+|[.。…"”']+$""")
+_AROUND_WORDS = re.compile(r"""^(?:\[[^\]\n]*\]\s*|(?:[-*+]|\d+[.)]) |["'「『])+|[.。…"'」』]+$""")
 """What a model copies with the words, or leaves off: a label, a bullet, quotes, the full stop."""
+_PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"", "`")
 _FEWEST_BYTES = 12
 """Fewer words than this could be in one entry by chance."""
 
@@ -400,7 +401,7 @@ def with_words(memory: Memory, words: str) -> tuple[list[Entry], bool]:
 
 
 def _bare(text: str) -> str:
-    plain = " ".join(normal(text).replace("`", "").replace("**", "").split())
+    plain = " ".join(normal(text).translate(_PLAIN_QUOTES).replace("**", "").split())
     return _AROUND_WORDS.sub("", plain).casefold()
 
 

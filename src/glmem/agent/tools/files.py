@@ -11,7 +11,7 @@ from msgspec import Meta
 from glmem.agent.session import Session
 from glmem.agent.tool import Arguments, Reply, Tool, fitting, page
 from glmem.agent.tools.guards import (
-    corrections,
+    Caveats,
     for_model,
     hazard_in,
     held,
@@ -215,13 +215,13 @@ def _read(session: Session, scope: Scope, name: str, offset: int) -> Reply:
     session.memory.activity.record(EventKind.READ, f"Read {scope} {name}")
     if not document.data or document.data.isspace():
         return Reply(f"Nothing is in {scope} {name} yet.")
-    shown = page(document.data, offset, partial(stretch_of, session.memory, document))
+    below = partial(Caveats(session.memory).below, document)
+    shown = page(document.data, offset, partial(stretch_of, session.memory, document), below)
     warn_of_merge(session.memory, document)
     entries = shown_by_page(document, shown, session.begun)
     if document.kind not in (FileKind.DAILY, FileKind.SCRATCHPAD):  # These are never overwritten.
         session.saw(entries)
-    elsewhere = corrections(session.memory, entries, besides=set(entries))
-    return Reply("\n\n".join([shown.text, *elsewhere]))
+    return Reply(shown.text)
 
 
 def _listing(memory: Memory) -> str:

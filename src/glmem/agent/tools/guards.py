@@ -7,6 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from glmem.agent.tool import Page, Reply
+from glmem.context import render
+from glmem.context.injection import Circumstances
 from glmem.store.audience import copied_from, exposes
 from glmem.store.errors import RefusedError
 from glmem.store.format import names
@@ -211,20 +213,34 @@ def shown_by_page(document: Document, page: Page, begun: set[str]) -> list[Entry
     return seen
 
 
-def corrections(
-    memory: Memory, entries: Sequence[Entry], besides: Container[Entry] = ()
-) -> list[str]:
-    """A line for each entry that overrules one of these, for a reply that shows a file's own lines."""
-    from glmem.review.overruled import Overrulings, candidates_in
+class Caveats:
+    """What entries' labels would say, for one reply that shows a file's own lines."""
 
-    overrulings = Overrulings.among(memory, candidates_in(memory.documents()))
-    return [
-        f"[{entry.file}, line {entry.line}, perhaps outdated: see {later.place}: "
-        f"“{excerpt(for_model(memory, later.text), _CORRECTION_WIDTH)}”]"
-        for entry in entries
-        for later in overrulings.chain(entry)
-        if later not in besides
-    ]
+    def __init__(self, memory: Memory) -> None:
+        from glmem.review.overruled import Overrulings, candidates_in
+
+        self._memory, self._circumstances = memory, Circumstances(memory)
+        # The index would answer for one entry sooner, but takes five times as long for a page.
+        self._overrulings = Overrulings.among(memory, candidates_in(memory.documents()))
+
+    def lines(self, entries: Sequence[Entry], whole: Container[Entry] = ()) -> list[str]:
+        """The corrections first. What the reply shows `whole` needs neither quoting nor its folder."""
+        corrections, labels = [], []
+        for entry in entries:
+            place = f"{entry.file}, line {entry.line}"
+            for later in self._overrulings.chain(entry):
+                words = excerpt(for_model(self._memory, later.text), _CORRECTION_WIDTH)
+                quote = "" if later in whole else f": “{words}”"
+                corrections.append(f"[{place}, perhaps outdated: see {later.place}{quote}]")
+            said = render.caveats(entry, None, self._circumstances, with_folder=entry not in whole)
+            labels += [render.label(place, *said)] if said else []
+        return [*corrections, *labels]
+
+    def below(self, document: Document, start: int, end: int) -> str:
+        """The lines for the entries of which these bytes show anything."""
+        spans = [s for s in document.locate(document.entries) if start < s.end and s.start < end]
+        whole = {span.entry for span in spans if start <= span.start and span.end <= end}
+        return "\n".join(self.lines([span.entry for span in spans], whole))
 
 
 def shown_by_lines(entries: Iterable[Entry], lines: Mapping[tuple[str, int], str]) -> list[Entry]:

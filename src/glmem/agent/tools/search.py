@@ -12,7 +12,7 @@ from glmem.agent.session import Session
 from glmem.agent.tool import Arguments, Reply, Tool, fitting
 from glmem.agent.tools.guards import (
     FROM_REPOSITORY,
-    corrections,
+    Caveats,
     for_model,
     shown_by_lines,
     warn_of_merge,
@@ -25,7 +25,7 @@ from glmem.store.errors import RefusedError
 from glmem.store.format.names import SCRATCHPAD, holds_entries
 from glmem.store.format.parsing import MARKER, without_markers
 from glmem.store.memory import Memory
-from glmem.store.model import EventKind, Scope
+from glmem.store.model import Entry, EventKind, Scope
 from glmem.text.display import counted, excerpt
 from glmem.text.patterns import regex
 
@@ -65,8 +65,9 @@ def search(session: Session, call: Search) -> Reply:
     head = [f"File names that match: {', '.join(files)}{unlisted}"] if files else []
     shown = _fit_to_show(session.memory, found.lines)
     lines = shown[: len(fitting([*head, *map(str, shown)])) - len(head)]
+    notes = Caveats(session.memory)
     while True:  # A line must not push its own correction off the page.
-        text, caveats = [*head, *map(str, lines)], _caveats(session.memory, lines)
+        text, caveats = [*head, *map(str, lines)], notes.lines(_entries_on(session.memory, lines))
         if len(lines) < 2 or fitting([*text, *caveats]) == [*text, *caveats]:
             break
         lines = lines[: len(lines) // 2]
@@ -89,22 +90,14 @@ def search(session: Session, call: Search) -> Reply:
     return with_origin(session.memory, reply) if lines else reply
 
 
-def _caveats(memory: Memory, lines: Sequence[MatchingLine]) -> list[str]:
-    """Where and when each matching entry holds, and the later one if it is overruled."""
+def _entries_on(memory: Memory, lines: Sequence[MatchingLine]) -> list[Entry]:
     from glmem.search.substring import entries_on
 
     numbers: dict[str, set[int]] = {}
     for line in lines:
         numbers.setdefault(line.file, set()).add(line.number)
     documents = map(memory.store(Scope.LOCAL).read, filter(holds_entries, numbers))
-    entries = [e for document in documents for e in entries_on(document, numbers[document.name])]
-    circumstances = Circumstances(memory)
-    labels = (
-        render.label(entry.file, f"line {entry.line}", *caveats)
-        for entry in entries
-        if (caveats := render.caveats(entry, None, circumstances))
-    )
-    return [*corrections(memory, entries), *labels]
+    return [e for document in documents for e in entries_on(document, numbers[document.name])]
 
 
 def _places(memory: Memory, lines: Sequence[MatchingLine]) -> list[str]:
