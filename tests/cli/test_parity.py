@@ -1,7 +1,5 @@
 """What the UI's other keys do: tasks, whole files, findings, activity and search."""
 
-from pathlib import Path
-
 from glmem.store.creation import init_project
 from tests.support.command_line import data, run, said, set_editor
 from tests.support.stores import stamped, texts, write
@@ -84,4 +82,4 @@ def test_search_in_all_projects_says_where(memory, home):
     assert (found[0]["text"], found[0]["project"]) == ("The striped zebra", str(blog))
     assert {hit["project"] for hit in found[1:]} == {None, str(memory.project)}
     assert len(found) == 3
-    assert f"in {Path('~/code/blog')}" in run("search", "striped", "--all-projects").stdout
+    assert "in ~/code/blog" in run("search", "striped", "--all-projects").stdout

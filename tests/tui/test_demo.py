@@ -1,4 +1,5 @@
 import os
+import shutil
 
 from glmem.review.finding import Choice, Kind
 from glmem.store.activity import EventKind
@@ -19,7 +20,8 @@ async def test_the_demo_shows_everything_and_leaves_nothing_behind(home):
         assert set(causes) == {"prompt", "work", "file", "hold"}
         async with running(memory, label=LABEL) as ui:
             await ui.settle()
-            assert {finding.kind for finding in ui.workspace.findings} == set(Kind)
+            missing = set(Kind) - {finding.kind for finding in ui.workspace.findings}
+            assert missing == (set() if shutil.which("git") else {Kind.STALE})
             assert ("DEMO" in ui.text, "1 simulated live" in ui.text) == (True, True)
             await ui.press("slash", *"tax was", "enter")
             await ui.until("Prompt: The cart total")

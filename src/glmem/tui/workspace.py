@@ -161,6 +161,8 @@ class Workspace:
     def stop(self) -> None:
         self.inbox.stop()
         self._watcher.stop()
+        if "recall" in vars(self):  # Windows cannot delete an index that is left open.
+            self.recall.close()
 
     async def change(self, work: Callable[[Memory], T]) -> T:
         """Make a change off the UI's thread, and show its result. Raises GlmemError."""

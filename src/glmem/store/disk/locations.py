@@ -224,9 +224,9 @@ def _first_line(path: Path) -> str:
 
 
 def shorten_home(path: Path) -> str:
-    """A path as a person would type it."""
+    """A path as a person would type it. `~/code` works in PowerShell and Git Bash too."""
     home = resolved(Path.home())
-    return str("~" / path.relative_to(home)) if path.is_relative_to(home) else str(path)
+    return ("~" / path.relative_to(home)).as_posix() if path.is_relative_to(home) else str(path)
 
 
 # Telling a folder from a later one at the same path, without writing anything into it.

@@ -61,6 +61,10 @@ class ConversationFolder:
 
         return ConversationSearch(self._workspace.memory)
 
+    def close(self) -> None:
+        if "_search" in vars(self):
+            self._search.close()
+
     def look(self, query: str | None = None) -> None:
         """Read the list again, or the hits for a search. An empty `query` ends the search."""
         self._query = words = self._query if query is None else query.strip()

@@ -201,6 +201,9 @@ class StorePane(EntryList[Node]):
         self._offers_basis: object = None
         self.conversations = ConversationFolder(self, workspace, self.rebuild)
 
+    def on_unmount(self) -> None:
+        self.conversations.close()
+
     def on_mount(self) -> None:
         self.set_interval(LOOK_SECONDS, self.look_for_conversations)
 
