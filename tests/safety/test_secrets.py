@@ -109,3 +109,23 @@ def test_masking_a_conversation_leaves_the_words_around_and_can_be_repeated():
     once = mask_conversation(f"docker login -u ci -p {PASSWORD} hangs, as does --token {TOKEN}")
     assert once == f"docker login -u ci -p {MASK} hangs, as does --token {MASK}"
     assert mask_conversation(once) == once
+
+
+@pytest.mark.parametrize("value", ["sunflower" + "pie", "4829" + "1736"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "use this api key {}",
+        "api_key: {}",
+        "my token is {}",
+        "try {} as the password",
+        "setx OPENAI_API_KEY {}",
+        "echo {} | docker login -u me --password-stdin",
+        "gh secret set DEPLOY --body {}",
+        "openssl enc -k {}",
+        "토큰은 {} 이야",
+        "пароль: {}",
+    ],
+)
+def test_a_plain_word_or_a_number_in_a_credentials_place_is_masked(form, value):
+    assert mask_conversation(form.format(value)) == form.format(MASK)

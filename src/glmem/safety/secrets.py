@@ -434,6 +434,18 @@ _VALUE_PLACES = (
     rf"(?:비밀번호|비번|암호|패스워드|パスワード|密码) ?[은는이가はが是:：]? ?{_VALUE}",
     r"://[^\s:/@]{0,100}+:(?!\d+/)(\S{1,200})@(?=[\w\[])",
     r"://([\w.~%-]{16,200}+)@",
+    rf"""(?:{_SECRET_NAME}\w{{0,30}}+|api key|authorization(?!: \w+ \S)|\bpin|пароль)["']?: {_VALUE}""",
+    rf"(?:\b(?:my|our|new) (?:\w+ )?(?:token|secret|key)|api key|\bpin|passwort|contraseña)"
+    rf" (?:ist?|es) {_VALUE}",
+    rf"(?:(?:this|following) (?:api key|token|password):?|wi-?fi password|securestring) {_VALUE}",
+    rf"(?<!\S)(?!(?:what|which|this|it|here|where)\b){_VALUE}(?=\S{{0,3}} (?:is|as) (?:the|my|our)"
+    r" (?:\w+ )?(?:password|api key|token)(?:[.,!\n]|$))",
+    rf"\b(?:setx?|env) \S{{0,60}}?[_:]\w{{0,20}}?(?:{_PASSWORD_NAME}|secret|token|key) {_VALUE}",
+    rf"\becho (?:-n )?{_VALUE}(?= ?\|[^\n]{{0,120}}?(?:-stdin|-with-token|sudo -S|chpasswd))",
+    rf"(?:(?:token|stdin) <<<|vault login|secret [^\n]{{0,80}}?(?:--body|literal=\w+=)) ?{_VALUE}",
+    rf"(?:(?:openssl [^\n]{{0,120}}?-k|ldap\w+ [^\n]{{0,120}}?-w|twine [^\n]{{0,120}}?-p) "
+    rf"|sqlplus \w+/){_VALUE}",
+    rf"(?:토큰|시크릿|API ?키|トークン|シークレット|API ?キー|密钥) ?[은는は是:：] ?「?{_VALUE}",
 )
 _SAYS_NO_VALUE = (
     r"(?i:[a-z]+(?:ed|ing|ly)|not|the|too|now|still|also|always|never|just|wrong|correct|empty"
@@ -447,7 +459,8 @@ _NAMES_A_COMMIT = (
     r"(?i)(?:commit|\bsha\d*|hash|revision|\bgit \w+|bisect\w*)[^\n]{0,20}?\b[\da-f]{40}$"
 )
 _PASSWORD_LIKE = (
-    r"(?=.*[A-Za-z])(?!v?[\d.]+\w{0,4}$|\w+[.-]\d)(?:.*\d|\w+[!#$%&*@^]+\w|[A-Z]\w+[#$%&*@^])"
+    r"\d{6,}$|(?=.*[A-Za-z])(?!v?[\d.]+\w{0,4}$|\w+[.-]\d)"
+    r"(?:.*\d|\w+[!#$%&*@^]+\w|[A-Z]\w+[#$%&*@^])"
 )
 
 
