@@ -80,6 +80,19 @@ def test_an_agents_copy_of_personal_text_waits(memory, agent, root, file, mode):
     assert "raise" not in teams_text(root)
 
 
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("SCRATCHPAD.md", f"- [ ] {RAISE}"),
+        ("MEMORY.local.md", f"Today was long. {RAISE} They will call."),
+        ("slots/focus.md", f"1. {RAISE}"),
+    ],
+)
+def test_a_task_or_one_sentence_is_personal_too(agent, root, file, text):
+    write(root / file, text + "\n")
+    assert registry.call(Session(agent), "memory_save", {"content": RAISE}).data["proposal"]
+
+
 def test_an_agent_may_save_what_it_logged_itself(agent):
     agent.add(RULE, file=agent.daily())
     assert registry.call(Session(agent), "memory_save", {"content": RULE}).data["saved"]

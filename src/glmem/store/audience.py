@@ -16,11 +16,14 @@ from glmem.store.format.markdown import comparable, uncommented
 from glmem.store.format.names import FileKind
 from glmem.store.model import Actor, Entry, Scope
 from glmem.text.display import counted
+from glmem.text.patterns import regex
 
 ARCHIVE = "notes/archive.md"
 ARCHIVED_MEANS = "no longer told at the start, still searchable, and recalled when it matches"
 _SHORTEST_COPY = 16
 """Bytes. A shorter line can stand in two files by coincidence."""
+_LINE_START = regex(r"^(?:[-*+=|> ]|\d+[.)] |\[[ xX]\] )+")
+_SENTENCE_END = regex(r"(?<=[.!?]) +|(?<=[。！？])")
 
 StoreFile = tuple[Store, str]
 
@@ -110,7 +113,7 @@ def require_unexposed(changed: Mapping[StoreFile, tuple[bytes, bytes]], actor: A
 
 
 def copied_from(store: Store, file: str, text: str, writer: Actor) -> str:
-    """The personal file that has a line which `text` would bring into `file`. Empty if none.
+    """The personal file that has a sentence which `text` would bring into `file`. Empty if none.
 
     A writer may repeat what it logged itself in this conversation.
     """
@@ -119,7 +122,7 @@ def copied_from(store: Store, file: str, text: str, writer: Actor) -> str:
     is_shared = audience_of(store, file) is Audience.TEAM
     listed = store.scan(folders=(FileKind.SLOT, FileKind.DAILY) if is_shared else ())
     wanted = comparable(text)
-    for name in listed.entry_files():
+    for name in (*listed.entry_files(), names.SCRATCHPAD):
         if not exposes((store, name), (store, file)):
             continue
         document = store.read(name)
@@ -144,9 +147,10 @@ def _has_more(data: bytes, other: bytes) -> bool:
 
 def _statements(data: bytes) -> Iterator[str]:
     for line in _lines(data):
-        said = line.lstrip("-*+=| ")
-        if not line.startswith(("#", "```")) and len(said.encode()) >= _SHORTEST_COPY:
-            yield said
+        said = _LINE_START.sub("", line)
+        for one in () if line.startswith(("#", "```")) else {said, *_SENTENCE_END.split(said)}:
+            if len(one.encode()) >= _SHORTEST_COPY:
+                yield one
 
 
 def why_not_archived(entry: Entry) -> str:
