@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 
@@ -19,6 +18,7 @@ from glmem.inbox.likeness import MOST_RELATED, RELATED_COSINE, Likeness, wording
 from glmem.inbox.model import UnfitError, inert, listed, tagged
 from glmem.inbox.runs import MOST_CALLS, Bookmark, Plan, Progress
 from glmem.review.instructions import Instructions
+from glmem.store.audience import copied_from
 from glmem.store.disk.folder import Store
 from glmem.store.errors import RefusedError
 from glmem.store.format import names
@@ -60,6 +60,24 @@ def _removed(store: Store, db: Connection) -> list[str]:
 
 # One call: its prompt, and the proposals in its reply.
 
+
+def _last_worded(memory: Memory, entry: Entry) -> str:
+    """When the entry got its present words. An edit keeps the stamp, so only the journal knows."""
+    lines = {line.strip() for line in entry.text.encode().splitlines()} - {b""}
+
+    def edits(db: Connection) -> list[str]:
+        file = rows.known(db, rows.find_store(db, memory.store(entry.scope)), entry.file)
+        sql = "SELECT time, hunks FROM patches JOIN changes c ON c.id = change WHERE file = ?"
+        return [
+            iso_time(at)
+            for at, hunks in db.execute(sql, (file and file.id,))
+            for hunk in diff.unpack(hunks)
+            if hunk.old and any(line in hunk.new and line not in hunk.old for line in lines)
+        ]
+
+    return max([entry.time or "", *memory.database.read(edits)])
+
+
 LEARNER = Actor(Who.AGENT, "learn", "learn")
 
 _MEMORY_SHARE = 1 / 10
@@ -86,8 +104,8 @@ class _LearnSuggestion(msgspec.Struct):
     text: str
     quote: str
     reason: str | None = None
-    type: str | None = None
-    scope: Literal["local", "global"] | None = None
+    type: object = None
+    scope: object = None
     cues: object = None
     before: object = None
     replaces: str | None = None
@@ -224,10 +242,12 @@ class _LearnCall:
         if old and old.pinned:
             raise UnfitError("would change a pinned entry")
         reason, cues = model.reason(given.reason), model.cues(given.cues)
-        scope, file = Scope(given.scope or Scope.LOCAL), names.MEMORY
-        if old and (old.scope, given.scope) == (Scope.GLOBAL, "local"):
+        scope = Scope.GLOBAL if str(given.scope).lower() == Scope.GLOBAL else Scope.LOCAL
+        is_personal = copied_from(self.memory.store(scope), names.MEMORY, text, LEARNER)
+        file = names.PRIVATE if is_personal else names.MEMORY
+        if old and given.scope and (old.scope, scope) == (Scope.GLOBAL, Scope.LOCAL):
             old = None  # This project's exception must not become the rule of every project.
-        elif old and said_at and (old.time or "") > said_at:
+        elif old and said_at and _last_worded(self.memory, old) > said_at:
             raise UnfitError("would replace an entry with words that are older")
         elif old and old.file not in names.LONG_TERM:
             old = None  # A note or a slot is shown only so that it is not repeated.
@@ -237,7 +257,7 @@ class _LearnCall:
         self.known.admit(text, old)
         return Proposal(
             *(Action.REPLACE if old else Action.ADD, LEARNER, reason, scope, file, text),
-            type=_type(given.type),
+            type=_type(str(given.type)),
             cues=cues,
             before=model.cues(given.before),
             entries=references([old] if old else []),
@@ -371,8 +391,8 @@ def _plain(text: str) -> str:
     return _MARKUP.sub("", normal(html.unescape(text))).casefold()
 
 
-def _type(word: str | None) -> EntryType | None:
+def _type(word: str) -> EntryType | None:
     try:
-        return EntryType.parse(word or "")
+        return EntryType.parse(word)
     except RefusedError:
         return None

@@ -35,7 +35,12 @@ T = TypeVar("T")
 
 _LONGEST_TEXT = 2000
 _LONGEST_REASON = 400
-_LANDMARK = re.compile(r'(?P<tag></?think(?:ing)?>)|\{\s*"(?P<ours>(?:proposals|cues|before)")?')
+_REASONING = "(?:think|thinking|thought|reasoning|analysis|scratchpad)"
+_LANDMARK = re.compile(
+    rf"(?P<opens><{_REASONING}>|\[THINK\]|<\|channel\|>analysis)"
+    rf"|(?P<closes></{_REASONING}>|\[/THINK\]|<\|channel\|>final)"
+    r'|\{\s*"(?P<ours>(?:proposals|cues|before)")?'
+)
 
 
 class ReplyError(GlmemError):
@@ -54,7 +59,10 @@ def parse(reply: str, shape: type[T]) -> T:
         raise ReplyError(f'The reply holds no JSON object with "proposals". {began}')
     if found[-1] is None:
         raise ReplyError("The reply's JSON is broken or cut off.")
-    if reply[end:].strip("` \t\r\n") and any(draft not in (None, found[-1]) for draft in found):
+    after = reply[end:].strip()
+    is_only_block = after.startswith("```") and reply.count("```") == 2
+    is_final = is_only_block or not after.strip("`")
+    if not is_final and any(draft not in (None, found[-1]) for draft in found):
         raise ReplyError("The reply has several answers, and does not end with one.")
     try:
         return msgspec.convert(found[-1], shape)
@@ -68,8 +76,8 @@ def _objects_after_thinking(reply: str) -> tuple[list[object], int]:
     at, end, is_thinking = 0, 0, False
     while mark := _LANDMARK.search(reply, at):
         at = mark.end()
-        if mark["tag"]:
-            found, is_thinking = [], "/" not in mark["tag"]
+        if mark["opens"] or mark["closes"]:
+            found, is_thinking = [], bool(mark["opens"])
             continue
         try:
             value, at = json.JSONDecoder(strict=False).raw_decode(reply, mark.start())

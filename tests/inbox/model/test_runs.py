@@ -15,7 +15,7 @@ from glmem.store.settings.user import set_option
 from tests.support.command_line import data, run
 from tests.support.inbox import NOTHING, converse, lesson
 from tests.support.pi_probes import has_ended, until
-from tests.support.stores import write
+from tests.support.stores import stamped, write
 from tests.support.tools import CREDENTIAL
 
 GOOD = json.dumps({"proposals": [lesson("Sign commits.", "sign your commits")]})
@@ -38,6 +38,9 @@ def is_unread():
         f'I could say {{"proposals": []}} or {{"proposals": [...]}}, but there is a rule.\n\n{GOOD}',
         f'Not {{"proposals": []}} this time.</think>\n{GOOD}\nThat is all.',
         '{"thoughts": "</think>", ' + GOOD[1:],
+        f'Draft: {{"proposals": []}}\nFinal:\n```json\n{GOOD}\n```\nHope that helps.',
+        f'<|channel|>analysis {{"proposals": []}}<|channel|>final<|message|>{GOOD}<|return|>',
+        json.dumps({"proposals": [lesson("Sign commits.", "sign your commits", scope="project")]}),
         GOOD.replace("[{", '[{"cues": "git, signing", '),
         GOOD.replace("[{", '[{"text": 5}, "none", {'),
     ],
@@ -56,6 +59,7 @@ def test_words_around_the_json_do_no_harm(model, reply):
         ('{"proposals": ' + "[" * 100_000, "cut off"),
         ('{"proposals": []} or rather ' + GOOD[:-9], "cut off"),
         (f"<think>Perhaps {GOOD}", "no JSON object"),
+        (f"<reasoning>Perhaps {GOOD}", "no JSON object"),
         (f'{GOOD} If none, I would say {{"proposals": []}}. Let me see', "several answers"),
         ('{"proposals": [{"memory": "Sign commits."}]}', "missing required field"),
         ('{"proposals": {"text": "x"}}', "wrong shape"),
@@ -64,7 +68,7 @@ def test_words_around_the_json_do_no_harm(model, reply):
         (json.dumps({"proposals": [lesson("x", "sign your commits")] * 21}), "21 proposals"),
         (GOOD + " " * 300_000, "over 256 KB"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_bad_reply_changes_nothing_and_says_why(memory, model, reply, cause):
     model.replies(reply)
@@ -183,3 +187,18 @@ def test_one_run_at_a_time_and_none_that_another_has_overtaken(memory, model):
     with pytest.raises(BusyError):
         runs.run(memory, plan)
     assert len(model.prompts) == 1
+
+
+def test_old_words_do_not_replace_an_entry_that_was_edited_since(memory, root, model):
+    write(root / "MEMORY.md", stamped("Always sign your commits.", day="2026-01-01"))
+    memory.edit(memory.entries()[0], "Never sign your commits.")
+    model.proposes(lesson("Sign commits.", "sign your commits", replaces="e1"))
+    assert "words that are older" in run("learn", "--yes").stdout
+
+
+def test_a_lesson_that_repeats_private_text_is_proposed_as_private(memory, model):
+    memory.add("My signing key is on the blue stick.", file="MEMORY.local.md")
+    text = "Always sign commits before any push to main. My signing key is on the blue stick."
+    model.proposes(lesson(text, "sign your commits"))
+    run("learn", "--yes")
+    assert [proposal["file"] for proposal in data("inbox")] == ["MEMORY.local.md"]
