@@ -198,7 +198,7 @@ def test_a_removed_worktrees_conversations_still_belong_to_the_project(home, pro
 def test_lines_that_cannot_be_read_are_skipped_and_counted(project):
     path = converse("first")
     with path.open("ab") as file:
-        file.write(b'\xff{\n[1]\n{"new": 1}\n\n{"type": "message", "mess')
+        file.write(b'\xff{\n[1]\n{"type": "new"}\n{"type": "label"}\n\n{"type": "message", "mess')
     assert [one["skipped_lines"] for one in data("conversations")] == [4]
     with path.open("ab") as file:
         file.write(b'age": {"role": "user", "content": "second"}}\n')
@@ -220,3 +220,11 @@ def test_a_message_that_begins_like_one_of_the_clients_stays_whole(home, project
     said = ["[Request interrupted by user] shows up, why?", "<command-name> is a tag, as is </b>"]
     claude(home, project, "mentions", *said, "[Request interrupted by user for tool use]")
     assert typed("mentions") == said
+
+
+def test_a_hidden_conversation_does_not_come_back_through_its_fork(home, project):
+    parent = claude(home, project, "parent", "the dismissal letter")
+    run("conversations", "hide", "parent")
+    claude(home, project, "fork", "the dismissal letter", "now the release notes")
+    parent.unlink()
+    assert (typed("fork"), "dismissal" in learnt()) == (["now the release notes"], False)

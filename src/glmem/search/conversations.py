@@ -50,6 +50,7 @@ from glmem.transcripts.conversations import (
     Families,
     branch_at,
     is_speech,
+    is_understood,
     transcript_at,
     transcript_files,
 )
@@ -63,8 +64,6 @@ _BYTES_AT_ONCE = 4 * 1024 * 1024
 """A long transcript is indexed in pieces of this size, so that others can write between them."""
 _BATCH_MESSAGES = 200
 _CHECKED_BYTES = 256
-_KNOWN_FIELDS = ("type", "sessionId", "$set", "$patch", "$rewindTo")
-"""Every line that a client writes has one of these."""
 
 
 @dataclass
@@ -293,12 +292,12 @@ class _Piece:
         start, before, state.is_half_written = state.offset, state.lines, False
         for record in records(self._transcript.path, start):
             yield record._replace(line=before + record.line)
-            is_understood = any(map(record.fields.__contains__, _KNOWN_FIELDS))
+            is_known = is_understood(self._transcript, record)
             if not record.is_ended:  # It is read again next time.
-                state.is_half_written = not is_understood
+                state.is_half_written = not is_known
                 return
             state.offset, state.lines = record.end, before + record.line
-            state.skipped += not is_understood
+            state.skipped += not is_known
             if record.end - start > _BYTES_AT_ONCE or time.monotonic() > self._deadline:
                 self.is_cut = True
                 return
@@ -527,7 +526,7 @@ class ConversationSearch:
 
     def hide(self, transcript: Transcript) -> None:
         """Keep a conversation out of search and `learn`. Its text leaves the index at once."""
-        self._index.source.exclusions.hide(transcript.key)
+        self._index.source.hide(transcript)
         self._answer(self._ours)
 
     def unhide(self, transcript: Transcript) -> None:

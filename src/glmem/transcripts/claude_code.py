@@ -25,7 +25,7 @@ from glmem.transcripts.reader import (
 
 LINE_TYPES = regex(
     r"user|assistant|system|attachment|summary|progress|queue-operation|last-prompt|tag|relocated"
-    r"|pr-link|content-replacement|(?:file-history|agent|artifact)-[\w-]+"
+    r"|pr-link|content-replacement|(?:file-history|agent|artifact|api)-[\w-]+"
     r"|(?:[\w-]+-)?(?:title|mode|state|snapshot|summary|latch)"
 )
 # The client's own lines, and what other agents say, arrive as the user's words.

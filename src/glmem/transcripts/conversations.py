@@ -183,9 +183,14 @@ class Conversations:
     def hide_if_opted_out(self, transcript: Transcript, start: int = 0) -> bool:
         """Whether pi ran it without glmem, which only its lines tell. The hooks hide theirs at once."""
         if is_off := transcript.client == "pi" and pi.ran_without_glmem(transcript, start):
-            self.exclusions.hide(transcript.key)
-            self.hidden.add(digest(transcript.key))
+            self.hide(transcript)
         return is_off
+
+    def hide(self, transcript: Transcript) -> None:
+        copied = _identities(self._families.elders_of(transcript))
+        own = (m for m in messages_in(transcript) if _identity(m) not in copied)
+        self.exclusions.hide(transcript.key, [mark_of(transcript, m) for m in own if m.id])
+        self.hidden.add(digest(transcript.key))
 
     def own(
         self,
@@ -194,7 +199,7 @@ class Conversations:
         lines: Iterable[Record] | None = None,
     ) -> Iterator[Message]:
         """The messages as typed, and masked. Those purged or copied from `elders` are left empty."""
-        copied = {_identity(message) for elder in elders for message in messages_in(elder)}
+        copied = _identities(elders)
         for message in messages_in(transcript, lines):
             if _identity(message) in copied or mark_of(transcript, message) in self._skipped:
                 yield message._replace(text="", calls=(), attachments=())
@@ -230,6 +235,10 @@ def is_speech(message: Message) -> bool:
 def _identity(message: Message) -> tuple[str, ...]:
     """What a fork's copy has in common with the original. Codex's copies get a new time."""
     return (message.id, message.time) if message.id else (message.text or str(message.calls),)
+
+
+def _identities(transcripts: Iterable[Transcript]) -> set[tuple[str, ...]]:
+    return {_identity(message) for one in transcripts for message in messages_in(one)}
 
 
 def _masked(text: str) -> str:

@@ -43,8 +43,10 @@ class Exclusions:
     def __init__(self, dirs: Dirs) -> None:
         self._data, self._folder = dirs.data, dirs.data / "transcripts"
 
-    def hide(self, key: str) -> None:
-        self._write("hidden", digest(key))
+    def hide(self, key: str, marks: Collection[str] = ()) -> None:
+        """With its messages' `marks`, a fork's copy of them stays out after it is deleted."""
+        if marks or not (self._folder / "hidden" / digest(key)).exists():
+            self._write("hidden", digest(key), "\n".join(marks).encode())
 
     def unhide(self, key: str) -> None:
         (self._folder / "hidden" / digest(key)).unlink(missing_ok=True)
@@ -59,7 +61,8 @@ class Exclusions:
             self._write("purged", digest(listed), listed.encode())
 
     def skipped(self) -> set[str]:
-        files = map(Path, files_in(self._folder / "purged", ending=""))
+        folders = (self._folder / "purged", self._folder / "hidden")
+        files = (Path(file) for folder in folders for file in files_in(folder, ending=""))
         return {mark for file in files for mark in file_io.read_text(file).split("\n")}
 
     def note_worktree(self, directory: Path) -> None:
