@@ -200,7 +200,7 @@ def test_general_entries_and_the_newest_come_before_those_with_a_handle(memory, 
 def test_a_rule_that_was_learnt_late_comes_before_older_details(memory, root):
     rules = ["Keep business logic out of the views.", "금액은 정수로 쓸 것."]
     details = [f"The icon of panel {n} is {n}px wide." for n in range(100)]
-    write(root / "MEMORY.md", stamped(*details[:80], *rules, *details[80:]))
+    write(root / "MEMORY.md", stamped(*details[:55], *rules, *details[55:]))
     assert set(rules) <= set(texts(build_context(memory, at_most=400).entries))
 
 
