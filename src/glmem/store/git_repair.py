@@ -1,4 +1,4 @@
-"""Making good what git did to a store: text that it took and never had, and entries that it revived.
+"""Repairing a store after git: uncommitted text that it overwrote, and entries that a merge revived.
 
 git takes no lock of ours, and overwrites an ignored file without asking. So this works afterwards,
 from the journal. git is asked only once a file was changed outside glmem, or HEAD has moved.
@@ -60,7 +60,7 @@ class _Past(NamedTuple):
     """What led up to an overwrite."""
 
     time: float
-    """Of the file's change before it."""
+    """When the file was last changed before the overwrite."""
     versions: list[bytes]
     """The file before the overwrite, and before each of glmem's writes that came straight before."""
     written: set[str]
@@ -77,7 +77,7 @@ class GitRepair:
 
     @classmethod
     def of(cls, memory: StoreAccess) -> GitRepair | None:
-        """For the local store, or the one that was here until lately. None outside a checkout."""
+        """The repair of the local store, or of one that git has removed. None outside a checkout."""
         if not (top := top_of(memory.project or memory.directory)):
             return None
         store = memory.local or _vanished_store(memory, top)
@@ -163,7 +163,7 @@ class GitRepair:
         return has_moved or not (is_shared and is_fresh and past.versions[1:])
 
     def _lost_entries(self, overwrite: _Overwrite) -> list[Entry]:
-        """Those that the file had, and that no file of the store has now."""
+        """The entries that the file had before the overwrite, and that no file has now."""
         name = overwrite.name
         here = {entry.id for entry in self.store.read(name).entries}
         lost = [
@@ -315,9 +315,8 @@ class GitRepair:
         """What glmem deleted, corrected or moved in the shared files between two times."""
 
         def versions(db: Connection, change: Change) -> Iterator[tuple[Document, Document]]:
-            for (store, name), patch in zip(
-                change.files, rows.patches_of(db, change.id), strict=True
-            ):
+            patches = rows.patches_of(db, change.id)
+            for (store, name), patch in zip(change.files, patches, strict=True):
                 if store.root == self.store.root and not names.is_personal(name):
                     before, after = rows.around(db, patch)
                     yield Document(Scope.LOCAL, name, before), Document(Scope.LOCAL, name, after)
@@ -374,9 +373,8 @@ def _past_of(patch: Patch, db: Connection) -> _Past:
     )
     found = db.execute(sql, (patch.file,)).fetchall()
     earlier, versions = [row for row in found if row[0] < patch.id], list[bytes]()
-    for (id, _, action, _), (before, _) in zip(
-        found, rows.versions_back(db, patch.file), strict=True
-    ):
+    going_back = zip(found, rows.versions_back(db, patch.file), strict=True)
+    for (id, _, action, _), (before, _) in going_back:
         if id < patch.id and (action == "outside" or len(versions) > _MOST_VERSIONS):
             break
         if id <= patch.id:
@@ -476,7 +474,7 @@ class _GitsVersions:
 
 
 def follow_git(memory: StoreAccess, *, tell: bool) -> None:
-    """Never fails: what could not be done stays in the journal for the next call."""
+    """Run the repair. It never fails: what could not be done is tried again at the next call."""
     with contextlib.suppress(GlmemError):
         if memory.notes_trust and (repair := GitRepair.of(memory)):
             repair.follow(tell=tell)

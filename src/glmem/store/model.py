@@ -135,7 +135,7 @@ def are_apart(folder: str, other: str) -> bool:
 
 
 class EventKind(StrEnum):
-    """Never add one: an older glmem takes an unknown kind for damage. Use an event's `detail`."""
+    """A new kind needs a migration step, or an older glmem takes it for damage. Prefer `detail`."""
 
     RECALL = "recall"
     INJECTION = "injection"

@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 from glmem.text import korean
 from glmem.text.patterns import regex
-from glmem.text.terms import normal
+from glmem.text.terms import CJK, normal
 
-_CJK = "\u3005\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3"
 _SIGN = regex(r"[/\\]|\.\w")
 _WRITTEN = regex(r"(?:(?<!\w)[A-Za-z]:(?=[/\\]))?[\w.*~@$+\-/\\\[\]]+(?:://\S*)?")
 # Korean and Japanese put their particles straight after a path, and Japanese its words before one.
-_SCRIPT_CHANGE = regex(f"(?<=[a-z0-9])(?=[{_CJK}])|(?<=[{_CJK}])(?=[a-z0-9])")
+_SCRIPT_CHANGE = regex(f"(?<=[a-z0-9])(?=[{CJK}])|(?<=[{CJK}])(?=[a-z0-9])")
 _HIRAGANA = regex("[\u3041-\u309f]")
 _FILE_NAME = regex(r".*\.[a-z]\w{0,15}")
 _ROOT = regex(r"//wsl(?:\$|\.localhost)/[^/]+|(?://\?/|/)?[a-z]:|/mnt/[a-z](?=/)|/[a-z](?=/)|")

@@ -15,6 +15,8 @@ from glmem.text.patterns import regex
 OPERATORS = "!#$%&*+-./:<=>?@^|~"
 VERB_MARK = "~"
 """Begins the term for what may be a Korean verb's plain form."""
+CJK = "\u3005\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3"
+"""Kana, Han characters and Hangul, as the inside of a character class."""
 _LONGEST = 64
 
 # Stand-ins for the characters of each script. A pattern with their whole ranges would take 15 ms

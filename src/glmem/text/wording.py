@@ -14,7 +14,7 @@ from itertools import chain
 from glmem.text import korean
 from glmem.text.english import stem
 from glmem.text.patterns import regex
-from glmem.text.terms import normal
+from glmem.text.terms import CJK, normal
 
 NOT, IS = "not", "is"
 LONGEST = 4000
@@ -61,9 +61,8 @@ _QUANTITY = regex(
     r"(?![A-Za-z0-9])"
 )
 
-_CJK = "\u3005\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3"
-_SCRIPT_CHANGE = regex(rf"(?<=[{_CJK}])(?=[!-~])|(?<=[!-~])(?=[{_CJK}])|[。、「」]")
-_INSIDE_CJK = regex(rf"(?<=[{_CJK}]) (?=[{_CJK}])")
+_SCRIPT_CHANGE = regex(rf"(?<=[{CJK}])(?=[!-~])|(?<=[!-~])(?=[{CJK}])|[。、「」]")
+_INSIDE_CJK = regex(rf"(?<=[{CJK}]) (?=[{CJK}])")
 _JAPANESE_VERB = regex(
     r"(?<=[\u30a1-\u30ff\u3400-\u9fffえけげせてべめれ])"
     r"(?:(?P<no>(?:[しわかさたまばがら]|では)?ない|[しいきちみびぎり]?ません)"

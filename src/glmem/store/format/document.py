@@ -65,9 +65,9 @@ class Document:
 
     @cached_property
     def entries(self) -> Sequence[Entry]:
-        if parsed := self.__dict__.get("parsed_sections"):
+        if parsed := self.__dict__.get("parsed_sections"):  # The snapshot asks for both.
             return _distinct([span.entry for _, spans, _ in parsed for span in spans])
-        return _distinct(list(self._parse(self._sections())))
+        return self._entries_in(self._sections())
 
     def pinned(self) -> list[Entry]:
         return [entry for entry in self.containing(b" pinned") if entry.pinned]
@@ -76,7 +76,7 @@ class Document:
         """The entries of every section in which these very bytes occur, stamp included."""
         if self.kind is FileKind.SLOT or not holds_entries(self.name):
             return list(self.entries) if needle in self.data else []
-        return _distinct(list(self._parse(parsing.sections_with(self.data, needle))))
+        return self._entries_in(parsing.sections_with(self.data, needle))
 
     @cached_property
     def parsed_sections(self) -> list[tuple[Section, list[Span], Layout | None]]:
@@ -168,8 +168,8 @@ class Document:
         for section in sections:
             yield from parser.whole(section) if is_slot else parser.spans(section, split=split)
 
-    def _parse(self, sections: Iterable[Section]) -> Iterator[Entry]:
-        return (span.entry for span in self._spans(sections))
+    def _entries_in(self, sections: Iterable[Section]) -> list[Entry]:
+        return _distinct([span.entry for span in self._spans(sections)])
 
     def _parser(self) -> Parser:
         return Parser(self.scope, self.name, self.data)

@@ -32,8 +32,8 @@ class Member(NamedTuple):
 
 
 class _Reader:
-    def __init__(self, data: bytes) -> None:
-        self.data, self.at = data, 0
+    def __init__(self, data: bytes, at: int = 0) -> None:
+        self.data, self.at = data, at
 
     def peek(self) -> bytes:
         if skipped := _SKIP.match(self.data, self.at):
@@ -121,8 +121,7 @@ def index_of(found: Sequence[Member], key: str | int) -> int:
 
 
 def comma_after(data: bytes, member: Member) -> int | None:
-    reader = _Reader(data)
-    reader.at = member.end
+    reader = _Reader(data, member.end)
     return reader.at if reader.peek() == b"," else None
 
 
@@ -156,8 +155,7 @@ def set_member(data: bytes, key: str, value: object) -> bytes:
 
 
 def _without(data: bytes, found: list[Member], member: Member) -> bytes:
-    reader = _Reader(data)
-    reader.at = member.end
+    reader = _Reader(data, member.end)
     start = len(data[: member.key_start].rstrip(b" \t"))
     if reader.take(b","):
         return data[:start] + data[member.end : reader.at - 1] + data[reader.at :]

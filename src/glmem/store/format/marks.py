@@ -14,8 +14,7 @@ from glmem.store.format.markdown import composed
 from glmem.store.model import Entry, EntryType
 from glmem.text.patterns import regex
 
-# An entry's type, pin, folder, cues and commands, as comments below its stamp or on a part's first
-# line.
+# Marks: an entry's type, pin, folder, cues and commands, below its stamp or on a part's first line.
 
 MAX_CUES = 12
 MAX_CUE_CHARACTERS = 300
@@ -150,8 +149,7 @@ def checked_cues(cues: str | Iterable[str], noun: str = "cues") -> tuple[str, ..
     return found
 
 
-# The comment lines that begin an entry, and the escaping that keeps written text from forging
-# one.
+# Stamps, and the escaping that keeps written text from forging one.
 
 MAX_WRITE_BYTES = 1024 * 1024
 

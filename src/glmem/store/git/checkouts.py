@@ -48,7 +48,7 @@ def note_main_checkout(directory: Path) -> None:
 
 
 def last_touched(store: Store | None) -> list[float]:
-    """Times of which one changes when git may have taken a file. Cheap enough for every prompt."""
+    """Modification times that change when git may have removed a file. It starts no git."""
     with contextlib.suppress(OSError):
         if store and (top := top_of(store.root)):
             return [repository.last_run(top), os.path.getmtime(store.root)]
@@ -191,15 +191,11 @@ def _merges(top: Path, moves: Sequence[HeadMove], index: int) -> Iterator[tuple[
 
 
 def _squashes(top: Path, move: HeadMove) -> Iterator[tuple[str, str, str]]:
-    """The same for each branch that `merge --squash` may have brought in. git does not say which."""
+    """The base and both sides for each branch that `merge --squash` may have brought: git does not say."""
     ours = read_text(git_folders(top).own / "ORIG_HEAD").strip()
     if ours == move.new or (ours and ours == move.old and move.is_commit):
-        latest = (
-            f"--count={_BRANCHES_SEARCHED}",
-            "--sort=-committerdate",
-            "--format=%(objectname)",
-        )
-        branches = (f"--no-merged={ours}", "refs/heads", "refs/remotes")
+        latest = (f"--count={_BRANCHES_SEARCHED}", "--sort=-committerdate")
+        branches = ("--format=%(objectname)", f"--no-merged={ours}", "refs/heads", "refs/remotes")
         for theirs in repository.words(top, "for-each-ref", *latest, *branches):
             bases = repository.words(top, "merge-base", ours, theirs)
             yield from ((base, ours, theirs) for base in bases)

@@ -183,16 +183,12 @@ def _others_versions(
 
 def _git_has(top: Path, raw: bytes) -> bool:
     """Whether the repository holds this text, as after `git restore --source`, which stages nothing."""
-    ids = [
-        repository.run_in(top, "hash-object", "--no-filters", "--stdin", given=form)
-        .decode()
-        .strip()
-        for form in {raw, raw.replace(b"\r\n", b"\n")}
-    ]
+    command, forms = ("hash-object", "--no-filters", "--stdin"), {raw, raw.replace(b"\r\n", b"\n")}
+    ids = [repository.run_in(top, *command, given=form).decode().strip() for form in forms]
     return bool(repository.blob_ids(top, ids))
 
 
-# Whether a project's store is the person's own, or came with a repository or an archive.
+# Judging a store and its links, and the person's own verdict.
 
 
 _CHANGED_BEFORE_TRUST = "SELECT path FROM changed_before_trust WHERE identity = ?"
@@ -227,10 +223,10 @@ class Trust(NamedTuple):
 
     @property
     def authority(self) -> Authority:
-        standing = self._standing()
-        if standing.record.verdict is not TrustVerdict.OWN:
+        record, paths = self._standing()
+        if record.verdict is not TrustVerdict.OWN:
             return Authority.NONE
-        known, present = standing.record.bootstraps, self._bootstraps()
+        known, present = record.bootstraps, self._bootstraps()
         if known is None:
             return Authority.FULL
         if new := present.keys() - known.keys():
@@ -241,7 +237,7 @@ class Trust(NamedTuple):
                 return Authority.ALL_BUT_BOOTSTRAP
             known = dict([*known.items()][-_KEPT_DIGESTS:]) | judged
             if not (top and _is_checking_out(top)):
-                self._save(standing, replace(standing.record, bootstraps=known))
+                self._save(paths, replace(record, bootstraps=known))
         is_approved = all(map(known.get, present))
         return Authority.FULL if is_approved else Authority.ALL_BUT_BOOTSTRAP
 
@@ -262,8 +258,8 @@ class Trust(NamedTuple):
 
     def bars(self, link: Path) -> bool:
         """Whether this link must not be followed."""
-        standing = self._standing()
-        record, name, end = standing.record, self._name(link), resolved(link)
+        record, paths = self._standing()
+        name, end = self._name(link), resolved(link)
         is_own = record.verdict is TrustVerdict.OWN
         if record.links.get(name) == str(end):
             return not is_own
@@ -276,7 +272,7 @@ class Trust(NamedTuple):
             is_barred = not end.is_relative_to(top if top and record.tracked else self.project)
         # Recorded, so that committing one's own link or untracking a stranger's leaves it as it is.
         if is_barred != is_own:
-            self._save(standing, replace(record, links=record.links | {name: str(end)}))
+            self._save(paths, replace(record, links=record.links | {name: str(end)}))
         return is_barred
 
     def barred_links(self) -> list[Path]:
@@ -325,10 +321,8 @@ class Trust(NamedTuple):
         notice = self._notice(record)
         if record.told.get(interface, "") == notice:
             return ""
-        standing = self._standing()  # Again, since judging the links may have added to the record.
-        self._save(
-            standing, replace(standing.record, told=standing.record.told | {interface: notice})
-        )
+        record, paths = self._standing()  # Again, since judging the links may have added to it.
+        self._save(paths, replace(record, told=record.told | {interface: notice}))
         return notice
 
     def grant(self, actor: Actor) -> list[Path]:
@@ -343,14 +337,12 @@ class Trust(NamedTuple):
     def _decide(self, actor: Actor, verdict: TrustVerdict, accepted: dict[str, str]) -> None:
         if actor.is_agent:
             raise RefusedError("Only the user can trust a store, or revoke that. Ask them.")
-        standing = self._standing()
-        record = replace(standing.record, verdict=verdict, links=accepted, told={})
+        record, paths = self._standing()
+        record = replace(record, verdict=verdict, links=accepted, told={})
         approved = (record.bootstraps or {}) | dict.fromkeys(self._bootstraps(), True)
         record = replace(record, bootstraps=approved if verdict is TrustVerdict.OWN else {})
         try:
-            for path in (
-                standing.paths or _record_paths(self.project, self.database.path.parent)[:1]
-            ):
+            for path in paths or _record_paths(self.project, self.database.path.parent)[:1]:
                 save(path, record)
         except OSError as error:
             raise file_error("note the trust in", self.database.path.parent, error) from error
@@ -385,13 +377,14 @@ class Trust(NamedTuple):
             record = replace(record, bootstraps=approved)
         record = replace(record, index=index, tracked=tracked)
         if record != here:
-            self._save(_Standing(record, paths[:1]), record)
-        if tracked and not (shared and _says_the_same(shared, record)):
-            self._save(_Standing(record, paths[1:]), record)
+            self._save(paths[:1], record)
+        says = (record.verdict, record.bootstraps)
+        if tracked and not (shared and (shared.verdict, shared.bootstraps) == says):
+            self._save(paths[1:], record)
         return _Standing(record, paths)
 
     def _of_untracked(self) -> TrustRecord:
-        """At first sight. What has no authority to claim and leads nowhere needs no `glmem trust`."""
+        """The first record of an untracked store: trusted, unless it has a bootstrap slot or a link out."""
         links = self._present_links()
         leads_out = not all(Path(end).is_relative_to(self.project) for end in links.values())
         if (leads_out or self._bootstraps()) and not self._is_from_before(_CHANGED_IN_FORMAT_1):
@@ -436,10 +429,10 @@ class Trust(NamedTuple):
         inside = [place for place in places if top and place.is_relative_to(top)]
         return top is not None and any(repository.tracked_names(top, p) for p in inside)
 
-    def _save(self, standing: _Standing, record: TrustRecord) -> None:
+    def _save(self, paths: tuple[Path, ...], record: TrustRecord) -> None:
         """Save the record. If the data folder cannot be written, each call judges the store anew."""
         with contextlib.suppress(OSError):
-            for path in standing.paths if self.saves_records else ():
+            for path in paths if self.saves_records else ():
                 save(path, record)
 
     def _present_links(self) -> dict[str, str]:
@@ -448,10 +441,6 @@ class Trust(NamedTuple):
     def _name(self, link: Path) -> str:
         place = folder.real_place(link)
         return str(place.relative_to(self.project) if place.is_relative_to(self.project) else place)
-
-
-def _says_the_same(a: TrustRecord, b: TrustRecord) -> bool:
-    return (a.verdict, a.bootstraps) == (b.verdict, b.bootstraps)
 
 
 def _is_checking_out(top: Path) -> bool:

@@ -82,7 +82,7 @@ def _has_garbled_column(db: sqlite3.Connection, expected: list[tuple[str, str, s
     return False
 
 
-# The journal's SQLite file, and what happens when it cannot be used.
+# Transactions, and setting a damaged journal aside.
 
 T = TypeVar("T")
 Connection = sqlite3.Connection
@@ -197,10 +197,6 @@ class Database:
             f"The journal was corrupt and is set aside as {aside}. "
             "Memory is intact; history and undo start afresh."
         )
-
-
-# Whether the inbox has changed. It is apart from `store.proposals`, which pi's start need not
-# load.
 
 
 def open_proposals(database: Database) -> str:

@@ -57,7 +57,7 @@ class Units(NamedTuple):
     tail: bytes
 
 
-def comparable(text: bytes) -> bytes:
+def _trimmed(text: bytes) -> bytes:
     """`text` without the spaces and carriage returns at the ends of its lines."""
     if b"\n" not in text:
         return text.rstrip()
@@ -90,7 +90,7 @@ def _sections(data: bytes, starts: list[int]) -> Units:
     for gap, text in pieces:
         if header := HEADER.match(text):
             stamp, body = header[1] + header[2], text[header.end() :]
-            units.append(Unit(text, gap, stamp + comparable(body), stamp))
+            units.append(Unit(text, gap, stamp + _trimmed(body), stamp))
         else:
             units.append(Unit(text, gap, b""))
     return Units(head, units, tail)
@@ -112,7 +112,7 @@ def parts_of(data: bytes) -> Units:
         depth = (block.kind is BlockKind.HEADING and block.number) or _depth(text)
         while parents and units[parents[-1]].depth >= depth:
             parents.pop()
-        identity = comparable(_ATTRIBUTES.sub(b"", text))
+        identity = _trimmed(_ATTRIBUTES.sub(b"", text))
         units.append(Unit(text, gap, identity, b"", depth, parents[-1] if parents else None))
         leads_in = block.title or identity.rstrip(b"*_").endswith(_COLONS)
         if depth < PARAGRAPH or (depth == PARAGRAPH and leads_in):
@@ -131,7 +131,7 @@ def tasks_of(data: bytes) -> Units:
     head, pieces, tail = _cut(data, starts)
     units = []
     for gap, text in pieces:
-        stamp, _, line = comparable(text).rpartition(b"\n")
+        stamp, _, line = _trimmed(text).rpartition(b"\n")
         identity = stamp + (task[2] if (task := ITEM.fullmatch(line)) else line)
         units.append(Unit(text, gap, identity, stamp, _depth(line)))
     return Units(head, units, tail)
@@ -233,7 +233,7 @@ def likeness(a: set[tuple[str, str]], b: set[tuple[str, str]]) -> float:
     return len(a & b) / (len(a | b) or 1)
 
 
-# The three-way merge by entries, for undo, for saving from an editor, and for git.
+# Joining both sides' changes to those units.
 
 T = TypeVar("T")
 _OURS = 0
@@ -306,7 +306,7 @@ def _changed(base: T, ours: T, theirs: T) -> T:
 
 def _settled(versions: Sequence[bytes]) -> bytes | None:
     """The merged text, unless both sides changed it in different ways."""
-    for base, ours, theirs in (versions, map(comparable, versions)):
+    for base, ours, theirs in (versions, map(_trimmed, versions)):
         if base in (ours, theirs) or ours == theirs:
             return versions[1] if theirs == base else versions[2]
     return None
@@ -369,9 +369,7 @@ class _Merger:
 
     def _header(self, headers: Sequence[bytes]) -> bytes | None:
         """Merge an entry's header by lines: one side may have pinned it while the other gave it cues."""
-        found = [
-            {line[:10]: line for line in comparable(header).splitlines()} for header in headers
-        ]
+        found = [{line[:10]: line for line in _trimmed(header).splitlines()} for header in headers]
         kinds = sorted(set().union(*found), key=lambda kind: (_MARK_ORDER.get(kind, 0), kind))
         merged = [_settled([lines.get(kind, b"") for lines in found]) for kind in kinds]
         return None if None in merged else b"".join(m + self.newline for m in merged if m)

@@ -362,9 +362,8 @@ AFTER_FRESH_START = """NOT EXISTS (
 def versions_back(db: Connection, file: int) -> Iterator[tuple[bytearray, Sequence[Hunk]]]:
     """The file just before each patch, with that patch, newest first. The buffer is reused."""
     data = bytearray(content(db, file))
-    for (packed,) in db.execute(
-        "SELECT hunks FROM patches WHERE file = ? ORDER BY id DESC", (file,)
-    ):
+    sql = "SELECT hunks FROM patches WHERE file = ? ORDER BY id DESC"
+    for (packed,) in db.execute(sql, (file,)):
         diff.apply(data, diff.inverse(hunks := diff.unpack(packed)))
         yield data, hunks
 

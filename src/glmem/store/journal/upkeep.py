@@ -22,7 +22,7 @@ from glmem.store.journal.diff import Hunk
 from glmem.store.journal.rows import Change, Known, Patch, State
 from glmem.store.model import Actor, Who
 
-# Keeping the journal level with the files: outside changes come in, expired history goes out.
+# Recording outside changes.
 
 OUTSIDE = Actor(Who.OUTSIDE, "file")
 _TURN_SECONDS = 0.05
@@ -127,6 +127,9 @@ def _record_outside(
     change = Change("outside", f"{verb} {store.scope} {document.name}", OUTSIDE, time.time())
     patch = Patch(last.id, last.encoding, now.encoding, None, now.size, now.crc, hunks)
     rows.insert_change(db, replace(change, state=State.DONE), None, [patch])
+
+
+# Dropping old history.
 
 
 def expire(database: Database, days: int) -> None:
