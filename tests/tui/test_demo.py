@@ -26,6 +26,8 @@ async def test_the_demo_shows_everything_and_leaves_nothing_behind(home):
             await ui.press("slash", *"tax was", "enter")
             await ui.until("Prompt: The cart total")
             await ui.press("escape", "s", *"apple pay", "enter")
+            await ui.until("matches · 3 in conversations")
+            await ui.press("G")
             await ui.until("you: Agreed, no Apple Pay")
             await ui.press("6")
             await ui.until("Run the formatter")

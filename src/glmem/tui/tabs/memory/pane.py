@@ -374,6 +374,9 @@ class StorePane(EntryList[Node]):
         if self.scope in workspace.contents.files:
             noun = ("match", "matches") if self.is_narrowed else ("entry", "entries")
             parts.append(counted(self.outline.total, *noun) if workspace.is_started else "…")
+        # The hits in conversations stand below those in entries, often out of sight.
+        if self.hits is not None and (said := sum(bool(node.past) for node in self.outline)):
+            parts.append(f"{said:,} in conversations")
         order = self.order.label if self.order else "by topic" * (self.topics is not None)
         parts += [self.marks_label, order]
         self.border_title = plain(" · ".join(filter(None, parts)))
