@@ -7,13 +7,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from glmem.store.disk.file_io import list_at, text_at
+from glmem.store.disk.locations import Dirs
 from glmem.store.format.names import STORE_FOLDER
 from glmem.text.patterns import regex
-from glmem.text.shell import ShellCommand, simple_commands
 from glmem.transcripts.codex import PATCHED
+
+if TYPE_CHECKING:
+    from glmem.text.shell import ShellCommand
 
 
 class FinishedCall(NamedTuple):
@@ -70,6 +75,8 @@ def _read_call(call: FinishedCall, directory: str) -> Work:
         directory = os.path.join(directory, text_at(arguments, "dir_path"))
         return _read_command(command[:_MAX_COMMAND_CHARACTERS], call, directory)
     paths = [path for key in _PATH_KEYS if (path := text_at(arguments, key))]
+    for name in map(str, list_at(arguments, "include")):  # Gemini CLI's `read_many_files`.
+        paths += _files_matching(name, directory)
     if pattern := text_at(arguments, "pattern"):
         place = os.path.join(directory, *paths[:1], text_at(arguments, "dir_path")).rstrip("/\\")
         found = [place] if os.path.isfile(place) else _files_found(call.output, directory, place)
@@ -83,11 +90,15 @@ def _read_call(call: FinishedCall, directory: str) -> Work:
 def _edit(paths: Sequence[str], lines: Sequence[str], directory: str) -> Work:
     """Text that goes into memory, by its tools or into its files, is no evidence for more of it."""
     paths = [os.path.join(directory, without_mention(path, directory)) for path in paths]
-    is_heard = paths and not any(STORE_FOLDER.lstrip(".") in path for path in paths)
+    is_heard = paths and not any(_is_memory(Path(path)) for path in paths)
     return Work(
         written="\n".join(lines) if is_heard else "",
         paths=[path for path in paths if not os.path.isdir(path)],
     )
+
+
+def _is_memory(path: Path) -> bool:
+    return STORE_FOLDER in path.parts or path.is_relative_to(Dirs.default().global_store)
 
 
 def without_mention(path: str, directory: str) -> str:
@@ -102,10 +113,12 @@ def without_mention(path: str, directory: str) -> str:
 # Shell commands.
 
 _SEARCHERS = {"grep", "egrep", "rg", "ag", "ack", "select-string", "findstr", "git grep"}
+_LISTERS = {"ls", "find", "tree", "get-childitem"}
 _READERS = {
     *_SEARCHERS,
-    *"cat bat nl head tail less more sed awk cut sort uniq wc tee jq diff ls find tree".split(),
-    *"cd xargs glmem type get-content gc get-childitem select-object".split(),
+    *_LISTERS,
+    *"cat bat nl head tail less more sed awk cut sort uniq wc tee jq diff".split(),
+    *"cd xargs glmem type get-content gc select-object".split(),
     *("git diff", "git log", "git show", "git blame", "git status"),
 }
 """Programs that print what files hold, so that the word "error" in their output is no failure."""
@@ -117,6 +130,8 @@ _FEW_FILES = 3
 
 
 def _read_command(line: str, call: FinishedCall, directory: str) -> Work:
+    from glmem.text.shell import simple_commands  # A prompt's hook is spared it.
+
     commands = simple_commands(line.replace("\0", ""))[:_MAX_ARGUMENTS]
     paths: list[str] = []
     for command in commands:
@@ -151,10 +166,23 @@ def _files_named(command: ShellCommand, directory: str) -> Iterator[str]:
     """The arguments that are files. With pi on another machine, only their look can tell."""
     for word in (*command.words[:_MAX_ARGUMENTS], *command.reads, *command.writes):
         name = word.partition("::")[0].rpartition("=")[2]  # `a.py::test_b`, `--config=a.toml`
+        if command.program == "git":  # `HEAD:a.py`
+            name = name.rpartition(":")[2]
         path = os.path.join(directory, os.path.expanduser(name))
         looks_like_one = _name(command) in _READERS - _SEARCHERS and _FILE_NAME.fullmatch(name)
         if looks_like_one or os.path.isfile(path):
             yield path
+        elif "*" in name and command.program in _READERS - _LISTERS:
+            yield from _files_matching(name, directory)
+
+
+def _files_matching(pattern: str, directory: str) -> list[str]:
+    """The files that a name with wildcards stands for, if they are few. `**` goes one folder deep."""
+    from glob import iglob
+
+    found = islice(iglob(pattern.replace("\0", ""), root_dir=directory), _FEW_FILES + 1)
+    paths = [os.path.join(directory, name) for name in found]
+    return list(filter(os.path.isfile, paths)) if len(paths) <= _FEW_FILES else []
 
 
 def _files_found(output: str, *folders: str) -> list[str]:
