@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from glmem.context import auto_recall, holds, render
+from glmem.context import auto_recall, render
 from glmem.context.injection import InjectionSettings
 from glmem.context.render import Cause, PromptSection, Update, UpdateItem
 from glmem.context.tracker import Losses, Shown, Tracker
@@ -37,6 +37,7 @@ from glmem.text.terms import terms_of
 from glmem.text.tokens import estimate_tokens
 
 if TYPE_CHECKING:
+    from glmem.context.holds import CommandRules
     from glmem.context.snapshot import Context
     from glmem.search.recall import Recall
 
@@ -233,7 +234,7 @@ class Feed:
         return self._hand_over(new) if new else []
 
     def hold(
-        self, call: str, line: str, rules: holds.CommandRules, reply: str
+        self, call: str, line: str, rules: CommandRules, reply: str
     ) -> tuple[bool, list[Update]]:
         """Whether a shell line must wait, and what the model is newly given for it.
 
@@ -246,7 +247,9 @@ class Feed:
             return bool(reply) and any(f"{rule.key} in {reply}" in seen for rule in named), []
         # Among what was seen, so that a rewind and a compaction take it back with the rest.
         self.saw(key for rule in new for key in (rule.key, f"{rule.key} in {reply}"))
-        update = holds.update_for(self._memory, new, self.injection)
+        from glmem.context.holds import update_for  # A prompt's hook is spared it.
+
+        update = update_for(self._memory, new, self.injection)
         update.call = call
         return True, self._hand_over(self._add(update))
 

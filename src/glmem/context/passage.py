@@ -70,8 +70,7 @@ def _runs_backwards(days: Iterable[Date]) -> bool:
     return sum((later > earlier) - (later < earlier) for earlier, later in pairwise(days)) < 0
 
 
-# Passages: a file's sections as the snapshot renders them, whole or in part, and their token
-# costs.
+# Rendering and pricing.
 
 _HEADING = regex(r"^ {0,3}(?:#{1,6}\s|={3,}$|-{3,}$)", re.MULTILINE)
 _DIVIDERS = (BlockKind.RULE, BlockKind.MERGE_MARKER)

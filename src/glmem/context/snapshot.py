@@ -117,7 +117,7 @@ def _share(shown: Sequence[str], count: int) -> str:
     return f" ({len(shown)} of {count:,})" if len(shown) < count else ""
 
 
-# The snapshot: the text that a new conversation is given, its cost, and what was left out.
+# Building the snapshot.
 
 _OVERVIEW_SHARES = 6
 """The open tasks and the names of the notes take at most the budget divided by this."""

@@ -98,7 +98,7 @@ def extension_of(keys: Container[str], entry: Entry) -> tuple[str, str] | None:
     return None
 
 
-# The tracker: which entries a conversation was shown, and what became of them in the files.
+# What was shown, turn by turn.
 
 _REWORDED = 0.45
 """Two prompts with this fraction of their terms in common may be two wordings of one."""

@@ -28,8 +28,8 @@ LINE_TYPES = regex(r"user|gemini|info|warning|error|sessionId|\$set|\$patch|\$re
 _NOT_TYPED = ("System: ", "<state_snapshot>")
 _NOT_SPOKEN = ("Please continue.", "Got it. Thanks for the additional context!")
 _REFUSAL = "Plan rejected. User feedback: "
-_GUIDE = "&lt;glmem-guide&gt;"
-"""In every snapshot, as Gemini CLI escapes it."""
+_GUIDES = ("&lt;glmem-guide&gt;", "<glmem-guide>")
+"""In every snapshot. Gemini CLI escapes it, except in the reason for a held call."""
 
 
 def files(_: Iterable[Path] = ()) -> Iterator[str]:
@@ -109,7 +109,7 @@ def has_lost_snapshot(path: str, progress: dict[str, Any]) -> bool:
         had_one = had_one or bool(holders)
         if fields.get("type") == "user" and "id" in fields and fields["id"] not in messages:
             messages.append(fields["id"])
-            if _GUIDE in json.dumps(fields):
+            if any(guide in json.dumps(fields) for guide in _GUIDES):
                 holders.append(fields["id"])
         gone = list_at(fields, "$patch", "removeIds")
         if (rewound := fields.get("$rewindTo")) in messages:

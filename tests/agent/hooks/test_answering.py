@@ -228,6 +228,30 @@ def test_a_rewind_in_gemini_past_the_snapshot_brings_it_again(memory, home):
     assert turn() == ""
 
 
+def test_gemini_holds_again_straight_after_each_compaction_but_never_the_repeat(memory, home):
+    memory.add("Never from a laptop.", file="notes/a.md", before="npm publish")
+    given = {"transcript_path": str(path := write(home / "chat.jsonl", ""))}
+    call = {"tool_name": "run_shell_command", "tool_input": {"command": "npm publish"}}
+
+    def run():
+        return reply("BeforeTool", "gemini", **given, **call).get("reason", "")
+
+    def compact(id, text):
+        with path.open("a") as file:
+            print(json.dumps({"id": id, "type": "user", "content": text}), file=file)
+            print(json.dumps({"$patch": {"removeIds": [id]}}), file=file)
+
+    sent = told("BeforeAgent", "gemini", prompt="ok", **given)
+    assert "laptop" in run()
+    for id in "ab":
+        assert run() == ""
+        reply("AfterTool", "gemini", **given, **call)
+        compact(id, sent)
+        assert ("laptop" in (sent := run()), "<glmem-guide>" in sent) == (True, True)
+    compact("c", sent)
+    assert run() == ""
+
+
 def test_the_person_is_warned_once_of_settings_that_inject_nothing(memory, root):
     write(root / "pi_gl_settings.json", "{oops")
     assert "pi_gl_settings.json" in reply("SessionStart", "codex")["systemMessage"]

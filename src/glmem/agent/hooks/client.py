@@ -9,8 +9,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from glmem.agent.hooks import commands
-
 if TYPE_CHECKING:
     from glmem.search.work import FinishedCall
     from glmem.transcripts.reader import ClientFolder, Message
@@ -67,6 +65,12 @@ def position_in_order(mark: str, cut: int | None, earlier: Set[str]) -> Position
     return Position(mark, {m for m in earlier if cut is not None and m.isdigit() and int(m) >= cut})
 
 
+def permission_denied(given: Json, text: str) -> Json:
+    """How Claude Code and Codex are told. Nothing ever answers "allow", which would skip their asking."""
+    decision = {"permissionDecision": "deny", "permissionDecisionReason": text}
+    return {"hookSpecificOutput": {"hookEventName": given["hook_event_name"], **decision}}
+
+
 class Hook(NamedTuple):
     event: str
     matcher: str = ""
@@ -106,7 +110,7 @@ class Client(NamedTuple):
     """Finds the obstacles in its parsed hooks file and servers file."""
     reply_of: Callable[[Json], str]
     """From the input of a hook before a call: a name for the model's reply that made it, or ""."""
-    denial: Callable[[Json, str], Json] = commands.permission_denied
+    denial: Callable[[Json, str], Json] = permission_denied
     """From that input and a text: the output that gives the model the text in place of running its call."""
     servers_key: str = "mcpServers"
     permission: str = ""
@@ -144,11 +148,8 @@ def every_client() -> list[Client]:
     return [named(name) for name in NAMES]
 
 
-# Keeps the hooks, the MCP server and the person's shell on one journal and one config.
-#
-# A client may be started by a desktop or an editor, without the shell's variables. So those that
-# move glmem's folders are written into its commands, and count wherever the client passes none
-# on.
+# Environment variables. A desktop or an editor may start a client without the shell's, so those that
+# move glmem's folders are written into its commands, and count wherever the client passes none on.
 
 _FOLDERS = ("GLMEM_HOME", "GLMEM_GLOBAL_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
 FORWARDED = (*_FOLDERS, "GLMEM_INJECT_GLOBAL", "GLMEM_INJECT_LOCAL", "GLMEM_DISABLED", "HF_HOME")

@@ -16,9 +16,9 @@ from glmem.agent.hooks.client import (
     Moment,
     Obstacle,
     Position,
+    permission_denied,
     position_in_order,
 )
-from glmem.agent.hooks.commands import permission_denied
 from glmem.context.render import HELD_TOO
 from glmem.search.work import FinishedCall
 from glmem.store.disk.file_io import dig, text_at

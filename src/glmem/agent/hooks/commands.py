@@ -11,10 +11,12 @@ import json
 import os
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from glmem.context.gate import CommandGate
 from glmem.store.disk.locations import Dirs, find_project
+
+if TYPE_CHECKING:
+    from glmem.context.gate import CommandGate
 
 _EVENTS = ("PreToolUse", "BeforeTool")
 _SHELLS = ("Bash", "PowerShell", "run_shell_command")
@@ -28,12 +30,6 @@ def command_in(given: Any) -> str | None:
     return None
 
 
-def permission_denied(given: Any, text: str) -> dict[str, Any]:
-    """How Claude Code and Codex are told. Nothing ever answers "allow", which would skip their asking."""
-    decision = {"permissionDecision": "deny", "permissionDecisionReason": text}
-    return {"hookSpecificOutput": {"hookEventName": given["hook_event_name"], **decision}}
-
-
 def may_run(client: str, raw: bytes) -> bool:
     """Whether a hook's input is about a command that certainly no entry names."""
     try:
@@ -42,6 +38,8 @@ def may_run(client: str, raw: bytes) -> bool:
         return False
     if (line := command_in(given)) is None:
         return False
+    from glmem.context.gate import CommandGate  # A prompt's hook is spared it.
+
     dirs, (id, project) = Dirs.default(), _whose(given)
     with contextlib.suppress(OSError, ValueError, TypeError, AttributeError):
         whose, signatures, commands = json.loads(_file(dirs, client, id).read_bytes())

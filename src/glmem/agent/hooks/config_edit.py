@@ -19,7 +19,7 @@ from glmem.store.errors import ConflictError, FileError, file_error
 from glmem.store.format import jsonc
 from glmem.store.format.markdown import newline_of
 
-# Changes deep inside a JSON file that leave every other byte, and each comment, as it was.
+# JSON, with comments.
 
 _INDENT = re.compile(rb"[ \t]*")
 _FIRST_INDENT = re.compile(rb'\n([ \t]+)"')
@@ -99,7 +99,7 @@ def _encoded(data: bytes, value: object, margin: bytes | None) -> bytes:
     return text.replace(b"\n", newline_of(data) + (margin or b""))
 
 
-# The same changes, for the tables of a TOML file.
+# TOML.
 
 
 def _toml_loads(data: bytes) -> dict[str, Any]:
@@ -162,7 +162,7 @@ def _table(document: Any, path: Sequence[str | int]) -> Any:
     return document
 
 
-# One of a client's files, changed in memory until it is saved.
+# A file of either kind.
 
 Key = tuple[str | int, ...]
 

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple, TextIO
 from glmem.agent.hooks import commands
 from glmem.agent.hooks.client import Client, HookEvent, Json, Moment
 from glmem.agent.state import StateFile, clean_up
-from glmem.context.render import END_OF_HEADINGS, GAP, HELD_TOO, Cause
+from glmem.context.render import END_OF_HEADINGS, GAP, HELD_TOO, Cause, Update, record
 from glmem.search.work import work_of
 from glmem.store.disk.file_io import read_bytes, text_at
 from glmem.store.disk.locations import Dirs
@@ -29,39 +29,37 @@ from glmem.store.memory import Memory
 from glmem.store.model import Actor, Scope, Who
 from glmem.text.display import printable
 from glmem.text.patterns import regex
-from glmem.transcripts.exclusions import Exclusions
 
 if TYPE_CHECKING:
     from glmem.context.feed import Feed
     from glmem.context.holds import CommandRules
-    from glmem.context.render import Update
     from glmem.search.recall import Recall
 
 
 # Telling the MCP server whose call it is about to get.
 
 
-class Caller(NamedTuple):
+class CallOrigin(NamedTuple):
     conversation: str = ""
     directory: str = ""
     """Where the conversation is now. Its server stays where it was started."""
 
 
-def caller_of(server: Memory, client: Client, call: str) -> Caller:
+def origin_of(server: Memory, client: Client, call: str) -> CallOrigin:
     """The conversation whose hook announced a call, if one did."""
     file = _announcement(server, client, call)
     with contextlib.suppress(OSError, TypeError):
-        announced = Caller(**file.read())
+        announced = CallOrigin(**file.read())
         file.path.unlink()
         return announced
-    return Caller()
+    return CallOrigin()
 
 
 def _announcement(server: Memory, client: Client, call: str) -> StateFile:
     return StateFile(server.dirs, client.name, f"{server.project}\0{call}")
 
 
-# One hook call: what it means for its conversation, and what the client is to add.
+# Answering a hook.
 
 _NO_LIMIT = 1_000_000
 _LAST_WORDS_BYTES = 1024 * 1024
@@ -126,6 +124,8 @@ class _HookCall:
             except (GlmemError, OSError) as error:
                 failure = error
             if not state:
+                from glmem.transcripts.exclusions import Exclusions
+
                 state.update(inherited)
                 clean_up(dirs, client.name)
                 with contextlib.suppress(OSError):
@@ -151,11 +151,8 @@ class _HookCall:
             self._write(out, denial)
         if digest:
             self._print(out, self._later_part(digest), {})
-        if self._sent:
-            from glmem.context.render import record
-
-            for update in self._sent:
-                record(self._memory, update)
+        for update in self._sent:
+            record(self._memory, update)
         if "_recall" in vars(self) or (self._sent and self._memory.config.auto_recall):
             self._recall.index_detached()
 
@@ -190,14 +187,10 @@ class _HookCall:
         if moment is Moment.MEMORY_CALL:
             started_in = os.environ.get(client.project_variable) or self._memory.directory
             with _announcement(Memory(started_in), client, event.call).locked() as announced:
-                announced |= Caller(self._id, str(self._memory.directory))._asdict()
+                announced |= CallOrigin(self._id, str(self._memory.directory))._asdict()
             return ""
-        notes = state.setdefault("transcript", {})
-        if (client.has_forgotten and client.has_forgotten(self._given, notes)) or (
-            moment is Moment.START
-        ):
-            state.clear()
-            state["transcript"] = notes
+        state.pop("awaits repeat", None)
+        self._forget_what_is_lost(state, has_restarted=moment is Moment.START)
         touched = last_touched(self._memory.local)
         if (moment is Moment.PROMPT or "feed" not in state) and touched != state.get("git"):
             self._memory.follow_git(tell=True)
@@ -220,6 +213,13 @@ class _HookCall:
         if moment is Moment.TOOL:
             self._sent += feed.after_tool("", work)
         return self._keep(feed, state)
+
+    def _forget_what_is_lost(self, state: Json, *, has_restarted: bool = False) -> None:
+        """Empty the state if the model has none of what it was told, as after a compaction."""
+        notes, has_forgotten = state.setdefault("transcript", {}), self._client.has_forgotten
+        if (has_forgotten and has_forgotten(self._given, notes)) or has_restarted:
+            state.clear()
+            state["transcript"] = notes
 
     def _resumed_feed(self, state: Json) -> Feed:
         """The conversation's feed, at the point that its transcript has reached."""
@@ -250,6 +250,9 @@ class _HookCall:
         rules = self._command_rules()
         if rules.gate.lets_pass(line):
             return {}
+        # Not straight after a hold: a client that compacts before each request would never get past it.
+        if not (state.get("awaits repeat") or state.get("subagents")):
+            self._forget_what_is_lost(state)
         # A transcript may lag, so the repeat of a line that was held goes through whatever it says.
         lines = state.setdefault("held lines", [])
         reply = "" if _digest(line) in lines else self._client.reply_of(self._given)
@@ -263,6 +266,7 @@ class _HookCall:
         if not is_held:
             return {}
         lines.append(_digest(line))
+        state["awaits repeat"] = True
         return self._client.denial(self._given, self._keep(feed, state) or HELD_TOO)
 
     def _command_rules(self) -> CommandRules:
@@ -309,7 +313,7 @@ class _HookCall:
         return parts[self._part] if self._part < len(parts) else ""
 
     def _snapshot(self) -> tuple[Feed, list[str]]:
-
+        """A new feed, and its snapshot cut into no more parts than there are handlers."""
         each = self._client.room or _NO_LIMIT
         room = each * self._parts
         while True:

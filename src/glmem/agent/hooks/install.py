@@ -104,7 +104,7 @@ def _short_path(program: str) -> str:
     return program
 
 
-# Setting a client up, and taking out exactly what was put in.
+# Editing a client's files.
 
 _ALLOW = ("permissions", "allow")
 _TRIES = 5

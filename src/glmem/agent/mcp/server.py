@@ -19,7 +19,7 @@ from mcp.server.stdio import stdio_server
 from glmem import __version__
 from glmem.agent import registry
 from glmem.agent.hooks.client import Client, every_client, is_disabled_by_variable
-from glmem.agent.hooks.hook import Caller, caller_of
+from glmem.agent.hooks.hook import CallOrigin, origin_of
 from glmem.agent.hooks.install import Setup
 from glmem.agent.registry import as_text, fetch_context
 from glmem.agent.session import Session
@@ -34,8 +34,7 @@ from glmem.store.format import names
 from glmem.store.model import Entry, EventKind
 from glmem.text.display import counted
 
-# Tool calls from a client that also runs glmem's hooks: the two share what a conversation has
-# seen.
+# Tool calls beside hooks, which share with them what a conversation has seen.
 
 
 def runs_hooks(host: Session, client: Client) -> bool:
@@ -51,7 +50,7 @@ def call_with_hooks(
     host: Session, client: Client | None, meta: Mapping[str, Any], name: str, arguments: object
 ) -> Reply:
     """Run a tool for the conversation that called it. One server serves several, and their subagents."""
-    id, directory = _caller(host, client, meta, name, arguments) if client else Caller()
+    id, directory = _origin(host, client, meta, name, arguments) if client else CallOrigin()
     if not (client and id):
         return registry.call(host, name, arguments)
     dirs, guest = host.memory.dirs, host.guest(client.name, id[:200])
@@ -74,12 +73,14 @@ def call_with_hooks(
     return reply
 
 
-def _caller(
+def _origin(
     host: Session, client: Client, meta: Mapping[str, Any], name: str, arguments: object
-) -> Caller:
+) -> CallOrigin:
     if client.call_name:
-        return caller_of(host.memory, client, client.call_name(name, arguments, meta))
-    return Caller(str(meta.get(client.conversation_key) or "") if runs_hooks(host, client) else "")
+        return origin_of(host.memory, client, client.call_name(name, arguments, meta))
+    return CallOrigin(
+        str(meta.get(client.conversation_key) or "") if runs_hooks(host, client) else ""
+    )
 
 
 # The server's instructions. Clients keep only their start, so what matters most comes first.
@@ -145,7 +146,7 @@ def _record(session: Session, context: Context, certain: list[Entry]) -> None:
     session.memory.activity.record(EventKind.INJECTION, summary, certain)
 
 
-# The registry as an MCP server. The SDK is slow to import, so pi's child never loads this.
+# The server.
 
 CONTEXT_URI = "glmem://context"
 _MARKDOWN = "text/markdown"
