@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from glmem.store.disk.locations import Dirs
 from glmem.store.disk.processes import module_command, start_detached
-from glmem.store.errors import GlmemError, RefusedError
+from glmem.store.errors import GlmemError
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Entry, Who
 from glmem.store.settings.project import FLAG_VARIABLES
@@ -87,11 +87,12 @@ class Session:
 
     def start_chores(self) -> None:
         """Slow chores for an agent that has attached: outside edits, the index, and `auto_learn`."""
-
         from glmem.transcripts.exclusions import Exclusions
 
         Exclusions(self.memory.dirs).note_worktree(self.memory.directory)
-        learn_if_wanted(self.memory)
+        if self.memory.config.auto_learn and self.memory.local:
+            with contextlib.suppress(OSError):
+                start_detached(background_command(self.memory, "auto", "learn"))
         try:
             self.memory.history.observe()
             self.recall.warm_up()
@@ -127,38 +128,6 @@ class Session:
         return self.shown.get(id) or self.memory.get(id)
 
 
-# Starting `learn` and `tidy` from an agent's process. Each runs in one of its own, so none waits.
-
-_PLANNING_SECONDS = 20
-
-
-def learn_if_wanted(memory: Memory) -> None:
-    if memory.config.auto_learn and memory.local:
-        with contextlib.suppress(OSError):
-            start_detached(_command(memory, "auto", "learn"))
-
-
-def describe(memory: Memory, name: str) -> tuple[str, bool]:
-    """What a run would send, and whether that is anything."""
-    import json
-    import subprocess
-
-    try:
-        done = subprocess.run(
-            _command(memory, "describe", name),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_PLANNING_SECONDS,
-        )
-        summary, has_calls = json.loads(done.stdout)
-    except (OSError, ValueError, subprocess.TimeoutExpired):
-        raise RefusedError(f"The run could not be planned here. Run `glmem {name}`.") from None
-    return summary, has_calls
-
-
-def start(memory: Memory, name: str) -> None:
-    start_detached(_command(memory, "run", name))
-
-
-def _command(memory: Memory, mode: str, name: str) -> list[str]:
+def background_command(memory: Memory, mode: str, name: str) -> list[str]:
+    """The command for `learn` or `tidy` in a process of its own, so that no agent waits for it."""
     return module_command("glmem.inbox.background", memory.directory, memory.dirs, mode, name)

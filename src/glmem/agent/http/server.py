@@ -40,7 +40,7 @@ _MAX_CLIENTS = 256
 
 
 @dataclass
-class _Client:
+class _Visitor:
     session: Session
     presence: Presence | None = None
     requests: int = 0
@@ -57,14 +57,14 @@ class Clients:
 
     def __init__(self, host: Session) -> None:
         self._host = host
-        self._clients: dict[tuple[str, str | None], _Client] = {}
+        self._clients: dict[tuple[str, str | None], _Visitor] = {}
 
     def session(self, interface: str, id: str | None) -> Session:
         return self._client(interface, id).session
 
-    def _client(self, interface: str, id: str | None) -> _Client:
+    def _client(self, interface: str, id: str | None) -> _Visitor:
         known = self._clients.pop((interface, id), None)
-        client = self._clients[interface, id] = known or _Client(self._host.guest(interface, id))
+        client = self._clients[interface, id] = known or _Visitor(self._host.guest(interface, id))
         if len(self._clients) > _MAX_CLIENTS:
             # A client that comes back after this has only to read again before it overwrites.
             self.leave(*next(iter(self._clients)))

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import json
+import subprocess
 from collections.abc import Callable
 from typing import NamedTuple
 
-from glmem.agent.session import Session
+from glmem.agent.session import Session, background_command
 from glmem.context.feed import Feed
+from glmem.safety.secrets import find_secrets, mask
+from glmem.store.disk.processes import start_detached
 from glmem.store.errors import RefusedError
 from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
@@ -21,6 +25,7 @@ _MOST_TASKS = 30
 _MOST_HITS = 5
 _PASSAGE = 200
 _WHOLE_ID = 12
+_PLANNING_SECONDS = 20
 
 
 class CommandTarget(NamedTuple):
@@ -46,8 +51,6 @@ def run(conversation: CommandTarget, name: str, text: str) -> str:
 
 
 def _remember(conversation: CommandTarget, text: str) -> str:
-    from glmem.safety.secrets import find_secrets
-
     memory, words = conversation.memory, text.split()
     is_global = "--global" in (*words[:1], *words[-1:])
     if is_global:
@@ -70,7 +73,6 @@ def _remember(conversation: CommandTarget, text: str) -> str:
 def _forget(conversation: CommandTarget, text: str) -> str:
     """Show the entry that the words or the id mean. Only `/forget yes` removes it."""
     from glmem.agent.tools.entries import as_id, unclear, with_words
-    from glmem.safety.secrets import mask
 
     memory, shown = conversation.memory, conversation.to_forget[:]
     conversation.to_forget.clear()
@@ -137,7 +139,6 @@ def _hide(memory: Memory) -> str:
 
 
 def _search(session: Session, query: str) -> str:
-    from glmem.safety.secrets import mask
     from glmem.search.ranking import matching_passage
 
     def hit(label: str, text: str) -> str:
@@ -157,14 +158,22 @@ def _search(session: Session, query: str) -> str:
 
 
 def _ask_model(memory: Memory, name: str, *, is_agreed: bool) -> str:
-    from glmem.agent import session
-
-    summary, has_calls = session.describe(memory, name)
+    """Say what `learn` or `tidy` would send, and start it if the person has agreed."""
+    try:
+        done = subprocess.run(
+            background_command(memory, "describe", name),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_PLANNING_SECONDS,
+        )
+        summary, has_calls = json.loads(done.stdout)
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        raise RefusedError(f"The run could not be planned here. Run `glmem {name}`.") from None
     if not has_calls:
-        return summary
+        return str(summary)
     if not is_agreed:
         return f"{summary}\nNothing was sent. To go ahead: /memory {name} yes"
-    session.start(memory, name)
+    start_detached(background_command(memory, "run", name))
     return (
         f"{summary}\nIt has started. Proposals arrive in `glmem inbox`, errors in `glmem activity`."
     )

@@ -22,7 +22,7 @@ import msgspec
 from glmem import __version__
 from glmem.agent import catalogue
 from glmem.agent.session import Session
-from glmem.agent.state import StateFile, clean_up
+from glmem.agent.state import Json, StateFile, clean_up
 from glmem.context.feed import Feed
 from glmem.context.holds import CommandRules
 from glmem.context.injection import InjectionSettings
@@ -31,7 +31,6 @@ from glmem.context.snapshot import build_context
 from glmem.search.work import FinishedCall, work_of
 from glmem.store.errors import GlmemError, JournalError
 from glmem.store.format import names
-from glmem.store.format.names import LONG_TERM
 from glmem.store.journal.database import open_proposals
 from glmem.store.memory import Memory
 from glmem.store.model import Actor, Entry, Scope, Who
@@ -40,11 +39,9 @@ from glmem.store.settings.user import config_path
 from glmem.text.display import compact, printable
 from glmem.transcripts.prompts import typed_words
 
-# How many proposals wait, for pi's footer, which is asked for before every turn.
-
 
 class InboxCount:
-    """The number of waiting proposals. Counting parses the files, so it is cached until they change."""
+    """The number of waiting proposals, for every turn's footer. It is cached until the files change."""
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
@@ -58,7 +55,7 @@ class InboxCount:
             return 0
         if not revision:
             return 0
-        files = [store.signature(name) for store in self._memory.stores for name in LONG_TERM]
+        files = [store.signature(name) for store in self._memory.stores for name in names.LONG_TERM]
         if self._counted_at != (revision, files):
             self._counted_at = (revision, files)
             from glmem.store.proposals import Proposals
@@ -86,7 +83,7 @@ class ToolSource(msgspec.Struct, rename="camel"):
     base_dir: str = ""
 
 
-class Past(msgspec.Struct, rename="camel"):
+class SessionPast(msgspec.Struct, rename="camel"):
     """What pi's session holds of the conversation so far."""
 
     marks: set[str] = set()
@@ -115,7 +112,7 @@ class BridgeMessage(msgspec.Struct):
     """Where another extension's memory tools came from."""
     mark: _Name = ""
     """Names the next request to the model."""
-    past: Past | None = None
+    past: SessionPast | None = None
     renew: bool = False
     """Whether the conversation has lost its past, as in compaction."""
     text: str = ""
@@ -133,9 +130,7 @@ class BridgeMessage(msgspec.Struct):
     """Whether a script made the call, so that the model does not get its result."""
 
 
-# The Python side of one pi conversation: the reply to each of the extension's messages.
-
-Json = dict[str, Any]
+# One conversation.
 
 _PI_MEM_MARK = "<pi-mem-injected>"
 _START_SECONDS = 0.15
@@ -492,7 +487,7 @@ def answer(handle: Handler, line: bytes) -> Mapping[str, object]:
     return handle(message)
 
 
-# Hands each message of pi's extension to the conversation that it belongs to.
+# Several conversations in one process.
 
 _MAX_SESSIONS = 64
 _FORGET_SECONDS = 12 * 3600

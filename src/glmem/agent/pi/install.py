@@ -92,7 +92,7 @@ def _original_sources(folder: Path, key: str) -> list[str]:
     return [s for s in sources if isinstance(s, str) and _ORIGINAL.search(s) and s[0] not in "!-"]
 
 
-# Putting the extension where pi loads it, bound to this installation's interpreter.
+# The extension's file.
 
 _SOURCE = Path(__file__).with_name("extension.js")
 _BINDING = re.compile(rb"^const GLMEM = (\{.*\});(?=\r?$)", re.MULTILINE)
