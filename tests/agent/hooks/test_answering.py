@@ -247,7 +247,8 @@ def test_gemini_holds_again_straight_after_each_compaction_but_never_the_repeat(
         assert run() == ""
         reply("AfterTool", "gemini", **given, **call)
         compact(id, sent)
-        assert ("laptop" in (sent := run()), "<glmem-guide>" in sent) == (True, True)
+        sent = run()
+        assert ("laptop" in sent, "<glmem-guide>" in sent) == (True, True)
     compact("c", sent)
     assert run() == ""
 
