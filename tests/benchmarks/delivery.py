@@ -6,7 +6,7 @@ DATA is a JSON file, or a folder that has prompts.json, curl-followups.json or l
 Without it, invented.json beside this module is measured.
 A file has `projects`, each with `entries` (`id`, `time`, `file`, `type`, `text`, `cues`) and
 `prompts` (`text`, `files`, `needs`, `fine`, and optionally the agent's `say` and `calls`, whose
-commands are only text). docs/search.md gives the method and credits the data.
+commands are only text). docs/quality.md gives the method and credits the data.
 """
 
 import argparse

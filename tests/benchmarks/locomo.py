@@ -3,7 +3,7 @@
     python -m tests.benchmarks.locomo DATA.json [--semantic]
 
 DATA.json is a list of conversations: `name`, `entries` (`id`, `time`, `session`, `text`) and
-`questions` (`question`, `evidence`). docs/search.md credits the data.
+`questions` (`question`, `evidence`). docs/quality.md credits the data.
 """
 
 import argparse

@@ -31,7 +31,7 @@ def _section(tool):
 def render():
     head = (
         "# Tool reference\n\n"
-        "The tools as a model is told about them. [Agents](agents.md) explains how they behave.\n"
+        "The tools as a model is told about them. [Agents](agents.md#the-tools) explains how they behave.\n"
         f"As compact JSON, the {len(TOOLS)} definitions take {definition_tokens():,} tokens by "
         "glmem's estimate.\n"
         "`python -m tests.support.tool_reference` generates this page."

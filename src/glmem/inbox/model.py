@@ -269,7 +269,7 @@ def _last_words(file: IO[bytes]) -> str:
     return excerpt(" ".join(lines[-3:]), 300)
 
 
-# The words of the two prompts. `docs/inbox.md` has the figure that was measured with them.
+# The words of the two prompts. `docs/quality.md` has the figure that was measured with them.
 
 OPENING = "You help to keep the long-term memory of a coding agent."
 """How both prompts begin. `learn` skips a conversation that starts so: it is glmem's own call."""

@@ -2,7 +2,7 @@
 
 Evidence is counted in words that no other entry has. The score is the evidence over the bar, and
 the bar rises with every chance of a coincidence: more words, a longer entry, a larger store.
-The weights were fitted together, so measure after changing one: docs/search.md says how.
+The weights were fitted together, so measure after changing one: docs/quality.md says how.
 """
 
 from __future__ import annotations
