@@ -10,8 +10,9 @@ from glmem.agent.catalogue import offered_names
 from glmem.agent.session import Session
 from glmem.agent.tool import Reply, Tool
 from glmem.agent.tools import entries, files, search
-from glmem.agent.tools.guards import CredentialError, for_model, holds_credential, masked
+from glmem.agent.tools.guards import CredentialError, for_model, holds_credential
 from glmem.context.snapshot import Context, build_context
+from glmem.safety.secrets import mask
 from glmem.store.errors import GlmemError, NoStoreError, NotFoundError, RefusedError, cause
 from glmem.store.format.names import STORE_FOLDER
 from glmem.store.memory import Memory
@@ -53,7 +54,7 @@ def call(session: Session, name: str, arguments: object) -> Reply:
         reply = tool.handler(session, tool.parse(arguments))
         memory.follow_git()
     except Exception as error:  # Even a fault of ours must not end the agent's session.
-        reply = Reply(excerpt(masked(_explain(error)), _MAX_ERROR), error=True)
+        reply = Reply(excerpt(mask(_explain(error)), _MAX_ERROR), error=True)
         with contextlib.suppress(Exception):
             _record(memory, name, arguments, error, reply.text)
     text, data, warnings = for_model(memory, [reply.text, reply.data, memory.take_warnings()])

@@ -101,7 +101,7 @@ def fitting(blocks: Iterable[str]) -> list[str]:
     return taken
 
 
-# What a tool is. One struct gives both the JSON Schema of its arguments and their validation.
+# A tool and its arguments.
 
 _SCHEMA_KEYS = ("type", "enum", "items", "minimum", "description")
 _ADDED_BY_CLIENTS = ("wait_for_previous",)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from glmem.context import render
 from glmem.context.injection import InjectionSettings
-from glmem.context.render import Cause, Update, UpdateItem, defused
+from glmem.context.render import CUT, Cause, Update, UpdateItem, defused
 from glmem.safety.secrets import mask
 from glmem.search.automatic import Lead, Recalled
 from glmem.search.evidence import is_small_talk
@@ -38,7 +38,7 @@ _LONG_ENTRY_TOKENS = 450
 """Of a longer entry only the passage that matched is given, with a word on how to read the rest."""
 _SHORTEST_PASSAGE = 100
 """In characters."""
-_CUT = " [Cut: memory_recall gives all of it.]"
+_WHY_WIDTH = 200
 _ONE_STEP = "\n  [One of several numbered steps: read the others in its file before you follow it.]"
 
 
@@ -122,7 +122,7 @@ def bring(
 
 def _item(match: Match, injection: InjectionSettings) -> UpdateItem:
     shown = partial(render.single, rules=injection, with_id=True, later=match.later)
-    text, why = shown(match.entry), _for_a_person(match.why)
+    text, why = shown(match.entry), printable(excerpt(mask(match.why), _WHY_WIDTH))
     words = [word for word in match.words if mask(word) == word]  # They are recorded.
     if (tokens := estimate_tokens(text)) <= _LONG_ENTRY_TOKENS:
         return UpdateItem(match.entry, text, why, match.score, words=words)
@@ -135,7 +135,7 @@ def _item(match: Match, injection: InjectionSettings) -> UpdateItem:
         width = max(_SHORTEST_PASSAGE, width * (_LONG_ENTRY_TOKENS - 20) // tokens)
         cut = match.entry._replace(text=matching_passage(whole, match.why, width))
         tokens = estimate_tokens(text := shown(cut))
-    return UpdateItem(match.entry, text + _CUT, why, match.score, is_whole=False, words=words)
+    return UpdateItem(match.entry, text + CUT, why, match.score, is_whole=False, words=words)
 
 
 def _with_procedure(
@@ -147,10 +147,6 @@ def _with_procedure(
     if estimate_tokens(text + "\n") > room:
         return item._replace(text=item.text + _ONE_STEP)
     return item._replace(text=text, is_whole=True, steps=tuple(steps))
-
-
-def _for_a_person(text: str, width: int = 200) -> str:
-    return printable(excerpt(mask(text), width))
 
 
 class RecallPreview(NamedTuple):

@@ -101,7 +101,7 @@ def _item(
     text = render.single(entry, injection, with_id=True, later=later)
     if not (is_whole := estimate_tokens(text) <= room):
         # In Korean a character is a token.
-        text = f"{text[: room * 3 // 4]} [Cut: memory_recall gives all of it.]"
+        text = text[: room * 3 // 4] + render.CUT
     return UpdateItem(
         entry,
         text,

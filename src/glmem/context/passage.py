@@ -9,10 +9,10 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
+from glmem.context.injection import InjectionSettings
 from glmem.context.render import (
     END_OF_HEADINGS,
     GAP,
-    Rules,
     caveats,
     for_a_model,
     label,
@@ -94,7 +94,7 @@ class Statement(NamedTuple):
 class WholeEntry:
     """A section that is one entry, or a slot."""
 
-    def __init__(self, entry: Entry, rules: Rules, later: Later) -> None:
+    def __init__(self, entry: Entry, rules: InjectionSettings, later: Later) -> None:
         self._entry, self._rules, self._later = entry, rules, later
         self.time = entry.time
         self.all_entries = [entry]
@@ -147,7 +147,12 @@ class Parts:
     """A section of several entries. It is shown as its own Markdown, with gaps marked."""
 
     def __init__(
-        self, head: Entry, layout: Layout, spans: Sequence[Span], rules: Rules, later: Later
+        self,
+        head: Entry,
+        layout: Layout,
+        spans: Sequence[Span],
+        rules: InjectionSettings,
+        later: Later,
     ) -> None:
         """`head` has the stamp and the marks that all parts share."""
         self._head, self._layout, self._rules, self._later = head, layout, rules, later
@@ -268,7 +273,7 @@ Passage = WholeEntry | Parts
 class FilePassages:
     """One file, parsed into passages."""
 
-    def __init__(self, document: Document, rules: Rules, later: Later) -> None:
+    def __init__(self, document: Document, rules: InjectionSettings, later: Later) -> None:
         self.document, self._rules, self.later = document, rules, later
         self.here = rules.circumstances.folder
         """The folder of the agent that is told."""
@@ -312,7 +317,7 @@ class FilePassages:
         return [own for entry, own in zip(parsed, distinct, strict=True) if entry in shown]
 
 
-def _parse(document: Document, rules: Rules, later: Later) -> Iterator[Passage]:
+def _parse(document: Document, rules: InjectionSettings, later: Later) -> Iterator[Passage]:
     for section, spans, layout in document.parsed_sections:
         if layout is None:
             yield WholeEntry(spans[0].entry, rules, later)

@@ -10,9 +10,9 @@ from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from hashlib import blake2b
 from itertools import islice
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-from glmem.context.injection import Circumstances
+from glmem.context.injection import Circumstances, InjectionSettings
 from glmem.store.format import names
 from glmem.store.format.document import saved_at
 from glmem.store.format.markdown import Fence, uncommented
@@ -92,20 +92,9 @@ class PromptSection(StrEnum):
     GUIDE = "guide"
 
 
-class Rules(Protocol):
-    """The settings that rendering depends on: masking, trust, and what is true here and now."""
-
-    @property
-    def circumstances(self) -> Circumstances: ...
-
-    @property
-    def masks(self) -> bool: ...
-
-    def trusts(self, scope: Scope, file: str) -> bool: ...
-
-
 GAP = "[...]"
 END_OF_HEADINGS = "[end of document]"
+CUT = " [Cut: memory_recall gives all of it.]"
 
 _ABOUT = {
     PromptSection.GLOBAL: "Saved notes for all projects.",
@@ -168,7 +157,7 @@ def caveats(
     return found
 
 
-def label_words(entry: Entry, rules: Rules) -> list[object]:
+def label_words(entry: Entry, rules: InjectionSettings) -> list[object]:
     """The words of an entry's label. In an untrusted store nothing is labelled pinned or bootstrap."""
     is_trusted = rules.trusts(entry.scope, entry.file)
     if names.kind_of(entry.file) is FileKind.SLOT:
@@ -189,7 +178,9 @@ def labelled(label: str, text: str) -> str:
     return f"{label}\n{text}" if _NEEDS_OWN_LINE.match(text) else f"{label} {text}"
 
 
-def single(entry: Entry, rules: Rules, *, with_id: bool = False, later: Entry | None = None) -> str:
+def single(
+    entry: Entry, rules: InjectionSettings, *, with_id: bool = False, later: Entry | None = None
+) -> str:
     """One entry by itself: its label and its place, then its text, indented after the first line."""
     where = "global" if entry.scope is Scope.GLOBAL else _name(entry.file, rules)
     origin = (
@@ -215,7 +206,7 @@ def cost(entry: Entry) -> int:
     return estimate_tokens(f"{words}{entry.text}\n")
 
 
-def listing(section: PromptSection, rules: Rules, *texts: str) -> str:
+def listing(section: PromptSection, rules: InjectionSettings, *texts: str) -> str:
     """One section of the snapshot: its tags, the sentence that introduces it, and `texts`."""
     is_trusted = rules.trusts(Scope.GLOBAL if section is PromptSection.GLOBAL else Scope.LOCAL, "")
     return tagged(section, _ABOUT[section] if is_trusted else _ABOUT_UNTRUSTED, *texts)
@@ -243,7 +234,7 @@ def _path(path: str) -> str:
     return excerpt(_NOT_IN_NAMES.sub("_", inert(path)), _LONGEST_PATH)
 
 
-def _name(name: str, rules: Rules) -> str:
+def _name(name: str, rules: InjectionSettings) -> str:
     """A file's name for a label, without characters that could end the label or add a word to it."""
     return _NOT_IN_NAMES.sub("_", defused(name, masks=rules.masks))
 

@@ -15,7 +15,7 @@ from glmem.context import render
 from glmem.context.budget import SHARES, Order, Selection, Tier, rank, show_all, show_slots
 from glmem.context.injection import InjectionSettings, long_term_files
 from glmem.context.passage import FilePassages, Parts, Passage, joined
-from glmem.context.render import PromptSection, Rules, defused
+from glmem.context.render import PromptSection, defused
 from glmem.review.overruled import Overrulings, candidates_in
 from glmem.store.disk.folder import Store
 from glmem.store.format import checklist, names
@@ -60,7 +60,7 @@ class Overview(NamedTuple):
         notes.sort(key=lambda name: (-listing.files[name][0], name))
         return cls(tasks[:_MOST_TASKS], notes[:_MOST_NOTES], len(tasks), len(notes))
 
-    def within(self, tokens: float, rules: Rules) -> Overview:
+    def within(self, tokens: float, rules: InjectionSettings) -> Overview:
         """The overview cut to fit `tokens`. Whichever list is longer is cut first."""
         fitted = self
         while estimate_tokens(fitted.text(rules) + "\n") > tokens:
@@ -71,7 +71,7 @@ class Overview(NamedTuple):
             fitted = fitted._replace(**{name: lists[name][:-1]})
         return fitted
 
-    def text(self, rules: Rules) -> str:
+    def text(self, rules: InjectionSettings) -> str:
         def brief(text: str) -> str:
             return excerpt(defused(uncommented(text), masks=rules.masks), _TASK_WIDTH)
 

@@ -36,7 +36,7 @@ from glmem.store.model import Entry, EventKind, Scope
 from glmem.store.write.draft import slot_text
 from glmem.text.display import counted, excerpt
 
-# Reading and writing the Markdown files: long-term memory, logs and notes.
+# Long-term memory, logs and notes.
 
 Mode = Literal["append", "overwrite"]
 Offset = Annotated[int, Meta(ge=1, description="Line to start at")]
@@ -285,13 +285,13 @@ _LISTED_BYTES = 1000
 _DISPLACED_CHARACTERS = 2000
 
 
-class Slot(Arguments, frozen=True):
+class UseSlot(Arguments, frozen=True):
     action: Literal["list", "read", "write"]
     name: str = ""
     content: str = ""
 
 
-def use_slot(session: Session, call: Slot) -> Reply:
+def use_slot(session: Session, call: UseSlot) -> Reply:
     memory = session.memory
     if call.action == "list":
         return with_origin(memory, _list_slots(memory), names.BOOTSTRAP)
@@ -370,7 +370,7 @@ SLOT = Tool(
     "memory_slot",
     "Named blocks of up to 2,000 characters that every session in this project sees, such as "
     "focus. write replaces the whole block. bootstrap is read-only.",
-    Slot,
+    UseSlot,
     use_slot,
     destructive=True,
     idempotent=True,

@@ -9,6 +9,7 @@ from typing import Any
 from glmem.agent.tool import Page, Reply
 from glmem.context import render
 from glmem.context.injection import Circumstances
+from glmem.safety.secrets import find_secrets, mask, mask_between, masked_throughout, unmasked
 from glmem.store.audience import copied_from, exposes
 from glmem.store.errors import RefusedError
 from glmem.store.format import names
@@ -31,8 +32,6 @@ class CredentialError(RefusedError):
 
 
 def refuse_credentials(memory: Memory, *texts: str) -> None:
-    from glmem.safety.secrets import find_secrets
-
     if not memory.config.refuse_secrets:
         return
     # The store refuses a longer text anyway.
@@ -45,23 +44,13 @@ def refuse_credentials(memory: Memory, *texts: str) -> None:
         )
 
 
-def masked(text: str) -> str:
-    from glmem.safety.secrets import mask
-
-    return mask(text)
-
-
 def for_model(memory: Memory, value: Any) -> Any:
     """A text or any JSON value with its credentials masked, unless the user has turned that off."""
-    from glmem.safety.secrets import masked_throughout
-
     return masked_throughout(value) if memory.config.refuse_secrets else value
 
 
 def with_credentials_of(old: str, new: str) -> str:
     """`new` with the credentials of `old` put back, where the agent copied the dots that it saw."""
-    from glmem.safety.secrets import unmasked
-
     if (restored := unmasked(new, old)) is None:
         raise RefusedError(
             "Not saved: the dots in your text stand for a credential that is hidden from you, and "
@@ -74,7 +63,7 @@ def holds_credential(arguments: object) -> bool:
     """Whether a call's arguments hold a credential. An error may quote too little of it to mask."""
     pieces = [*arguments, *arguments.values()] if isinstance(arguments, dict) else [arguments]
     texts = (str(piece)[:MAX_WRITE_BYTES] for piece in pieces)
-    return any(masked(text) != text for text in texts)
+    return any(mask(text) != text for text in texts)
 
 
 # Writes that wait in the inbox for the person, instead of reaching a file.
@@ -171,8 +160,6 @@ def stretch_of(memory: Memory, document: Document, start: int, end: int) -> str:
     text = b"".join([*kept, data[position:end]]).decode(errors="replace")
     if not memory.config.refuse_secrets:
         return text
-    from glmem.safety.secrets import mask_between
-
     before, after = data[max(0, start - _AROUND) : start], data[end : end + _AROUND]
     return mask_between(before.decode(errors="replace"), text, after.decode(errors="replace"))
 
