@@ -1,7 +1,5 @@
 """Getting a store down to its budget: marks, orders, moves and the archive."""
 
-import re
-
 import pytest
 
 from glmem.context.snapshot import build_context
@@ -34,7 +32,7 @@ def held(memory, file="MEMORY.md", scope="local"):
 
 
 def need(ui):
-    return int(re.search(r"eeds ([\d,]+)", ui.text)[1].replace(",", ""))
+    return ui.workspace.injection.needed
 
 
 async def test_a_range_is_marked_and_archived_as_one_step(memory):
@@ -154,19 +152,19 @@ async def test_the_query_language_filters_and_says_what_is_wrong(memory, over_bu
         await ui.settle()
         await ui.press("slash", *"is:")
         assert "pinned, new, injected, omitted" in ui.text
-        await ui.type('omitted -"fact 00"')
-        assert f"{len(build_context(memory).omitted) - 1} matches" in ui.text
+        (first, _), *others = build_context(memory).omitted
+        await ui.type(f'omitted -"{first.text[:7]}"')
+        assert f"{len(others)} matches" in ui.text
         await ui.type(" before:soon")
         assert "before: takes a date" in ui.text
         await ui.press("ctrl+u", *"older:9", "enter")
         assert "older: takes an age" in ui.text
 
 
-async def test_the_over_budget_finding_leads_to_a_store_that_fits(memory, over_budget):
+async def test_the_archive_list_leads_to_a_store_that_fits(memory, over_budget):
     async with running(memory) as ui:
-        await ui.press("4")
-        await ui.until("has no room")
-        await ui.press("G", "enter")
+        await ui.until(" on recall")
+        await ui.press("f")
         await ui.until("Best archived first")
         kept = ui.app.screen.list.current
         await ui.press("space")
@@ -182,11 +180,11 @@ async def test_the_over_budget_finding_leads_to_a_store_that_fits(memory, over_b
 
 
 async def test_what_is_left_out_has_a_preview_and_the_same_keys(memory, over_budget):
-    async with running(memory, (80, 24)) as ui:
+    async with running(memory) as ui:
         await ui.press("3")
         await ui.until("not told: over the budget")
         first = texts(ui.tab.list.rows[:4])
-        assert ui.text.split("MEMORY.md:")[-1].count("w0rd") == 20
+        assert ui.text.split("MEMORY.md:")[-1].count(first[0].split()[-1]) == 20
         await ui.burst("d", "d", "space", "space", "A")
     assert (held(memory, ARCHIVE), len(held(memory))) == (first[2:], 36)
 
