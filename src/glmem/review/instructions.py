@@ -46,25 +46,36 @@ _CODE = r"`[^`]+`"
 _CODES = rf"{_CODE}(?:(?:,? (?:or|and|nor) |, ?| ?/ ?|、|や|(?:이?나|와|과) ){_CODE})*"
 _BARE = r"[a-z][\w./:-]*(?: [\w./:=-]+){0,3}?"
 _NAMED = rf"({_CODES}|(?<![!-~]){_BARE})"
-_NEVER = r"(?i:(?:you )?(?:never|do not|don't|must not|must never) (?:run|use):?)"
-_DO = r"(?i:(?:(?:before|after) [^,]+, )?(?:you )?(?:always |must )?(?:run|use))"
+_NEVER = (
+    r"(?i:(?:you |please )?(?:(?:never|do not|don't|(?:must|should) (?:not|never)) (?:run|use)"
+    r"|avoid(?: running| using)?):?)"
+)
+_DO = (
+    r"(?i:(?:(?:before|after) [^,]+, )?(?:you |we |please )?"
+    r"(?:always |must |should |(?:make sure|be sure|remember) to )?(?:run|use))"
+)
 _NO_CONDITION = (
     r"(?: directly| yourself| here)?(?:$|[:,] | [-–—]|—| \(| (?:because|unless|since)\b)"
 )
 _OCCASION = r"(?:$|[,:] | [-–—] | \(| (?:before|after|to|first|instead|not)\b)"
 _KOREAN_RUN = r" ?[을를은는]? (?:절대로? |항상 |반드시 )?(?:실행|사용)"
+_KOREAN_BAN = r" ?[을를은는]? (?:절대로? )?(?:금지|(?:쓰|돌리)지 ?(?:말|마|않는))"
 _JAPANESE_RUN = r" ?[をはの](?:絶対に|必ず|常に)?(?:実行|使用|使)"
 _FORBIDS = [
     re.compile(rf"^{_NEVER} {_NAMED}{_NO_CONDITION}"),
     re.compile(rf"^{_DO} (?:{_CODE}|{_BARE}),? \(?(?:not|never|instead of) {_NAMED}\)?$"),
     re.compile(rf"^(?:절대 )?{_NAMED}{_KOREAN_RUN}(?:하지 ?(?:말|마|않는)| 금지)"),
+    re.compile(rf"^(?:절대 )?{_NAMED}(?:{_KOREAN_BAN}| ?は禁止)"),
+    re.compile(rf"^{_NAMED} (?:is forbidden|must (?:not|never) be (?:run|used)){_NO_CONDITION}"),
     re.compile(rf"^(?:絶対に)?{_NAMED}{_JAPANESE_RUN}(?:[しわ]ない|してはいけ|は?禁止)"),
 ]
 _ORDERS = [
     re.compile(rf"^{_DO} (?:(?:the )?tests with )?{_NAMED}{_OCCASION}"),
+    re.compile(rf"^(?i:(?:the )?tests (?:are )?run with) {_NAMED}{_OCCASION}"),
     # A plain "Use X for menus" is as likely an exception to a rule as a conflict with it.
     re.compile(rf"^(?i:always use|(?:always )?run) {_NAMED} (?:for|when|on|in)\b"),
-    re.compile(rf"{_NAMED}{_KOREAN_RUN}(?:한다|하세요|할 것|합니다|해야 한다)$"),
+    re.compile(rf"{_NAMED}{_KOREAN_RUN}(?:한다|하세요|할 것|합니다|해야 (?:한다|합니다))$"),
+    re.compile(rf"{_NAMED} ?[을를] (?:항상 |반드시 )?(?:돌린다|돌릴 것|쓴다|쓸 것)$"),
     re.compile(rf"{_NAMED}{_JAPANESE_RUN}(?:する(?:こと)?|します|してください|う)$"),
 ]
 _PRONOUNS = {"it", "them", "this", "that", "these", "those"}

@@ -291,7 +291,10 @@ def _undated(entry: Entry) -> Entry:
 
 _PUNCTUATION = bytes.maketrans(b";!?*`()=", b" " * 8)
 _INSIDE_A_VALUE = b".,:"
-_NEGATIONS = {"no", "not", "never", "don't", "doesn't", "off", "않는다"}
+_NEGATIONS = {
+    *"no not never cannot off 안 않는다 않습니다 않아요 않음".split(),
+    *(f"{verb}n't" for verb in "do does is are ca".split()),
+}
 _UNITS = "ms second seconds minute minutes hour hours day days week weeks kb mb gb tb".split()
 _NO_OUTLINE = STOP_WORDS | {*_NEGATIONS, *_UNITS, "always", "now"}
 _MOST_ALIKE = 8
@@ -302,7 +305,7 @@ _MOST_WITH_ONE_TERM = 50
 
 def _outline(text: str) -> list[str]:
     """The start of each word. Statements that differ in one value, or in a `not`, differ in one."""
-    text = normal(text[:_COMPARED_CHARACTERS]).lower().partition(" because ")[0]
+    text = normal(text[:_COMPARED_CHARACTERS]).lower().replace("’", "'").partition(" because ")[0]
     words = text.encode(errors="replace").translate(_PUNCTUATION, _INSIDE_A_VALUE).decode().split()
     return [w[:4] if w.isascii() else w[:2] for w in filterfalse(_NO_OUTLINE.__contains__, words)]
 

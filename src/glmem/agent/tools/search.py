@@ -21,7 +21,6 @@ from glmem.agent.tools.guards import (
 from glmem.context import render
 from glmem.context.injection import Circumstances
 from glmem.safety.secrets import mask_conversation
-from glmem.store.errors import RefusedError
 from glmem.store.format.names import SCRATCHPAD, holds_entries
 from glmem.store.format.parsing import MARKER, without_markers
 from glmem.store.memory import Memory
@@ -56,6 +55,10 @@ class RecallEntries(Arguments, frozen=True):
     scope: Literal["local", "global"] | None = None
     conversations: Annotated[bool, Meta(description="Search past conversations instead")] = False
     conversation: Annotated[str, Meta(description="An id, to read in that one")] = ""
+
+    def __post_init__(self) -> None:
+        if not (self.query + self.conversation).strip():
+            raise ValueError("The query is empty. Say in a few words what you are looking for")
 
 
 def search(session: Session, call: Search) -> Reply:
@@ -142,8 +145,6 @@ def recall(session: Session, call: RecallEntries) -> Reply:
 
     if call.conversation.strip():
         return conversations.read(session, call.conversation, call.query)
-    if not call.query.strip():
-        raise RefusedError("The query is empty. Say in a few words what you are looking for.")
     limit = min(call.limit, _MAX_HITS)
     if call.conversations:
         return conversations.search(session, call.query, limit)
