@@ -124,7 +124,7 @@ class Files:
                     raise ConflictError(
                         f"{now.name} has just changed. Look at it again, then retry."
                     )
-                draft.spare_pinned(now.pinned())
+                draft.spare_pinned(now.entries)
                 draft.put(store, document.name, None)
 
         self.memory.change("delete", plan, stores=[self.memory.store(d.scope) for d in seen])

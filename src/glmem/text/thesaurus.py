@@ -181,7 +181,7 @@ def one_typo_from(word: str, terms: Collection[str]) -> dict[str, str]:
     return {one: term for one, term in stems.items() if term in terms}
 
 
-# The other ways to say a word, in English, Korean and Japanese, from thesaurus.txt.
+# Looking words up in the thesaurus.
 
 FILE = Path(__file__).with_suffix(".txt")
 _BETWEEN = ", "

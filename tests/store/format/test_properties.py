@@ -48,7 +48,8 @@ def test_writing_an_entry_back_is_the_identity(data):
 def test_every_way_of_reading_a_file_agrees(data):
     entries = document(data).entries
     assert len({entry.id for entry in entries}) == len(entries)
-    assert texts(document(data).pinned()) == texts(e for e in entries if e.pinned)
+    found = document(data).containing(b" pinned")
+    assert texts(e for e in found if e.pinned) == texts(e for e in entries if e.pinned)
 
 
 @given(contents, written)

@@ -54,7 +54,7 @@ def folded_name(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-# Where the stores and glmem's own folders are. Nothing here creates a folder unless it says so.
+# The user's folders, and finding a project's store through git's checkouts.
 
 
 class Dirs(NamedTuple):

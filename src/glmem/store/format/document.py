@@ -69,9 +69,6 @@ class Document:
             return _distinct([span.entry for _, spans, _ in parsed for span in spans])
         return self._entries_in(self._sections())
 
-    def pinned(self) -> list[Entry]:
-        return [entry for entry in self.containing(b" pinned") if entry.pinned]
-
     def containing(self, needle: bytes) -> list[Entry]:
         """The entries of every section in which these very bytes occur, stamp included."""
         if self.kind is FileKind.SLOT or not holds_entries(self.name):
