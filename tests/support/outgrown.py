@@ -1,4 +1,4 @@
-"""A store that has outgrown its budget, so that the rules in the middle of it are not in the snapshot."""
+"""A store that has outgrown its budget: its rules came late, but not last, and miss the snapshot."""
 
 from tests.support.stores import stamped, write
 
@@ -13,6 +13,6 @@ def outgrow(memory):
     status = [f"Status {n}: polished the {_TOPICS[n % 10]} margins." for n in range(150)]
     write(
         memory.local.root / "MEMORY.md",
-        stamped(*status[:75], RELEASE, BILLING, PORT, KOREAN, *status[75:]),
+        stamped(*status[:130], RELEASE, BILLING, PORT, KOREAN, *status[130:]),
     )
     memory.set_project_settings({"budget": 800})
