@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import time
 
 from textual import events
@@ -45,6 +46,8 @@ class Ui:
     async def press(self, *keys):
         for key in keys:
             await self.pilot.press(key)
+        if os.name == "nt":  # Pilot waits by CPU time, which is too coarse there to see a redraw.
+            await self.pilot.pause(0.1)
 
     async def burst(self, *keys):
         """Keys that all arrive before the first is handled, as from a slow link."""

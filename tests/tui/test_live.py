@@ -1,10 +1,10 @@
-import os
 import shutil
 
 import pytest
 import watchfiles
 
 from glmem.store.creation import init_project
+from glmem.store.disk.file_io import rename, retried
 from glmem.store.memory import Memory
 from glmem.tui import watcher
 from tests.support.stores import stamp, stamped, write
@@ -52,7 +52,7 @@ async def test_events_survive_atomic_renames_and_a_new_folder(memory, root, even
     shutil.rmtree(root / "notes")
     async with running(memory) as ui:
         for word in ("alpha", "bravo"):
-            os.replace(write(root / "next.tmp", word), root / "MEMORY.md")
+            rename(write(root / "next.tmp", word), root / "MEMORY.md")
             await ui.until(word)
         for word in ("charlie", "delta"):
             write(root / "notes" / "n.md", word)
@@ -64,7 +64,7 @@ async def test_events_survive_atomic_renames_and_a_new_folder(memory, root, even
 async def test_a_store_that_is_deleted_and_made_again_is_followed(memory, root, project):
     write(root / "MEMORY.md", "before")
     async with running(memory) as ui:
-        shutil.rmtree(root)
+        retried(lambda: shutil.rmtree(root))
         await ui.until("no memory of its own")
         init_project(project)
         for word in ("after", "again"):

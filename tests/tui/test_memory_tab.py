@@ -81,7 +81,7 @@ async def test_a_conflict_keeps_what_was_typed_and_offers_to_add_it(memory, agen
         agent.edit(agent.entries("local")[0], "Postgres now")
         await ui.until(lambda: "Postgres now" in texts(ui.workspace.contents.entries()))
         await ui.press("ctrl+s")
-        assert "Conflict" in ui.text
+        await ui.until("Conflict")
         assert ui.app.focused.text == LOCAL[0] + "!"
         await ui.press("ctrl+s")
     assert long_term(memory) == ["Postgres now", *LOCAL[1:], LOCAL[0] + "!"]
