@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glmem.query.language import HINT, SYNTAX, Facts, Query, completions, hint, split_filters
-from glmem.query.matching import Order, match_files, matching, ordered, searched_text
+from glmem.query.matching import ListOrder, match_files, matching, ordered, searched_text
 from glmem.store.errors import RefusedError
 from glmem.store.model import Entry, EntryType, Scope, iso_time
 from tests.support.stores import document, stamped
@@ -153,9 +153,9 @@ def test_orders():
     def order(by):
         return "".join(found.id for found in ordered(ENTRIES, by, FACTS.recalls))
 
-    assert order(Order.AGE) == "fcabdeg"
-    assert order(Order.RECALLS) == "dcabefg"
-    assert order(Order.SIZE)[0] + order(Order.SIZE)[-1] == "dg"
+    assert order(ListOrder.AGE) == "fcabdeg"
+    assert order(ListOrder.RECALLS) == "dcabefg"
+    assert order(ListOrder.SIZE)[0] + order(ListOrder.SIZE)[-1] == "dg"
 
 
 @dataclass(eq=False)

@@ -50,13 +50,13 @@ def list_entries(
     reveal: RevealFlag = False,
 ) -> None:
     """List all entries, or those that match, with their ids."""
-    from glmem.query.matching import Order, ordered
+    from glmem.query.matching import ListOrder, ordered
 
     if only_ids and as_json:
         raise typer.BadParameter("give only one of --ids and --json.")
     memory = open_memory(context, observe=True)
     entries, facts = found_by(memory, " ".join(query or ()))
-    entries = ordered(entries, Order(sort), facts.recalls) if sort else entries
+    entries = ordered(entries, ListOrder(sort), facts.recalls) if sort else entries
     entries = (entries[::-1] if reverse else entries)[:limit]
     if as_json:
         say_json([entry.to_json() for entry in entries])
@@ -177,7 +177,7 @@ def _details_of(memory: Memory, entry: Entry) -> Details:
     except JournalError:  # `Facts.of` has warned of it.
         writer = None
     session = writer.session if writer else None
-    prompt = None if entry.by_person else prompt_for(entry, session, memory.project, memory.dirs)
+    prompt = prompt_for(entry, session, memory.project, memory.dirs)
     # A part of a short entry is injected with the whole.
     whole = [e for e in document.entries if e.line <= entry.line][-1:] or [entry]
     snapshot = build_context(memory, [document])

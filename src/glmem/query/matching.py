@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from itertools import compress, filterfalse, groupby
 from operator import attrgetter, not_
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from glmem.query.language import Facts, Query, Test, pattern_of, time_of
 from glmem.store.format import names
@@ -31,9 +31,6 @@ class Searchable(Protocol):
     def folded(self) -> Sequence[str]: ...
 
 
-F = TypeVar("F", bound=Searchable)
-
-
 def searched_text(entry: Entry) -> str:
     """What words are looked for in: the text, its place, its cues and its commands."""
     if entry.heading or entry.lead_in or entry.cues or entry.before:
@@ -52,10 +49,6 @@ def match_files(
         if entries := _passing(_with_words(query, (file.entries, file.folded), file.name), tests):
             matches[file.name] = entries
     return matches
-
-
-class Matcher(Generic[F]):
-    match = staticmethod(match_files)
 
 
 def matching(query: Query, entries: Iterable[Entry], facts: Facts) -> list[Entry]:
@@ -116,7 +109,7 @@ def _title(name: str) -> str:
 # The orders in which entries can be listed.
 
 
-class Order(StrEnum):
+class ListOrder(StrEnum):
     AGE = "age"
     SIZE = "size"
     RECALLS = "recalls"
@@ -127,16 +120,16 @@ class Order(StrEnum):
 
 
 _LABELS = {
-    Order.AGE: "oldest first",
-    Order.SIZE: "largest first",
-    Order.RECALLS: "most recalled first",
+    ListOrder.AGE: "oldest first",
+    ListOrder.SIZE: "largest first",
+    ListOrder.RECALLS: "most recalled first",
 }
 
 
-def ordered(entries: Iterable[Entry], order: Order, recalls: Mapping[str, int]) -> list[Entry]:
+def ordered(entries: Iterable[Entry], order: ListOrder, recalls: Mapping[str, int]) -> list[Entry]:
     """The entries, sorted. Equals stay in the order given. Undated text counts as the oldest."""
-    if order is Order.AGE:
+    if order is ListOrder.AGE:
         return sorted(entries, key=time_of)
-    if order is Order.SIZE:
+    if order is ListOrder.SIZE:
         return sorted(entries, key=lambda entry: -estimate_tokens(entry.text))
     return sorted(entries, key=lambda entry: -recalls.get(entry.id, 0))

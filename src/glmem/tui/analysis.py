@@ -110,9 +110,6 @@ def provenance(memory: Memory, entry: Entry) -> list[str]:
     times = memory.activity.times_recalled(entry)
     facts.append(f"recalled {counted(times, 'time')}" if times else "never recalled")
     story = " · ".join(facts)
-    prompt = (
-        None
-        if entry.by_person
-        else prompt_for(entry, actor.session if actor else None, memory.project, memory.dirs)
-    )
+    session = actor.session if actor else None
+    prompt = prompt_for(entry, session, memory.project, memory.dirs)
     return [story[0].upper() + story[1:], *([f"Prompt: {prompt.text}"] if prompt else [])]

@@ -50,7 +50,7 @@ def keys_behind(character: str) -> str:
     return keys if keys.isascii() else ""
 
 
-# The app: stylesheets, theme, keys, and which project is on the screen.
+# The app.
 
 # Rich's own choices assume a black background.
 _MARKDOWN_STYLES = {
@@ -128,7 +128,7 @@ class GlmemApp(Guarded, App[None]):
             await caught_up(self.focused)
 
     def _is_on_a_removed_widget(self, event: events.MouseDown) -> bool:
-        """Such as a toast that is gone but still drawn, on which Textual fails to start a selection."""
+        """Whether a click is on a removed widget, such as a toast: Textual fails to select there."""
         try:
             return not (event.is_forwarded or self.get_widget_at(event.x, event.y)[0].is_attached)
         except NoWidget:

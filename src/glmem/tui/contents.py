@@ -22,9 +22,8 @@ from glmem.tui.entries.rows import has_pins
 def groups_of(name: str) -> tuple[str, str]:
     """The keys of a file's folder and, for a log, of its month."""
     folder, slash, _ = name.partition("/")
-    return folder + slash if slash else "", f"{name[:13]}/" if names.day_of(
-        name
-    ) else "daily/(undated)/"
+    month = f"{name[:13]}/" if names.day_of(name) else "daily/(undated)/"
+    return folder + slash if slash else "", month
 
 
 class File:
@@ -82,8 +81,12 @@ class Contents:
         return Scope.LOCAL in self.files
 
     @property
+    def all_files(self) -> list[File]:
+        return [file for files in self.files.values() for file in files.values()]
+
+    @property
     def documents(self) -> list[Document]:
-        return [file.document for files in self.files.values() for file in files.values()]
+        return [file.document for file in self.all_files]
 
     @cached_property
     def counts(self) -> Counter[Scope]:
@@ -93,26 +96,15 @@ class Contents:
             {scope: sum(len(f.entries) for f in files.values()) for scope, files in found}
         )
 
-    def count(self) -> int:
-        return self.counts.total()
-
     def entries(self) -> Iterator[Entry]:
-        for files in self.files.values():
-            for file in files.values():
-                yield from file.entries
+        return (entry for file in self.all_files for entry in file.entries)
 
     def find(self, ids: Iterable[str]) -> dict[str, Entry]:
         """Those of the entries that are still there."""
         wanted = set(ids)
-        keys = {id[:2] for id in wanted}
-        files = [f for found in self.files.values() for f in found.values() if f.entries]
-        return {
-            e.id: e
-            for f in files
-            if f.entries[0].id[:2] in keys
-            for e in f.entries
-            if e.id in wanted
-        }
+        keys = {id[:2] for id in wanted}  # An id begins with its file's key.
+        files = (f for f in self.all_files if f.entries and f.entries[0].id[:2] in keys)
+        return {entry.id: entry for file in files for entry in file.entries if entry.id in wanted}
 
     def file(self, scope: Scope, name: str) -> File | None:
         return self.files.get(scope, {}).get(name)

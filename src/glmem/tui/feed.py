@@ -23,7 +23,7 @@ from glmem.tui.entries.preview import Preview
 from glmem.tui.entries.questions import ask_to_purge_texts
 from glmem.tui.entries.rows import Look, row_text
 from glmem.tui.jobs import Job
-from glmem.tui.keys import bind
+from glmem.tui.keys import bind, bind_main
 from glmem.tui.safe_text import one_line, plain, safe
 from glmem.tui.tabs.tab import UNDO_HINT, Navigator
 from glmem.tui.themes import MUTED
@@ -165,14 +165,12 @@ _VERBS_FROM, _NAMES_FROM = 48, 70
 
 class FeedList(EntryList[FeedRow]):
     BINDINGS = [
-        bind("enter", "go_to_change", "go to", "Show the entry in the Memory tab", show=True),
-        bind(
-            "r", "revert", "revert", "Revert the change, keeping what was written since", show=True
-        ),
+        bind_main("enter", "go_to_change", "go to", "Show the entry in the Memory tab"),
+        bind_main("r", "revert", "revert", "Revert the change, keeping what was written since"),
         bind("R", "restore", "restore file", "Put the whole file back as it was before it"),
         bind("X", "purge_change", "purge", "Purge the change's credentials, or else the entry"),
         NOT_USEFUL,
-        bind("o", "group", "by prompt", "Group the feed by prompt, or stop that", show=True),
+        bind_main("o", "group", "by prompt", "Group the feed by prompt, or stop that"),
     ]
 
     def __init__(self, workspace: Workspace, preview: Preview, title: str, *, mine: bool) -> None:

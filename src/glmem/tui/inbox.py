@@ -37,13 +37,13 @@ class Inbox:
         self._looking = Job[None](owner, lambda _: self.show_latest())
 
     def look(self, *, files_changed: bool = False) -> None:
-        """No file changes when a proposal arrives, so this is also called every few seconds."""
+        """Read the proposals in a job. A new one changes no file, so a timer calls this too."""
         if files_changed:
             self._read_at = None
         self._looking.request(self.read)
 
     def read(self) -> None:
-        """Off the UI's thread."""
+        """Read the proposals if they have changed. Call it off the UI's thread."""
         from glmem.store.proposals import Proposals
 
         with self._reading, contextlib.suppress(JournalError):  # The workspace reports that.
@@ -57,7 +57,7 @@ class Inbox:
             self._changed()
 
     def start(self, plan: Plan) -> None:
-        """The person goes on working meanwhile, and each reply's proposals show as it comes."""
+        """Run the plan in a thread. Each reply's proposals show as it comes."""
         self._stop.clear()
         # No daemon: when the UI quits, this thread still has to end the model's command.
         start_thread(threading.Thread(target=self._run, args=(plan,), name="glmem-model-run"))

@@ -17,8 +17,6 @@ from glmem.safety.secrets import mask
 from glmem.store.disk.locations import Dirs, make_private, shorten_home
 from glmem.store.errors import OUT_OF_MEMORY, GlmemError
 
-# Work that must not hold up the screen.
-
 T = TypeVar("T")
 
 JOBS: WeakSet[Job[Any]] = WeakSet()

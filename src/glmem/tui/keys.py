@@ -18,14 +18,19 @@ from glmem.tui.jobs import Guarded
 MOVING = Binding.Group("Moving")
 
 
-def bind(keys: str, action: str, name: str, help: str, *, show: bool = False) -> Binding:
+def bind(keys: str, action: str, name: str, help: str) -> Binding:
     """`name` is for the footer; `help` is for the help screen, the palette and the manual.
 
-    The footer gives its room first to the keys with `show`, and none to those without a name.
+    A key without a name is never in the footer.
     Priority bindings run before the next key is read, so keys typed ahead reach the right place.
     """
     id = action.removeprefix("do(").replace("(", "_").replace(")", "").replace("'", "")
-    return Binding(keys, action, name, show=show, priority=True, tooltip=help, id=id)
+    return Binding(keys, action, name, show=False, priority=True, tooltip=help, id=id)
+
+
+def bind_main(keys: str, action: str, name: str, help: str) -> Binding:
+    """A key that gets its room in the footer before those made with `bind`."""
+    return replace(bind(keys, action, name, help), show=True)
 
 
 def bind_move(keys: str, action: str, help: str) -> Binding:

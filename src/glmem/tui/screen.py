@@ -20,7 +20,7 @@ from glmem.text.display import compact
 from glmem.tui.entries.entry_list import EntryList
 from glmem.tui.feed import FeedList
 from glmem.tui.jobs import Guarded, Job, reported
-from glmem.tui.keys import SHOWS_TOGGLES, KeyBar, Remappable, bind
+from glmem.tui.keys import SHOWS_TOGGLES, KeyBar, Remappable, bind, bind_main
 from glmem.tui.safe_text import one_line, plain, toast
 from glmem.tui.tabs.memory.pane import StorePane
 from glmem.tui.tabs.memory.tab import MemoryTab
@@ -79,13 +79,8 @@ class Header(Vertical):
         self._agents.show(self._attached())
         for number, (chip, tab) in enumerate(zip(self._tabs, TABS, strict=True), 1):
             chip.set_class(number == active, "-active")
-            chip.show(
-                Content.assemble(
-                    (f"{number} ", "bold $text-accent"),
-                    tab.name,
-                    self._badge(tab.name, number == active),
-                )
-            )
+            badge = self._badge(tab.name, number == active)
+            chip.show(Content.assemble((f"{number} ", "bold $text-accent"), tab.name, badge))
 
     def _flag(self, scope: Scope) -> tuple[str, str]:
         if self._workspace.contents.settings.problem:
@@ -103,7 +98,7 @@ class Header(Vertical):
         return Content.assemble(gauge(told, budget, 8) + " " if budget else "", f"{words} tokens")
 
     def _left_out(self) -> Content:
-        """To be over the budget is normal, unless what the person pinned or wrote has no room."""
+        """How many entries do not fit. It is a warning only if the person pinned or wrote them."""
         if not (injection := self._workspace.injection) or not injection.is_over:
             return Content("")
         if injection.crowded_out:
@@ -138,17 +133,15 @@ class Header(Vertical):
         workspace = self._workspace
         if tab == "Review" and workspace.findings:
             count = compact(len(workspace.findings))
-            return (
-                f" {count}" if self.screen.has_class("-narrow") else f" ({count})",
-                "$text-warning",
-            )
+            is_narrow = self.screen.has_class("-narrow")
+            return (f" {count}" if is_narrow else f" ({count})", "$text-warning")
         if tab == "Activity" and workspace.unseen_recalls and not is_active:
             is_wide = self.app.size.width >= _WIDE
             return (f" ↳{workspace.unseen_recalls}" if is_wide else "↳", "$text-success")
         return ("•" if tab == "Scratchpad" and workspace.fresh_tasks else "", "$text-warning")
 
 
-# The screen for one project: the header, the tabs, and the keys that work in all of them.
+# The screen.
 
 
 class ProjectScreen(Guarded, Remappable):
@@ -158,19 +151,17 @@ class ProjectScreen(Guarded, Remappable):
             bind(str(n), f"tab({n})", "", f"{tab.name}: {tab.help}")
             for n, tab in enumerate(TABS, 1)
         ),
-        bind(
-            "f", "fit_budget", "fit budget", "Choose what to archive to fit the budget", show=True
-        ),
-        bind("ctrl+t", "trust", "trust", "Trust a store that came with the repository", show=True),
+        bind_main("f", "fit_budget", "fit budget", "Choose what to archive to fit the budget"),
+        bind_main("ctrl+t", "trust", "trust", "Trust a store that came with the repository"),
         bind("i", "injection", "injection", "Toggle injection of the focused store"),
         bind("I", "global_injection", "global", "Toggle injection of global memory"),
-        bind("u", "undo", "undo", "Undo your latest change", show=True),
+        bind_main("u", "undo", "undo", "Undo your latest change"),
         bind("ctrl+r", "redo", "redo", "Redo what you undid"),
         bind("v", "reveal", "reveal", "Reveal or mask credentials"),
         bind("T", "switch_theme", "theme", "Switch between the light and the dark theme"),
         bind("ctrl+p", "palette", "palette", "Find an action by its name"),
-        bind("question_mark,f1", "help", "help", "Show the keys", show=True),
-        bind("q", "quit", "quit", "Quit", show=True),
+        bind_main("question_mark,f1", "help", "help", "Show the keys"),
+        bind_main("q", "quit", "quit", "Quit"),
         bind("ctrl+c", "interrupt", "", "Copy the selected text; with none, quit"),
     ]
 
@@ -301,14 +292,13 @@ class ProjectScreen(Guarded, Remappable):
             await self.app.push_screen(ArchiveList(workspace, self.workspace_changed, plan))
 
     async def action_trust(self) -> None:
-
         await self.app.push_screen(trust_dialog(self.workspace))
 
     async def action_injection(self) -> None:
         await self.tab.toggle_injection(self.tab.scope)
 
     async def action_flag(self, scope: str) -> None:
-        """From the header, which always speaks of this project, whatever the tab has selected."""
+        """Toggle a flag from the header: always this project's, whatever the tab has selected."""
         await self._memory_tab.toggle_injection(Scope(scope))
 
     async def action_global_injection(self) -> None:

@@ -52,7 +52,7 @@ class Standing:
     news: str = ""
     """The notice, if the UI has never shown it for this store."""
     version: int = 0
-    """That of the contents which it was found for."""
+    """The `Contents.version` that it was found for."""
 
     @property
     def label(self) -> str:
@@ -63,7 +63,7 @@ class Standing:
         return "untrusted link" if self.notice else ""
 
     def renewed(self, memory: Memory, version: int) -> Standing:
-        """Looking for links means listing the store, so that is done only after a change."""
+        """The standing now. Links are looked for only after a change, since that lists the store."""
         if (trust := memory.trust) is None:
             return Standing()
         if ((is_trusted := trust.is_trusted), version) == (self.is_trusted, self.version):
@@ -72,7 +72,7 @@ class Standing:
         return Standing(is_trusted, notice, notice and trust.take_notice("tui"), version)
 
 
-# What the tabs share: one project's memory, kept current, and the way to change it.
+# The workspace.
 
 T = TypeVar("T")
 Happening: TypeAlias = "Change | Event"
@@ -254,7 +254,7 @@ class Workspace:
         self._basis = basis
 
     def find_offers(self) -> list[Offer]:
-        """Off the UI's thread."""
+        """The next steps to offer. Call it off the UI's thread."""
         from glmem.onboarding import offers
 
         return offers(self.memory)
@@ -275,7 +275,7 @@ class Workspace:
         self._noticing.request(self._read_new_happenings)
 
     def read_happenings(self) -> None:
-        """Any thread may call it."""
+        """Read the latest changes and events in a job. Any thread may call it."""
         self._revision = None
         self._noticing.request(self._read_new_happenings)
 
@@ -324,7 +324,7 @@ class Workspace:
 
     @cached_property
     def recall(self) -> Recall:
-        """For jobs, since the first use imports the search engine."""
+        """The search engine. Use it only in jobs, since the first use imports it."""
         from glmem.search.recall import Recall
 
         return Recall(self.memory)
@@ -412,7 +412,7 @@ class Workspace:
         self._reviewing.request(review)
 
     def _set_findings(self, findings: Sequence[Finding]) -> None:
-        """Less those whose entries have gone meanwhile, so that a quick next key meets the next."""
+        """Adopt the findings whose entries are still there, so that no key acts on a settled one."""
         from glmem.review.finding import flags_of
 
         found = self.contents.find(entry.id for finding in findings for entry in finding.entries)

@@ -210,7 +210,7 @@ PAST_CONVERSATIONS = {
 """By how many days ago. The person and the agent take turns."""
 
 
-class Turn(NamedTuple):
+class DemoTurn(NamedTuple):
     """A prompt, and what the simulated agent does about it, in the order of the fields."""
 
     prompt: str
@@ -221,12 +221,14 @@ class Turn(NamedTuple):
     arguments: Mapping[str, str] = {}
 
 
-def logging_turn(prompt: str, text: str) -> Turn:
-    return Turn(prompt, tool="write_local_memory", arguments={"target": "daily", "content": text})
+def logging_turn(prompt: str, text: str) -> DemoTurn:
+    return DemoTurn(
+        prompt, tool="write_local_memory", arguments={"target": "daily", "content": text}
+    )
 
 
-def _saving_turn(prompt: str, text: str, **more: str) -> Turn:
-    return Turn(prompt, tool="memory_save", arguments={"content": text, **more})
+def _saving_turn(prompt: str, text: str, **more: str) -> DemoTurn:
+    return DemoTurn(prompt, tool="memory_save", arguments={"content": text, **more})
 
 
 TURNS = [
@@ -235,22 +237,24 @@ TURNS = [
         "Tax was rounded per line; it must be rounded once per order.",
         type="bug",
     ),
-    Turn(
+    DemoTurn(
         "Some customers hear from us twice.",
         says="I'll check how the order emails are sent, and whether a retry sends them again.",
     ),
-    Turn("Looks good. Ship it.", runs="pnpm publish --access public"),
-    Turn("Show the dates in the local style.", reads="src/lib/format.ts"),
+    DemoTurn("Looks good. Ship it.", runs="pnpm publish --access public"),
+    DemoTurn("Show the dates in the local style.", reads="src/lib/format.ts"),
     _saving_turn("Save the staging token.", f"The staging token is {_TOKEN[:4]}{_TOKEN[:3:-1]}"),
     logging_turn("Log that.", "Fixed the rounding in `src/cart/total.ts`."),
-    Turn(
+    DemoTurn(
         "Tick it off.", tool="local_scratchpad", arguments={"action": "done", "text": "Round once"}
     ),
-    Turn("Why does the seed data fail to load?", tool="memory_recall", arguments={"query": "seed"}),
+    DemoTurn(
+        "Why does the seed data fail to load?", tool="memory_recall", arguments={"query": "seed"}
+    ),
     _saving_turn(
         "환불 정책을 기억해 줘.", "부분 환불은 배송비를 제외하고 계산한다.", type="decision"
     ),
-    Turn(
+    DemoTurn(
         "What is next?",
         tool="memory_slot",
         arguments={"action": "write", "name": "focus", "content": "Partial refunds."},
@@ -261,7 +265,7 @@ TURNS = [
         type="preference",
         scope="global",
     ),
-    Turn(
+    DemoTurn(
         "Add a task for it.",
         tool="local_scratchpad",
         arguments={"action": "add", "text": "Test a refund of a single item"},

@@ -26,7 +26,6 @@ from glmem.store.model import Actor, Scope, Who
 from glmem.store.presence import Presence
 from glmem.tui.app import GlmemApp
 from glmem.tui.demo import content
-from glmem.tui.demo.content import build
 
 # A scripted stand-in for pi. It has the real tools, recall and holds, under the name `simulated`.
 
@@ -101,7 +100,7 @@ class SimulatedAgent:
         self._session.close()
 
 
-# Running the demo apart from everything of the user's.
+# The temporary home, and the app in it.
 
 LABEL = "DEMO"
 _TURN_SECONDS = 5.0
@@ -119,7 +118,7 @@ def staged() -> Iterator[tuple[Memory, SimulatedAgent]]:
                 if name.startswith(_POINTING_HOME):
                     del os.environ[name]
             os.environ.update(dict.fromkeys(("HOME", "USERPROFILE", "GLMEM_HOME"), str(home)))
-            with build(home) as memory, contextlib.closing(SimulatedAgent(memory)) as agent:
+            with content.build(home) as memory, contextlib.closing(SimulatedAgent(memory)) as agent:
                 yield memory, agent
         finally:
             os.environ.clear()

@@ -18,7 +18,7 @@ from glmem.text.display import counted
 from glmem.tui.entries.entry_list import FlatEntries
 from glmem.tui.entries.preview import Preview
 from glmem.tui.jobs import Guarded, Job
-from glmem.tui.keys import READ_KEYS, KeyBar, Remappable, bind
+from glmem.tui.keys import READ_KEYS, KeyBar, Remappable, bind_main
 from glmem.tui.safe_text import one_line, plain
 from glmem.tui.tabs.tab import classify_size
 from glmem.tui.themes import MUTED
@@ -28,12 +28,10 @@ from glmem.tui.workspace import Topic, Workspace
 
 class ArchiveList(Guarded, Remappable, ModalScreen[None]):
     BINDINGS = [
-        bind(
-            "f", "mark_enough", "mark enough", "Mark from the top until memory would fit", show=True
-        ),
-        bind("u", "undo", "undo", "Undo your latest change", show=True),
-        bind("question_mark,f1", "help", "help", "Show the keys", show=True),
-        bind("escape,q", "close_list", "close", "Close the list", show=True),
+        bind_main("f", "mark_enough", "mark enough", "Mark from the top until memory would fit"),
+        bind_main("u", "undo", "undo", "Undo your latest change"),
+        bind_main("question_mark,f1", "help", "help", "Show the keys"),
+        bind_main("escape,q", "close_list", "close", "Close the list"),
         *READ_KEYS,
     ]
 

@@ -21,44 +21,34 @@ from glmem.store.memory import Memory
 from glmem.store.model import Entry, EntryType, Scope
 from glmem.store.write.draft import describe_entries
 from glmem.text.display import counted
-from glmem.tui import workspace
 from glmem.tui.entries.questions import Mover, ask_to_purge
 from glmem.tui.entries.rows import FLAGS, has_pins, listing, pin_piece, place_pieces, text_pieces
-from glmem.tui.keys import bind
+from glmem.tui.keys import bind, bind_main
 from glmem.tui.safe_text import plain
 from glmem.tui.tabs.tab import UNDO_HINT
 from glmem.tui.widgets.dialogs import Ask, Choose, Confirm, Editor
 from glmem.tui.widgets.row_list import Line, Piece, RowList
-from glmem.tui.workspace import Workspace
+from glmem.tui.workspace import Workspace, edit_copy
 
 T = TypeVar("T")
 
 
 class EntryList(RowList[T]):
     BINDINGS = [
-        bind("e", "do('edit')", "edit", "Edit the entry in place", show=True),
-        bind(
-            "d,delete",
-            "do('delete')",
-            "delete",
-            "Delete the entry, the marked ones, or the file",
-            show=True,
+        bind_main("e", "do('edit')", "edit", "Edit the entry in place"),
+        bind_main(
+            "d,delete", "do('delete')", "delete", "Delete the entry, the marked ones, or the file"
         ),
-        bind(
+        bind_main(
             "A",
             "do('archive')",
             "archive",
             "Archive: not told at the start, but still searched and recalled",
-            show=True,
         ),
-        bind(
-            "M",
-            "do('promote')",
-            "move",
-            "Move to MEMORY.md, a note, or another store or project",
-            show=True,
+        bind_main(
+            "M", "do('promote')", "move", "Move to MEMORY.md, a note, or another store or project"
         ),
-        bind("space", "mark", "mark", "Mark the entry, or all in a file or folder", show=True),
+        bind_main("space", "mark", "mark", "Mark the entry, or all in a file or folder"),
         bind("V", "mark_range", "range", "Mark from here to where you move; again to stop"),
         bind("p", "do('pin')", "pin", "Pin or unpin: told first, and safe from agents"),
         bind(
@@ -223,7 +213,6 @@ class EntryList(RowList[T]):
             peer.set_marks(())
 
     def commands(self) -> EntryCommands:
-
         return EntryCommands(self)
 
     async def action_do(self, command: str) -> None:
@@ -260,7 +249,7 @@ class FlatEntries(EntryList[Entry]):
         self.marks_changed()
 
     def drop_vanished(self) -> None:
-        """At once, so that a quick next key meets the next entry before the list is made anew."""
+        """Remove the rows of deleted entries now, so that a quick next key meets the next entry."""
         found = self.workspace.contents.find(entry.id for entry in self.rows)
         self.show([found[entry.id] for entry in self.rows if entry.id in found])
 
@@ -300,7 +289,7 @@ class EntryCommands:
             peer.set_marks([entry for entry in but if entry.id in peer.marked])
 
     async def _on_selection(
-        self, work: Callable[[Memory], list[Entry]], done: Callable[[list[Entry]], str]
+        self, work: Callable[[Memory], list[Entry]], done: str | Callable[[list[Entry]], str] = ""
     ) -> None:
         if await self.workspace.attempt(work, done) is not None:
             self._unmark()
@@ -315,21 +304,13 @@ class EntryCommands:
         type, pinned, cues, before, folder, _ = Marks.of(like) if like else NO_MARKS
         file = names.MEMORY if names.kind_of(file) is FileKind.SLOT else file
 
-        async def add(text: str) -> None:
-            self.list.reveal(
-                await self.workspace.change(
-                    lambda m: m.add(
-                        text,
-                        scope,
-                        file,
-                        type=type,
-                        pinned=pinned,
-                        cues=cues,
-                        before=before,
-                        folder=folder,
-                    )
-                )
+        def work(memory: Memory, text: str) -> Entry:
+            return memory.add(
+                text, scope, file, type=type, pinned=pinned, cues=cues, before=before, folder=folder
             )
+
+        async def add(text: str) -> None:
+            self.list.reveal(await self.workspace.change(lambda memory: work(memory, text)))
 
         return add
 
@@ -359,7 +340,7 @@ class EntryCommands:
             return self.workspace.say("Move to an entry or a file first.")
         copy: Path | None = None
         try:
-            edited, copy = workspace.edit_copy(self.app, entry.text.encode() + b"\n")
+            edited, copy = edit_copy(self.app, entry.text.encode() + b"\n")
             await self._save(entry, text := edited.decode(errors="replace"))
         except GlmemError as error:
             if copy is None:
@@ -464,9 +445,7 @@ class EntryCommands:
             return
 
         async def apply(type: EntryType | None) -> None:
-            await self._on_selection(
-                lambda memory: memory.set_type(*entries, type=type), lambda _: ""
-            )
+            await self._on_selection(lambda memory: memory.set_type(*entries, type=type))
 
         types: list[EntryType | None] = [*EntryType, None]
         options = [(str(type or "no type"), type) for type in types]

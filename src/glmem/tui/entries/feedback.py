@@ -9,16 +9,12 @@ from glmem.store.errors import RefusedError
 from glmem.store.format.marks import MAX_CUE_CHARACTERS, MAX_CUES, fitting_cues, split_cues
 from glmem.store.memory import Memory
 from glmem.store.model import Entry
-from glmem.tui.keys import bind
+from glmem.tui.keys import bind_main
 from glmem.tui.tabs.tab import UNDO_HINT
 from glmem.tui.workspace import Workspace
 
-NOT_USEFUL = bind(
-    "N",
-    "not_useful",
-    "not useful",
-    "Not useful here: the words that matched no longer call it up",
-    show=True,
+NOT_USEFUL = bind_main(
+    "N", "not_useful", "not useful", "Not useful here: the words that matched no longer call it up"
 )
 _LONGEST_CUE = 120
 """In characters, so that one prompt leaves room for other cues."""

@@ -146,8 +146,7 @@ def _trace(workspace: Workspace, entry: Entry) -> Content:
     lines = [plain(one_line(line, 400)) for line in provenance(workspace.memory, entry)]
     finding = workspace.flags.get(entry.id)
     quoted = [workspace.overruling(entry), *(finding.entries if finding else ())]
-    files = [file for files in workspace.contents.files.values() for file in files.values()]
-    for other in related(entry, files, _MOST_RELATED):
+    for other in related(entry, workspace.contents.all_files, _MOST_RELATED):
         if other not in quoted:
             words = row_text(other.text, 160, reveal=workspace.reveal)
             lines.append(Content.assemble(("Related: ", "bold"), words))

@@ -20,7 +20,7 @@ from glmem.text.display import age, counted
 from glmem.tui.entries.preview import Preview
 from glmem.tui.feed import FeedList, short_name
 from glmem.tui.jobs import Job
-from glmem.tui.keys import bind
+from glmem.tui.keys import bind_main
 from glmem.tui.safe_text import one_line, plain
 from glmem.tui.tabs.tab import Tab
 from glmem.tui.themes import MUTED
@@ -33,7 +33,7 @@ _HINT = "words of an entry, an agent such as pi, or a verb: saved, recalled, hel
 
 
 def agent_lines(memory: Memory, agents: Sequence[Agent]) -> Content:
-    """This project's come first. It reads each project's settings."""
+    """A line for each attached agent, this project's first. It reads each project's settings."""
     if not agents:
         return plain("None. Start pi in a project, and it shows here.", MUTED)
     here = memory.local.root if memory.local else None
@@ -47,10 +47,8 @@ def agent_lines(memory: Memory, agents: Sequence[Agent]) -> Content:
 
 def _line(memory: Memory, agent: Agent, cells: int) -> Content:
     stored = settings_of(Store(Scope.LOCAL, agent.store)) if agent.store else Settings()
-    settings, line = (
-        with_overrides(stored, agent.env),
-        Content(padded(short_name(agent.actor), cells)),
-    )
+    settings = with_overrides(stored, agent.env)
+    line = Content(padded(short_name(agent.actor), cells))
     for scope in Scope:
         applies = agent.store or (scope is Scope.GLOBAL and memory.config.global_everywhere)
         is_on = applies and settings.injects(scope)
@@ -68,9 +66,9 @@ def _line(memory: Memory, agent: Agent, cells: int) -> Content:
 
 class ActivityTab(Tab):
     BINDINGS = [
-        bind("slash", "filter", "filter", "Filter the feed as you type", show=True),
-        bind("enter,down", "accept", "go on", "Go from the filter to its results", show=True),
-        bind("escape", "clear_filter", "clear", "Clear the filter", show=True),
+        bind_main("slash", "filter", "filter", "Filter the feed as you type"),
+        bind_main("enter,down", "accept", "go on", "Go from the filter to its results"),
+        bind_main("escape", "clear_filter", "clear", "Clear the filter"),
     ]
 
     def __init__(self, workspace: Workspace) -> None:

@@ -15,7 +15,6 @@ from glmem.context.auto_recall import preview, steps_of
 from glmem.context.holds import holds_for
 from glmem.context.render import UpdateItem, cost
 from glmem.context.snapshot import Context
-from glmem.search.recall import Recall
 from glmem.store.memory import Memory
 from glmem.store.model import Entry
 from glmem.store.settings.project import whole_number
@@ -25,7 +24,7 @@ from glmem.tui.entries.entry_list import FlatEntries
 from glmem.tui.entries.feedback import NOT_USEFUL, not_useful, should_come
 from glmem.tui.entries.preview import Preview
 from glmem.tui.jobs import Job
-from glmem.tui.keys import bind
+from glmem.tui.keys import bind, bind_main
 from glmem.tui.safe_text import plain, safe
 from glmem.tui.tabs.tab import ZOOM, Tab
 from glmem.tui.themes import MUTED
@@ -44,25 +43,20 @@ _SILENCE = "Nothing: no entry matches it clearly. What is told at the start is n
 
 class ContextTab(Tab):
     BINDINGS = [
-        bind(
+        bind_main(
             "slash",
             "try_prompt",
             "try a prompt",
             "Try a prompt, a path, a $ command or an agent's > words",
-            show=True,
         ),
-        bind("enter,down", "to_recalled", "go on", "Go from the prompt to its results", show=True),
-        bind("escape", "end_trial", "clear", "Clear the prompt, or the zoom", show=True),
-        bind("b", "budget", "budget", "Set this project's budget", show=True),
-        bind("enter", "go_to_omitted", "go to", "Show the entry in the Memory tab", show=True),
-        bind("p", "pin_omitted", "pin", "Pin the entry, so that it goes in first", show=True),
+        bind_main("enter,down", "to_recalled", "go on", "Go from the prompt to its results"),
+        bind_main("escape", "end_trial", "clear", "Clear the prompt, or the zoom"),
+        bind_main("b", "budget", "budget", "Set this project's budget"),
+        bind_main("enter", "go_to_omitted", "go to", "Show the entry in the Memory tab"),
+        bind_main("p", "pin_omitted", "pin", "Pin the entry, so that it goes in first"),
         NOT_USEFUL,
-        bind(
-            "Y",
-            "should_come",
-            "should come",
-            "Add the words tried as a cue of this near miss",
-            show=True,
+        bind_main(
+            "Y", "should_come", "should come", "Add the words tried as a cue of this near miss"
         ),
         bind("tab,shift+tab", "other_side", "other pane", "Go to the other pane"),
         ZOOM,
@@ -99,7 +93,8 @@ class ContextTab(Tab):
         if topic is Topic.FILES:
             self.list.drop_vanished()
         if self._typed:
-            self._try(context)
+            workspace, typed = self.workspace, self._typed
+            self._trying.request(lambda: _try_out(workspace, context, typed))
         else:
             self._trial = None
             self._show_snapshot(context)
@@ -200,15 +195,6 @@ class ContextTab(Tab):
     def on_input_changed(self) -> None:
         self.update_view(Topic.INJECTION)
 
-    def _try(self, context: Context) -> None:
-        typed = self._typed
-
-        def work() -> Trial:
-
-            return try_out(self.workspace.recall, context, self.workspace.memory, typed)
-
-        self._trying.request(work)
-
     def _show_trial(self, trial: Trial) -> None:
         if trial.typed != self._typed:
             return
@@ -265,11 +251,10 @@ def _with_headings(text: str) -> Content:
 
 def _costs(context: Context) -> Content:
     whole = max(context.budget, context.tokens, 1)
-    lines = []
-    for section, tokens in context.costs.items():
-        lines.append(
-            Content.assemble(f"{section:<9}", gauge(tokens, whole, _BAR_CELLS), f"{tokens:>6,}")
-        )
+    lines = [
+        Content.assemble(f"{section:<9}", gauge(tokens, whole, _BAR_CELLS), f"{tokens:>6,}")
+        for section, tokens in context.costs.items()
+    ]
     if context.long_term_left_out:
         left_out = counted(context.long_term_left_out, "entry waits", "entries wait")
         lines.append(plain(f"{left_out} for recall.", MUTED))
@@ -301,8 +286,9 @@ class Trial:
         return f"{len(self.brought)} recalled · {near}"
 
 
-def try_out(recall: Recall, context: Context, memory: Memory, typed: str) -> Trial:
-    """Unlike an agent, the person can wait for the index."""
+def _try_out(workspace: Workspace, context: Context, typed: str) -> Trial:
+    """What recall would make of the typed text. Unlike an agent, the person waits for the index."""
+    recall, memory = workspace.recall, workspace.memory
     recall.sync()
     directory, holds = memory.directory, []
     if typed.startswith("$ "):

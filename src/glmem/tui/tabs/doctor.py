@@ -15,7 +15,7 @@ from glmem.doctor.proof.trips import prove
 from glmem.doctor.report import Layer, PathMap, Problem, Route, Status
 from glmem.doctor.why import explain
 from glmem.tui.jobs import Job, from_thread
-from glmem.tui.keys import bind
+from glmem.tui.keys import bind_main
 from glmem.tui.safe_text import one_line, plain
 from glmem.tui.tabs.tab import Tab
 from glmem.tui.themes import MUTED
@@ -38,9 +38,9 @@ _LOOKS = {
 
 class DoctorTab(Tab):
     BINDINGS = [
-        bind("p", "prove", "prove", "Prove each path on a temporary store", show=True),
-        bind("w", "why", "why", "Ask why something is not remembered", show=True),
-        bind("r", "survey", "check again", "Check the paths again", show=True),
+        bind_main("p", "prove", "prove", "Prove each path on a temporary store"),
+        bind_main("w", "why", "why", "Ask why something is not remembered"),
+        bind_main("r", "survey", "check again", "Check the paths again"),
     ]
 
     def __init__(self, workspace: Workspace) -> None:
@@ -95,13 +95,8 @@ class DoctorTab(Tab):
 
     def _line(self, row: Row) -> Line:
         if isinstance(row, Problem):
-            status = Status.BROKEN if row.broken else Status.NOTICE
-            return Line(
-                [
-                    (padded(f"{status.glyph} {row.layer}", _NAME_CELLS), _LOOKS[status][0]),
-                    (one_line(row.message), ""),
-                ],
-            )
+            layer = padded(f"{row.status.glyph} {row.layer}", _NAME_CELLS)
+            return Line([(layer, _LOOKS[row.status][0]), (one_line(row.message), "")])
         pieces = [(padded(row.way.label, _NAME_CELLS), "strong")]
         is_wide = self.screen.has_class("-wide")
         for layer in Layer:
@@ -133,26 +128,15 @@ class DoctorTab(Tab):
         lines = []
         for layer in Layer:
             status, cell = self._status(route, layer), route.cells[layer]
-            lines.append(
-                Content.assemble(
-                    (f"{status.glyph} ", _LOOKS[status][1]),
-                    (f"{layer.label}: ", "bold"),
-                    plain(cell.summary),
-                )
-            )
+            label = (f"{layer.label}: ", "bold")
+            lines.append(Content.assemble(_sign(status), label, plain(cell.summary)))
             lines += [
                 plain(_indented(fact, self.app.size.width - 6), MUTED) for fact in cell.evidence
             ]
         lines += [Content(""), plain("Proof", "bold")] if route.proof else []
         for step in route.proof:
-            status = Status.OK if step.passed else Status.BROKEN
-            lines.append(
-                Content.assemble(
-                    (f"{status.glyph} ", _LOOKS[status][1]),
-                    plain(step.name),
-                    plain(f"  {step.detail}", MUTED),
-                )
-            )
+            sign = _sign(Status.OK if step.passed else Status.BROKEN)
+            lines.append(Content.assemble(sign, plain(step.name), plain(f"  {step.detail}", MUTED)))
         return lines
 
     def action_survey(self) -> None:
@@ -178,6 +162,10 @@ class DoctorTab(Tab):
             return Notice(f"Why not “{text}”?", Content("\n").join(lines))
 
         await self.app.push_screen(Ask("Why doesn't it remember…", ask, hint="some of the text"))
+
+
+def _sign(status: Status) -> tuple[str, str]:
+    return f"{status.glyph} ", _LOOKS[status][1]
 
 
 def _indented(fact: str, width: int) -> str:

@@ -15,7 +15,7 @@ from glmem.store.disk.locations import expanded, shorten_home
 from glmem.store.model import Scope
 from glmem.text.display import age, compact, counted
 from glmem.tui.jobs import Job, from_thread
-from glmem.tui.keys import bind
+from glmem.tui.keys import bind, bind_main
 from glmem.tui.safe_text import one_line, plain
 from glmem.tui.tabs.tab import UNDO_HINT, Tab
 from glmem.tui.widgets.dialogs import Ask, Confirm
@@ -28,22 +28,14 @@ _COLUMNS = ("entries", "tokens", "review", "active", "global", "local")
 
 class ProjectsTab(Tab):
     BINDINGS = [
-        bind("enter", "switch", "switch", "Switch to the project", show=True),
-        bind(
-            "o",
-            "only_here",
-            "global only here",
-            "Leave injectGlobal on in this project only",
-            show=True,
+        bind_main("enter", "switch", "switch", "Switch to the project"),
+        bind_main(
+            "o", "only_here", "global only here", "Leave injectGlobal on in this project only"
         ),
-        bind(
-            "p",
-            "promote_repeat",
-            "promote",
-            "Promote the repeated statement to global memory",
-            show=True,
+        bind_main(
+            "p", "promote_repeat", "promote", "Promote the repeated statement to global memory"
         ),
-        bind("s", "scan", "scan", "Look for stores under a folder", show=True),
+        bind_main("s", "scan", "scan", "Look for stores under a folder"),
         bind("d,delete", "forget", "forget", "Take a vanished project off the list"),
         bind("tab,shift+tab", "other_list", "other pane", "Go to the other pane"),
     ]
@@ -226,14 +218,10 @@ class ProjectsTab(Tab):
 
 
 def _tail(folder: str, room: int) -> str:
-    """The end of a path says the most."""
-    return (
-        ""
-        if room < 6
-        else folder
-        if len(folder) <= room
-        else "…" + folder[len(folder) - room + 1 :]
-    )
+    """The end of a path, which says the most, in so many characters."""
+    if room < 6:
+        return ""
+    return folder if len(folder) <= room else "…" + folder[len(folder) - room + 1 :]
 
 
 def _flag(project: Project, scope: Scope) -> Piece:

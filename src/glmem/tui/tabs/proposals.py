@@ -18,7 +18,7 @@ from glmem.store.memory import Memory
 from glmem.store.proposals import Action, Proposal, Proposals, Waiting
 from glmem.text.display import counted, printable
 from glmem.tui.entries.rows import row_text
-from glmem.tui.keys import bind
+from glmem.tui.keys import bind_main
 from glmem.tui.safe_text import one_line, plain
 from glmem.tui.tabs.tab import UNDO_HINT, Tab
 from glmem.tui.themes import MUTED
@@ -26,21 +26,19 @@ from glmem.tui.widgets.dialogs import Choose, Confirm, Editor
 from glmem.tui.widgets.row_list import Line, RowList
 from glmem.tui.workspace import Workspace
 
-# The Review tab's keys for proposals, and for the runs that make them.
-
 T = TypeVar("T")
 
 PROPOSAL_KEYS = (
-    bind("y", "accept_proposal", "accept", "Accept the proposal, or the marked ones", show=True),
-    bind("e", "edit_proposal", "edit", "Edit the proposal, then accept it", show=True),
-    bind("n", "reject_proposal", "reject", "Reject the proposal, or the marked ones", show=True),
-    bind("space", "mark_proposal", "mark", "Mark or unmark the proposal", show=True),
-    bind("Y", "accept_many", "accept all", "Accept all proposals, or all of one kind", show=True),
+    bind_main("y", "accept_proposal", "accept", "Accept the proposal, or the marked ones"),
+    bind_main("e", "edit_proposal", "edit", "Edit the proposal, then accept it"),
+    bind_main("n", "reject_proposal", "reject", "Reject the proposal, or the marked ones"),
+    bind_main("space", "mark_proposal", "mark", "Mark or unmark the proposal"),
+    bind_main("Y", "accept_many", "accept all", "Accept all proposals, or all of one kind"),
 )
 RUN_KEYS = (
-    bind("L", "ask_model('learn')", "learn", "Have your model learn from conversations", show=True),
-    bind("t", "ask_model('tidy')", "tidy", "Have your model tidy long-term memory", show=True),
-    bind("S", "stop_model", "stop", "Stop learn or tidy", show=True),
+    bind_main("L", "ask_model('learn')", "learn", "Have your model learn from conversations"),
+    bind_main("t", "ask_model('tidy')", "tidy", "Have your model tidy long-term memory"),
+    bind_main("S", "stop_model", "stop", "Stop learn or tidy"),
 )
 _ON_A_PROPOSAL = {binding.action for binding in PROPOSAL_KEYS}
 
@@ -80,7 +78,7 @@ class ProposalActions(Tab):
         raise NotImplementedError
 
     def offers(self, action: str) -> bool | None:
-        """None for an action that is not one of these."""
+        """Whether a proposal's or a run's action applies now; None for any other action."""
         if action in ("ask_model", "stop_model"):
             return bool(self.workspace.inbox.running) == (action == "stop_model")
         if action not in _ON_A_PROPOSAL:
@@ -209,7 +207,7 @@ def proposal_card(waiting: Waiting) -> Content:
 def _changed_words(
     waiting: Waiting, lines: Sequence[str]
 ) -> Iterable[tuple[int, Sequence[tuple[int, int]]]]:
-    """By line, where one line takes the place of another."""
+    """The spans that differ, by line number, if exactly one line replaces another."""
     old = [number for number, line in enumerate(lines) if line.startswith("-")]
     if len(old) != 1 or "\n" in waiting.proposal.text:
         return ()

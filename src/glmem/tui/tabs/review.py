@@ -17,14 +17,13 @@ from glmem.review import choices
 from glmem.review.finding import Choice, Finding, Kind, differing_words
 from glmem.store.audience import ARCHIVED_MEANS, why_not_archived
 from glmem.store.format import names
-from glmem.store.memory import Memory
 from glmem.store.model import Entry
 from glmem.store.proposals import Waiting
 from glmem.text.display import compact, counted, local_time
 from glmem.tui.entries.decisions import Decision
 from glmem.tui.entries.questions import ask_to_purge, ask_to_purge_texts
 from glmem.tui.entries.rows import FLAGS, listing, row_text
-from glmem.tui.keys import bind
+from glmem.tui.keys import bind, bind_main
 from glmem.tui.safe_text import one_line, plain, safe
 from glmem.tui.tabs.proposals import (
     PROPOSAL_KEYS,
@@ -101,7 +100,7 @@ def _label(session: choices.SessionSummary) -> str:
     return f"{session.name} · {local_time(session.last)} · {size}"
 
 
-# The Review tab: a queue of proposals and findings, each settled with one key.
+# The tab.
 
 _LETTERS = "ABC"
 _HAZARDS = (Kind.SECRET, Kind.INJECTION)
@@ -112,43 +111,21 @@ class ReviewTab(ProposalActions):
     BINDINGS = [
         *PROPOSAL_KEYS,
         *(
-            bind(
-                c.lower(),
-                f"keep({n})",
-                f"keep {c}",
-                f"Keep entry {c} and delete the others",
-                show=True,
-            )
+            bind_main(c.lower(), f"keep({n})", f"keep {c}", f"Keep entry {c} and delete the others")
             for n, c in enumerate(_LETTERS)
         ),
-        bind("m", "merge", "merge", "Merge the entries into one, in the editor", show=True),
-        bind("e", "edit_finding", "edit", "Edit the entry or file", show=True),
-        bind(
-            "d,delete",
-            "delete_finding",
-            "delete",
-            "Delete the entries, or clear the tasks",
-            show=True,
+        bind_main("m", "merge", "merge", "Merge the entries into one, in the editor"),
+        bind_main("e", "edit_finding", "edit", "Edit the entry or file"),
+        bind_main("d,delete", "delete_finding", "delete", "Delete the entries, or clear the tasks"),
+        bind_main(
+            "A", "archive_finding", "archive", "Archive the entry, or choose what to archive"
         ),
-        bind(
-            "A",
-            "archive_finding",
-            "archive",
-            "Archive the entry, or choose what to archive",
-            show=True,
+        bind_main(
+            "X", "purge_finding", "purge", "Purge the entry, task or credential beyond recovery"
         ),
-        bind(
-            "X",
-            "purge_finding",
-            "purge",
-            "Purge the entry, task or credential beyond recovery",
-            show=True,
-        ),
-        bind("x", "dismiss", "dismiss", "Dismiss the finding for good", show=True),
+        bind_main("x", "dismiss", "dismiss", "Dismiss the finding for good"),
         *RUN_KEYS,
-        bind(
-            "B", "bulk", "bulk", "Bulk actions: exact duplicates, old logs, one session", show=True
-        ),
+        bind_main("B", "bulk", "bulk", "Bulk actions: exact duplicates, old logs, one session"),
         bind("D", "undismiss_all", "dismissed", "Bring back all dismissed findings"),
         bind(
             "enter",
@@ -259,11 +236,7 @@ class ReviewTab(ProposalActions):
         for card, letter, entry, text, spans in zip(
             self._cards, _LETTERS, self._compared, texts, marks, strict=False
         ):
-            facts = [
-                letter if is_comparison else "",
-                "★" if entry.pinned else "",
-                entry.place,
-            ]
+            facts = [letter if is_comparison else "", "★" if entry.pinned else "", entry.place]
             body = Content(text, [Span(a, b, "bold underline on $warning 30%") for a, b in spans])
             if entry.trail:
                 body = Content("\n").join([plain(row_text(entry.trail), MUTED), body])
@@ -303,9 +276,6 @@ class ReviewTab(ProposalActions):
             return finding.kind in _HAZARDS and (is_one or bool(finding.leaks))
         return action not in _NEEDS or _NEEDS[action] in finding.choices
 
-    async def _settle(self, finding: Finding, work: Callable[[Memory], object], done: str) -> None:
-        await Decision(self.workspace, finding).settle(work, done)
-
     async def action_keep(self, index: int) -> None:
         if finding := self._finding:
             await Decision(self.workspace, finding).keep(self._compared[index])
@@ -317,14 +287,18 @@ class ReviewTab(ProposalActions):
         size = counted(len(finding.tasks), "task") if finding.tasks else size
         kept = " History keeps the credential." if finding.kind is Kind.SECRET else ""
         remove = choices.clear_finished if Choice.CLEAR_DONE in finding.choices else choices.delete
-        await self._settle(finding, lambda m: remove(m, finding), f"Deleted {size}.{kept}")
+        await Decision(self.workspace, finding).settle(
+            lambda m: remove(m, finding), f"Deleted {size}.{kept}"
+        )
 
     async def action_archive_finding(self) -> None:
         if (finding := self._finding) and _is_over_budget(finding):
             await self.navigator.action_fit_budget()
         elif finding:
             done = f"Archived: {ARCHIVED_MEANS}."
-            await self._settle(finding, lambda memory: memory.archive(*finding.entries), done)
+            await Decision(self.workspace, finding).settle(
+                lambda memory: memory.archive(*finding.entries), done
+            )
 
     async def action_merge(self) -> None:
         if finding := self._finding:
@@ -382,6 +356,6 @@ def _is_over_budget(finding: Finding) -> bool:
 
 
 def _can_archive(finding: Finding) -> bool:
-    """Not what is wrong or dangerous: from the archive it would still be recalled."""
+    """Only bloat can be archived: what is wrong or dangerous would still be recalled from there."""
     is_harmless = finding.kind is Kind.BLOAT and bool(finding.entries)
     return is_harmless and not any(map(why_not_archived, finding.entries))

@@ -17,7 +17,7 @@ from glmem.text.display import age, counted, excerpt
 from glmem.tui.entries.preview import Preview
 from glmem.tui.entries.questions import ask_to_purge_texts
 from glmem.tui.entries.rows import row_text
-from glmem.tui.keys import bind
+from glmem.tui.keys import bind, bind_main
 from glmem.tui.safe_text import one_line, plain, safe
 from glmem.tui.tabs.tab import NO_PROJECT, UNDO_HINT, Tab
 from glmem.tui.widgets.detail import markdown
@@ -30,14 +30,14 @@ Row = Heading | Item
 
 class TaskList(RowList[Row]):
     BINDINGS = [
-        bind("space,x,enter", "tick", "tick", "Tick or untick the task", show=True),
-        bind("a", "add_task", "add", "Add a task", show=True),
-        bind("e", "edit_task", "edit", "Edit the task", show=True),
+        bind_main("space,x,enter", "tick", "tick", "Tick or untick the task"),
+        bind_main("a", "add_task", "add", "Add a task"),
+        bind_main("e", "edit_task", "edit", "Edit the task"),
         bind("E", "edit_scratchpad", "editor", "Edit the whole file in $VISUAL or $EDITOR"),
-        bind("d,delete", "delete_task", "delete", "Delete the task", show=True),
+        bind_main("d,delete", "delete_task", "delete", "Delete the task"),
         bind("J,ctrl+down", "lower", "lower", "Move the task down"),
         bind("K,ctrl+up", "lift", "lift", "Move the task up"),
-        bind("c", "clear_done", "clear done", "Remove all finished tasks", show=True),
+        bind_main("c", "clear_done", "clear done", "Remove all finished tasks"),
         bind(
             "X", "purge_task", "purge", "Purge the task's credentials, or its text, beyond recovery"
         ),

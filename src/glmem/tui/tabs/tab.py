@@ -44,7 +44,7 @@ def classify_size(screen: Screen[None]) -> None:
 
 
 class Navigator(Protocol):
-    """Awaited, and not sent as messages, so that the next key already meets the new place."""
+    """Ways to leave a tab. They are awaited, not sent as messages, so the next key meets the new place."""
 
     async def jump_to(self, entry: Entry) -> None: ...
 
@@ -54,7 +54,7 @@ class Navigator(Protocol):
 
 
 class Tab(Guarded, Vertical):
-    """Owns its state. It is brought up to date only while it is the one on the screen."""
+    """One tab, with its own state. It is brought up to date only while it is on the screen."""
 
     BINDINGS = [*READ_KEYS]
 

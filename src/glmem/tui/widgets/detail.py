@@ -99,6 +99,8 @@ def markdown(safe_text: str) -> RenderableType:
 # A bar that shows a share.
 
 
-def gauge(part: int, whole: int, cells: int, style: str = "$text-primary") -> Content:
+def gauge(part: int, whole: int, cells: int) -> Content:
     filled = min(cells, -(-part * cells // max(1, whole)))
-    return Content.assemble(("▓" * filled, style), ("░" * (cells - filled), "$foreground 35%"))
+    return Content.assemble(
+        ("▓" * filled, "$text-primary"), ("░" * (cells - filled), "$foreground 35%")
+    )

@@ -46,7 +46,7 @@ class _Text(VerticalScroll):
 
 
 class Dialog(Guarded, ModalScreen[None]):
-    """Stays open, with the reason, if what it was asked for fails."""
+    """A modal box. It stays open, with the reason, if its action fails."""
 
     BINDINGS = [Binding("escape", "cancel", "cancel", priority=True)]
 
@@ -180,7 +180,7 @@ class _TextKeeper(Protocol):
 
 
 class TextDialog(Dialog):
-    """Text is typed into it, and is never dropped without the person being asked twice."""
+    """A dialog for typing. It drops no text without the person being asked twice."""
 
     def __init__(self, title: str, text: str) -> None:
         super().__init__(title)

@@ -31,7 +31,7 @@ def with_priority(bindings: Iterable[BindingType]) -> list[BindingType]:
 
 
 class LineField(Guarded, Input, inherit_bindings=False):
-    """Enter is left to what holds it."""
+    """A one-line input. Enter is left to the widget that holds it."""
 
     BINDINGS = with_priority(b for b in Binding.make_bindings(Input.BINDINGS) if b.key != "enter")
 
@@ -39,7 +39,7 @@ class LineField(Guarded, Input, inherit_bindings=False):
         super().__init__(value, hint, select_on_focus=False, compact=True, classes=FIELD)
 
     def on_paste(self, event: events.Paste) -> None:
-        """Input would keep the first line and drop the rest."""
+        """Join pasted lines: Input would keep the first and drop the rest."""
         event.text = " ".join(event.text.split("\n")).replace("\r", " ")
 
 

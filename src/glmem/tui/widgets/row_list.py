@@ -304,11 +304,9 @@ def _strip(line: Line, width: int, styles: dict[str, Style]) -> Strip:
 
 def padded(text: str, cells: int) -> str:
     """`text` cut or filled to this many cells, of which a Korean or Japanese character takes two."""
-    return (
-        set_cell_size(text, cells)
-        if cell_len(text) <= cells
-        else set_cell_size(text, cells - 1) + "…"
-    )
+    if cell_len(text) <= cells:
+        return set_cell_size(text, cells)
+    return set_cell_size(text, cells - 1) + "…"
 
 
 def highlighted(text: str, spans: Sequence[tuple[int, int]], role: str = "") -> list[Piece]:

@@ -18,7 +18,6 @@ from glmem.store.memory import Memory
 from glmem.store.model import Entry, Scope
 from glmem.text.display import age, counted
 from glmem.text.tokens import estimate_tokens
-from glmem.tui import workspace
 from glmem.tui.contents import File
 from glmem.tui.entries.entry_list import EntryCommands, EntryList
 from glmem.tui.entries.rows import (
@@ -32,19 +31,19 @@ from glmem.tui.entries.rows import (
     text_pieces,
     type_piece,
 )
-from glmem.tui.keys import bind, bind_move
+from glmem.tui.keys import bind, bind_main, bind_move
 from glmem.tui.safe_text import one_line, plain
 from glmem.tui.tabs.memory.conversations import FOLDER, LOOK_SECONDS, ConversationFolder
 from glmem.tui.tabs.memory.tree_rows import HEAD, Arrange, Folds, Node, Outline, Shown, ancestors
 from glmem.tui.tabs.tab import UNDO_HINT
 from glmem.tui.widgets.dialogs import Ask, Choose, Confirm, Dialog, Editor, Notice
 from glmem.tui.widgets.row_list import Line, Piece, RowList
-from glmem.tui.workspace import Workspace
+from glmem.tui.workspace import Workspace, edit_file
 
 if TYPE_CHECKING:
     from glmem.onboarding import Offer
     from glmem.query.language import Query
-    from glmem.query.matching import Order
+    from glmem.query.matching import ListOrder
     from glmem.tui.feed import FeedRow
 
 
@@ -120,7 +119,7 @@ def _flags(pane: StorePane, node: Node) -> list[Piece]:
 
 
 def _heading(label: str, width: int) -> list[Piece]:
-    """The nearest heading is the one to keep whole."""
+    """A trail of headings, cut to the width. The nearest heading stays whole."""
     above, joint, nearest = row_text(label, 1000).rpartition(" › ")
     room = max(0, width - len(nearest) - 18)
     above = above if len(above) <= room else f"{above[:room]}…"
@@ -145,7 +144,7 @@ def _cause(problem: str, label: str) -> str:
     return one_line(problem.partition(label)[2].lstrip(": ") or problem)
 
 
-# One store as a tree: what it shows, in which order, and what is folded.
+# The pane.
 
 _EMPTY = {
     Scope.GLOBAL: ("No global memory yet.", "Press a to add some."),
@@ -160,13 +159,7 @@ GAP_FROM = 60
 
 class StorePane(EntryList[Node]):
     BINDINGS = [
-        bind(
-            "a",
-            "do('add')",
-            "add",
-            "Add an entry to this file, or make one of a message",
-            show=True,
-        ),
+        bind_main("a", "do('add')", "add", "Add an entry to this file, or make one of a message"),
         bind("N", "do('new_file')", "new", "Create a note, a slot or a private entry"),
         bind(
             "O", "do('next_steps')", "", "Set up agents, import their memory, and other next steps"
@@ -191,7 +184,7 @@ class StorePane(EntryList[Node]):
         self.pointed_at = ""
         """The id of the entry that is selected in the feed."""
         self.spans: Spans | None = None
-        self.order: Order | None = None
+        self.order: ListOrder | None = None
         self.topics: Mapping[str, str] | None = None
         """While the entries are grouped by topic: that of each, by id, the largest topic first."""
         self.fresh_files: set[str] = set()
@@ -238,7 +231,7 @@ class StorePane(EntryList[Node]):
         self.hits_have_pins = has_pins(hits)
         self.rebuild()
 
-    def set_order(self, order: Order | None) -> None:
+    def set_order(self, order: ListOrder | None) -> None:
         """The cursor goes to the top of its file, since what comes first is what was asked for."""
         self.order, file = order, self.current.file if self.current else None
         self._anchor = None
@@ -291,7 +284,7 @@ class StorePane(EntryList[Node]):
         self.retitle()
 
     def _mention_offers(self, files: Mapping[str, File]) -> None:
-        """In an empty pane. The global one has only two lines, so it names just the first."""
+        """Name the next steps in an empty pane. The global one has two lines, so only the first."""
         workspace, self.footnote = self.workspace, ()
         if self.is_narrowed or not workspace.is_started or any(f.entries for f in files.values()):
             return
@@ -307,21 +300,19 @@ class StorePane(EntryList[Node]):
     def _laid_out_from(self, files: Mapping[str, File]) -> Outline:
         is_searched = self.hits is not None
         is_open = is_searched or self.folds.is_open(FOLDER)
-        past = (
-            []
-            if self.filter
-            else self.conversations.nodes(is_open=is_open, is_searched=is_searched)
-        )
-        return self._entries_laid_out(files).extended(past)
+        outline = self._entries_laid_out(files)
+        if self.filter:
+            return outline
+        return outline.extended(self.conversations.nodes(is_open=is_open, is_searched=is_searched))
 
     def _entries_laid_out(self, files: Mapping[str, File]) -> Outline:
         arrange = self._arrangement()
         if self.hits is not None:
             return Outline.flat(files, arrange(self.hits) if arrange else self.hits)
         if self.filter:
-            from glmem.query.matching import Matcher
+            from glmem.query.matching import match_files
 
-            self.shown = Matcher[File]().match(self.filter, files.values(), self.workspace.facts)
+            self.shown = match_files(self.filter, files.values(), self.workspace.facts)
         else:
             self.shown = {name: file.entries for name, file in files.items()}
         if len(files) == 1 and not any(f.entries or f.document.problem for f in files.values()):
@@ -339,7 +330,7 @@ class StorePane(EntryList[Node]):
         return lambda entries: ordered(entries, order, recalls)
 
     def _fold_long_files(self, files: Mapping[str, File]) -> None:
-        """On opening, so that the newest entries and what follows the file are in sight."""
+        """Fold long files' middles on opening, so that the newest entries and later files show."""
         newest = self._folds.newest
         long = [f for name in names.LONG_TERM if (f := files.get(name))]
         if not self._has_opened:
@@ -431,7 +422,6 @@ class StorePane(EntryList[Node]):
         return [entry for shown in self.shown.values() for entry in shown]
 
     def commands(self) -> EntryCommands:
-
         return TreeCommands(self)
 
     def action_open(self) -> None:
@@ -478,7 +468,7 @@ class StorePane(EntryList[Node]):
 
 
 def _rows(entries: Sequence[Entry]) -> int:
-    """With the rows of their headings."""
+    """How many rows these entries take, with those of their headings."""
     return len(entries) + sum(bool(found) for found, _ in groupby(entries, attrgetter("headings")))
 
 
@@ -555,7 +545,7 @@ class TreeCommands(EntryCommands):
         file = node.file if node else self.workspace.contents.file(self.pane.scope, names.MEMORY)
         if file is None or self.pane.entry:
             return await super().edit_outside()
-        return await workspace.edit_file(self.app, self.workspace, file.document)
+        return await edit_file(self.app, self.workspace, file.document)
 
     async def delete(self) -> None:
         if (node := self._node) and not (node.files or self.marked):
@@ -613,11 +603,8 @@ class TreeCommands(EntryCommands):
         return Ask("Name of the new note", create, hint="lessons")
 
     async def _new_slot(self) -> Dialog:
-        return Ask(
-            "Name of the slot",
-            self._slot_editor,
-            hint="focus; or bootstrap, which no agent can change",
-        )
+        hint = "focus; or bootstrap, which no agent can change"
+        return Ask("Name of the slot", self._slot_editor, hint=hint)
 
     async def _slot_editor(self, title: str) -> Editor:
         name = self.workspace.memory.files.slot(title)

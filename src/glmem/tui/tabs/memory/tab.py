@@ -20,7 +20,7 @@ from glmem.tui.entries.preview import Preview
 from glmem.tui.entries.rows import row_text
 from glmem.tui.feed import FeedList
 from glmem.tui.jobs import Job, from_thread
-from glmem.tui.keys import bind
+from glmem.tui.keys import bind, bind_main
 from glmem.tui.safe_text import one_line, plain
 from glmem.tui.tabs.memory.pane import StorePane
 from glmem.tui.tabs.memory.tree_rows import Node
@@ -33,12 +33,8 @@ from glmem.tui.widgets.row_list import RowList
 from glmem.tui.workspace import Topic, Workspace
 
 if TYPE_CHECKING:
-    from glmem.query.language import Facts
     from glmem.review.finding import Finding
-    from glmem.search.recall import Recall
     from glmem.tui.entries.decisions import Decision
-
-# The Memory tab's layout, keys, filter and search.
 
 _MOST_LIT = 20
 _CHOICES = {"keep_latest": "keep", "keep_this": "keep", "join": "merge", "dismiss": "dismiss"}
@@ -50,7 +46,7 @@ _SEARCH_HINT = "a question in plain words; filters such as type:bug narrow it"
 
 class MemoryTab(Tab):
     BINDINGS = [
-        bind("slash", "filter", "filter", "Filter both trees as you type", show=True),
+        bind_main("slash", "filter", "filter", "Filter both trees as you type"),
         bind("s", "search", "search", "Ranked search, for a question in plain words"),
         bind(
             "o",
@@ -60,13 +56,12 @@ class MemoryTab(Tab):
         ),
         ZOOM,
         bind("n", "next_new", "", "Go to the next new entry"),
-        bind("w", "told", "told", "Show only what is told at the start", show=True),
-        bind(
+        bind_main("w", "told", "told", "Show only what is told at the start"),
+        bind_main(
             "exclamation_mark",
             "next_flagged",
             "flagged",
             "Go to the next entry that needs a decision, the worst first",
-            show=True,
         ),
         bind(
             "b",
@@ -79,16 +74,13 @@ class MemoryTab(Tab):
         bind("x", "dismiss", "dismiss", "Dismiss the finding for good"),
         bind("tab", "other_pane", "pane", "Go to the next pane"),
         bind("shift+tab", "previous_pane", "", "Go to the previous pane: from Local, the feed"),
-        bind(
+        bind_main(
             "enter,down",
             "accept",
             "go on",
             "Go from the filter to its results; outside a project, create a store",
-            show=True,
         ),
-        bind(
-            "escape", "clear_filter", "clear", "Clear the filter or search, or the zoom", show=True
-        ),
+        bind_main("escape", "clear_filter", "clear", "Clear the filter or search, or the zoom"),
     ]
 
     def __init__(self, workspace: Workspace) -> None:
@@ -307,7 +299,7 @@ class MemoryTab(Tab):
         self.action_other_pane(-1)
 
     async def action_order(self) -> None:
-        from glmem.query.matching import Order
+        from glmem.query.matching import ListOrder
 
         if self._is_by_topic:
             self._is_by_topic = False
@@ -315,7 +307,7 @@ class MemoryTab(Tab):
                 pane.set_topics(None)
             return
         await self.workspace.read_facts()
-        orders = [None, *Order, None]
+        orders = [None, *ListOrder, None]
         order = orders[orders.index(self.pane.order) + 1]
         for pane in self.panes:
             pane.set_order(order)
@@ -336,7 +328,7 @@ class MemoryTab(Tab):
         await self.filter_by("is:injected")
 
     async def filter_by(self, query: str) -> None:
-        """As if it had been typed. A second time clears it."""
+        """Apply a filter as if it had been typed. A second time clears it."""
         if self._applied == query:
             self.action_clear_filter()
             return
@@ -361,7 +353,7 @@ class MemoryTab(Tab):
         return Decision(self.workspace, self._finding)
 
     def action_next_flagged(self) -> None:
-        """It goes on from the last one, whether that was settled or passed over."""
+        """Go to the finding after the last one visited, whether that was settled or passed over."""
         flags, (key, rank) = self.workspace.flags, self._visited
         stops = list({finding.key: id for id, finding in flags.items()}.items())
         keys = [key for key, _ in stops]
@@ -472,11 +464,7 @@ class MemoryTab(Tab):
         def show_progress(bar: str) -> None:
             from_thread(self, lambda: self._bar.label.update(bar or self._label))
 
-        def work() -> RankedResults:
-
-            return search(workspace.recall, query, workspace.facts, show_progress)
-
-        self._searching.request(work)
+        self._searching.request(lambda: _ranked(workspace, query, show_progress))
 
     def _show_results(self, results: RankedResults) -> None:
         if results.query != self._applied or not self._is_ranked:
@@ -524,7 +512,7 @@ def _summary(node: Node) -> Content:
     return Content("\n").join(lines)
 
 
-# Ranked search for the Memory tab. It is imported on first use, so that the first frame need not wait.
+# Ranked search. Its modules are imported on first use, so that the first frame need not wait.
 
 _HITS, _CANDIDATES = 50, 1000
 _BAR_FROM_BYTES = 500_000
@@ -544,8 +532,8 @@ class RankedResults:
         return match_spans(text, self.words)
 
 
-def search(
-    recall: Recall, query: str, facts: Facts, show_progress: Callable[[str], None]
+def _ranked(
+    workspace: Workspace, query: str, show_progress: Callable[[str], None]
 ) -> RankedResults:
     """Blocks while the index is built, giving `show_progress` a bar to draw, and "" at the end."""
     from glmem.query.language import split_filters
@@ -555,6 +543,7 @@ def search(
         if total >= _BAR_FROM_BYTES:
             show_progress(f"indexing {gauge(done, total, _BAR_CELLS).plain} {done / total:.0%}")
 
+    recall, facts = workspace.recall, workspace.facts
     try:
         recall.sync(progress)
     finally:

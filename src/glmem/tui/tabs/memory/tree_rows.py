@@ -157,7 +157,7 @@ class Outline(Sequence[Node]):
         self, key: str, depth: int, files: list[File], *, with_files: bool = True
     ) -> bool:
         folds = self._folds
-        total = sum(map(len, map(self._shown.__getitem__, map(attrgetter("name"), files))))
+        total = sum(len(self._shown[file.name]) for file in files)
         is_open = folds.is_open(key)
         self._add(Node(key, depth, key.split("/")[-2], files, total, is_open), 1)
         if is_open and with_files:
@@ -183,7 +183,7 @@ class Outline(Sequence[Node]):
             self._add_sections(depth, file, entries[:HEAD], seen)
             hidden = entries[HEAD:end]
             self._add(Node(f"{file.name}#gap", depth, "", (file,), len(hidden), stretch=hidden), 1)
-        self._add_sections(depth, file, entries[end:] if end else entries, seen)
+        self._add_sections(depth, file, entries[end:], seen)
 
     def _add_sections(
         self, depth: int, file: File, entries: Sequence[Entry], seen: Counter[str]
@@ -207,15 +207,14 @@ class Outline(Sequence[Node]):
 
     def _add_entries(self, depth: int, file: File, entries: Sequence[Entry]) -> None:
         split, start = self._folds.split, 0
-        has_split = any(entry.file == file.name for entry in split.values())
-        for index, entry in enumerate(entries if has_split else ()):
+        for index, entry in enumerate(entries if split else ()):
             if entry.id in split:
                 self._add_run(depth, file, entries[start:index])
                 self._add(Node(entry.id, depth, "", (file,), is_open=True, entry=entry), 1)
                 parts = file.document.parts(entry)
                 self._add(_Run(depth + 1, file, parts, entry), len(parts))
                 start = index + 1
-        self._add_run(depth, file, entries[start:] if start else entries)
+        self._add_run(depth, file, entries[start:])
 
     def _add_run(self, depth: int, file: File, entries: Sequence[Entry]) -> None:
         self._add(_Run(depth, file, entries), len(entries))
