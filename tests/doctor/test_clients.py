@@ -106,7 +106,13 @@ def test_a_set_up_that_has_gone_wrong_is_named(memory, old, new, layer, broken, 
 def test_hooks_that_codex_has_not_had_approved_are_a_notice(memory):
     setup = set_up("codex")
     assert only_problem(memory)[:3] == ("codex", "caller", False)
-    events = ("session_start", "subagent_start", "user_prompt_submit", "post_tool_use")
+    events = (
+        "session_start",
+        "subagent_start",
+        "user_prompt_submit",
+        "pre_tool_use",
+        "post_tool_use",
+    )
     assert len(list(our_handlers(setup.hooks.value))) == len(events)
     for event in events:
         key = ("hooks", "state", f"{setup.hooks.path}:{event}:0:0")

@@ -37,7 +37,7 @@ def need(ui):
 
 async def test_a_range_is_marked_and_archived_as_one_step(memory):
     async with running(memory) as ui:
-        await ui.until("eeds ")
+        await ui.until(lambda: ui.workspace.injection)
         await ui.settle()
         before = need(ui)
         await ui.press("j", "V", "j", "j", "j", "k")

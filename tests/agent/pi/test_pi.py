@@ -212,17 +212,16 @@ def test_print_mode_ends_with_its_child_and_warns_of_the_original(memory, home, 
 
 @uses_newest
 def test_overwrite_keeps_what_the_budget_left_out_and_the_footer_counts_it(memory, root, start_pi):
-    write(root / "MEMORY.md", stamped(*(f"Fact number {n}." for n in range(200))))
+    facts = [f"Fact number {n}." for n in range(200)]
+    write(root / "MEMORY.md", stamped(*facts))
     memory.set_project_settings({"budget": 500})
     memory.add("Use pnpm.", Scope.GLOBAL)
     rig = start_pi(env={"GLMEM_INJECT_GLOBAL": "off"})
     name, arguments = save("Summary.")
     turn = rig.say("tidy up", (name, arguments | {"mode": "overwrite"}))
-    unseen = 200 - turn.system.count("Fact number")
-    assert texts(memory.entries(Scope.LOCAL)) == [
-        *(f"Fact number {n}." for n in range(unseen)),
-        "Summary.",
-    ]
+    left_out = [fact for fact in facts if fact not in turn.system]
+    assert 0 < (unseen := len(left_out)) < 200
+    assert texts(memory.entries(Scope.LOCAL)) == [*left_out, "Summary."]
     assert "pnpm" not in turn.text
     assert footer(rig).startswith("memory: global off, local on")
     assert footer(rig).endswith(f"{unseen} left out")

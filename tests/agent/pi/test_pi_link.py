@@ -35,9 +35,9 @@ def test_a_child_that_dies_is_reported_once_and_its_write_is_not_repeated(memory
     os.kill(child(memory), signal.SIGKILL)
     assert rig.say("two").keeps_prefix_of(first)
     pid = child(memory)
-    # The child is frozen, takes the write into its pipe, and is killed a moment later.
-    freeze = f"kill -STOP {pid}; (sleep 1; kill -9 {pid}) >/dev/null 2>&1 &"
-    turn = rig.say("three", ("bash", {"command": freeze}), save("unknown"), save("next"))
+    # The child takes the write, waits for the store's lock, and is killed meanwhile.
+    block = f"exec 9>>.pi-gl-mem/.lock; flock 9; (sleep 2; kill -9 {pid}) >/dev/null 2>&1 &"
+    turn = rig.say("three", ("bash", {"command": block}), save("unknown"), save("next"))
     assert "outcome is unknown" in turn.results[1]
     assert texts(memory.entries()) == ["Known.", "next"]
     pid = child(memory)
@@ -86,7 +86,7 @@ def test_pi_without_python_or_a_store_works_over_http(memory, project, home, sta
         rig = start_pi(cwd=home, env=server.env | {"GLMEM_INJECT_GLOBAL": "off"})
         first = rig.say("one", save("원격"), ("memory_forget", {"id": "nothing"}))
         assert ("GONE soon" in first.system, "pnpm" in first.system) == (True, False)
-        assert "No entry has the id" in first.results[1]
+        assert "No entry has that id" in first.results[1]
         memory.add("News.")
         second = rig.say("two")
         assert (second.keeps_prefix_of(first), "News." in second.text) == (True, True)

@@ -323,7 +323,7 @@ class Bridge:
         if message.renew or dropped or saved:
             # The model may overwrite only what it still has.
             session.shown.clear()
-            session.shown_before = feed.whole_ids if feed.is_delivered else set()
+            session.shown_before = feed.whole_ids | feed.seen_ids if feed.is_delivered else set()
         self._feed = feed
         return feed
 

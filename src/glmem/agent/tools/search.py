@@ -164,7 +164,7 @@ def recall(session: Session, call: RecallEntries) -> Reply:
     hits = list(zip(results.hits[: len(blocks)], passages, strict=False))
     entries = [hit.entry for hit, _ in hits]
     session.saw(hit.entry for hit, (_, is_whole) in hits if is_whole)
-    summary = f"Recalled “{_quoted(call.query)}”: {counted(len(hits), 'entry', 'entries')}"
+    summary = f"Searched for “{_quoted(call.query)}”: {counted(len(hits), 'entry', 'entries')}"
     session.memory.activity.record(EventKind.RECALL, summary, entries)
     if not hits:
         blocks = ["No match. Try other words, or search_local_memory for a piece of a word."]

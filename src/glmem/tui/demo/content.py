@@ -61,7 +61,6 @@ SHOP = [
         True,
         True,
     ),
-    Seed(74, "Guests can check out without an account.", Type.FACT),
     Seed(70, "Background jobs run on BullMQ, with Redis.", Type.ARCHITECTURE),
     Seed(66, "배포는 금요일에 하지 않는다. 스테이징에서 먼저 확인할 것.", Type.WORKFLOW),
     Seed(61, "Coupon rules are in `src/legacy/coupons.ts`.", Type.ARCHITECTURE),
@@ -75,6 +74,7 @@ SHOP = [
     ),
     Seed(17, "배포는 금요일에 하지 않는다. 스테이징에서 먼저 확인할 것.", Type.WORKFLOW),
     Seed(11, "Replaced BullMQ with pg-boss for background jobs.", Type.DECISION),
+    Seed(9, "Guests can check out without an account.", Type.FACT),
     Seed(9, "Guests cannot check out without an account.", Type.FACT),
     Seed(
         2,
