@@ -4,7 +4,7 @@ import pytest
 import watchfiles
 
 from glmem.store.creation import init_project
-from glmem.store.disk.file_io import rename, retried
+from glmem.store.disk.file_io import rename
 from glmem.store.memory import Memory
 from glmem.tui import watcher
 from tests.support.stores import stamp, stamped, write
@@ -64,7 +64,8 @@ async def test_events_survive_atomic_renames_and_a_new_folder(memory, root, even
 async def test_a_store_that_is_deleted_and_made_again_is_followed(memory, root, project):
     write(root / "MEMORY.md", "before")
     async with running(memory) as ui:
-        retried(lambda: shutil.rmtree(root))
+        # On Windows a deleted folder stays until the watcher lets go of it.
+        await ui.until(lambda: shutil.rmtree(root, ignore_errors=True) or not root.exists())
         await ui.until("no memory of its own")
         init_project(project)
         for word in ("after", "again"):

@@ -159,10 +159,12 @@ class Workspace:
         self._owner.set_interval(3, self.analyse_if_outdated)
 
     def stop(self) -> None:
+        """End the work, and close the databases, which Windows cannot delete while they are open."""
         self.inbox.stop()
         self._watcher.stop()
-        if "recall" in vars(self):  # Windows cannot delete an index that is left open.
+        if "recall" in vars(self):
             self.recall.close()
+        self.memory.close()
 
     async def change(self, work: Callable[[Memory], T]) -> T:
         """Make a change off the UI's thread, and show its result. Raises GlmemError."""
