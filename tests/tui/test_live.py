@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -61,11 +62,11 @@ async def test_events_survive_atomic_renames_and_a_new_folder(memory, root, even
         await ui.until("global ○ off")
 
 
+@pytest.mark.skipif("WINEPREFIX" in os.environ, reason="Wine deletes no folder that is watched")
 async def test_a_store_that_is_deleted_and_made_again_is_followed(memory, root, project):
     write(root / "MEMORY.md", "before")
     async with running(memory) as ui:
-        # On Windows a deleted folder stays until the watcher lets go of it.
-        await ui.until(lambda: shutil.rmtree(root, ignore_errors=True) or not root.exists())
+        shutil.rmtree(root)
         await ui.until("no memory of its own")
         init_project(project)
         for word in ("after", "again"):

@@ -180,7 +180,7 @@ async def test_doctor_names_what_is_broken_and_says_why_something_is_forgotten(m
         await ui.press("7")
         await ui.until("something is broken")
         for text in ("Declared", "Entry point", "Caller", "Storage", "storage"):
-            assert text in ui.text
+            await ui.until(text)
         await ui.press("w")
         await ui.type("tabs in makefiles")
         await ui.press("enter")

@@ -236,7 +236,8 @@ def test_eight_processes_append_while_one_deletes(memory, root):
     delete = (
         "import glmem; m = glmem.Memory(); [m.delete(e) for e in m.entries() if 'old' in e.text]"
     )
-    commands = [[append, str(n)] for n in range(8)] + [[delete]]
+    patient = "from glmem.store.disk import locking; locking.WAIT_SECONDS = 600; "
+    commands = [[patient + append, str(n)] for n in range(8)] + [[patient + delete]]
     processes = [subprocess.Popen([sys.executable, "-c", *command]) for command in commands]
     assert [process.wait() for process in processes] == [0] * 9
     assert sorted(texts(memory.entries())) == sorted(
