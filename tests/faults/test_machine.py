@@ -146,7 +146,9 @@ class Machine(RuleBasedStateMachine):
     @rule(adding=st.booleans(), number=numbers)
     def add_or_delete_a_twin(self, adding, number):
         if adding or not self.twins:
-            self.memory.add(TWIN, "global")
+            # Not by `add`, which stamps a twin a second later.
+            store, block = self.memory.global_store, f"{stamp(tag='human')}\n{TWIN}".encode()
+            self.memory.change("add", lambda draft: draft.append(store, "MEMORY.md", block))
             self.happened(False, twins=1)
         else:
             twins = [entry for entry in self.memory.entries() if entry.text == TWIN]

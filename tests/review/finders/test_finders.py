@@ -28,11 +28,11 @@ def test_every_finder_is_precise_and_finds_most_of_the_labelled_cases(memory):
 
 def test_the_held_out_cases_score_as_published(memory):
     result = score(HELD_OUT, memory)
-    page = (DOCS / "review.md").read_text(encoding="utf-8")
+    page = (DOCS / "quality.md").read_text(encoding="utf-8")
     for kind in KINDS:
         right, missed, false = (c[kind] for c in (result.right, result.missed, result.false))
         assert result.precision(kind) >= 0.9, result.mistakes
-        assert f"| `{kind}` | {right + missed} | {right} | {false} |" in page, result.mistakes
+        assert f"| `{kind}` | {right} of {right + missed} | {false} |" in page, result.mistakes
 
 
 def test_what_takes_judgement_is_never_reported_as_another_kind(memory):
