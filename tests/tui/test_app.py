@@ -5,6 +5,8 @@ import sys
 import pytest
 
 from glmem.store.settings.user import set_option
+from glmem.tui.app import GlmemApp
+from glmem.tui.contents import ContentsReader
 from tests.support.stores import stamped, texts, write
 from tests.support.ui import running
 
@@ -79,3 +81,23 @@ def test_the_first_frame_does_not_wait_for_search_to_be_imported():
     script = "import sys, glmem.tui.app; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert {"glmem.search", "glmem.query", "glmem.review", "glmem.transcripts"} & {*loaded} == set()
+
+
+async def test_the_first_frame_is_drawn_before_the_logs_are_read(memory, root, monkeypatch):
+    write(root / "MEMORY.md", stamped("a"))
+    steps = []
+    display, rescan = GlmemApp._display, ContentsReader.rescan
+
+    def drawn(app, screen, update):
+        # Textual throws away what is displayed inside a batch, as the app's start is.
+        steps.append("drawn" if update and not app._batch_count else "")
+        display(app, screen, update)
+
+    def read(reader, **how):
+        steps.append("read")
+        return rescan(reader, **how)
+
+    monkeypatch.setattr(GlmemApp, "_display", drawn)
+    monkeypatch.setattr(ContentsReader, "rescan", read)
+    async with running(memory):
+        assert steps.index("drawn") < steps.index("read")

@@ -191,7 +191,8 @@ class ProjectScreen(Guarded, Remappable):
     def on_mount(self) -> None:
         self._header.update_view(self._active)
         self.tab.enter()
-        self.call_after_refresh(self._start)
+        # Through the app's queue: the screen's own runs while the starting app still draws nothing.
+        self.app.call_after_refresh(self._start)
 
     def _start(self) -> None:
         """All that can wait for the first frame."""
