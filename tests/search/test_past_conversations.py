@@ -19,7 +19,7 @@ from glmem.store.settings.user import set_option
 from tests.support.clients import RealClient, set_up
 from tests.support.command_line import data, run
 from tests.support.inbox import append_lines, converse, said
-from tests.support.pi_probes import notices, uses_newest
+from tests.support.pi_probes import in_print_mode, notices, uses_both_versions, uses_newest
 
 REASON = "we dropped redis because the bill doubled"
 TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
@@ -229,6 +229,19 @@ def test_in_pi_the_person_searches_and_opts_out(installed, memory, start_pi):
     assert "glmem" not in json.dumps(disabled.model.requests[-1]["messages"][1:])
     assert ("walrus" in run("learn", "--dry-run").stdout, found("walrus")) == (False, [])
     assert len(data("conversations", "--hidden")) == 2
+
+
+@uses_both_versions
+def test_a_scripts_run_of_pi_is_searched_but_not_learnt_from(installed, memory, home, start_pi):
+    in_print_mode(start_pi(), "walrus from cron")
+    assert found("walrus") == ["walrus from cron"]
+    assert [one["script"] for one in data("conversations")] == [True]
+    assert "Nothing to learn" in run("learn", "--dry-run").stderr
+
+    (session,) = home.rglob("*.jsonl")
+    start_pi("--session", str(session)).say("walrus typed by the person")
+    (prompt,) = data("learn", "--dry-run")["prompts"]
+    assert ("typed by the person" in prompt, "from cron" in prompt) == (True, False)
 
 
 @uses_newest

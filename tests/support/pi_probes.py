@@ -52,9 +52,9 @@ def has_ended(pid):
     return state.strip()[:1] in (b"", b"Z")
 
 
-def in_print_mode(rig):
+def in_print_mode(rig, prompt="hi"):
     """The output of another pi, which uses the model of `rig`."""
-    command = [os.environ["PI_BIN"], "--model", "rig/script", "-p", "hi"]
+    command = [os.environ["PI_BIN"], "--model", "rig/script", "-p", prompt]
     done = subprocess.run(
         command, env=rig.env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60
     )

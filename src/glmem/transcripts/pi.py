@@ -28,6 +28,8 @@ LINE_TYPES = regex(
 )
 OFF_ENTRY = "glmem-off"
 """The entry that the extension adds to a session when `GLMEM_DISABLED` is on."""
+_SCRIPT_ENTRY = "glmem-script"
+"""The entry that the extension adds before a prompt that a script gave."""
 
 
 def files(projects: Iterable[Path] = ()) -> Iterator[str]:
@@ -64,7 +66,7 @@ def _session_setting(folder: Path) -> str:
 
 def decode(lines: Iterable[Record]) -> Iterator[Message]:
     """The messages of every branch, in the order in which they were written."""
-    prompt_line = 0
+    prompt_line, is_marked, by_script = 0, False, False
     prompt_lines: dict[str, int] = {}
     for line, _, fields, _ in lines:
         kind, time = fields.get("type"), string_at(fields, "timestamp")
@@ -72,8 +74,9 @@ def decode(lines: Iterable[Record]) -> Iterator[Message]:
             parent = text_at(fields, "parentId")
             prompt_line = prompt_lines.get(parent, prompt_line) if parent else 0
         role = dig(fields, "message", "role") if kind == "message" else None
+        is_marked |= fields.get("customType") == _SCRIPT_ENTRY
         if role == "user":
-            prompt_line = line
+            prompt_line, by_script, is_marked = line, is_marked, False
         prompt_lines[text_at(fields, "id")] = prompt_line
         if role not in ("user", "assistant"):
             continue
@@ -91,4 +94,5 @@ def decode(lines: Iterable[Record]) -> Iterator[Message]:
             ],
             prompt_line=prompt_line,
             id=string_at(fields, "id"),
+            by_script=by_script,
         )

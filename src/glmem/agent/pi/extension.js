@@ -195,6 +195,8 @@ class Attachment extends Connection {
     const mustForce = !this.hasSections || event.systemPromptOptions.forceSystemPrompt !== undefined;
     // Otherwise pi prepares the run meanwhile, and `beginRequest` waits. Tools cannot join that late.
     if (mustForce || !this.isActive) await fetched;
+    // pi's session does not say when a script gave the prompt, as with `pi -p`, and `learn` must know.
+    if (this.isActive) this.withPi((ctx) => ctx.hasUI || this.pi.appendEntry("glmem-script"));
     this.forced = mustForce ? this.state.system : "";
     return this.forced ? { systemPrompt: `${event.systemPrompt}\n\n${this.forced}` } : undefined;
   }
