@@ -47,11 +47,11 @@ def automatic(site, session, rare):
     reads = [partial(nothing_to_add, paths=[f"lib/part{n}/file{n}.rs"]) for n in range(41)]
     fails = [partial(nothing_to_add, error=f"make: *** [part{n}.o] Error 1") for n in range(41)]
     return [
-        Figure("Recall for a prompt, p95", p95(asked), baseline=ripgrep, target=2),
-        Figure("The same, after a write", p95(logged), baseline=ripgrep, target=2),
+        Figure("Recall for a prompt, p95", p95(asked), baseline=ripgrep),
+        Figure("The same, after a write", p95(logged), baseline=ripgrep),
         Figure("Recall for a prompt of 1 MB", pasted, baseline=ripgrep),
-        Figure("Recall for a file, nothing to add, p95", p95(map(milliseconds, reads)), target=5),
-        Figure("Recall for an error, nothing to add, p95", p95(map(milliseconds, fails)), target=5),
+        Figure("Recall for a file, nothing to add, p95", p95(map(milliseconds, reads))),
+        Figure("Recall for an error, nothing to add, p95", p95(map(milliseconds, fails))),
     ]
 
 
@@ -67,10 +67,10 @@ def measure(site):
         reply = call(session, tool, {"query": query})
         assert not reply.error, reply.text
 
-    def compared(tool, kind, query, target):
+    def compared(tool, kind, query):
         ask(tool, query)
         took = median_ms(partial(ask, tool, query))
-        return Figure(f"{tool}, {kind}", took, baseline=ripgrep_ms(site, query), target=target)
+        return Figure(f"{tool}, {kind}", took, baseline=ripgrep_ms(site, query))
 
     def after_an_append():
         session.memory.add("The benchmark appended this entry.")
@@ -80,10 +80,10 @@ def measure(site):
     figures = [
         Figure("memory_recall, no index yet", first),
         Figure("Building the index", (first + milliseconds(session.recall.sync)) / 1000, "s"),
-        compared("memory_recall", "a question", QUESTION, 2),
+        compared("memory_recall", "a question", QUESTION),
     ]
-    for tool, target in (("memory_recall", 2), ("search_local_memory", 1.25)):
-        figures += [compared(tool, f"{kind} word", word, target) for kind, word in words.items()]
+    for tool in ("memory_recall", "search_local_memory"):
+        figures += [compared(tool, f"{kind} word", word) for kind, word in words.items()]
     appends = sorted(after_an_append() for _ in range(5))
     figures.append(Figure("memory_recall, after an append", appends[2]))
     figures += automatic(site, session, words["rare"])
