@@ -93,7 +93,10 @@ def test_a_client_that_does_not_start_fails_the_proof(memory, home, monkeypatch)
             "runs no hooks",
         ),
         ('"permissions"', '"permissions" oops', "declared", True, "settings.json (line"),
-        (" || exit", " GLMEM_HOME=/elsewhere || exit", "declared", False, "--dry-run"),
+        pytest.param(
+            *(" || exit", " GLMEM_HOME=/elsewhere || exit", "declared", False, "--dry-run"),
+            marks=posix_only,
+        ),
     ],
 )
 def test_a_set_up_that_has_gone_wrong_is_named(memory, old, new, layer, broken, words, extension):

@@ -263,10 +263,10 @@ def _missing(client: McpClient) -> str:
     # A script outlives the environment that it was installed into.
     try:
         with open(found, "rb") as file:
-            first = os.fsdecode(file.readline(1024)) if os.path.isfile(found) else ""
+            first = file.readline(1024) if os.path.isfile(found) else b""
     except OSError:
         return ""
-    interpreter = first[2:].split()[:1] if first.startswith("#!") else []
+    interpreter = os.fsdecode(first[2:]).split()[:1] if first.startswith(b"#!") else []
     if interpreter and not os.path.exists(interpreter[0]):
         return f"{interpreter[0]}, the interpreter of {found}"
     return ""

@@ -219,7 +219,7 @@ def _first_line(path: Path) -> str:
     try:
         with path.open("rb") as file:
             return os.fsdecode(file.readline(4096)).replace("\0", "").strip()
-    except OSError:
+    except (OSError, UnicodeError):  # On Windows, not all bytes spell a path.
         return ""
 
 

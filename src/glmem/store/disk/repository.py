@@ -57,7 +57,8 @@ def run_git(
     except OSError as error:
         raise file_error("run", Path(git), error) from error
     if done.returncode and done.stderr.strip():  # A key that is not set fails without a word.
-        raise FileError(f"git says: {os.fsdecode(done.stderr).strip().splitlines()[-1]}.")
+        said = done.stderr.decode(errors="replace").strip().splitlines()[-1]
+        raise FileError(f"git says: {said}.")
     if done.returncode < 0:
         raise FileError("git was killed before it answered.")
     return done.stdout
