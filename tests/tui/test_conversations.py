@@ -1,5 +1,8 @@
 """Past conversations in the local tree."""
 
+import time
+
+from glmem.tui.jobs import JOBS
 from glmem.tui.tabs.memory.conversations import Reading
 from tests.support.inbox import converse
 from tests.support.stores import texts
@@ -37,3 +40,16 @@ async def test_the_folder_lists_conversations_and_keys_for_entries_do_them_no_ha
         await ui.press("u")
         await ui.until(lambda: "1 conversation" in ui.text)
     assert texts(memory.entries()) == ["Use pnpm."]
+
+
+async def test_a_look_that_is_due_as_the_ui_ends_leaves_the_index_closed(memory):
+    converse(REASON)
+    async with running(memory) as ui:
+        await ui.until(lambda: "1 conversation" in ui.text)
+        await ui.settle()
+        assert list(memory.dirs.cache.rglob("conversations-*-shm"))
+        ui.tab.pane.conversations._looking._delay = 1
+        ui.tab.pane.look_for_conversations()
+    while any(job.busy for job in list(JOBS)):
+        time.sleep(0.01)
+    assert list(memory.dirs.cache.rglob("conversations-*-shm")) == []

@@ -21,13 +21,14 @@ T = TypeVar("T")
 
 JOBS: WeakSet[Job[Any]] = WeakSet()
 """Every job there is, for tests and screenshots to wait on."""
+_CANCEL_SECONDS = 2
 
 
 class Job(Generic[T]):
     """Runs work in a thread, one piece at a time, and hands each result to the UI's thread.
 
     Of requests made while it is busy only the last is served. Unlike Textual's thread workers,
-    a job never delays quitting, so it must not be used for changes.
+    a job is not waited for when the UI quits, so it must not be used for changes.
     """
 
     def __init__(
@@ -37,22 +38,33 @@ class Job(Generic[T]):
         self._lock = threading.Lock()
         self._next: Callable[[], T] | None = None
         self._due = 0.0
-        self.busy = False
+        self._idle = threading.Event()
+        self._idle.set()
         JOBS.add(self)
+
+    @property
+    def busy(self) -> bool:
+        return not self._idle.is_set()
 
     def request(self, work: Callable[[], T]) -> None:
         with self._lock:
             self._next, self._due = work, time.monotonic() + self._delay
             if not self.busy:
                 start_thread(threading.Thread(target=self._serve, name="glmem-job", daemon=True))
-                self.busy = True
+                self._idle.clear()
+
+    def cancel(self) -> None:
+        """Drop the work that waits, and give what runs a moment, before closing what it uses."""
+        with self._lock:
+            self._next = None
+        self._idle.wait(_CANCEL_SECONDS)
 
     def _serve(self) -> None:
         while True:
             with self._lock:
                 work, wait = self._next, self._due - time.monotonic()
                 if work is None:
-                    self.busy = False
+                    self._idle.set()
                     return
                 self._next = work if wait > 0 else None
             if wait > 0:

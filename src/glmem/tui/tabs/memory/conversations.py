@@ -62,6 +62,9 @@ class ConversationFolder:
         return ConversationSearch(self._workspace.memory)
 
     def close(self) -> None:
+        # A late job would open the index again, which Windows could then not delete.
+        self._looking.cancel()
+        self._opening.cancel()
         if "_search" in vars(self):
             self._search.close()
 
