@@ -28,7 +28,7 @@ class Job(Generic[T]):
     """Runs work in a thread, one piece at a time, and hands each result to the UI's thread.
 
     Of requests made while it is busy only the last is served. Unlike Textual's thread workers,
-    a job is not waited for when the UI quits, so it must not be used for changes.
+    a job may be cut off when the UI quits, so it must not be used for changes.
     """
 
     def __init__(
